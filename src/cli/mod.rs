@@ -1,0 +1,70 @@
+//! The `skprof` command. Its interface is the command line; nothing here is for other crates.
+
+mod diff;
+mod export;
+mod output;
+mod report;
+mod summary;
+mod terminal;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Shows what ran inside Ascend superkernels.
+#[derive(Parser)]
+#[command(
+    name = "skprof",
+    version,
+    after_help = "Exit status: 0 done, 1 failed, 2 usage, 3 a requested gate tripped."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Summary(summary::Args),
+    Diff(diff::Args),
+    Export(export::Args),
+    Report(report::Args),
+}
+
+/// How a command that did not fail ended.
+enum Outcome {
+    Done,
+    /// A gate that the user asked for, such as `--fail-on-regression`, tripped.
+    GateTripped,
+}
+
+/// A mistake in the command line that clap cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct UsageError(String);
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Summary(args) => summary::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Report(args) => report::run(args),
+    };
+    match result {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::GateTripped) => ExitCode::from(3),
+        Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        }
+    }
+}
+
+fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    let kind = kind.or_else(|| error.downcast_ref::<serde_json::Error>()?.io_error_kind());
+    kind == Some(io::ErrorKind::BrokenPipe)
+}

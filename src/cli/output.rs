@@ -1,0 +1,96 @@
+//! The file behind `-o`: it appears whole or not at all, and is never one of the inputs.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::data::{FileError, IoContext};
+
+/// An unbuffered output. Dropping it without [`Output::commit`] leaves the old file alone.
+pub struct Output {
+    file: File,
+    path: PathBuf,
+    /// Where the bytes are until the commit. Streams have no such place.
+    staging: Option<TempPath>,
+}
+
+impl Output {
+    /// Opens `path`, or standard output for `-`.
+    pub fn create<'a>(
+        path: &Path,
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Self, FileError> {
+        let stream = |file| Self { file, path: path.into(), staging: None };
+        if path == Path::new("-") {
+            return io::stdout()
+                .as_fd()
+                .try_clone_to_owned()
+                .map(|fd| stream(fd.into()))
+                .cannot("write", path);
+        }
+        if let Ok(old) = fs::metadata(path) {
+            let is_old = |input: &Path| {
+                fs::metadata(input).is_ok_and(|it| (it.dev(), it.ino()) == (old.dev(), old.ino()))
+            };
+            if inputs.into_iter().any(is_old) {
+                return Err(FileError::new(
+                    path,
+                    "the output is also an input",
+                    "give -o another name",
+                ));
+            }
+            if old.is_dir() {
+                return Err(FileError::new(path, "the output is a folder", "give -o a file name"));
+            }
+            // Pipes and devices such as /dev/null cannot be replaced. Other links are replaced, not followed.
+            let is_link = path.is_symlink();
+            if path.starts_with("/dev/fd")
+                || path == Path::new("/dev/stdout")
+                || !(old.is_file() || is_link)
+            {
+                return OpenOptions::new()
+                    .append(true)
+                    .open(path)
+                    .map(stream)
+                    .cannot("write", path);
+            }
+        }
+        let folder =
+            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::metadata(folder).cannot("write into", folder)?;
+        let staged = tempfile::Builder::new()
+            .prefix(".skprof-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder);
+        let (file, staging) = staged.cannot("write", path)?.into_parts();
+        Ok(Self { file, path: path.into(), staging: Some(staging) })
+    }
+
+    /// Puts the finished file in its place.
+    pub fn commit(self) -> Result<(), FileError> {
+        match self.staging {
+            Some(staging) => staging
+                .persist(&self.path)
+                .map_err(|failure| failure.error)
+                .cannot("write", &self.path),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Write for Output {
+    /// Errors keep their kind, and name the file and the remedy.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let result = self.file.write(bytes);
+        let kind = result.as_ref().map_or_else(io::Error::kind, |_| io::ErrorKind::Other);
+        result.cannot("write", &self.path).map_err(|error| io::Error::new(kind, error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

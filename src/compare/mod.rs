@@ -1,0 +1,1 @@
+//! Verdicts on a change between two runs.

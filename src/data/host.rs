@@ -1,0 +1,42 @@
+//! What the application, and skprof itself, did on host threads.
+
+use std::sync::Arc;
+
+/// One event on a host thread. Times are on `CLOCK_MONOTONIC_RAW`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostEvent {
+    /// The thread's id in the operating system.
+    pub thread: u32,
+    /// When it happened, or when the range began.
+    pub time_ns: u64,
+    /// The name of the range, mark, counter or thread, or the launched model's id.
+    pub name: Arc<str>,
+    /// What happened.
+    pub kind: HostEventKind,
+}
+
+/// The kinds of [`HostEvent`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostEventKind {
+    /// A range of the application's. A thread's ranges nest, and are stored in the order they end.
+    Range {
+        /// When it was popped, or when recording stopped.
+        end_ns: u64,
+    },
+    /// A call into skprof, or a drain. It nests with the thread's other ranges.
+    OwnRange {
+        /// When it ended.
+        end_ns: u64,
+    },
+    /// An instant.
+    Mark,
+    /// A counter's new value.
+    Counter(f64),
+    /// The application is about to launch the model's graph on a device.
+    GraphLaunch {
+        /// The device's user id.
+        device: i32,
+    },
+    /// The thread's name. It holds for all of the thread's events.
+    ThreadName,
+}

@@ -1,0 +1,24 @@
+//! Plain data that every other layer shares. Time is in integer nanoseconds throughout.
+
+mod clock;
+mod error;
+mod host;
+mod identity;
+mod loss;
+mod name;
+mod names;
+mod record;
+mod recording;
+mod tensor;
+
+pub use clock::{Anchor, Window};
+pub use error::{FileError, IoContext};
+pub use host::{HostEvent, HostEventKind};
+pub use identity::{DeviceInfo, ProcessInfo};
+pub use loss::{Gap, GapCause, Loss};
+pub use name::{Name, printable};
+pub use names::{KernelType, Model, Names, Node, Superkernel};
+pub use record::Record;
+pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};
+pub use skprof_kernel_abi::{Chip, CoreKind};
+pub use tensor::Tensor;

@@ -1,0 +1,91 @@
+//! One device's recording, whatever file it came from.
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::path::PathBuf;
+
+use super::{Anchor, DeviceInfo, FileError, Gap, HostEvent, Names, ProcessInfo, Record, Window};
+
+/// The range that leaves nothing out of a scan.
+pub const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
+
+/// The kinds of file that hold records, from the poorest to the richest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RecordingKind {
+    /// Trace JSON, which has no loss markers.
+    Trace,
+    /// A raw image of the device buffer.
+    Dump,
+    /// A `.skcap` file.
+    Capture,
+}
+
+/// Everything about a recording that fits in memory, and a way to stream the rest.
+pub struct Recording {
+    /// The file.
+    pub path: PathBuf,
+    /// What kind of file it is.
+    pub kind: RecordingKind,
+    /// Who recorded it.
+    pub process: ProcessInfo,
+    /// What was recorded.
+    pub device: DeviceInfo,
+    /// The names of the ids in its records.
+    pub names: Names,
+    /// The loss known on opening. A scan may find more.
+    pub gaps: Vec<Gap>,
+    /// Its windows that hold records, in order. Only captures have them.
+    pub windows: Vec<Window>,
+    /// Clock anchors in order of time. Only captures have them.
+    pub anchors: Vec<Anchor>,
+    /// The file ends early, or is still being written.
+    pub cut: bool,
+    /// What the user should hear about this file, without its path.
+    pub warnings: Vec<String>,
+    /// The records in it.
+    pub records: u64,
+    /// The earliest start and the latest end; `None` without records.
+    pub span_ns: Option<(u64, u64)>,
+    /// The records and host events.
+    pub source: Box<dyn Source>,
+}
+
+/// A piece of a scan.
+///
+/// It holds runs of records from any cores. Each core's records come in the order that the core
+/// wrote them, within a batch and across batches: by end time, nodes before their superkernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// The records.
+    pub records: &'a [Record],
+    /// No record in a later batch starts before this. `u64::MAX` in the last batch.
+    pub horizon_ns: u64,
+    /// Damage found here in place of records.
+    pub damage: Option<Gap>,
+}
+
+/// A piece of a scan of host events.
+#[derive(Clone, Copy, Debug)]
+pub struct HostBatch<'a> {
+    /// The events.
+    pub events: &'a [HostEvent],
+    /// No event in a later batch begins before this. `u64::MAX` in the last batch.
+    pub horizon_ns: u64,
+}
+
+/// Streams a recording, any number of times, in bounded memory.
+pub trait Source: Send + Sync {
+    /// Visits every record that overlaps `range_ns`, and perhaps others near it.
+    fn scan(
+        &self,
+        range_ns: RangeInclusive<u64>,
+        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError>;
+
+    /// Visits the host events. Every capture of a process holds those of the time it was open.
+    fn scan_host(
+        &self,
+        _visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! Finds the recordings in what the user names, by content.

@@ -1,0 +1,20 @@
+//! An in-kernel profiler for Ascend NPU superkernels.
+
+mod data;
+mod format;
+
+#[cfg(feature = "cli")]
+mod analysis;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod compare;
+#[cfg(feature = "cli")]
+mod export;
+#[cfg(feature = "cli")]
+mod input;
+#[cfg(feature = "cli")]
+mod report;
+
+pub use data::{CoreKind, KernelType, Record};

@@ -1,0 +1,5 @@
+//! The `skprof` command.
+
+fn main() -> std::process::ExitCode {
+    skprof::cli::main()
+}
