@@ -9,6 +9,8 @@ mod analysis;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "cli")]
+mod clock;
+#[cfg(feature = "cli")]
 mod compare;
 #[cfg(feature = "cli")]
 mod export;

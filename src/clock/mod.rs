@@ -1,0 +1,1 @@
+//! Device time on the host's clocks.
