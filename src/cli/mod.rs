@@ -2,6 +2,7 @@
 
 mod diff;
 mod export;
+mod inputs;
 mod output;
 mod report;
 mod summary;

@@ -1,1 +1,135 @@
-//! Finds the recordings in what the user names, by content.
+//! Finds and opens whatever a user gives: captures, GM dumps, trace JSON and the profiler's CSV.
+//!
+//! [`discover`] reads only the start of each file, and each [`Input`] is opened on its own, so that
+//! hundreds of ranks need not be in memory together.
+
+mod candidate;
+mod content;
+mod decimal;
+mod discover;
+mod natural;
+mod rank;
+mod sniff;
+mod trace;
+
+use std::path::{Path, PathBuf};
+
+pub use discover::discover;
+
+use self::candidate::Candidate;
+use self::content::{Content, GZIP_ALLOWANCE, Reading};
+use crate::data::{FileError, Gap, GapCause, Names, Record, Recording, RecordingKind};
+use crate::format::blocks::MemorySource;
+
+/// The warning about a recording without records.
+pub const NO_EVENTS: &str = "No events. Likely causes: no superkernel ran while recording was on; \
+    ASCEND_PROF_SK_ON was not set when the graph was compiled; or the superkernels were built with \
+    constant code generation, which never records";
+
+/// What the user says about dumps, which do not describe themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The `sk_meta.json` to use in place of the one beside a dump.
+    pub meta: Option<PathBuf>,
+    /// The SoC name, which outranks what files say.
+    pub soc: Option<String>,
+}
+
+/// One device's recording, found and not yet read.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The file.
+    pub path: PathBuf,
+    /// What kind of file it is.
+    pub kind: RecordingKind,
+    /// Its number, which no other input found with it has.
+    pub rank: u32,
+    /// The device's id; 0 if nothing says.
+    pub device: i32,
+    /// The rank and, unless the files state it, where it came from: `rank 1 (4242, device 3)`.
+    pub label: String,
+    /// The file's size.
+    pub bytes: u64,
+    file: Candidate,
+    options: Options,
+}
+
+impl Input {
+    fn new(file: Candidate, rank: u32, label: String, options: &Options) -> Self {
+        Self {
+            path: file.place.path.clone(),
+            kind: file.kind,
+            rank,
+            device: file.device.unwrap_or(0),
+            label,
+            bytes: file.bytes,
+            file,
+            options: options.clone(),
+        }
+    }
+
+    /// The files that opening it reads.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(&*self.path).chain(self.file.meta.as_deref())
+    }
+
+    /// Reads it.
+    pub fn open(&self) -> Result<Recording, FileError> {
+        let mut recording = match &self.file.fault {
+            Some(fault) => self.lost(fault),
+            None => self.open_trace()?,
+        };
+        recording.device.id = self.device;
+        if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
+            recording.warnings.push(NO_EVENTS.into());
+        }
+        Ok(recording)
+    }
+
+    fn open_trace(&self) -> Result<Recording, FileError> {
+        let mut content = self.content()?;
+        let mut recording = trace::read(&mut content, &self.path)?;
+        note_cut_gzip(&content, &mut recording);
+        Ok(recording)
+    }
+
+    fn content(&self) -> Result<Content, FileError> {
+        Content::open(self.file.place.on_disk(), GZIP_ALLOWANCE).reading(&self.path)
+    }
+
+    fn lost(&self, fault: &str) -> Recording {
+        let mut recording = in_memory(&self.path, self.kind, Vec::new(), Names::default());
+        let gap = Gap { cause: GapCause::Damaged, core: None, from_ns: 0, to_ns: None, lost: None };
+        recording.gaps.push(gap);
+        recording.warnings.push(fault.into());
+        recording
+    }
+}
+
+fn note_cut_gzip(content: &Content, recording: &mut Recording) {
+    if content.cut && !recording.cut {
+        recording.cut = true;
+        recording.warnings.push("its gzip stream is cut short".into());
+    }
+}
+
+/// A recording of the records of each core, about which nothing else is known yet.
+fn in_memory(path: &Path, kind: RecordingKind, cores: Vec<Vec<Record>>, names: Names) -> Recording {
+    let records = cores.iter().map(|records| records.len() as u64).sum();
+    let source = MemorySource::new(cores);
+    Recording {
+        path: path.into(),
+        kind,
+        process: Default::default(),
+        device: Default::default(),
+        names,
+        gaps: Vec::new(),
+        windows: Vec::new(),
+        anchors: Vec::new(),
+        cut: false,
+        warnings: Vec::new(),
+        records,
+        span_ns: source.span_ns(),
+        source: Box::new(source),
+    }
+}

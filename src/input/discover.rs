@@ -1,0 +1,143 @@
+//! From the paths on a command line to the files worth reading.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::candidate::{Candidate, Place};
+use super::content::Reading;
+use super::{Input, Options, rank, sniff};
+use crate::data::{FileError, IoContext};
+
+/// The recordings that some paths hold.
+pub struct Found {
+    /// At least one, in order of rank.
+    pub inputs: Vec<Input>,
+    /// What the user should hear, with paths.
+    pub warnings: Vec<String>,
+}
+
+/// Finds the recordings in files and folder trees, reading only the start of each file.
+pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError> {
+    let (mut candidates, mut warnings) = (Vec::new(), Vec::new());
+    for path in paths {
+        let kind = if path == Path::new("-") {
+            None
+        } else {
+            Some(fs::metadata(path).cannot("read", path)?.file_type())
+        };
+        let place = match kind {
+            Some(kind) if kind.is_dir() => {
+                candidates.extend(search(path, &mut warnings)?);
+                continue;
+            }
+            Some(kind) if kind.is_file() => Place::file(path.clone()),
+            Some(kind) if kind.is_block_device() || kind.is_char_device() => {
+                return Err(sniff::foreign("a device")).reading(path);
+            }
+            _ => Place::pipe(path)?,
+        };
+        candidates.push(Candidate::recognise(place, true)?);
+    }
+    // A file reached twice, by a link or by two arguments, is one recording.
+    let mut seen = HashSet::new();
+    candidates.retain(|candidate| {
+        let file = fs::metadata(candidate.place.on_disk());
+        file.map_or(true, |file| seen.insert((file.dev(), file.ino(), candidate.device)))
+    });
+    Ok(Found { inputs: rank::assign(candidates, options), warnings })
+}
+
+fn search(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<Candidate>, FileError> {
+    let mut folders = BTreeMap::<PathBuf, Vec<Candidate>>::new();
+    let mut broken = Vec::new();
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    for entry in
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
+    {
+        let place = match entry {
+            Ok(entry) if entry.file_type().is_file() => Place::file(entry.into_path()),
+            Ok(_) => continue,
+            Err(error) => {
+                let place = Place::file(error.path().unwrap_or(root).into());
+                // Loops and dangling links hide nothing, unless they have a recording's name.
+                if let Some(error) = error.into_io_error()
+                    && (place.path.is_dir() || place.recorder_device().is_some())
+                {
+                    broken.extend(Err::<(), _>(error).cannot("read", &place.path).err());
+                }
+                continue;
+            }
+        };
+        let (folder, expected) = (folder_of(&place.path), place.recorder_device().is_some());
+        match Candidate::recognise(place, false) {
+            Ok(candidate) => folders.entry(folder).or_default().push(candidate),
+            Err(error) if expected => broken.push(error),
+            Err(_) => {}
+        }
+    }
+    if folders.is_empty() {
+        return Err(broken.into_iter().next().unwrap_or_else(|| {
+            FileError::new(
+                root,
+                "there is no capture, trace JSON, GM dump or profiler CSV in this folder or below",
+                "record with ASCEND_PROF_SK_ON set, and give the sk_meta folder of that run",
+            )
+        }));
+    }
+    let mut chosen: Vec<_> = folders.into_values().flat_map(|it| richest(it, warnings)).collect();
+    for error in broken {
+        // A rank whose only file is unreadable stays in the results, as one that lost everything.
+        let (folder, place) = (folder_of(&error.path), Place::file(error.path.clone()));
+        let device = place.recorder_device();
+        let covers = |it: &Candidate| it.device == device && folder_of(&it.place.path) == folder;
+        if device.is_none() || chosen.iter().any(covers) {
+            warnings.push(error.to_string());
+        } else {
+            chosen.push(Candidate::unreadable(place, &error));
+        }
+    }
+    Ok(chosen)
+}
+
+fn folder_of(path: &Path) -> PathBuf {
+    path.parent().unwrap_or(path).into()
+}
+
+/// Of one folder's files, the richest of each device.
+fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<String>) -> Vec<Candidate> {
+    let original = |file: &Candidate| file.place.recorder_device().is_some();
+    files.sort_by_key(|file| Reverse((file.kind, original(file), file.bytes)));
+    let has_originals = files.iter().any(original);
+    let mut kept: Vec<Candidate> = Vec::new();
+    for file in files {
+        if file.device.is_none() && has_originals {
+            let path = file.place.path.display();
+            warnings
+                .push(format!("{path}: left out, as it names no device; give its path to read it"));
+            continue;
+        }
+        // Renamed files of one kind, such as rank0.json and rank1.json, are recordings of their own.
+        let replaces = |other: &Candidate| {
+            other.device == file.device
+                && match (&other.process.run_id, &file.process.run_id) {
+                    (Some(one), Some(another)) => one == another,
+                    _ => {
+                        other.kind > file.kind
+                            || original(other)
+                            || other.place.stem() == file.place.stem()
+                    }
+                }
+        };
+        if !kept.iter().any(replaces) {
+            kept.push(file);
+        }
+    }
+    kept
+}

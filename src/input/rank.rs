@@ -1,0 +1,70 @@
+//! A number and a label for each recording, whatever order the files were given in.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+
+use super::candidate::{Candidate, number_after};
+use super::{Input, Options, natural};
+
+/// Numbers the recordings and puts them in that order.
+///
+/// A rank that the file or its path states is kept unless two recordings state the same, as the
+/// devices of one process do. All others take the lowest free numbers.
+pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
+    // With a process for each device, the device orders them better than process ids in paths do.
+    let by_device = distinct(files.iter().map(|file| file.device));
+    files.sort_by(|a, b| {
+        let key = |file: &Candidate| (stated(file), file.device.filter(|_| by_device));
+        let (a_path, b_path) = (a.place.path.to_string_lossy(), b.place.path.to_string_lossy());
+        key(a).cmp(&key(b)).then(natural::order(&a_path, &b_path)).then(a.device.cmp(&b.device))
+    });
+    let keep = distinct(files.iter().filter_map(stated));
+    let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
+    let mut free = (0..).filter(|rank| !taken.contains(rank));
+    let origins = origins(&files);
+    let mut inputs: Vec<_> = (files.into_iter().zip(origins))
+        .map(|(file, origin)| {
+            let own = stated(&file).filter(|_| keep);
+            let rank = own.or_else(|| free.next()).unwrap_or(u32::MAX);
+            let label = if own.is_some() || origin.is_empty() {
+                format!("rank {rank}")
+            } else {
+                format!("rank {rank} ({origin})")
+            };
+            Input::new(file, rank, label, options)
+        })
+        .collect();
+    inputs.sort_by_key(|input| input.rank);
+    inputs
+}
+
+fn stated(file: &Candidate) -> Option<u32> {
+    file.process.rank.or_else(|| number_after("rank", &file.place.path.to_string_lossy()))
+}
+
+fn distinct<T: Eq + Hash>(mut items: impl Iterator<Item = T>) -> bool {
+    let mut seen = HashSet::new();
+    items.all(|item| seen.insert(item))
+}
+
+/// What tells each file from the others: its folder, its device, or its name.
+fn origins(files: &[Candidate]) -> Vec<String> {
+    let folder = |file: &Candidate| file.place.path.parent().unwrap_or(Path::new("")).to_owned();
+    let folders: Vec<PathBuf> = files.iter().map(folder).collect();
+    let is_shared = |root: &&Path| folders.iter().all(|folder| folder.starts_with(root));
+    let root = folders.first().and_then(|first| first.ancestors().find(is_shared));
+    let by_folder = distinct(folders.iter());
+    let by_device = distinct(folders.iter().zip(files).map(|(folder, file)| (folder, file.device)));
+    let origin = |(file, folder): (&Candidate, &PathBuf)| {
+        let folder = root.and_then(|root| folder.strip_prefix(root).ok()).unwrap_or(folder);
+        let own = match file.device {
+            _ if by_folder => String::new(),
+            Some(device) if by_device => format!("device {device}"),
+            _ => file.place.stem(),
+        };
+        let parts = [folder.to_string_lossy().into_owned(), own];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    };
+    files.iter().zip(&folders).map(origin).collect()
+}
