@@ -1,0 +1,55 @@
+//! Failures and delays of device calls.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+/// The calls that can be made to fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    /// `aclrtMalloc`.
+    Malloc,
+    /// `aclrtMemset`.
+    Memset,
+    /// `aclrtMemcpy` to the host.
+    Read,
+    /// `aclrtMemcpy2d` to the host.
+    Read2d,
+    /// `aclrtMemcpy` to the device.
+    Write,
+}
+
+/// What goes wrong. The default is nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    /// So many of the next calls of a kind fail.
+    pub fail_next: Vec<(Call, u32)>,
+    /// Of every thousand copies and memsets, so many fail.
+    pub fail_per_mille: u32,
+    /// Of every thousand copies and memsets, so many take `delay` longer.
+    pub delay_per_mille: u32,
+    /// See `delay_per_mille`.
+    pub delay: Duration,
+    /// The driver has no 2D copy.
+    pub no_2d: bool,
+    /// Chooses which calls fail or are slow.
+    pub seed: u64,
+}
+
+impl Faults {
+    /// How long this call is delayed, and whether it then fails.
+    pub(crate) fn draw(&mut self, call: Call) -> (Duration, bool) {
+        let mut rng = Rng::with_seed(self.seed);
+        let mut chance = |per_mille| call != Call::Malloc && rng.u32(..1000) < per_mille;
+        let delay = if chance(self.delay_per_mille) { self.delay } else { Duration::ZERO };
+        let mut fails = chance(self.fail_per_mille);
+        self.seed = rng.get_seed();
+        if let Some((_, left)) =
+            self.fail_next.iter_mut().find(|(kind, left)| *kind == call && *left > 0)
+        {
+            *left -= 1;
+            fails = true;
+        }
+        (delay, fails)
+    }
+}

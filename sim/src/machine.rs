@@ -1,0 +1,355 @@
+//! The ACL runtime, with the rules that its documentation and source state.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use skprof_kernel_abi::Chip;
+
+use crate::memory::Allocation;
+use crate::{Call, Faults, lock};
+
+/// ACL's error codes.
+pub mod code {
+    /// A bad parameter.
+    pub const BAD_PARAMETER: i32 = 107_000;
+    /// No such device.
+    pub const BAD_DEVICE: i32 = 107_001;
+    /// The thread has no usable context.
+    pub const NO_CONTEXT: i32 = 107_002;
+    /// Refused while a graph is being captured.
+    pub const CAPTURING: i32 = 107_030;
+    /// The driver cannot do it.
+    pub const UNSUPPORTED: i32 = 207_000;
+    /// Out of device memory.
+    pub const OUT_OF_MEMORY: i32 = 207_001;
+    /// The driver failed.
+    pub const DRIVER: i32 = 507_899;
+}
+
+/// A value or one of [`code`].
+pub type AclResult<T = ()> = Result<T, i32>;
+/// A context handle; never 0.
+pub type Context = u64;
+/// Runs on the resetting thread, before a device is torn down.
+pub type ResetHook<'a> = &'a dyn Fn();
+
+const DEVICES: i32 = 64;
+const RELAXED: u32 = 2;
+
+/// What has crossed between host and devices.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    /// Bytes copied to the host.
+    pub read_bytes: u64,
+    /// Bytes copied to a device or set on it.
+    pub written_bytes: u64,
+}
+
+struct Device {
+    context: Context,
+    references: u32,
+    /// The thread that is resetting it, which alone may still use it.
+    closing: Option<i32>,
+    allocations: Vec<Arc<Allocation>>,
+}
+
+#[derive(Default)]
+struct Thread {
+    context: Option<Context>,
+    capture_mode: u32,
+}
+
+#[derive(Default)]
+struct State {
+    devices: BTreeMap<i32, Device>,
+    threads: HashMap<i32, Thread>,
+    contexts_made: u64,
+    capturing: bool,
+    faults: Faults,
+    traffic: Traffic,
+    violations: Vec<String>,
+    /// Each device's counter minus the host's clock.
+    counter_offsets_ns: BTreeMap<i32, u64>,
+}
+
+/// A host with simulated devices.
+pub struct Machine {
+    soc: String,
+    state: Mutex<State>,
+}
+
+fn thread_id() -> i32 {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
+
+/// `CLOCK_MONOTONIC_RAW`, which the simulated counters follow.
+pub fn host_clock_ns() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+impl State {
+    fn thread(&mut self) -> &mut Thread {
+        self.threads.entry(thread_id()).or_default()
+    }
+
+    /// The device of a context. Using one that a reset has deleted would crash the real runtime.
+    fn device_of(&mut self, context: Context) -> AclResult<i32> {
+        match self.devices.iter().find(|(_, device)| device.context == context) {
+            Some((_, device)) if device.closing.is_some_and(|thread| thread != thread_id()) => {
+                Err(code::NO_CONTEXT)
+            }
+            Some((&id, _)) => Ok(id),
+            None => {
+                self.violations.push("a context was used after its device was reset".into());
+                Err(code::NO_CONTEXT)
+            }
+        }
+    }
+
+    fn current_device(&mut self) -> AclResult<i32> {
+        let context = self.thread().context.ok_or(code::NO_CONTEXT)?;
+        self.device_of(context)
+    }
+}
+
+/// Devices and contexts.
+impl Machine {
+    /// A machine whose devices are of this SoC. None is open yet.
+    pub fn new(soc: &str) -> Arc<Self> {
+        Arc::new(Self { soc: soc.into(), state: Mutex::default() })
+    }
+
+    /// `aclrtGetSocName`.
+    pub fn soc(&self) -> &str {
+        &self.soc
+    }
+
+    /// `aclrtSetDevice`: adds a reference and binds the device's context.
+    pub fn set_device(&self, id: i32) -> AclResult {
+        let state = &mut *lock(&self.state);
+        if !(0..DEVICES).contains(&id) {
+            return Err(code::BAD_DEVICE);
+        }
+        let device = state.devices.entry(id).or_insert_with(|| {
+            state.contexts_made += 1;
+            Device {
+                context: state.contexts_made << 12,
+                references: 0,
+                closing: None,
+                allocations: Vec::new(),
+            }
+        });
+        if device.closing.is_some() {
+            state.violations.push("aclrtSetDevice during a reset, which deadlocks".into());
+            return Err(code::DRIVER);
+        }
+        device.references += 1;
+        state.thread().context = Some(device.context);
+        Ok(())
+    }
+
+    /// `aclrtResetDevice`: drops a reference, or all of them, and tears down at zero.
+    pub fn reset_device(&self, id: i32, force: bool, before: ResetHook) -> AclResult {
+        {
+            let mut state = lock(&self.state);
+            let device = state.devices.get_mut(&id).ok_or(code::BAD_DEVICE)?;
+            device.references = if force { 0 } else { device.references.saturating_sub(1) };
+            if device.references > 0 {
+                return Ok(());
+            }
+            device.closing = Some(thread_id());
+        }
+        before();
+        let mut state = lock(&self.state);
+        let context = state.devices.remove(&id).map(|device| device.context);
+        state.thread().context.take_if(|bound| Some(*bound) == context);
+        Ok(())
+    }
+
+    /// The references that keep a device open.
+    pub fn references(&self, id: i32) -> u32 {
+        lock(&self.state).devices.get(&id).map_or(0, |device| device.references)
+    }
+
+    /// `aclrtGetDevice`.
+    pub fn current_device(&self) -> AclResult<i32> {
+        lock(&self.state).current_device()
+    }
+
+    /// `aclrtGetCurrentContext`.
+    pub fn current_context(&self) -> AclResult<Context> {
+        lock(&self.state).thread().context.ok_or(code::NO_CONTEXT)
+    }
+
+    /// `aclrtSetCurrentContext`.
+    pub fn set_context(&self, context: Context) -> AclResult {
+        let mut state = lock(&self.state);
+        state.device_of(context)?;
+        state.thread().context = Some(context);
+        Ok(())
+    }
+
+    /// `aclmdlRICaptureThreadExchangeMode`.
+    pub fn exchange_capture_mode(&self, mode: u32) -> AclResult<u32> {
+        let mut state = lock(&self.state);
+        state.current_device()?;
+        Ok(std::mem::replace(&mut state.thread().capture_mode, mode))
+    }
+
+    /// A device's counter, in ticks.
+    pub fn counter_ticks(&self, id: i32) -> u64 {
+        let offset_ns = lock(&self.state).counter_offsets_ns.get(&id).copied().unwrap_or(0);
+        host_clock_ns().wrapping_add(offset_ns)
+            / Chip::from_soc(&self.soc).map_or(1, Chip::ns_per_tick)
+    }
+}
+
+/// Memory.
+impl Machine {
+    /// Applies the rules and the faults that every memory call is subject to.
+    fn admit(&self, call: Call) -> AclResult<i32> {
+        let (delay, fails) = lock(&self.state).faults.draw(call);
+        if !delay.is_zero() {
+            std::thread::sleep(delay);
+        }
+        let mut state = lock(&self.state);
+        let device = state.current_device()?;
+        match call {
+            Call::Malloc if fails => Err(code::OUT_OF_MEMORY),
+            Call::Malloc => Ok(device),
+            _ if state.capturing && state.thread().capture_mode != RELAXED => Err(code::CAPTURING),
+            Call::Read2d if state.faults.no_2d => Err(code::UNSUPPORTED),
+            _ if fails => Err(code::DRIVER),
+            _ => Ok(device),
+        }
+    }
+
+    pub(crate) fn locate(&self, address: u64, len: usize) -> Option<(Arc<Allocation>, usize)> {
+        let state = lock(&self.state);
+        let mut allocations = state.devices.values().flat_map(|device| &device.allocations);
+        allocations.find_map(|allocation| {
+            allocation.offset_of(address, len).map(|offset| (allocation.clone(), offset))
+        })
+    }
+
+    /// Lends device memory with no rule, fault or count, for a test to inspect or corrupt.
+    pub fn with_memory<T>(
+        &self,
+        address: u64,
+        len: usize,
+        access: impl FnOnce(&mut [u8]) -> T,
+    ) -> AclResult<T> {
+        let (allocation, offset) = self.locate(address, len).ok_or_else(|| {
+            self.violate("an access outside any allocation");
+            code::BAD_PARAMETER
+        })?;
+        Ok(allocation.with(|memory| access(&mut memory[offset..][..len])))
+    }
+
+    /// `aclrtMalloc`.
+    pub fn malloc(&self, len: usize) -> AclResult<u64> {
+        let id = self.admit(Call::Malloc)?;
+        let allocation = Allocation::new(len);
+        let address = allocation.address;
+        lock(&self.state)
+            .devices
+            .get_mut(&id)
+            .ok_or(code::NO_CONTEXT)?
+            .allocations
+            .push(allocation.into());
+        Ok(address)
+    }
+
+    /// `aclrtFree`.
+    pub fn free(&self, address: u64) -> AclResult {
+        let mut state = lock(&self.state);
+        let mut freed = state.devices.values_mut().filter_map(|device| {
+            let at =
+                device.allocations.iter().position(|allocation| allocation.address == address)?;
+            Some(device.allocations.remove(at))
+        });
+        freed.next().map(drop).ok_or(code::BAD_PARAMETER)
+    }
+
+    /// `aclrtMemset`.
+    pub fn memset(&self, address: u64, value: u8, len: usize) -> AclResult {
+        self.admit(Call::Memset)?;
+        lock(&self.state).traffic.written_bytes += len as u64;
+        self.with_memory(address, len, |memory| memory.fill(value))
+    }
+
+    /// `aclrtMemcpy` to the device.
+    pub fn write(&self, address: u64, bytes: &[u8]) -> AclResult {
+        self.admit(Call::Write)?;
+        lock(&self.state).traffic.written_bytes += bytes.len() as u64;
+        self.with_memory(address, bytes.len(), |memory| memory.copy_from_slice(bytes))
+    }
+
+    /// `aclrtMemcpy` to the host. Kernels run on between its pieces, so it is no snapshot.
+    pub fn read(&self, address: u64, into: &mut [u8]) -> AclResult {
+        const PIECE: usize = 32 * 1024;
+        self.admit(Call::Read)?;
+        lock(&self.state).traffic.read_bytes += into.len() as u64;
+        let mut pieces = into.chunks_mut(PIECE).zip((address..).step_by(PIECE));
+        pieces.try_for_each(|(piece, address)| {
+            self.with_memory(address, piece.len(), |memory| piece.copy_from_slice(memory))
+        })
+    }
+
+    /// `aclrtMemcpy2d` to the host, of rows of `width` bytes that lie `pitch` apart on the device.
+    pub fn read_rows(
+        &self,
+        address: u64,
+        pitch: usize,
+        width: usize,
+        into: &mut [u8],
+    ) -> AclResult {
+        self.admit(Call::Read2d)?;
+        if width == 0 || width > pitch.min(5_000_000) || into.len() < width {
+            return Err(code::BAD_PARAMETER);
+        }
+        lock(&self.state).traffic.read_bytes += into.len() as u64;
+        self.with_memory(address, (into.len() / width - 1) * pitch + width, |memory| {
+            into.chunks_exact_mut(width)
+                .zip(memory.chunks(pitch))
+                .for_each(|(row, source)| row.copy_from_slice(&source[..width]));
+        })
+    }
+}
+
+/// What tests control and observe.
+impl Machine {
+    /// Replaces the faults.
+    pub fn set_faults(&self, faults: Faults) {
+        lock(&self.state).faults = faults;
+    }
+
+    /// Begins or ends a graph capture in the global mode.
+    pub fn set_capturing(&self, capturing: bool) {
+        lock(&self.state).capturing = capturing;
+    }
+
+    /// Makes a device's counter read `device_ns` when [`host_clock_ns`] reads `host_ns`.
+    pub fn set_counter(&self, id: i32, device_ns: u64, host_ns: u64) {
+        lock(&self.state).counter_offsets_ns.insert(id, device_ns.wrapping_sub(host_ns));
+    }
+
+    /// The traffic so far.
+    pub fn traffic(&self) -> Traffic {
+        lock(&self.state).traffic
+    }
+
+    /// Notes something that would crash, corrupt or hang a real system.
+    pub fn violate(&self, what: &str) {
+        lock(&self.state).violations.push(what.into());
+    }
+
+    /// Everything of that kind so far.
+    pub fn violations(&self) -> Vec<String> {
+        lock(&self.state).violations.clone()
+    }
+}
