@@ -1,1 +1,13 @@
 //! From records to launches, statistics and findings.
+
+mod filter;
+mod launch;
+mod launch_id;
+mod launches;
+mod naming;
+
+pub use filter::{Filter, Selection};
+pub use launch::{Envelope, KINDS, Launch, NodeRun};
+pub use launch_id::LaunchId;
+pub use launches::Launches;
+pub use naming::{Family, operator, short_superkernel};

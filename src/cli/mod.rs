@@ -2,6 +2,7 @@
 
 mod diff;
 mod export;
+mod filter;
 mod inputs;
 mod output;
 mod report;
