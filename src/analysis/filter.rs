@@ -17,6 +17,8 @@ pub struct Filter {
     pub models: Vec<String>,
     /// Superkernels, by scope id.
     pub superkernels: Vec<RangeInclusive<u32>>,
+    /// Families, by id or whole name.
+    pub families: Vec<String>,
     /// Parts of the name of a superkernel, its family or one of its nodes, in any case.
     pub names: Vec<String>,
     /// Steps of each model.
@@ -40,6 +42,7 @@ impl Filter {
     /// Whether every launch of a wanted recording is wanted.
     pub fn keeps_all_launches(&self) -> bool {
         self.models.is_empty()
+            && self.families.is_empty()
             && self.names.is_empty()
             && self.time_ns.is_none()
             && [&self.superkernels, &self.steps, &self.windows].iter().all(|list| list.is_empty())
@@ -86,7 +89,12 @@ impl Filter {
             let mut all = own.into_iter().chain(nodes.map(|node| node.name.to_lowercase()));
             all.any(|name| self.names.iter().any(|part| name.contains(&part.to_lowercase())))
         };
+        let is_family = || {
+            let family = Family::of(names, model, sk_id);
+            [family.id(), family.name()].iter().any(|it| self.families.contains(it))
+        };
         allows(&self.superkernels, Some(sk_id))
+            && (self.families.is_empty() || is_family())
             && (self.models.is_empty() || self.models.iter().any(is_model))
             && (self.names.is_empty() || has_name())
     }

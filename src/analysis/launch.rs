@@ -68,6 +68,12 @@ impl NodeRun {
         self.end_ns - self.start_ns
     }
 
+    /// How much sooner it would end if the last block on a kind kept up with the last but one.
+    pub fn lag_ns(&self, kind: CoreKind) -> u64 {
+        let (side, other) = (&self.sides[kind as usize], &self.sides[1 - kind as usize]);
+        if side.records < 2 { 0 } else { self.end_ns - side.runner_up_ns.max(other.end_ns) }
+    }
+
     /// What it did on one kind of core, if it ran there.
     pub fn on(&self, kind: CoreKind) -> Option<&Envelope> {
         Some(&self.sides[kind as usize]).filter(|side| side.records > 0)
@@ -81,6 +87,8 @@ pub struct Envelope {
     pub start_ns: u64,
     /// The latest end.
     pub end_ns: u64,
+    /// The latest end of the other blocks; 0 if there are none.
+    pub runner_up_ns: u64,
     /// The sum of the blocks' times.
     pub busy_ns: u64,
     /// The longest block's time.
@@ -97,6 +105,7 @@ impl Envelope {
     const EMPTY: Self = Self {
         start_ns: u64::MAX,
         end_ns: 0,
+        runner_up_ns: 0,
         busy_ns: 0,
         longest_ns: 0,
         records: 0,
@@ -104,7 +113,16 @@ impl Envelope {
         straggler: u16::MAX,
     };
 
+    /// The longest block's time over the mean.
+    pub fn imbalance(&self) -> f64 {
+        match self.busy_ns {
+            0 => 1.0,
+            busy_ns => self.longest_ns as f64 * f64::from(self.records) / busy_ns as f64,
+        }
+    }
+
     fn add(&mut self, record: &Record) {
+        self.runner_up_ns = self.runner_up_ns.max(self.end_ns.min(record.end_ns));
         // One wide comparison, since a branch on which block ends last cannot be predicted.
         let rank = |end_ns: u64, core: u16| u128::from(end_ns) << 16 | u128::from(!core);
         let last = rank(self.end_ns, self.straggler).max(rank(record.end_ns, record.core));

@@ -1,13 +1,18 @@
 //! From records to launches, statistics and findings.
 
+mod distribution;
 mod filter;
 mod launch;
 mod launch_id;
 mod launches;
 mod naming;
+mod overlap;
+mod profile;
 
+pub use distribution::Distribution;
 pub use filter::{Filter, Selection};
 pub use launch::{Envelope, KINDS, Launch, NodeRun};
 pub use launch_id::LaunchId;
 pub use launches::Launches;
 pub use naming::{Family, operator, short_superkernel};
+pub use profile::{NodeTally, Profile, Slow, Tally};

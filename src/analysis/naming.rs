@@ -33,6 +33,14 @@ pub fn operator(kernel: &str) -> Cow<'_, str> {
     if name.is_empty() { kernel } else { name }.into()
 }
 
+/// Whether an operator's name says that it waits for other ranks.
+pub fn is_collective(operator: &str) -> bool {
+    let plain = operator.to_ascii_lowercase().replace('_', "");
+    ["allreduce", "allgather", "reducescatter", "alltoall", "moedistribute", "hcom", "hccl"]
+        .iter()
+        .any(|word| plain.contains(word))
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -93,6 +101,11 @@ impl Family {
         }
         let name = |id| operator(&names.node_label(model, sk_id, id)).into_owned();
         Self { operators: nodes.iter().map(|node| name(node.id)).collect() }
+    }
+
+    /// Six hex digits that stand for it on a command line.
+    pub fn id(&self) -> String {
+        format!("{:06x}", crc32fast::hash(self.operators.join("\0").as_bytes()) >> 8)
     }
 
     /// The operators on one line, as in `GroupedMatmul*2+SwiGlu`.

@@ -21,6 +21,9 @@ pub(super) struct FilterArgs {
     /// Only the superkernels with these ids
     #[arg(long, visible_alias = "sk", value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
     superkernel: Vec<RangeInclusive<u32>>,
+    /// Only this family, by the id or the whole name that `summary` shows; may be repeated
+    #[arg(long, value_name = "ID")]
+    family: Vec<String>,
     /// Only superkernels with this text in their own, their family's or a node's name; may be repeated
     #[arg(long, value_name = "TEXT")]
     name: Vec<String>,
@@ -42,6 +45,7 @@ impl From<FilterArgs> for Filter {
             ranks: args.rank,
             models: args.model,
             superkernels: args.superkernel,
+            families: args.family,
             names: args.name,
             steps: args.step,
             windows: args.window,
