@@ -18,5 +18,7 @@ mod export;
 mod input;
 #[cfg(feature = "cli")]
 mod report;
+#[cfg(any(all(test, feature = "cli"), feature = "internals"))]
+mod testing;
 
 pub use data::{CoreKind, KernelType, Record};

@@ -11,6 +11,8 @@ pub const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
 /// The kinds of file that hold records, from the poorest to the richest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RecordingKind {
+    /// A CSV file of the profiler: a row for each kernel, and nothing about cores.
+    Kernels,
     /// Trace JSON, which has no loss markers.
     Trace,
     /// A raw image of the device buffer.
@@ -70,6 +72,8 @@ pub struct HostBatch<'a> {
     pub events: &'a [HostEvent],
     /// No event in a later batch begins before this. `u64::MAX` in the last batch.
     pub horizon_ns: u64,
+    /// Events that were here but are damaged.
+    pub lost: u64,
 }
 
 /// Streams a recording, any number of times, in bounded memory.

@@ -2,3 +2,10 @@
 
 #[cfg(feature = "cli")]
 pub mod blocks;
+pub mod capture;
+#[cfg(feature = "cli")]
+pub mod gm;
+pub mod meta;
+pub mod shape;
+pub mod trace;
+pub mod validate;
