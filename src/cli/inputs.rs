@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::terminal::{self, Progress};
-use crate::data::{Chip, FileError, Recording};
+use crate::data::{Chip, FileError, Recording, RecordingKind};
 use crate::input::{self, Input};
 
 /// `INPUT... [--meta FILE] [--soc NAME]`.
@@ -48,7 +48,15 @@ impl DumpOptions {
 impl Inputs {
     /// The recordings, in order of rank. There is at least one.
     pub fn find(&self) -> Result<Vec<Input>, FileError> {
-        self.find_with_csv()
+        let found = self.find_with_csv()?;
+        match found.iter().find(|input| input.kind == RecordingKind::Kernels) {
+            Some(csv) => Err(FileError::new(
+                &csv.path,
+                "it is a profiler CSV, which holds no records of cores",
+                "give a capture, a trace JSON or a GM dump, or read it with `skprof summary` or `skprof diff`",
+            )),
+            None => Ok(found),
+        }
     }
 
     /// Like [`Self::find`], for a command that can also work from the profiler's CSV.

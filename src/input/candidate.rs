@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use tempfile::TempPath;
 
-use super::content::{Content, GZIP_ALLOWANCE, Reading, refusal};
+use super::content::{self, Content, GZIP_ALLOWANCE, Reading, refusal};
+use super::kernels::{Header, KernelTable};
 use super::sniff;
 use crate::data::{FileError, IoContext, ProcessInfo, RecordingKind};
 
@@ -48,6 +49,11 @@ impl Place {
         self.spool.as_deref().map_or(&self.path, |spool| spool)
     }
 
+    /// Its unpacked bytes.
+    pub fn content(&self, allowance: u64) -> Result<Content, FileError> {
+        Content::open(self.on_disk(), allowance).reading(&self.path)
+    }
+
     /// The file's name without `.gz`.
     pub fn stem(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
@@ -75,6 +81,8 @@ pub struct Candidate {
     pub meta: Option<PathBuf>,
     /// Why nothing can be read from it.
     pub fault: Option<String>,
+    /// A CSV's rows for this device, if finding its devices meant reading them.
+    pub table: Option<Arc<KernelTable>>,
 }
 
 impl Candidate {
@@ -94,6 +102,7 @@ impl Candidate {
             bytes: 0,
             meta: None,
             fault: Some(format!("{}; {}", error.cause, error.remedy)),
+            table: None,
         }
     }
 
@@ -113,6 +122,8 @@ impl Candidate {
         let kind =
             if sniff::is_json(&text) && (expected || sniff::describe_json(&text) == sniff::TRACE) {
                 RecordingKind::Trace
+            } else if Header::find(&text).is_some() {
+                RecordingKind::Kernels
             } else {
                 return Err(sniff::foreign(sniff::describe(&text)));
             };
@@ -125,7 +136,37 @@ impl Candidate {
             bytes,
             meta: None,
             fault: None,
+            table: None,
         })
+    }
+
+    /// A CSV's rows.
+    pub fn kernels(&self) -> Result<Arc<KernelTable>, FileError> {
+        if let Some(table) = &self.table {
+            return Ok(table.clone());
+        }
+        let mut content = self.place.content(GZIP_ALLOWANCE)?;
+        let mut table = KernelTable::read(&mut content, &self.place.path)?;
+        if content.cut && !std::mem::replace(&mut table.cut, true) {
+            table.warnings.push(content::CUT.into());
+        }
+        Ok(Arc::new(table))
+    }
+
+    /// One candidate for each device in the file. Only a CSV can hold several, and the rows of
+    /// such a one, or of one that is `alone`, are kept to save reading them again.
+    pub fn split(self, alone: bool) -> Result<Vec<Self>, FileError> {
+        if self.kind != RecordingKind::Kernels {
+            return Ok(vec![self]);
+        }
+        let tables = Arc::unwrap_or_clone(self.kernels()?).by_device();
+        let keep = alone || tables.len() > 1;
+        let part = |table: KernelTable| Self {
+            device: table.kernels.first().and_then(|kernel| kernel.device?.try_into().ok()),
+            table: keep.then(|| Arc::new(table)),
+            ..self.clone()
+        };
+        Ok(tables.into_iter().map(part).collect())
     }
 }
 

@@ -15,6 +15,9 @@ pub const GZIP_ALLOWANCE: u64 = 64 << 20;
 /// UTF-16 is converted in memory.
 const MAX_UTF16_BYTES: u64 = 1 << 30;
 
+/// The warning about a [`Content`] that is cut.
+pub const CUT: &str = "its gzip stream is cut short";
+
 /// A stream of a file's unpacked bytes.
 pub struct Content {
     reader: Box<dyn Read>,

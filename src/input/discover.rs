@@ -6,12 +6,13 @@ use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::candidate::{Candidate, Place};
 use super::content::Reading;
 use super::{Input, Options, rank, sniff};
-use crate::data::{FileError, IoContext};
+use crate::data::{FileError, IoContext, RecordingKind};
 
 /// The recordings that some paths hold.
 pub struct Found {
@@ -47,8 +48,22 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
     let mut seen = HashSet::new();
     candidates.retain(|candidate| {
         let file = fs::metadata(candidate.place.on_disk());
-        file.map_or(true, |file| seen.insert((file.dev(), file.ino(), candidate.device)))
+        file.map_or(true, |file| seen.insert((file.dev(), file.ino())))
     });
+    if let Some(table) = candidates.iter().find(|it| is_table(it))
+        && !candidates.iter().all(is_table)
+    {
+        return Err(FileError::new(
+            &table.place.path,
+            "a profiler CSV cannot be read together with recordings",
+            "give it alone, or compare the two with `skprof diff`",
+        ));
+    }
+    let parts: Vec<_> = match <[_; 1]>::try_from(candidates) {
+        Ok([only]) => vec![only.split(true)],
+        Err(several) => several.into_par_iter().map(|it| it.split(false)).collect(),
+    };
+    let candidates = parts.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
     Ok(Found { inputs: rank::assign(candidates, options), warnings })
 }
 
@@ -82,7 +97,16 @@ fn search(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<Candidate>, Fil
             Err(_) => {}
         }
     }
-    if folders.is_empty() {
+    // A profiler run's folder tells of the same kernels in up to three ways.
+    let preference = |file: &Candidate| {
+        (!is_table(file), is_table(file) && file.place.stem().contains("kernel_details"))
+    };
+    let best = folders.values().flatten().map(preference).max();
+    folders.values_mut().for_each(|files| files.retain(|file| Some(preference(file)) == best));
+    if best.is_some_and(|(recording, _)| !recording) {
+        warnings.extend(broken.drain(..).map(|error| error.to_string()));
+    }
+    if best.is_none() {
         return Err(broken.into_iter().next().unwrap_or_else(|| {
             FileError::new(
                 root,
@@ -104,6 +128,10 @@ fn search(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<Candidate>, Fil
         }
     }
     Ok(chosen)
+}
+
+fn is_table(file: &Candidate) -> bool {
+    file.kind == RecordingKind::Kernels
 }
 
 fn folder_of(path: &Path) -> PathBuf {

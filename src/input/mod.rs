@@ -7,17 +7,20 @@ mod candidate;
 mod content;
 mod decimal;
 mod discover;
+mod kernels;
 mod natural;
 mod rank;
 mod sniff;
 mod trace;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use discover::discover;
+pub use kernels::{Kernel, KernelTable};
 
 use self::candidate::Candidate;
-use self::content::{Content, GZIP_ALLOWANCE, Reading};
+use self::content::{Content, GZIP_ALLOWANCE};
 use crate::data::{FileError, Gap, GapCause, Names, Record, Recording, RecordingKind};
 use crate::format::blocks::MemorySource;
 
@@ -77,24 +80,29 @@ impl Input {
     pub fn open(&self) -> Result<Recording, FileError> {
         let mut recording = match &self.file.fault {
             Some(fault) => self.lost(fault),
+            None if self.kind == RecordingKind::Kernels => {
+                self.kernels()?.to_recording(&self.path)?
+            }
             None => self.open_trace()?,
         };
         recording.device.id = self.device;
+        recording.process = self.file.process.clone();
         if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
             recording.warnings.push(NO_EVENTS.into());
         }
         Ok(recording)
     }
 
+    /// Reads the rows of a profiler CSV.
+    pub fn kernels(&self) -> Result<Arc<KernelTable>, FileError> {
+        self.file.kernels()
+    }
+
     fn open_trace(&self) -> Result<Recording, FileError> {
-        let mut content = self.content()?;
+        let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
         let mut recording = trace::read(&mut content, &self.path)?;
         note_cut_gzip(&content, &mut recording);
         Ok(recording)
-    }
-
-    fn content(&self) -> Result<Content, FileError> {
-        Content::open(self.file.place.on_disk(), GZIP_ALLOWANCE).reading(&self.path)
     }
 
     fn lost(&self, fault: &str) -> Recording {
@@ -109,7 +117,7 @@ impl Input {
 fn note_cut_gzip(content: &Content, recording: &mut Recording) {
     if content.cut && !recording.cut {
         recording.cut = true;
-        recording.warnings.push("its gzip stream is cut short".into());
+        recording.warnings.push(content::CUT.into());
     }
 }
 

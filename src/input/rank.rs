@@ -23,8 +23,9 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
     let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
     let mut free = (0..).filter(|rank| !taken.contains(rank));
     let origins = origins(&files);
+    
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
-        .map(|(file, origin)| {
+        .map(|(mut file, origin)| {
             let own = stated(&file).filter(|_| keep);
             let rank = own.or_else(|| free.next()).unwrap_or(u32::MAX);
             let label = if own.is_some() || origin.is_empty() {
@@ -32,6 +33,8 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
             } else {
                 format!("rank {rank} ({origin})")
             };
+            // Launch ids tell recordings apart by this.
+            file.process.rank = Some(rank);
             Input::new(file, rank, label, options)
         })
         .collect();

@@ -1,0 +1,82 @@
+//! Finds the header of a profiler CSV, below any title rows, and its separator.
+
+/// How many lines may come before the header.
+const MAX_TITLE_LINES: usize = 100;
+
+/// Where the header is, and what is in which column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    /// Bytes before the header's line.
+    pub offset: usize,
+    /// Lines before it.
+    pub line: u64,
+    pub separator: u8,
+    /// Columns, up to the last that has a title.
+    pub width: usize,
+    pub name: usize,
+    pub start: usize,
+    pub duration: usize,
+    pub operator: Option<usize>,
+    pub core: Option<usize>,
+    pub device: Option<usize>,
+    pub model: Option<usize>,
+    pub stream: Option<usize>,
+    pub task: Option<usize>,
+    pub step: Option<usize>,
+}
+
+impl Header {
+    /// The header in the first part of a file.
+    pub fn find(text: &[u8]) -> Option<Self> {
+        let mut offset = 0;
+        let lines = text.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        for line in lines.take(2 * MAX_TITLE_LINES) {
+            if let Some(header) = b",;\t|".iter().find_map(|&it| Self::parse(line, it)) {
+                let line = memchr::memchr_iter(b'\n', &text[..offset]).count() as u64;
+                return Some(Self { offset, line, ..header });
+            }
+            offset += line.len();
+        }
+        None
+    }
+
+    fn parse(line: &[u8], separator: u8) -> Option<Self> {
+        let simplify = |title: &[u8]| -> Vec<u8> {
+            title
+                .iter()
+                .filter(|it| it.is_ascii_alphanumeric())
+                .map(u8::to_ascii_lowercase)
+                .collect()
+        };
+        let mut reader = reader(line, separator);
+        let titles: Vec<_> = reader.byte_records().next()?.ok()?.iter().map(simplify).collect();
+        let column = |names: &[&str]| {
+            names.iter().find_map(|name| titles.iter().position(|title| title == name.as_bytes()))
+        };
+        Some(Self {
+            offset: 0,
+            line: 0,
+            separator,
+            width: titles.iter().rposition(|title| !title.is_empty())? + 1,
+            name: column(&["opname", "name"])?,
+            start: column(&["taskstarttimeus", "starttimeus"])?,
+            duration: column(&["taskdurationus", "durationus"])?,
+            operator: column(&["optype", "type"]),
+            core: column(&["acceleratorcore", "tasktype"]),
+            device: column(&["deviceid"]),
+            model: column(&["modelid"]),
+            stream: column(&["streamid"]),
+            task: column(&["taskid"]),
+            step: column(&["stepid"]),
+        })
+    }
+}
+
+/// A reader of rows of any length.
+pub fn reader<R: std::io::Read>(text: R, separator: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text)
+}
