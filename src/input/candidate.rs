@@ -1,72 +1,17 @@
 //! A file that holds a recording, as far as its name and first bytes tell.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use tempfile::TempPath;
-
-use super::content::{self, Content, GZIP_ALLOWANCE, Reading, refusal};
+use super::content::{self, Content, DUMP_ALLOWANCE, GZIP_ALLOWANCE, Reading, refusal};
 use super::kernels::{Header, KernelTable};
-use super::sniff;
-use crate::data::{FileError, IoContext, ProcessInfo, RecordingKind};
-
-/// The start of each name that a recorder gives a device's file.
-const RECORDER_PREFIXES: [&str; 4] =
-    ["sk_prof_device_", "sk_event_dev_device_", "sk_capture_device_", "sk_gm_device_"];
-const RECORDER_SUFFIXES: [&str; 4] = [".json", ".tmp.json", ".skcap", ".bin"];
-
-/// Where an input's bytes are.
-#[derive(Clone, Debug)]
-pub struct Place {
-    /// What the user calls it.
-    pub path: PathBuf,
-    /// A copy of what came through a pipe, which can be read only once.
-    spool: Option<Arc<TempPath>>,
-}
-
-impl Place {
-    pub fn file(path: PathBuf) -> Self {
-        Self { path, spool: None }
-    }
-
-    /// Copies a pipe, or standard input for `-`, to a temporary file.
-    pub fn pipe(path: &Path) -> Result<Self, FileError> {
-        let mut pipe: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(path).cannot("read", path)?)
-        };
-        let mut spool =
-            tempfile::NamedTempFile::new().cannot("write into", &std::env::temp_dir())?;
-        io::copy(&mut pipe, spool.as_file_mut()).cannot("copy", path)?;
-        Ok(Self { path: path.into(), spool: Some(Arc::new(spool.into_temp_path())) })
-    }
-
-    /// The regular file to read.
-    pub fn on_disk(&self) -> &Path {
-        self.spool.as_deref().map_or(&self.path, |spool| spool)
-    }
-
-    /// Its unpacked bytes.
-    pub fn content(&self, allowance: u64) -> Result<Content, FileError> {
-        Content::open(self.on_disk(), allowance).reading(&self.path)
-    }
-
-    /// The file's name without `.gz`.
-    pub fn stem(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        name.strip_suffix(".gz").unwrap_or(&name).into()
-    }
-
-    /// The device of a file that still has the name that a recorder gave it.
-    pub fn recorder_device(&self) -> Option<i32> {
-        let stem = self.stem();
-        let rest = RECORDER_PREFIXES.iter().find_map(|prefix| stem.strip_prefix(prefix))?;
-        RECORDER_SUFFIXES.iter().find_map(|suffix| rest.strip_suffix(suffix)?.parse().ok())
-    }
-}
+use super::place::Place;
+use super::{Options, sidecar, sniff};
+use crate::data::{Chip, FileError, ProcessInfo, RecordingKind};
+use crate::format::meta::DeviceMeta;
+use crate::format::{capture, gm};
 
 /// A file that was recognised.
 #[derive(Clone, Debug)]
@@ -79,6 +24,8 @@ pub struct Candidate {
     pub bytes: u64,
     /// The `sk_meta.json` that describes it.
     pub meta: Option<PathBuf>,
+    /// What that says of its device, once it is read.
+    pub described: Option<DeviceMeta>,
     /// Why nothing can be read from it.
     pub fault: Option<String>,
     /// A CSV's rows for this device, if finding its devices meant reading them.
@@ -86,24 +33,41 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    fn new(place: Place, kind: RecordingKind, bytes: u64) -> Self {
+        Self {
+            device: number_after("device", &place.stem()),
+            place,
+            kind,
+            process: ProcessInfo::default(),
+            bytes,
+            meta: None,
+            described: None,
+            fault: None,
+            table: None,
+        }
+    }
+
     /// Recognises a file. One that the user `named` gets the benefit of the doubt.
-    pub fn recognise(place: Place, named: bool) -> Result<Self, FileError> {
+    pub fn recognise(place: Place, named: bool, options: &Options) -> Result<Self, FileError> {
         let path = place.path.clone();
-        Self::examine(place, named).reading(&path)
+        let mut file = Self::examine(place, named).reading(&path)?;
+        let is_original = file.place.recorder_device().is_some();
+        file.meta = match file.kind {
+            RecordingKind::Dump => options.meta.clone().or_else(|| sidecar::beside(&file.place)),
+            RecordingKind::Trace if is_original => sidecar::beside(&file.place),
+            _ => None,
+        };
+        if file.device.is_none() {
+            // An error here comes up again if the file is chosen.
+            let _ = file.read_meta();
+        }
+        Ok(file)
     }
 
     /// A file with a recorder's name that holds nothing readable.
     pub fn unreadable(place: Place, error: &FileError) -> Self {
-        Self {
-            device: place.recorder_device(),
-            place,
-            kind: RecordingKind::Trace,
-            process: ProcessInfo::default(),
-            bytes: 0,
-            meta: None,
-            fault: Some(format!("{}; {}", error.cause, error.remedy)),
-            table: None,
-        }
+        let fault = Some(format!("{}; {}", error.cause, error.remedy));
+        Self { fault, ..Self::new(place, RecordingKind::Trace, 0) }
     }
 
     fn examine(place: Place, named: bool) -> io::Result<Self> {
@@ -113,31 +77,48 @@ impl Candidate {
         content.by_ref().take(sniff::HEAD_BYTES).read_to_end(&mut head)?;
         if head.is_empty() {
             return Err(refusal(
-                "the file is empty",
+                if content.cut { content::CUT } else { "the file is empty" },
                 "check that the process ended normally and that its disk had room, then record again",
             ));
         }
+        if capture::looks_like(&head) {
+            let mut file = Self::new(place, RecordingKind::Capture, bytes);
+            // A capture begins with its identity, unless that is damaged.
+            if let Some(start) =
+                capture::open(&file.place.path, head).ok().filter(|it| !it.device.soc.is_empty())
+            {
+                (file.device, file.process) = (Some(start.device.id), start.process);
+            }
+            return Ok(file);
+        }
         let expected = named || place.recorder_device().is_some();
         let text = sniff::text_of(&head)?;
+        let size = if content.gzipped { place.stated_size()? } else { bytes };
         let kind =
             if sniff::is_json(&text) && (expected || sniff::describe_json(&text) == sniff::TRACE) {
                 RecordingKind::Trace
+            } else if sniff::is_raw(&head) && is_dump(&place, &head, size, expected) {
+                RecordingKind::Dump
             } else if Header::find(&text).is_some() {
                 RecordingKind::Kernels
             } else {
                 return Err(sniff::foreign(sniff::describe(&text)));
             };
-        let device = number_after("device", &place.stem());
-        Ok(Self {
-            place,
-            kind,
-            device,
-            process: ProcessInfo::default(),
-            bytes,
-            meta: None,
-            fault: None,
-            table: None,
-        })
+        Ok(Self::new(place, kind, bytes))
+    }
+
+    /// Learns the process and the device from the metadata, if there is any.
+    pub fn read_meta(&mut self) -> Result<(), FileError> {
+        let Some(path) = self.meta.as_ref().filter(|_| self.described.is_none()) else {
+            return Ok(());
+        };
+        let meta = sidecar::read(path)?;
+        self.device = self.device.or(meta.devices.first().map(|device| device.info.id));
+        self.described = meta.devices.into_iter().find(|it| Some(it.info.id) == self.device);
+        if self.described.is_some() {
+            self.process = meta.process;
+        }
+        Ok(())
     }
 
     /// A CSV's rows.
@@ -168,6 +149,15 @@ impl Candidate {
         };
         Ok(tables.into_iter().map(part).collect())
     }
+}
+
+/// A dump has no magic. Mostly its first slot shows what it is; if that is unused, its size does.
+fn is_dump(place: &Place, head: &[u8], size: u64, expected: bool) -> bool {
+    let fits = |chip: Chip| size > 0 && size.is_multiple_of(u64::from(chip.slots()) << 16);
+    gm::looks_like(head)
+        || Chip::ALL.into_iter().any(fits) && head.iter().all(|&byte| byte == 0)
+        || (expected || Chip::ALL.into_iter().any(fits))
+            && place.mapped(DUMP_ALLOWANCE).is_ok_and(|all| gm::looks_like(&all))
 }
 
 /// The number after the last `word` in `text` that has one, as in `rank3`, `rank_3` or `RANK-3`.

@@ -12,6 +12,8 @@ use crate::data::{FileError, IoContext};
 const MAX_GZIP_RATIO: u64 = 250;
 /// What any gzip file may unpack to, unless it is a dump.
 pub const GZIP_ALLOWANCE: u64 = 64 << 20;
+/// The same for a dump, which is mostly zeros: the largest device buffer.
+pub const DUMP_ALLOWANCE: u64 = 108 * (5 << 20);
 /// UTF-16 is converted in memory.
 const MAX_UTF16_BYTES: u64 = 1 << 30;
 

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::candidate::{Candidate, Place};
+use super::candidate::Candidate;
 use super::content::Reading;
+use super::place::Place;
 use super::{Input, Options, rank, sniff};
 use crate::data::{FileError, IoContext, RecordingKind};
 
@@ -33,7 +34,7 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
         };
         let place = match kind {
             Some(kind) if kind.is_dir() => {
-                candidates.extend(search(path, &mut warnings)?);
+                candidates.extend(search(path, options, &mut warnings)?);
                 continue;
             }
             Some(kind) if kind.is_file() => Place::file(path.clone()),
@@ -42,7 +43,7 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
             }
             _ => Place::pipe(path)?,
         };
-        candidates.push(Candidate::recognise(place, true)?);
+        candidates.push(Candidate::recognise(place, true, options)?);
     }
     // A file reached twice, by a link or by two arguments, is one recording.
     let mut seen = HashSet::new();
@@ -59,15 +60,39 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
             "give it alone, or compare the two with `skprof diff`",
         ));
     }
-    let parts: Vec<_> = match <[_; 1]>::try_from(candidates) {
-        Ok([only]) => vec![only.split(true)],
-        Err(several) => several.into_par_iter().map(|it| it.split(false)).collect(),
+    let identified: Vec<_> = match <[_; 1]>::try_from(candidates) {
+        Ok([only]) => vec![identify(only, true)],
+        Err(several) => several.into_par_iter().map(|it| identify(it, false)).collect(),
     };
-    let candidates = parts.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    let mut candidates = Vec::new();
+    for result in identified {
+        let (parts, warning) = result?;
+        candidates.extend(parts);
+        warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
+    }
     Ok(Found { inputs: rank::assign(candidates, options), warnings })
 }
 
-fn search(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<Candidate>, FileError> {
+/// The recordings in a chosen file, with their processes and devices, and perhaps a warning.
+fn identify(
+    mut file: Candidate,
+    alone: bool,
+) -> Result<(Vec<Candidate>, Option<String>), FileError> {
+    let warning = match file.read_meta() {
+        Err(error) if file.kind == RecordingKind::Dump => return Err(error),
+        Err(error) => {
+            Some(format!("{}: {}; traces were read without it", error.path.display(), error.cause))
+        }
+        Ok(()) => None,
+    };
+    Ok((file.split(alone)?, warning))
+}
+
+fn search(
+    root: &Path,
+    options: &Options,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Candidate>, FileError> {
     let mut folders = BTreeMap::<PathBuf, Vec<Candidate>>::new();
     let mut broken = Vec::new();
     let visible = |entry: &walkdir::DirEntry| {
@@ -90,8 +115,8 @@ fn search(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<Candidate>, Fil
                 continue;
             }
         };
-        let (folder, expected) = (folder_of(&place.path), place.recorder_device().is_some());
-        match Candidate::recognise(place, false) {
+        let (folder, expected) = (place.folder().to_owned(), place.recorder_device().is_some());
+        match Candidate::recognise(place, false, options) {
             Ok(candidate) => folders.entry(folder).or_default().push(candidate),
             Err(error) if expected => broken.push(error),
             Err(_) => {}
@@ -118,9 +143,9 @@ fn search(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<Candidate>, Fil
     let mut chosen: Vec<_> = folders.into_values().flat_map(|it| richest(it, warnings)).collect();
     for error in broken {
         // A rank whose only file is unreadable stays in the results, as one that lost everything.
-        let (folder, place) = (folder_of(&error.path), Place::file(error.path.clone()));
+        let place = Place::file(error.path.clone());
         let device = place.recorder_device();
-        let covers = |it: &Candidate| it.device == device && folder_of(&it.place.path) == folder;
+        let covers = |it: &Candidate| it.device == device && it.place.folder() == place.folder();
         if device.is_none() || chosen.iter().any(covers) {
             warnings.push(error.to_string());
         } else {
@@ -134,14 +159,14 @@ fn is_table(file: &Candidate) -> bool {
     file.kind == RecordingKind::Kernels
 }
 
-fn folder_of(path: &Path) -> PathBuf {
-    path.parent().unwrap_or(path).into()
-}
-
 /// Of one folder's files, the richest of each device.
 fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<String>) -> Vec<Candidate> {
     let original = |file: &Candidate| file.place.recorder_device().is_some();
-    files.sort_by_key(|file| Reverse((file.kind, original(file), file.bytes)));
+    // Without its metadata a dump has no names, which a trace has.
+    let wealth =
+        |file: &Candidate| (file.kind != RecordingKind::Dump || file.meta.is_some(), file.kind);
+    let is_plain = |file: &Candidate| file.place.path.extension().is_none_or(|it| it != "gz");
+    files.sort_by_key(|file| Reverse((wealth(file), original(file), is_plain(file), file.bytes)));
     let has_originals = files.iter().any(original);
     let mut kept: Vec<Candidate> = Vec::new();
     for file in files {
@@ -155,9 +180,11 @@ fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<String>) -> Vec<Candida
         let replaces = |other: &Candidate| {
             other.device == file.device
                 && match (&other.process.run_id, &file.process.run_id) {
-                    (Some(one), Some(another)) => one == another,
+                    (Some(one), Some(another)) if file.kind == RecordingKind::Capture => {
+                        one == another
+                    }
                     _ => {
-                        other.kind > file.kind
+                        wealth(other) > wealth(&file)
                             || original(other)
                             || other.place.stem() == file.place.stem()
                     }

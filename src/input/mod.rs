@@ -9,8 +9,12 @@ mod decimal;
 mod discover;
 mod kernels;
 mod natural;
+mod place;
 mod rank;
+mod sidecar;
 mod sniff;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use std::path::{Path, PathBuf};
@@ -20,9 +24,10 @@ pub use discover::discover;
 pub use kernels::{Kernel, KernelTable};
 
 use self::candidate::Candidate;
-use self::content::{Content, GZIP_ALLOWANCE};
+use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
 use crate::data::{FileError, Gap, GapCause, Names, Record, Recording, RecordingKind};
 use crate::format::blocks::MemorySource;
+use crate::format::{capture, gm};
 
 /// The warning about a recording without records.
 pub const NO_EVENTS: &str = "No events. Likely causes: no superkernel ran while recording was on; \
@@ -78,12 +83,14 @@ impl Input {
 
     /// Reads it.
     pub fn open(&self) -> Result<Recording, FileError> {
-        let mut recording = match &self.file.fault {
-            Some(fault) => self.lost(fault),
-            None if self.kind == RecordingKind::Kernels => {
-                self.kernels()?.to_recording(&self.path)?
+        let mut recording = match (&self.file.fault, self.kind) {
+            (Some(fault), _) => self.lost(fault),
+            (_, RecordingKind::Kernels) => self.kernels()?.to_recording(&self.path)?,
+            (_, RecordingKind::Trace) => self.open_trace()?,
+            (_, RecordingKind::Dump) => self.open_dump()?,
+            (_, RecordingKind::Capture) => {
+                capture::open(&self.path, self.file.place.unpacked(GZIP_ALLOWANCE)?)?
             }
-            None => self.open_trace()?,
         };
         recording.device.id = self.device;
         recording.process = self.file.process.clone();
@@ -101,8 +108,22 @@ impl Input {
     fn open_trace(&self) -> Result<Recording, FileError> {
         let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
         let mut recording = trace::read(&mut content, &self.path)?;
-        note_cut_gzip(&content, &mut recording);
+        if content.cut && !std::mem::replace(&mut recording.cut, true) {
+            recording.warnings.push(content::CUT.into());
+        }
+        if let Some(device) = &self.file.described {
+            sidecar::annotate(&mut recording, device)?;
+        }
+        if let Some(soc) = &self.options.soc {
+            (recording.device.soc, recording.device.arch) = (soc.clone(), None);
+        }
         Ok(recording)
+    }
+
+    fn open_dump(&self) -> Result<Recording, FileError> {
+        let meta = self.file.meta.as_deref().map(sidecar::read).transpose()?;
+        let bytes = self.file.place.mapped(DUMP_ALLOWANCE)?;
+        gm::open(&self.path, bytes, meta.as_ref(), self.options.soc.as_deref())
     }
 
     fn lost(&self, fault: &str) -> Recording {
@@ -111,13 +132,6 @@ impl Input {
         recording.gaps.push(gap);
         recording.warnings.push(fault.into());
         recording
-    }
-}
-
-fn note_cut_gzip(content: &Content, recording: &mut Recording) {
-    if content.cut && !recording.cut {
-        recording.cut = true;
-        recording.warnings.push(content::CUT.into());
     }
 }
 

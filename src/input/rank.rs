@@ -23,7 +23,7 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
     let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
     let mut free = (0..).filter(|rank| !taken.contains(rank));
     let origins = origins(&files);
-    
+
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
         .map(|(mut file, origin)| {
             let own = stated(&file).filter(|_| keep);
@@ -53,7 +53,7 @@ fn distinct<T: Eq + Hash>(mut items: impl Iterator<Item = T>) -> bool {
 
 /// What tells each file from the others: its folder, its device, or its name.
 fn origins(files: &[Candidate]) -> Vec<String> {
-    let folder = |file: &Candidate| file.place.path.parent().unwrap_or(Path::new("")).to_owned();
+    let folder = |file: &Candidate| file.place.folder().to_owned();
     let folders: Vec<PathBuf> = files.iter().map(folder).collect();
     let is_shared = |root: &&Path| folders.iter().all(|folder| folder.starts_with(root));
     let root = folders.first().and_then(|first| first.ancestors().find(is_shared));

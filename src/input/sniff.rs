@@ -51,8 +51,8 @@ pub fn describe_json(text: &[u8]) -> &'static str {
     }
 }
 
-/// What a file that starts with `head`, and is no input, seems to be.
-pub fn describe(head: &[u8]) -> &'static str {
+/// The format that a magic number announces.
+fn announced(head: &[u8]) -> Option<&'static str> {
     const MAGICS: [(usize, &[u8], &str); 12] = [
         (0, b"PK\x03\x04", "a zip archive or a spreadsheet's workbook"),
         (0, b"\xD0\xCF\x11\xE0", "a spreadsheet's workbook"),
@@ -68,15 +68,25 @@ pub fn describe(head: &[u8]) -> &'static str {
         (0, b"version https://git-lfs", "a Git LFS pointer in place of the file"),
     ];
     let starts = |at: usize, magic| head.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    MAGICS.iter().find(|(at, magic, _)| starts(*at, magic)).map(|&(.., what)| what)
+}
+
+/// Whether these are binary data of no format that we can name.
+pub fn is_raw(head: &[u8]) -> bool {
+    announced(head).is_none() && head.iter().any(|&byte| byte < b'\t')
+}
+
+/// What a file that starts with `head`, and is no input, seems to be.
+pub fn describe(head: &[u8]) -> &'static str {
     let text = head.trim_ascii_start();
     let first_line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    if let Some((.., what)) = MAGICS.iter().find(|(at, magic, _)| starts(*at, magic)) {
+    if let Some(what) = announced(head) {
         what
     } else if text.is_empty() {
         "blank"
     } else if head.iter().all(|&byte| byte == 0) {
         "filled with zeros"
-    } else if head.iter().any(|&byte| byte < b'\t') {
+    } else if is_raw(head) {
         if head[0] == b'\n' { "a Perfetto trace or other protobuf" } else { "binary data" }
     } else if text.starts_with(b"<") {
         "HTML or XML"
