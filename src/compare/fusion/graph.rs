@@ -1,0 +1,195 @@
+//! The graphs in a profiler CSV: which tasks each runs in a step, and when each ran.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::repeats;
+use crate::input::{Kernel, KernelTable};
+
+/// One model's step.
+pub struct Graph {
+    /// Its `Model ID`; empty if the file has none.
+    pub id: String,
+    /// In their usual order of start.
+    pub tasks: Vec<Task>,
+}
+
+/// One kernel of a step.
+pub struct Task {
+    /// One of its rows.
+    pub kernel: Kernel,
+    /// The number of each step that has it, with its start and end there.
+    pub runs: Vec<(usize, u64, u64)>,
+    /// Its usual start and end, counted from the start of the step.
+    pub usual_ns: (i64, i64),
+}
+
+/// The graphs in order of id, without warm-up.
+pub fn graphs(table: &KernelTable) -> Vec<Graph> {
+    let recurring = recurring_outside_graphs(table);
+    let mut models = BTreeMap::<_, Vec<&Kernel>>::new();
+    let mut others = Vec::new();
+    for kernel in &table.kernels {
+        let in_graph = match table.has_models {
+            true => kernel.model.is_some(),
+            false => recurring.is_empty() || recurring.contains(&identity(kernel)),
+        };
+        if in_graph { models.entry(kernel.model).or_default() } else { &mut others }.push(kernel);
+    }
+    let ids: Vec<_> =
+        models.keys().map(|id| id.map_or(String::new(), |id| id.to_string())).collect();
+    let mut steps: Vec<Step> = Vec::new();
+    for (model, rows) in models.values().enumerate() {
+        steps.extend(split(rows).into_iter().map(|rows| Step::new(model, rows)));
+    }
+    steps.sort_by_key(|step| step.start_ns);
+    adopt(&mut steps, &others, &recurring);
+    steps.sort_by_key(|step| step.model);
+    let graph = |steps: &[Step]| Graph { id: ids[steps[0].model].clone(), tasks: tasks(steps) };
+    steps.chunk_by(|a, b| a.model == b.model).map(graph).collect()
+}
+
+/// What a graph's task keeps from one step to the next.
+type Identity = Option<(Option<u32>, u32, u32)>;
+
+fn identity(kernel: &Kernel) -> Identity {
+    Some((kernel.stream, kernel.task?, kernel.name))
+}
+
+/// Tasks with no model that run again and again, as only a graph's do.
+fn recurring_outside_graphs(table: &KernelTable) -> FxHashSet<Identity> {
+    let mut seen = FxHashSet::default();
+    let outside = table.kernels.iter().filter(|kernel| kernel.model.is_none());
+    outside.map(identity).filter(|&it| it.is_some() && !seen.insert(it)).collect()
+}
+
+struct Step<'a> {
+    model: usize,
+    /// The rows that carry the model's id.
+    own: &'a [&'a Kernel],
+    /// Rows that belong here though they say they are in no graph.
+    adopted: Vec<&'a Kernel>,
+    start_ns: u64,
+    end_ns: u64,
+}
+
+impl<'a> Step<'a> {
+    fn new(model: usize, own: &'a [&'a Kernel]) -> Self {
+        let end_ns = own.iter().map(|kernel| kernel.end_ns).max().unwrap_or(0);
+        Self { model, own, adopted: Vec::new(), start_ns: own[0].start_ns, end_ns }
+    }
+
+    fn distance_ns(&self, kernel: &Kernel) -> u64 {
+        self.start_ns.saturating_sub(kernel.end_ns).max(kernel.start_ns.saturating_sub(self.end_ns))
+    }
+}
+
+/// Cuts one model's rows into steps: where a task comes round again, else by `Step Id`.
+fn split<'a>(rows: &'a [&'a Kernel]) -> Vec<&'a [&'a Kernel]> {
+    let mut seen = FxHashSet::default();
+    let mut is_again = |row: &Kernel| row.task.is_some() && !seen.insert(identity(row));
+    let Some(first_again) = rows.iter().position(|row| is_again(row)) else {
+        if rows.iter().any(|row| row.step.is_some()) {
+            return rows.chunk_by(|a, b| a.step == b.step).collect();
+        }
+        let names: Vec<_> = rows.iter().map(|row| (row.task, row.name)).collect();
+        return rows.chunks(rows.len() / repeats(&names)).collect();
+    };
+    // Profiling may begin in mid-step. That step ends where a stream goes back to its lowest task.
+    let mut lowest = FxHashMap::default();
+    for row in rows {
+        if let Some(task) = row.task {
+            lowest.entry(row.stream).and_modify(|it| *it = task.min(*it)).or_insert(task);
+        }
+    }
+    let mut begun = FxHashSet::default();
+    let lead_in = rows[..first_again]
+        .iter()
+        .filter(|row| row.task.is_some())
+        .find(|row| !begun.insert(row.stream) && row.task == lowest.get(&row.stream).copied());
+    let mut steps = Vec::new();
+    let mut from = 0;
+    seen.clear();
+    for (at, row) in rows.iter().enumerate() {
+        let is_lead_in_over = lead_in.is_some_and(|it| std::ptr::eq(*it, *row));
+        if is_lead_in_over || row.task.is_some() && seen.contains(&identity(row)) {
+            steps.push(&rows[from..at]);
+            from = at;
+            seen.shrink_to(2 * seen.len());
+            seen.clear();
+        }
+        seen.insert(identity(row));
+    }
+    steps.push(&rows[from..]);
+    steps
+}
+
+/// Gives the steps the Triton and AI CPU tasks that run in a graph without its id.
+fn adopt<'a>(steps: &mut [Step<'a>], others: &[&'a Kernel], recurring: &FxHashSet<Identity>) {
+    let own = || steps.iter().flat_map(|step| step.own.iter().map(|row| (step.model, row)));
+    let streams: FxHashSet<_> = own().map(|(model, row)| (model, row.stream)).collect();
+    let operators: FxHashSet<_> = own().map(|(_, row)| row.operator).collect();
+    for kernel in others {
+        let next = steps.partition_point(|step| step.start_ns <= kernel.start_ns);
+        let around = next.saturating_sub(1)..steps.len().min(next + 1);
+        let Some(step) = steps[around].iter_mut().min_by_key(|it| it.distance_ns(kernel)) else {
+            return;
+        };
+        let is_inside = (step.start_ns..step.end_ns).contains(&kernel.start_ns);
+        // An operator that the graph runs under its own id is warm-up when it comes without.
+        let is_at_edge = recurring.is_empty()
+            && streams.contains(&(step.model, kernel.stream))
+            && !operators.contains(&kernel.operator)
+            && step.distance_ns(kernel) <= step.end_ns - step.start_ns;
+        if is_inside || is_at_edge || recurring.contains(&identity(kernel)) {
+            step.adopted.push(kernel);
+        }
+    }
+}
+
+/// The most frequent value; of several, the largest.
+fn mode<T: Copy + Ord + Hash>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
+    let mut counts = FxHashMap::<T, usize>::default();
+    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    counts.into_iter().max_by_key(|&(value, count)| (count, value))
+}
+
+/// The tasks that most of one model's whole steps have.
+fn tasks(steps: &[Step<'_>]) -> Vec<Task> {
+    let (size, whole_steps) = mode(steps.iter().map(|step| step.own.len())).unwrap_or_default();
+    // Rows with no lasting identity are told apart by their order among those of their operator.
+    let mut groups = BTreeMap::<_, Vec<(usize, &Kernel)>>::new();
+    for (index, step) in steps.iter().enumerate() {
+        let own = step.own.iter().map(|row| (identity(row), *row));
+        for (identity, row) in own.chain(step.adopted.iter().map(|row| (None, *row))) {
+            let kind = if row.is_superkernel { row.name } else { row.operator };
+            groups.entry((identity, row.stream, kind)).or_default().push((index, row));
+        }
+    }
+    let mut tasks = Vec::new();
+    for rows in groups.values() {
+        let by_step = || rows.chunk_by(|a, b| a.0 == b.0);
+        let whole = || by_step().filter(|rows| steps[rows[0].0].own.len() == size);
+        let usual = mode(whole().map(<[_]>::len));
+        let Some((count, _)) = usual.filter(|&(_, steps)| 2 * steps > whole_steps) else {
+            continue;
+        };
+        let usual: Vec<_> = by_step().filter(|rows| rows.len() == count).collect();
+        for nth in 0..count {
+            let rows = || usual.iter().map(|rows| rows[nth]);
+            let runs = rows().map(|(step, row)| (step, row.start_ns, row.end_ns)).collect();
+            let mut sample: Vec<_> = (rows().filter(|&(step, _)| steps[step].own.len() == size))
+                .map(|(step, row)| (row.start_ns as i64 - steps[step].start_ns as i64, row))
+                .collect();
+            sample.sort_by_key(|&(offset_ns, _)| offset_ns);
+            let (offset_ns, &kernel) = sample[sample.len() / 2];
+            let usual_ns =
+                (offset_ns, offset_ns.saturating_add_unsigned(kernel.end_ns - kernel.start_ns));
+            tasks.push(Task { kernel, runs, usual_ns });
+        }
+    }
+    tasks.sort_by_key(|task| (task.usual_ns.0, task.kernel.stream, task.kernel.task));
+    tasks
+}

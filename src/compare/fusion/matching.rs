@@ -1,0 +1,162 @@
+//! From names to an alignment, and from the alignment to each superkernel's tasks.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::align::{self, Class, Item, Operator, Place};
+use super::graph::Graph;
+use super::{Content, FusedKernel};
+use crate::analysis::operator;
+use crate::input::{Kernel, KernelTable};
+
+/// The class of an unfused operator that the fused run never names.
+const UNNAMED: Class = Class::MAX;
+/// Classes of operators that only the unfused run names count down from here.
+const FIRST_OTHER: Class = UNNAMED - 1;
+
+/// A fused step laid over an unfused one.
+pub struct Matching {
+    /// For each fused kernel, its tasks in order of start, or why it has none.
+    pub kernels: Vec<Result<Vec<usize>, String>>,
+    /// Tasks that should be in some fused kernel, and are not.
+    pub left_over: Vec<usize>,
+    /// Higher for a better fit: the score, then the fewer tasks.
+    pub fit: (u64, std::cmp::Reverse<usize>),
+}
+
+/// A fused step in terms of operator classes.
+pub struct Vocabulary<'a> {
+    kernels: &'a [FusedKernel],
+    classes: FxHashMap<String, Class>,
+    items: Vec<Item>,
+}
+
+/// `RmsNorm` and `rms_norm` are one operator.
+fn simplified(operator: &str) -> String {
+    operator.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl<'a> Vocabulary<'a> {
+    pub fn of(kernels: &'a [FusedKernel]) -> Self {
+        let mut classes = FxHashMap::default();
+        let mut class = |operator: &String| {
+            let next = classes.len() as Class;
+            *classes.entry(simplified(operator)).or_insert(next)
+        };
+        let item = |kernel: &FusedKernel| match &kernel.content {
+            Content::Plain(operator) => Item::Plain(class(operator)),
+            Content::Ends([first, last]) => Item::Ends(class(first), class(last)),
+            Content::Nodes(nodes) => Item::Nodes(nodes.iter().map(&mut class).collect()),
+            Content::Unknown => Item::Plain(UNNAMED),
+        };
+        let items = kernels.iter().map(item).collect();
+        Self { kernels, classes, items }
+    }
+
+    /// A superkernel names its kernels, and a row may have that name as its type or as its own.
+    fn class(&self, table: &KernelTable, kernel: &Kernel) -> Class {
+        let known = |text| self.classes.get(&simplified(&operator(table.text(text)))).copied();
+        known(kernel.operator)
+            .or_else(|| known(kernel.name))
+            .unwrap_or(FIRST_OTHER - kernel.operator)
+    }
+
+    pub fn lay_over(
+        &self,
+        table: &KernelTable,
+        graph: &Graph,
+        exhaustive: bool,
+    ) -> Result<Matching, &'static str> {
+        let operators: Vec<_> = (graph.tasks.iter())
+            .map(|task| Operator {
+                class: self.class(table, &task.kernel),
+                stream: task.kernel.stream,
+            })
+            .collect();
+        let (places, score) = align::align(&self.items, &operators, exhaustive).map_err(|_| {
+            "a step is too long to match; profile with the Model ID and Task ID columns, which mark steps"
+        })?;
+        let tasks = |((item, kernel), place): ((&Item, &FusedKernel), &Place)| match (item, place) {
+            (Item::Nodes(nodes), Place::At(range)) => {
+                let members = align::members(nodes, &operators[range.clone()]).unwrap_or_default();
+                Ok(members.into_iter().map(|at| range.start + at).collect())
+            }
+            (_, Place::At(range)) => Ok(Range::clone(range).collect()),
+            (_, place) => Err(reason(&kernel.content, place)),
+        };
+        let kernels = self.items.iter().zip(self.kernels).zip(&places).map(tasks).collect();
+        let fit = (score, std::cmp::Reverse(if exhaustive { operators.len() } else { 0 }));
+        let mut matching = Matching { kernels, left_over: Vec::new(), fit };
+        if exhaustive {
+            self.settle_side_streams(&mut matching, &operators);
+            if !places.contains(&Place::Ambiguous) {
+                self.settle_left_over(&mut matching, graph);
+            }
+        }
+        Ok(matching)
+    }
+
+    /// A kernel that still runs on its own, on another stream, may start among a superkernel's
+    /// operators. It is taken back out of the neighbouring superkernel.
+    fn settle_side_streams(&self, matching: &mut Matching, operators: &[Operator]) {
+        let superkernels: Vec<_> =
+            (0..self.items.len()).filter(|&at| matches!(self.items[at], Item::Ends(..))).collect();
+        for (at, item) in self.items.iter().enumerate() {
+            let (&Item::Plain(class), Err(_)) = (item, &matching.kernels[at]) else { continue };
+            let next = superkernels.partition_point(|&it| it < at);
+            for &neighbour in
+                &superkernels[next.saturating_sub(1)..superkernels.len().min(next + 1)]
+            {
+                let Ok(tasks) = &mut matching.kernels[neighbour] else { continue };
+                let is_it = |&inner: &usize| {
+                    let operator = operators[tasks[inner]];
+                    operator.class == class && operator.stream != operators[tasks[0]].stream
+                };
+                if let Some(inner) = (1..tasks.len() - 1).find(is_it) {
+                    matching.kernels[at] = Ok(vec![tasks.remove(inner)]);
+                    break;
+                }
+            }
+        }
+    }
+
+    /// A superkernel's first and last kernels need not be those that start first and last when
+    /// unfused. A task that has vanished belongs to the one superkernel that it runs beside.
+    fn settle_left_over(&self, matching: &mut Matching, graph: &Graph) {
+        let mut is_placed = vec![false; graph.tasks.len()];
+        matching.kernels.iter().flatten().flatten().for_each(|&task| is_placed[task] = true);
+        let mut spans = Vec::new();
+        for (at, tasks) in matching.kernels.iter().enumerate() {
+            if let (Item::Ends(..), Ok(tasks)) = (&self.items[at], tasks) {
+                let end_ns = tasks.iter().map(|&task| graph.tasks[task].usual_ns.1).max();
+                spans.push((at, graph.tasks[tasks[0]].usual_ns.0, end_ns.unwrap_or(0)));
+            }
+        }
+        for task in (0..graph.tasks.len()).filter(|&task| !is_placed[task]) {
+            let (from_ns, to_ns) = graph.tasks[task].usual_ns;
+            let mut beside =
+                spans.iter().filter(|&&(_, start_ns, end_ns)| from_ns < end_ns && start_ns < to_ns);
+            let only = beside.next().filter(|_| beside.next().is_none());
+            match only.and_then(|&(at, ..)| matching.kernels[at].as_mut().ok()) {
+                Some(tasks) => tasks.insert(tasks.partition_point(|&it| it < task), task),
+                None => matching.left_over.push(task),
+            }
+        }
+    }
+}
+
+fn reason(content: &Content, place: &Place) -> String {
+    let what = match content {
+        Content::Unknown => {
+            return "neither its name nor its nodes tell which operators it holds".into();
+        }
+        Content::Plain(operator) => operator.clone(),
+        Content::Ends([first, last]) => format!("a run from {first} to {last}"),
+        Content::Nodes(nodes) => crate::analysis::Family { operators: nodes.clone() }.name(),
+    };
+    match place {
+        Place::Ambiguous => format!("ambiguous: {what} fits the unfused step in more than one way"),
+        _ => format!("the unfused step does not have {what} at this place"),
+    }
+}

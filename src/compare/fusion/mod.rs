@@ -1,0 +1,223 @@
+//! Did fusing pay? Sets each superkernel against the operators that it replaced.
+
+mod align;
+mod graph;
+mod matching;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use self::graph::{Graph, Task, graphs};
+use self::matching::{Matching, Vocabulary};
+use super::run::{Run, ends, model_number};
+use super::{By, Change, Comparison, Replaced, Row, Side, Unmatched, distribution};
+use crate::analysis::{Distribution, operator};
+use crate::input::KernelTable;
+
+/// The most pairs of a fused and an unfused graph that are tried.
+const MAX_GRAPH_PAIRS: usize = 4096;
+
+/// The run with fusion on.
+pub struct Fused {
+    rank: u32,
+    models: Vec<FusedModel>,
+    /// Whether it lists the kernels that were not fused too, as a CSV does and a trace does not.
+    exhaustive: bool,
+}
+
+struct FusedModel {
+    id: String,
+    /// In the order of a step.
+    kernels: Vec<FusedKernel>,
+}
+
+struct FusedKernel {
+    id: Option<u32>,
+    name: String,
+    content: Content,
+    times: Distribution,
+}
+
+/// What is known of the operators in a kernel.
+enum Content {
+    Plain(String),
+    Ends([String; 2]),
+    Nodes(Vec<String>),
+    Unknown,
+}
+
+impl Fused {
+    /// From a recording.
+    pub fn of_run(run: Run) -> Self {
+        let kernel = |unit: super::run::Unit| FusedKernel {
+            content: if !unit.operators.is_empty() && unit.operators.len() >= unit.tally.nodes.len()
+            {
+                Content::Nodes(unit.operators.into_values().collect())
+            } else {
+                ends(&unit.name).map_or(Content::Unknown, Content::Ends)
+            },
+            id: unit.id,
+            name: unit.name,
+            times: unit.tally.time,
+        };
+        let models = (run.models.into_iter()).map(|it| FusedModel {
+            id: it.id,
+            kernels: it.units.into_iter().map(kernel).collect(),
+        });
+        Self { rank: run.rank, models: models.collect(), exhaustive: false }
+    }
+
+    /// From a CSV.
+    pub fn of_table(table: &KernelTable, rank: u32) -> Self {
+        let kernel = |task: &Task| {
+            let name = table.text(task.kernel.name);
+            FusedKernel {
+                id: None,
+                name: name.into(),
+                content: match task.kernel.is_superkernel {
+                    true => ends(name).map_or(Content::Unknown, Content::Ends),
+                    false => Content::Plain(operator(table.text(task.kernel.operator)).into()),
+                },
+                times: distribution(task.runs.iter().map(|(_, start, end)| end - start)),
+            }
+        };
+        let has_superkernel = |graph: &Graph| graph.tasks.iter().any(|it| it.kernel.is_superkernel);
+        let models = (graphs(table).into_iter().filter(has_superkernel))
+            .map(|it| FusedModel { kernels: it.tasks.iter().map(kernel).collect(), id: it.id });
+        Self { rank, models: models.collect(), exhaustive: true }
+    }
+}
+
+/// Adds the rows of one rank. `side` is the side of the fused run.
+pub fn compare(unfused: &KernelTable, fused: &Fused, side: Side, by: By, out: &mut Comparison) {
+    let graphs = graphs(unfused);
+    for (position, model) in fused.models.iter().enumerate() {
+        let mut leave = |side, model: &str, name: &str, reason: &str| {
+            let (model, name, reason) = (model.into(), name.into(), reason.into());
+            out.unmatched.push(Unmatched { side, rank: fused.rank, model, name, reason });
+        };
+        let is_superkernel = |kernel: &&FusedKernel| !matches!(kernel.content, Content::Plain(_));
+        let (graph, matching) = match best_graph(unfused, &graphs, fused, position) {
+            Ok(best) => best,
+            Err(reason) => {
+                let superkernels = model.kernels.iter().filter(is_superkernel);
+                superkernels.for_each(|kernel| leave(side, &model.id, &kernel.name, reason));
+                continue;
+            }
+        };
+        let mut groups = BTreeMap::<usize, Vec<_>>::new();
+        let mut firsts = FxHashMap::default();
+        for (at, (kernel, tasks)) in model.kernels.iter().zip(&matching.kernels).enumerate() {
+            match tasks {
+                Ok(tasks) if is_superkernel(&kernel) => {
+                    let tasks: Vec<&Task> = tasks.iter().map(|&at| &graph.tasks[at]).collect();
+                    let types: Vec<_> = tasks.iter().map(|task| task.kernel.operator).collect();
+                    let key = ((by == By::Superkernel).then_some(&kernel.name), types);
+                    groups
+                        .entry(*firsts.entry(key).or_insert(at))
+                        .or_default()
+                        .push((kernel, tasks));
+                }
+                Ok(_) => {}
+                Err(reason) => leave(side, &model.id, &kernel.name, reason),
+            }
+        }
+        for &at in &matching.left_over {
+            let name = unfused.text(graph.tasks[at].kernel.name);
+            leave(
+                side.other(),
+                &graph.id,
+                name,
+                "it is in no superkernel, and does not run on its own in the fused run",
+            );
+        }
+        let row = |group: Vec<_>| row(unfused, &group, (fused.rank, &model.id), side, by);
+        out.rows.extend(groups.into_values().map(row));
+    }
+}
+
+/// The unfused graph that fits a fused model best, or why there is none.
+fn best_graph<'a>(
+    unfused: &KernelTable,
+    graphs: &'a [Graph],
+    fused: &Fused,
+    position: usize,
+) -> Result<(&'a Graph, Matching), &'static str> {
+    if graphs.len() * fused.models.len() > MAX_GRAPH_PAIRS {
+        return Err("the runs have too many graphs to try each pair; profile fewer");
+    }
+    let model = &fused.models[position];
+    let vocabulary = Vocabulary::of(&model.kernels);
+    let mut best = Vec::new();
+    for (at, graph) in graphs.iter().enumerate() {
+        let matching = vocabulary.lay_over(unfused, graph, fused.exhaustive)?;
+        best.push((at, matching));
+    }
+    let top = best.iter().map(|(_, matching)| matching.fit).max().ok_or(
+        "the unfused run has only eager rows (Model ID 4294967295), which are no baseline; profile its graph",
+    )?;
+    best.retain(|(_, matching)| matching.fit == top);
+    // Graphs of several batch sizes have the same operators, and are compiled in the same order.
+    let same_order = |&(at, _): &(usize, _)| at == position && graphs.len() == fused.models.len();
+    let same_id = |&(at, _): &(usize, _)| graphs[at].id == model_number(&model.id);
+    let is_only = best.len() == 1 || top.0 == 0;
+    let chosen = (best.iter().position(same_order).or_else(|| best.iter().position(same_id)))
+        .or(is_only.then_some(0))
+        .ok_or("ambiguous: several graphs of the unfused run fit, and none has its model's id")?;
+    let (at, matching) = best.swap_remove(chosen);
+    Ok((&graphs[at], matching))
+}
+
+fn row(
+    unfused: &KernelTable,
+    group: &[(&FusedKernel, Vec<&Task>)],
+    (rank, model): (u32, &str),
+    side: Side,
+    by: By,
+) -> Row {
+    let [mut fused, mut spans, mut sums] = <[Distribution; 3]>::default();
+    for (kernel, tasks) in group {
+        fused.merge(&kernel.times);
+        let mut runs: Vec<_> = tasks.iter().flat_map(|task| &task.runs).collect();
+        runs.sort_unstable();
+        for step in runs.chunk_by(|a, b| a.0 == b.0).filter(|step| step.len() == tasks.len()) {
+            spans.add(step.iter().map(|run| run.2).max().unwrap_or(0) - step[0].1);
+            sums.add(step.iter().fold(0, |sum, run| (run.2 - run.1).saturating_add(sum)));
+        }
+    }
+    let (first, tasks) = &group[0];
+    let operators = tasks.iter().map(|task| operator(unfused.text(task.kernel.operator)).into());
+    let family = crate::analysis::Family { operators: operators.collect() };
+    let [fused_ns, span_ns, sum_ns] = [&fused, &spans, &sums].map(Distribution::median);
+    let ids = group.iter().filter_map(|(kernel, _)| kernel.id).collect();
+    let (change, base_ids, new_ids) = match side {
+        Side::New => (Change::of(&spans, &fused), Vec::new(), ids),
+        Side::Base => (Change::of(&fused, &spans), ids, Vec::new()),
+    };
+    Row {
+        name: if by == By::Family { family.name() } else { first.name.clone() },
+        family: family.name(),
+        rank,
+        model: model.into(),
+        base_ids,
+        new_ids,
+        change,
+        cause: None,
+        nodes: Vec::new(),
+        replaced: Some(Replaced {
+            operators: family.operators,
+            sum_p50_ns: sum_ns.round() as u64,
+            lost_parallelism: span_ns < fused_ns && fused_ns <= sum_ns,
+        }),
+    }
+}
+
+/// The most equal parts into which `items` divide.
+fn repeats<T: PartialEq>(items: &[T]) -> usize {
+    let length = items.len();
+    let is_period = |&period: &usize| {
+        length.is_multiple_of(period) && items[period..] == items[..length - period]
+    };
+    (1..=length / 2).find(is_period).map_or(1, |period| length / period)
+}

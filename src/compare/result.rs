@@ -1,0 +1,172 @@
+//! What a comparison finds. This is the schema of `skprof diff --json`.
+
+use serde::Serialize;
+
+use super::{Change, Verdict};
+
+/// Two runs, side by side.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Comparison {
+    /// The run before the change.
+    pub base: Evidence,
+    /// The run after it.
+    pub new: Evidence,
+    /// What matched: the most pressing verdict first, and within it the largest change.
+    pub rows: Vec<Row>,
+    /// What did not match.
+    pub unmatched: Vec<Unmatched>,
+    /// What the user should hear about the files, with their paths.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl Comparison {
+    /// The number of rows with this verdict.
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.rows.iter().filter(|row| row.change.verdict == verdict).count()
+    }
+}
+
+/// What one side rests on.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Evidence {
+    /// Nothing is known to be missing.
+    pub complete: bool,
+    /// Complete launches, or the rows of a CSV.
+    pub launches: u64,
+    /// Launches that were left out.
+    pub partial_launches: u64,
+}
+
+impl Default for Evidence {
+    fn default() -> Self {
+        Self { complete: true, launches: 0, partial_launches: 0 }
+    }
+}
+
+impl Evidence {
+    pub(super) fn add(&mut self, other: Self) {
+        self.complete &= other.complete;
+        self.launches += other.launches;
+        self.partial_launches += other.partial_launches;
+    }
+}
+
+/// A superkernel, or a family of them, in both runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    /// The superkernel's name in the new run (or in the fused one), or the family's.
+    pub name: String,
+    /// Its operators.
+    pub family: String,
+    /// The rank, in the same run as `name`.
+    pub rank: u32,
+    /// The model's id, in the same run as `name`.
+    pub model: String,
+    /// The ids of its superkernels in the base run. A CSV has none.
+    pub base_ids: Vec<u32>,
+    /// The same in the new run.
+    pub new_ids: Vec<u32>,
+    /// The times and the verdict.
+    #[serde(flatten)]
+    pub change: Change,
+    /// The part that moved most in the direction of a `regressed` or `beneficial` verdict.
+    pub cause: Option<Cause>,
+    /// Its nodes, where both runs have them.
+    pub nodes: Vec<NodeChange>,
+    /// What it replaced, where one run is not fused.
+    pub replaced: Option<Replaced>,
+}
+
+/// A node in both runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct NodeChange {
+    /// Its id in the new run.
+    pub id: u32,
+    /// Its operator.
+    pub operator: String,
+    /// Its node times and the verdict on them.
+    #[serde(flatten)]
+    pub change: Change,
+    /// The change in the median wait before it.
+    pub wait_change_ns: i64,
+}
+
+/// A part of a launch.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cause {
+    /// Which kind of part.
+    pub kind: CauseKind,
+    /// The node's id in the new run; `None` for the tail.
+    pub node: Option<u32>,
+    /// The node's operator.
+    pub operator: Option<String>,
+    /// The change in its median.
+    pub change_ns: i64,
+}
+
+/// The kinds of [`Cause`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CauseKind {
+    /// A node's time.
+    Node,
+    /// The wait before a node.
+    Wait,
+    /// The wait after the last node.
+    Tail,
+}
+
+impl Cause {
+    /// The part in words, as in `wait before node 2 RmsNorm`.
+    pub fn part(&self) -> String {
+        let (node, operator) = (self.node.unwrap_or(0), self.operator.as_deref().unwrap_or(""));
+        match self.kind {
+            CauseKind::Node => format!("node {node} {operator}"),
+            CauseKind::Wait => format!("wait before node {node} {operator}"),
+            CauseKind::Tail => "wait after the last node".into(),
+        }
+    }
+}
+
+/// The operators that a superkernel stands for.
+#[derive(Clone, Debug, Serialize)]
+pub struct Replaced {
+    /// Their types, in order of start.
+    pub operators: Vec<String>,
+    /// The median of the sum of their times. Verdicts use the span from first to last.
+    pub sum_p50_ns: u64,
+    /// The fused time lies between their span and their sum: they overlapped, and now less so.
+    pub lost_parallelism: bool,
+}
+
+/// One of the two runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    /// The run before the change.
+    Base,
+    /// The run after it.
+    New,
+}
+
+impl Side {
+    pub(super) fn other(self) -> Self {
+        if self == Self::Base { Self::New } else { Self::Base }
+    }
+}
+
+/// Something with no counterpart.
+#[derive(Clone, Debug, Serialize)]
+pub struct Unmatched {
+    /// The run that has it.
+    pub side: Side,
+    /// Its rank.
+    pub rank: u32,
+    /// Its model's id; empty for a whole rank.
+    pub model: String,
+    /// The name of the superkernel, kernel or rank.
+    pub name: String,
+    /// Why.
+    pub reason: String,
+}

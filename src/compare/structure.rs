@@ -1,0 +1,179 @@
+//! Matches two runs of the same kind by structure, since ids and hashes change between runs.
+
+use std::collections::BTreeMap;
+
+use super::run::{Model, Run, Unit, ends, model_number};
+use super::{By, Cause, CauseKind, Change, Comparison, NodeChange, Row, Side, Unmatched};
+use crate::analysis::{Distribution, Tally};
+
+/// Models that differ are compared each with each, up to this many pairs.
+const MAX_MODEL_PAIRS: usize = 4096;
+
+/// A model's superkernels by what they are made of, each group in the order of a step.
+type Groups<'a> = BTreeMap<Vec<String>, Vec<&'a Unit>>;
+
+/// Adds the rows of one rank.
+///
+/// With `by_ends`, superkernels are known by their first and last operator, which is all that a
+/// CSV tells of them, and other kernels are left out.
+pub fn compare(base: &Run, new: &Run, by: By, by_ends: bool, out: &mut Comparison) {
+    let [base_groups, new_groups] = [base, new]
+        .map(|run| run.models.iter().map(|model| group(model, by_ends)).collect::<Vec<_>>());
+    let partners = pair_models((base, &base_groups), (new, &new_groups));
+    let mut base_left = base_groups;
+    let mut unmatched = Vec::new();
+    let mut leave = |side, run: &Run, model: &Model, units: &[&Unit]| {
+        unmatched.extend(units.iter().map(|unit| Unmatched {
+            side,
+            rank: run.rank,
+            model: model.id.clone(),
+            name: unit.name.clone(),
+            reason: format!("the other run has no {} in this model", unit.family.name()),
+        }));
+    };
+    for ((model, groups), partner) in new.models.iter().zip(new_groups).zip(partners) {
+        for (key, news) in groups {
+            let Some(bases) = partner.and_then(|partner| base_left[partner].remove(&key)) else {
+                leave(Side::New, new, model, &news);
+                continue;
+            };
+            let row =
+                |bases: &[&Unit], news: &[&Unit], name| row(name, (new.rank, model), bases, news);
+            // With more on one side, nothing tells which is which, so the family is judged whole.
+            if by == By::Family || bases.len() != news.len() {
+                out.rows.push(row(&bases, &news, news[0].family.name()));
+            } else {
+                let pairs = bases.iter().zip(&news);
+                out.rows.extend(pairs.map(|(base, new)| row(&[base], &[new], new.name.clone())));
+            }
+        }
+    }
+    for (model, groups) in base.models.iter().zip(&base_left) {
+        groups.values().for_each(|units| leave(Side::Base, base, model, units));
+    }
+    out.unmatched.append(&mut unmatched);
+}
+
+fn group(model: &Model, by_ends: bool) -> Groups<'_> {
+    let mut groups = Groups::new();
+    for unit in &model.units {
+        let key = match by_ends {
+            false => unit.family.operators.clone(),
+            true => match ends(&unit.name) {
+                Some(ends) => ends.into(),
+                None if unit.id.is_some() => unit.family.operators.clone(),
+                None => continue,
+            },
+        };
+        groups.entry(key).or_default().push(unit);
+    }
+    groups
+}
+
+/// For each new model, the base model that it is compared with.
+fn pair_models(
+    (base, base_groups): (&Run, &[Groups<'_>]),
+    (new, new_groups): (&Run, &[Groups<'_>]),
+) -> Vec<Option<usize>> {
+    fn shape<'a>(groups: &'a Groups<'_>) -> Vec<(&'a [String], usize)> {
+        groups.iter().map(|(key, units)| (&**key, units.len())).collect()
+    }
+    let mut alike = BTreeMap::<_, [Vec<usize>; 2]>::new();
+    for (side, models) in [base_groups, new_groups].into_iter().enumerate() {
+        for (index, groups) in models.iter().enumerate() {
+            alike.entry(shape(groups)).or_default()[side].push(index);
+        }
+    }
+    // Graphs of one shape, such as those of several batch sizes, are compiled in the same order.
+    let mut partners = vec![None; new_groups.len()];
+    let (mut bases_left, mut news_left) = (Vec::new(), Vec::new());
+    for [bases, news] in alike.into_values() {
+        if bases.len() == news.len() {
+            news.into_iter().zip(bases).for_each(|(new, base)| partners[new] = Some(base));
+        } else {
+            bases_left.extend(bases);
+            news_left.extend(news);
+        }
+    }
+    let mut candidates = Vec::new();
+    let pairs = news_left.iter().flat_map(|&new| bases_left.iter().map(move |&base| (new, base)));
+    for (new_at, base_at) in pairs.take(MAX_MODEL_PAIRS) {
+        let common = |(key, units): (_, &Vec<_>)| {
+            Some(base_groups[base_at].get(key)?.len().min(units.len()))
+        };
+        let shared: usize = new_groups[new_at].iter().filter_map(common).sum();
+        let same_id =
+            model_number(&new.models[new_at].id) == model_number(&base.models[base_at].id);
+        candidates.extend((shared > 0).then_some((
+            std::cmp::Reverse((shared, same_id)),
+            new_at,
+            base_at,
+        )));
+    }
+    candidates.sort_unstable();
+    let mut taken = vec![false; base_groups.len()];
+    for (_, new, base) in candidates {
+        if partners[new].is_none() && !std::mem::replace(&mut taken[base], true) {
+            partners[new] = Some(base);
+        }
+    }
+    partners
+}
+
+/// The times and the tails of several superkernels of a family, under the node ids of the first.
+fn pool(units: &[&Unit]) -> (Tally, Distribution) {
+    let (mut tally, mut tail) = (Tally::default(), Distribution::default());
+    for unit in units {
+        let ids: BTreeMap<u32, u32> =
+            unit.tally.nodes.keys().copied().zip(tally.nodes.keys().copied()).collect();
+        tally.merge(&unit.tally, |id| ids.get(&id).copied().unwrap_or(id));
+        tail.merge(&unit.tail);
+    }
+    (tally, tail)
+}
+
+fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Unit]) -> Row {
+    let [(base, base_tail), (new, new_tail)] = [bases, news].map(pool);
+    // A CSV's kernel is its own only node.
+    let has_nodes = news[0].id.is_some() && base.nodes.len() == new.nodes.len();
+    let named = news.iter().find(|unit| unit.tally.time.count() > 0).unwrap_or(&news[0]);
+    let pairs = base.nodes.values().zip(&new.nodes).filter(|_| has_nodes);
+    let nodes: Vec<_> = pairs
+        .map(|(base, (&id, new))| NodeChange {
+            id,
+            operator: named.operators.get(&id).cloned().unwrap_or_else(|| format!("node_{id}")),
+            change: Change::of(&base.time, &new.time),
+            wait_change_ns: Change::of(&base.wait, &new.wait).change_ns,
+        })
+        .collect();
+    let change = Change::of(&base.time, &new.time);
+    let ids = |units: &[&Unit]| units.iter().filter_map(|unit| unit.id).collect();
+    Row {
+        name,
+        family: news[0].family.name(),
+        rank,
+        model: model.id.clone(),
+        base_ids: ids(bases),
+        new_ids: ids(news),
+        cause: cause(&change, &nodes, Change::of(&base_tail, &new_tail).change_ns),
+        change,
+        nodes,
+        replaced: None,
+    }
+}
+
+fn cause(change: &Change, nodes: &[NodeChange], tail_change_ns: i64) -> Option<Cause> {
+    if !change.verdict.is_change() || nodes.is_empty() {
+        return None;
+    }
+    let parts = nodes.iter().flat_map(|node| {
+        [(CauseKind::Wait, node.wait_change_ns), (CauseKind::Node, node.change.change_ns)]
+            .map(|(kind, change_ns)| (kind, Some(node), change_ns))
+    });
+    let along = |change_ns: i64| change_ns.saturating_mul(change.change_ns.signum());
+    let (kind, node, change_ns) = (parts.chain([(CauseKind::Tail, None, tail_change_ns)]))
+        .max_by_key(|&(.., change_ns)| along(change_ns))
+        .filter(|&(.., change_ns)| along(change_ns) > 0)?;
+    let operator = node.map(|node| node.operator.clone());
+    Some(Cause { kind, node: node.map(|node| node.id), operator, change_ns })
+}
