@@ -33,6 +33,11 @@ impl LaunchId {
         self.rank
     }
 
+    /// Its superkernel's scope id.
+    pub fn sk_id(&self) -> u32 {
+        self.sk_id
+    }
+
     /// The id of a launch of `recording`.
     pub fn of(recording: &Recording, launch: &Launch<'_>) -> Self {
         Self::at(recording, launch.sk_id, launch.start_ns)

@@ -8,6 +8,10 @@ mod launches;
 mod naming;
 mod overlap;
 mod profile;
+#[cfg(test)]
+mod simulated;
+pub mod summary;
+pub mod units;
 
 pub use distribution::Distribution;
 pub use filter::{Filter, Selection};

@@ -103,9 +103,9 @@ impl Family {
         Self { operators: nodes.iter().map(|node| name(node.id)).collect() }
     }
 
-    /// Six hex digits that stand for it on a command line.
+    /// Eight hex digits that stand for it on a command line.
     pub fn id(&self) -> String {
-        format!("{:06x}", crc32fast::hash(self.operators.join("\0").as_bytes()) >> 8)
+        format!("{:08x}", crc32fast::hash(self.operators.join("\0").as_bytes()))
     }
 
     /// The operators on one line, as in `GroupedMatmul*2+SwiGlu`.

@@ -7,6 +7,7 @@ mod inputs;
 mod output;
 mod report;
 mod summary;
+mod table;
 mod terminal;
 
 use std::io;

@@ -13,6 +13,8 @@ mod gather;
 mod judge;
 mod steps;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::ops::{ControlFlow, RangeInclusive};
 

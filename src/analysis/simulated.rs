@@ -1,0 +1,53 @@
+//! Recordings in memory, for the tests of this layer.
+
+use skprof_sim::Workload;
+
+use crate::data::{CoreKind, Record, Recording, RecordingKind};
+use crate::format::blocks::MemorySource;
+use crate::testing;
+
+/// A capture of these records, with no names, gaps or windows.
+pub fn of_records(records: impl IntoIterator<Item = Record>) -> Recording {
+    let mut cores = vec![Vec::new(); 256];
+    records.into_iter().for_each(|record| cores[usize::from(record.core)].push(record));
+    let records = cores.iter().map(|core| core.len() as u64).sum();
+    let source = MemorySource::new(cores);
+    Recording {
+        path: "simulated".into(),
+        kind: RecordingKind::Capture,
+        process: Default::default(),
+        device: Default::default(),
+        names: Default::default(),
+        gaps: Vec::new(),
+        windows: Vec::new(),
+        anchors: Vec::new(),
+        cut: false,
+        warnings: Vec::new(),
+        records,
+        span_ns: source.span_ns(),
+        source: Box::new(source),
+    }
+}
+
+/// A capture of some of a workload's records.
+pub fn of_some(workload: &Workload, cores: Vec<Vec<Record>>) -> Recording {
+    let (names, device) = (testing::names(workload), testing::device(workload));
+    Recording { names, device, ..of_records(cores.into_iter().flatten()) }
+}
+
+/// A lossless capture of a workload.
+pub fn of(workload: &Workload, steps: u64) -> Recording {
+    of_some(workload, testing::records_by_core(workload, steps))
+}
+
+/// A superkernel record. Cores below 25 are Cube cores.
+pub fn parent(core: u16, (block, blocks): (u8, u8), start_ns: u64, end_ns: u64) -> Record {
+    let kind = if core < 25 { CoreKind::Cube } else { CoreKind::Vector };
+    let node_id = Record::SUPERKERNEL;
+    Record { start_ns, end_ns, sk_id: 7, node_id, model: 0, core, block, blocks, kind }
+}
+
+/// A node's record.
+pub fn node(node_id: u32, core: u16, block: (u8, u8), start_ns: u64, end_ns: u64) -> Record {
+    Record { node_id, ..parent(core, block, start_ns, end_ns) }
+}

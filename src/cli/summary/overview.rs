@@ -1,0 +1,263 @@
+//! The one screen: completeness, where the time goes, the slowest launches, ranks and findings.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anstyle::{AnsiColor, Style};
+
+use super::Grouping;
+use crate::analysis::summary::rows::{GroupRow, Summary, SuperkernelRow, Times};
+use crate::analysis::units::{count, counted, percent, ratio, runs, time};
+use crate::cli::table::{BOLD, DIM, Screen, clip};
+
+pub const PLAIN: Style = Style::new();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Yellow.on_default().bold();
+
+/// A time, or a dash for none.
+pub fn cell(ns: Option<f64>) -> String {
+    ns.map_or("-".into(), time)
+}
+
+/// The remark on a table that shows only the first of its rows.
+pub fn of_all(shown: usize, all: usize) -> String {
+    if shown < all {
+        format!("{shown} of {}; --top shows more", count(all as u64))
+    } else {
+        String::new()
+    }
+}
+
+pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usize>) {
+    header(screen, summary);
+    if summary.launches == 0 {
+        let why = match (summary.records, summary.partial_launches) {
+            (0, _) => return,
+            (_, 0) => "No launch passes the filters.",
+            _ => {
+                "No launch is complete, so there are no statistics. `skprof export` keeps every record."
+            }
+        };
+        return screen.paragraph((PLAIN, ""), PLAIN, why);
+    }
+    let rows = top.unwrap_or(if by == Grouping::Family { 8 } else { 20 });
+    match (by, &summary.ranges) {
+        (Grouping::Superkernel, _) => {
+            superkernels(screen, summary, summary.superkernels.iter(), rows)
+        }
+        (Grouping::Operator, _) => groups(screen, "operator", &summary.operators, rows),
+        (_, Some(ranges)) if ranges.is_empty() => {
+            screen.heading("No host ranges", "");
+            let why = "They need a capture with clock anchors, from a process that pushes ranges.";
+            screen.paragraph((PLAIN, "  "), PLAIN, why);
+        }
+        (_, Some(ranges)) => groups(screen, "host range", ranges, rows),
+        _ => {
+            let families = summary.families.iter().map(|it| {
+                let stats = &it.stats;
+                (stats.share, stats.launches, &stats.times, it.id.clone(), &*it.name)
+            });
+            shares(screen, "family", families.collect(), rows);
+        }
+    }
+    answers(screen, summary, top);
+    screen.line(&[]);
+    let next = "Drill down with --family ID, --superkernel N or --launch ID.";
+    let estimate = if summary.estimated { " Percentiles are within 0.1%." } else { "" };
+    screen.paragraph((PLAIN, ""), DIM, &format!("{next}{estimate}"));
+}
+
+pub fn header(screen: &mut Screen, summary: &Summary) {
+    let socs: BTreeSet<&str> = summary.ranks.iter().filter_map(|it| it.soc.as_deref()).collect();
+    let socs: String = socs.into_iter().map(|soc| format!(", {soc}")).collect();
+    let title = format!(
+        "{}{socs}: {}, {} of {}",
+        counted(summary.ranks.len() as u64, "rank"),
+        counted(summary.records, "record"),
+        counted(summary.launches, "launch"),
+        counted(summary.superkernels.len() as u64, summary.level),
+    );
+    screen.paragraph((PLAIN, ""), BOLD, &title);
+    if summary.records == 0 && summary.complete {
+        return screen.paragraph((BAD, "No events. "), PLAIN, "Nothing was recorded.");
+    }
+    completeness(screen, summary);
+    let mut models: Vec<_> = summary.models.iter().collect();
+    models.sort_by_key(|model| Reverse(model.times.total_ns));
+    for model in models.iter().take(3) {
+        let mut text =
+            format!("Model {}: {}", clip(&model.model, 40), counted(model.steps, "step"));
+        if let (Some(p50_ns), Some(max_ns)) = (model.times.p50_ns, model.times.max_ns) {
+            text += &format!(
+                " of {}, p50 {}, max {}, {} of it in {}s",
+                counted(model.launches_per_step, "launch"),
+                time(p50_ns),
+                time(max_ns as f64),
+                percent(model.busy_share),
+                summary.level,
+            );
+        }
+        screen.paragraph((PLAIN, ""), PLAIN, &text);
+    }
+    if models.len() > 3 {
+        screen.line(&[(
+            DIM,
+            &format!(
+                "and {}; choose with --model",
+                counted(models.len() as u64 - 3, "other model")
+            ),
+        )]);
+    }
+}
+
+fn completeness(screen: &mut Screen, summary: &Summary) {
+    if summary.complete {
+        return screen.paragraph(
+            (GOOD, "Complete: "),
+            PLAIN,
+            "no sign of loss, and no partial launch",
+        );
+    }
+    let left_out = match summary.partial_launches {
+        0 => "records are missing, though no launch here is partial".into(),
+        partial => format!("{} left out of the statistics", counted(partial, "partial launch")),
+    };
+    screen.paragraph((BAD, "Not complete: "), PLAIN, &left_out);
+    let mut by_cause: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    summary.losses.iter().for_each(|loss| by_cause.entry(loss.cause).or_default().push(loss));
+    for losses in by_cause.values() {
+        let (first, ranks) = (losses[0], runs(losses.iter().map(|loss| loss.rank)));
+        let text = match losses.len() {
+            _ if summary.ranks.len() == 1 => first.message.clone(),
+            1 => format!("rank {ranks}: {}", first.message),
+            _ => format!("ranks {ranks}; on rank {}, {}", first.rank, first.message),
+        };
+        screen.paragraph((PLAIN, "  - "), PLAIN, &text);
+        if !first.remedy.is_empty() {
+            screen.paragraph((BOLD, "    Next time: "), PLAIN, &first.remedy);
+        }
+    }
+}
+
+/// A share, a count, times, an id and a name.
+type Share<'a> = (f64, u64, &'a Times, String, &'a str);
+
+fn shares(screen: &mut Screen, what: &str, rows: Vec<Share<'_>>, most: usize) {
+    screen.heading(&format!("Where the time goes, by {what}"), &of_all(most, rows.len()));
+    let rows = rows.into_iter().take(most).map(|(share, launches, times, id, name)| {
+        let max_ns = times.max_ns.map(|ns| ns as f64);
+        let [p50, p90, p99, max] = [times.p50_ns, times.p90_ns, times.p99_ns, max_ns].map(cell);
+        [percent(share), count(launches), p50, p90, p99, max, id, name.into()]
+    });
+    screen.table(["share", "count", "p50", "p90", "p99", "max", "<id", &format!("<{what}")], rows);
+}
+
+fn groups(screen: &mut Screen, what: &str, rows: &[GroupRow], most: usize) {
+    let rows = rows.iter().map(|it| (it.share, it.count, &it.times, String::new(), &*it.name));
+    shares(screen, what, rows.collect(), most);
+}
+
+pub fn superkernels<'a>(
+    screen: &mut Screen,
+    summary: &Summary,
+    rows: impl Iterator<Item = &'a SuperkernelRow>,
+    most: usize,
+) {
+    let row = |it: &'a SuperkernelRow| {
+        let model = if summary.models.len() > 1 {
+            format!(" of {}", clip(&it.model, 16))
+        } else {
+            String::new()
+        };
+        let stats = &it.stats;
+        (stats.share, stats.launches, &stats.times, format!("{}{model}", it.id), &*it.short_name)
+    };
+    let mut rows: Vec<_> = rows.map(row).collect();
+    rows.sort_by_key(|row| Reverse(row.2.total_ns));
+    shares(screen, summary.level, rows, most);
+}
+
+/// The slowest launches, the ranks and the findings.
+pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
+    let family = |id: &str| summary.family_name(id).to_owned();
+    if !summary.slowest.is_empty() {
+        screen.heading("Slowest launches, against their own median", "");
+        let rows = summary.slowest.iter().take(top.unwrap_or(3)).map(|it| {
+            let cause = it.cause.as_ref().map_or_else(|| family(&it.family), |it| it.describe());
+            let [took, median] = [it.duration_ns as f64, it.median_ns].map(time);
+            [
+                format!("+{}", time(it.excess_ns)),
+                took,
+                median,
+                it.step.to_string(),
+                it.launch.to_string(),
+                cause,
+            ]
+        });
+        screen.table(["excess", "time", "median", "step", "<launch", "<mostly in"], rows);
+    }
+    if summary.ranks.len() > 1 {
+        ranks(screen, summary, top.unwrap_or(3));
+        collectives(screen, summary, top.unwrap_or(3));
+    }
+    if summary.findings.is_empty() {
+        return screen.heading("Findings", "none: nothing stands out");
+    }
+    let most = top.unwrap_or(5);
+    screen.heading("Findings, by the time at stake", &of_all(most, summary.findings.len()));
+    for finding in summary.findings.iter().take(most) {
+        let stake = format!("  {:>7}  ", time(finding.stake_ns as f64));
+        screen.paragraph((BAD, &stake), BOLD, &finding.title);
+        screen.paragraph((PLAIN, &" ".repeat(stake.len())), PLAIN, &finding.evidence);
+    }
+}
+
+fn ranks(screen: &mut Screen, summary: &Summary, most: usize) {
+    let mut ranks: Vec<_> = summary.ranks.iter().collect();
+    ranks.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
+    screen.heading("Slowest ranks, against the median rank", &of_all(most, ranks.len()));
+    let signed = |text: String| if text.starts_with('-') { text } else { format!("+{text}") };
+    let rows = ranks.into_iter().take(most).map(|rank| {
+        let share = ratio(rank.excess_ns, rank.total_ns as f64 - rank.excess_ns);
+        let family = rank.slowest().map_or(String::new(), |it| {
+            format!("{} in {}", signed(percent(it.ratio - 1.0)), summary.family_name(&it.family))
+        });
+        [
+            signed(time(rank.excess_ns)),
+            signed(percent(share)),
+            time(rank.total_ns as f64),
+            clip(&rank.label, 40),
+            family,
+        ]
+    });
+    screen.table(["excess", "", "total", "<rank", "<worst family"], rows);
+}
+
+fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
+    let Some(collectives) = &summary.collectives else { return };
+    if collectives.rows.is_empty() {
+        let why = match collectives.ranks.len() {
+            0 | 1 => "it takes clock anchors on two ranks or more",
+            _ => "the ranks' recordings share none",
+        };
+        return screen.paragraph(
+            (PLAIN, "  "),
+            DIM,
+            &format!("Who arrives last at collectives is unknown: {why}."),
+        );
+    }
+    screen.heading("Last to arrive at each collective", &of_all(most, collectives.rows.len()));
+    let rows = collectives.rows.iter().take(most).map(|it| {
+        [
+            format!("rank {}", it.last_rank),
+            percent(it.last_share),
+            count(it.count),
+            cell(it.lag.p50_ns),
+            cell(it.lag.max_ns.map(|ns| ns as f64)),
+            format!("{} in superkernel {} of {}", it.operator, it.superkernel, it.model),
+        ]
+    });
+    screen.table(["<last", "in", "of", "lag p50", "lag max", "<collective"], rows);
+    let sampled = if collectives.sampled { "; only the first steps were compared" } else { "" };
+    screen.paragraph((PLAIN, "  "), DIM, &format!("{}{sampled}", collectives.clock));
+}
