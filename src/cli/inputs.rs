@@ -1,6 +1,7 @@
 //! The arguments that name recordings, and opening them with warnings and progress.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
@@ -62,6 +63,18 @@ impl Inputs {
     /// Like [`Self::find`], for a command that can also work from the profiler's CSV.
     pub fn find_with_csv(&self) -> Result<Vec<Input>, FileError> {
         self.dumps.find(&self.paths)
+    }
+
+    /// The recordings at another path, found with the same `--meta` and `--soc`.
+    pub fn find_other(&self, path: &Path) -> Result<Vec<Input>, FileError> {
+        self.dumps.find(&[path.into()])
+    }
+
+    /// These arguments again, for a command that is suggested to the user.
+    pub fn words(&self) -> Vec<OsString> {
+        let meta = self.dumps.meta.iter().flat_map(|meta| ["--meta".into(), meta.into()]);
+        let soc = self.dumps.soc.iter().flat_map(|soc| ["--soc".into(), soc.into()]);
+        self.paths.iter().map(OsString::from).chain(meta).chain(soc).collect()
     }
 
     /// The files that an output must not replace.

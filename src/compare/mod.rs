@@ -4,6 +4,8 @@ mod fusion;
 mod result;
 mod run;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::cmp::Reverse;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 pub use result::{
-    Cause, CauseKind, Comparison, Evidence, NodeChange, Replaced, Row, Side, Unmatched,
+    Cause, CauseKind, Comparison, Evidence, NodeChange, Replaced, Row, Shift, Side, Unmatched,
 };
 pub use verdict::{Change, Verdict};
 
@@ -47,6 +49,7 @@ pub fn compare(
     };
     for rank in pairs.par_iter().with_max_len(1).map(one).collect::<Vec<_>>() {
         let mut rank = rank?;
+        all.fusion |= rank.fusion;
         all.base.add(rank.base);
         all.new.add(rank.new);
         all.rows.append(&mut rank.rows);
@@ -149,7 +152,9 @@ fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: By) -> Result<Comparison,
     let warnings = [&base.warnings[..], &new.warnings].concat();
     let mut out =
         Comparison { base: base.evidence(), new: new.evidence(), warnings, ..Default::default() };
-    match (base.unfused(), new.unfused()) {
+    let unfused = (base.unfused(), new.unfused());
+    out.fusion = unfused.0.is_some() != unfused.1.is_some();
+    match unfused {
         (Some(off), None) => fusion::compare(&off, &new.into_fused(), Side::New, by, &mut out),
         (None, Some(off)) => fusion::compare(&off, &base.into_fused(), Side::Base, by, &mut out),
         _ => {

@@ -7,6 +7,8 @@ use super::{Change, Verdict};
 /// Two runs, side by side.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Comparison {
+    /// One run is not fused, and superkernels are set against the operators that they replaced.
+    pub fusion: bool,
     /// The run before the change.
     pub base: Evidence,
     /// The run after it.
@@ -88,8 +90,23 @@ pub struct NodeChange {
     /// Its node times and the verdict on them.
     #[serde(flatten)]
     pub change: Change,
-    /// The change in the median wait before it.
-    pub wait_change_ns: i64,
+    /// The waits before it.
+    pub wait: Shift,
+}
+
+/// How a median moved.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Shift {
+    /// The median in the base run.
+    pub base_ns: u64,
+    /// The new median minus that.
+    pub change_ns: i64,
+}
+
+impl From<Change> for Shift {
+    fn from(change: Change) -> Self {
+        Self { base_ns: change.base.p50_ns.unwrap_or(0), change_ns: change.change_ns }
+    }
 }
 
 /// A part of a launch.
@@ -101,6 +118,8 @@ pub struct Cause {
     pub node: Option<u32>,
     /// The node's operator.
     pub operator: Option<String>,
+    /// Its median in the base run.
+    pub base_ns: u64,
     /// The change in its median.
     pub change_ns: i64,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::run::{Model, Run, Unit, ends, model_number};
-use super::{By, Cause, CauseKind, Change, Comparison, NodeChange, Row, Side, Unmatched};
+use super::{By, Cause, CauseKind, Change, Comparison, NodeChange, Row, Shift, Side, Unmatched};
 use crate::analysis::{Distribution, Tally};
 
 /// Models that differ are compared each with each, up to this many pairs.
@@ -143,7 +143,7 @@ fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Uni
             id,
             operator: named.operators.get(&id).cloned().unwrap_or_else(|| format!("node_{id}")),
             change: Change::of(&base.time, &new.time),
-            wait_change_ns: Change::of(&base.wait, &new.wait).change_ns,
+            wait: Change::of(&base.wait, &new.wait).into(),
         })
         .collect();
     let change = Change::of(&base.time, &new.time);
@@ -155,25 +155,25 @@ fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Uni
         model: model.id.clone(),
         base_ids: ids(bases),
         new_ids: ids(news),
-        cause: cause(&change, &nodes, Change::of(&base_tail, &new_tail).change_ns),
+        cause: cause(&change, &nodes, Change::of(&base_tail, &new_tail).into()),
         change,
         nodes,
         replaced: None,
     }
 }
 
-fn cause(change: &Change, nodes: &[NodeChange], tail_change_ns: i64) -> Option<Cause> {
+fn cause(change: &Change, nodes: &[NodeChange], tail: Shift) -> Option<Cause> {
     if !change.verdict.is_change() || nodes.is_empty() {
         return None;
     }
     let parts = nodes.iter().flat_map(|node| {
-        [(CauseKind::Wait, node.wait_change_ns), (CauseKind::Node, node.change.change_ns)]
-            .map(|(kind, change_ns)| (kind, Some(node), change_ns))
+        [(CauseKind::Wait, node.wait), (CauseKind::Node, node.change.into())]
+            .map(|(kind, shift)| (kind, Some(node), shift))
     });
-    let along = |change_ns: i64| change_ns.saturating_mul(change.change_ns.signum());
-    let (kind, node, change_ns) = (parts.chain([(CauseKind::Tail, None, tail_change_ns)]))
-        .max_by_key(|&(.., change_ns)| along(change_ns))
-        .filter(|&(.., change_ns)| along(change_ns) > 0)?;
+    let along = |shift: Shift| shift.change_ns.saturating_mul(change.change_ns.signum());
+    let (kind, node, Shift { base_ns, change_ns }) = (parts.chain([(CauseKind::Tail, None, tail)]))
+        .max_by_key(|&(.., shift)| along(shift))
+        .filter(|&(.., shift)| along(shift) > 0)?;
     let operator = node.map(|node| node.operator.clone());
-    Some(Cause { kind, node: node.map(|node| node.id), operator, change_ns })
+    Some(Cause { kind, node: node.map(|node| node.id), operator, base_ns, change_ns })
 }

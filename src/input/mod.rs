@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub use discover::discover;
 pub use kernels::{Kernel, KernelTable};
+pub use trace::read as read_trace;
 
 use self::candidate::Candidate;
 use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
@@ -107,7 +108,7 @@ impl Input {
 
     fn open_trace(&self) -> Result<Recording, FileError> {
         let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
-        let mut recording = trace::read(&mut content, &self.path)?;
+        let mut recording = read_trace(&mut content, &self.path)?;
         if content.cut && !std::mem::replace(&mut recording.cut, true) {
             recording.warnings.push(content::CUT.into());
         }

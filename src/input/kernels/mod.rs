@@ -114,6 +114,12 @@ fn read(bytes: impl Read) -> io::Result<KernelTable> {
     rows.finish()
 }
 
+/// `hcom_allReduce_` of `hcom_allReduce__868_3_1`, which is the type that such a row would have.
+fn without_counters(name: &[u8]) -> &[u8] {
+    let end = memchr::memmem::find(name, b"__").filter(|_| name.starts_with(b"hcom_"));
+    end.map_or(name, |end| &name[..=end])
+}
+
 /// The mark in a row's start and in its duration, where its meaning is not plain.
 type Doubts = [Option<Mark>; 2];
 
@@ -211,7 +217,7 @@ impl Rows {
             start_ns,
             end_ns,
             name: self.intern(name),
-            operator: self.intern(operator.unwrap_or(name)),
+            operator: self.intern(operator.unwrap_or_else(|| without_counters(name))),
             is_superkernel,
             kind: match cell(self.header.core) {
                 Some(b"AI_CORE" | b"MIX_AIC") => CoreKind::Cube,

@@ -28,7 +28,7 @@ fn rows_are_exact_and_markers_are_left_out() {
         [
             ("Add", None, Some(9), 1_234_000),
             ("SuperKernel", Some(48), Some(1), 616_780),
-            ("hcom_allReduce__1_2", Some(48), None, 500)
+            ("hcom_allReduce_", Some(48), None, 500)
         ]
     );
     assert_eq!((table.kernels[0].start_ns, table.warnings.len()), (START_NS, 0));

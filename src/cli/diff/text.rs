@@ -1,0 +1,235 @@
+//! A comparison, for a terminal.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use anstyle::{AnsiColor, Style};
+
+use super::Args;
+use crate::analysis::short_superkernel;
+use crate::analysis::units::{counted, time};
+use crate::cli::table::{BOLD, DIM, Screen};
+use crate::compare::{Comparison, Evidence, Row, Side, Verdict};
+
+pub(super) fn print(comparison: &Comparison, args: &Args) -> io::Result<()> {
+    let (rows, unmatched) = (&comparison.rows, &comparison.unmatched);
+    let places = || {
+        rows.iter()
+            .map(|it| (it.rank, &it.model))
+            .chain(unmatched.iter().map(|it| (it.rank, &it.model)))
+    };
+    let first = places().next();
+    let mut page = Page {
+        screen: Screen::new(),
+        top: args.top,
+        ranks: places().any(|(rank, _)| Some(rank) != first.map(|it| it.0)),
+        models: places().any(|(_, model)| Some(model) != first.map(|it| it.1)),
+    };
+    page.side("base  ", &args.base, comparison.base);
+    page.side("new   ", &args.new, comparison.new);
+    page.totals(comparison);
+    page.verdicts(rows);
+    page.causes(rows);
+    page.nodes(rows);
+    page.replaced(rows);
+    page.unmatched(comparison);
+    page.screen.print()
+}
+
+struct Page {
+    screen: Screen,
+    top: usize,
+    /// Whether there are several ranks, and several models.
+    ranks: bool,
+    models: bool,
+}
+
+fn microseconds(ns: Option<u64>) -> String {
+    ns.map_or("-".into(), |ns| format!("{}.{:03}", ns / 1000, ns % 1000))
+}
+
+fn signed(ns: i64) -> String {
+    format!("{}{}", if ns > 0 { "+" } else { "" }, time(ns as f64))
+}
+
+fn signed_percent(percent: Option<f64>) -> String {
+    percent.map_or("-".into(), |percent| format!("{percent:+.1}%"))
+}
+
+/// Rows that say the same of one part of one family.
+#[derive(Default)]
+struct Alike {
+    rows: u64,
+    change_ns: i64,
+    base_ns: u64,
+}
+
+impl Page {
+    fn side(&mut self, label: &str, path: &std::path::Path, evidence: Evidence) {
+        let mut text = format!("{}: {}", path.display(), counted(evidence.launches, "launch"));
+        if evidence.partial_launches > 0 {
+            text += &format!(", and {} partial ones left out", evidence.partial_launches);
+        }
+        let flaw = if evidence.complete { "" } else { "; not complete" };
+        let warning = AnsiColor::Yellow.on_default();
+        self.screen.line(&[(DIM, label), (Style::new(), &text), (warning, flaw)]);
+    }
+
+    fn totals(&mut self, comparison: &Comparison) {
+        let count = |verdict: Verdict| format!("{} {}", comparison.count(verdict), verdict.label());
+        let [regressed, beneficial, neutral, unknown] = Verdict::ALL.map(count);
+        let style = |verdict, colour: AnsiColor| match comparison.count(verdict) {
+            0 => BOLD,
+            _ => colour.on_default().bold(),
+        };
+        self.screen.line(&[]);
+        self.screen.line(&[
+            (style(Verdict::Regressed, AnsiColor::Red), &regressed),
+            (BOLD, ", "),
+            (style(Verdict::Beneficial, AnsiColor::Green), &beneficial),
+            (BOLD, &format!(", {neutral}, {unknown}, {} unmatched", comparison.unmatched.len())),
+        ]);
+        if comparison.count(Verdict::InsufficientEvidence) > 0 {
+            let hint =
+                "A verdict needs 4 occurrences on each side, or 3 that agree: record more steps.";
+            self.screen.paragraph((DIM, ""), DIM, hint);
+        }
+    }
+
+    /// The first lines of a table, under a heading that says if there are more.
+    fn table<const N: usize>(
+        &mut self,
+        (title, remark): (&str, &str),
+        titles: [&str; N],
+        rows: impl ExactSizeIterator<Item = [String; N]>,
+    ) {
+        if rows.len() == 0 {
+            return;
+        }
+        let lines = rows.len();
+        self.screen.heading(title, remark);
+        self.screen.table(titles, rows.take(self.top));
+        self.more(lines);
+    }
+
+    /// A name, with as much of its place as is needed to tell it from others.
+    fn namer(&self) -> impl Fn(u32, &str, &str) -> String + use<> {
+        let (ranks, models) = (self.ranks, self.models);
+        move |rank, model, name| {
+            let rank = if ranks { format!("r{rank} ") } else { String::new() };
+            let model =
+                if models && !model.is_empty() { format!("{model} ") } else { String::new() };
+            format!("{rank}{model}{}", short_superkernel(name))
+        }
+    }
+
+    fn verdicts(&mut self, rows: &[Row]) {
+        let name = self.namer();
+        let line = |row: &Row| {
+            let (base, new) = (row.change.base, row.change.new);
+            [
+                row.change.verdict.label().into(),
+                signed_percent(row.change.percent()),
+                microseconds(base.p50_ns),
+                microseconds(new.p50_ns),
+                microseconds(base.min_ns),
+                microseconds(new.min_ns),
+                format!("{}/{}", base.count, new.count),
+                name(row.rank, &row.model, &row.name),
+            ]
+        };
+        let titles =
+            ["<verdict", "p50", "base p50", "new p50", "base min", "new min", "count", "<name"];
+        self.table(("Verdicts", "times in us"), titles, rows.iter().map(line));
+    }
+
+    /// Layers repeat, so what is said of many superkernels of a family is said once.
+    fn alike<'a>(
+        &mut self,
+        heading: (&str, &str),
+        parts: impl Iterator<Item = (&'a Row, String, i64, u64)>,
+    ) {
+        let mut groups = BTreeMap::<_, Alike>::new();
+        for (row, part, change_ns, base_ns) in parts {
+            let group = groups.entry((&row.family, part, change_ns > 0)).or_default();
+            group.rows += 1;
+            group.change_ns = group.change_ns.saturating_add(change_ns);
+            group.base_ns = group.base_ns.saturating_add(base_ns);
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.change_ns.unsigned_abs()));
+        let lines = groups.into_iter().map(|((family, part, _), group)| {
+            let percent =
+                (group.base_ns > 0).then(|| 100.0 * group.change_ns as f64 / group.base_ns as f64);
+            let each = signed(group.change_ns / group.rows as i64);
+            [each, signed_percent(percent), group.rows.to_string(), part, family.clone()]
+        });
+        self.table(heading, ["p50", "of part", "rows", "<part", "<family"], lines);
+    }
+
+    fn causes(&mut self, rows: &[Row]) {
+        let parts = rows.iter().filter_map(|row| {
+            let cause = row.cause.as_ref()?;
+            Some((row, cause.part(), cause.change_ns, cause.base_ns))
+        });
+        self.alike(("What explains the changes", ""), parts);
+    }
+
+    fn nodes(&mut self, rows: &[Row]) {
+        let quiet = rows.iter().filter(|row| !row.change.verdict.is_change());
+        let parts = quiet.flat_map(|row| {
+            row.nodes.iter().filter(|node| node.change.verdict.is_change()).map(move |node| {
+                let part = format!("node {} {}", node.id, node.operator);
+                (row, part, node.change.change_ns, node.change.base.p50_ns.unwrap_or(0))
+            })
+        });
+        self.alike(("Nodes that changed", "where the whole launch did not"), parts);
+    }
+
+    fn replaced(&mut self, rows: &[Row]) {
+        let name = self.namer();
+        let line = |row: &Row| {
+            let replaced = row.replaced.as_ref()?;
+            let note = if replaced.lost_parallelism { "lost parallelism?" } else { "" };
+            let sum = microseconds(Some(replaced.sum_p50_ns));
+            Some([name(row.rank, &row.model, &row.name), sum, note.into(), row.family.clone()])
+        };
+        let lines: Vec<_> = rows.iter().filter_map(line).collect();
+        let heading =
+            ("What was replaced", "verdicts use the span of the operators, not their sum");
+        self.table(heading, ["<superkernel", "sum p50", "<", "<operators"], lines.into_iter());
+    }
+
+    /// Reasons are shown whole, so each is a paragraph with the first few of its names.
+    fn unmatched(&mut self, comparison: &Comparison) {
+        const NAMES: usize = 3;
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for it in &comparison.unmatched {
+            groups.entry((it.side, &it.reason)).or_default().push(it);
+        }
+        if groups.is_empty() {
+            return;
+        }
+        self.screen.heading("Not matched", "");
+        let name = self.namer();
+        for ((side, reason), items) in groups.iter().take(self.top) {
+            let names = items.iter().take(NAMES).map(|it| name(it.rank, &it.model, &it.name));
+            let more = (items.len() > NAMES).then(|| format!("{} more", items.len() - NAMES));
+            let lead = if *side == Side::Base { "  base  " } else { "  new   " };
+            self.screen.paragraph(
+                (DIM, lead),
+                Style::new(),
+                &names.chain(more).collect::<Vec<_>>().join(", "),
+            );
+            self.screen.paragraph((DIM, "        "), DIM, reason);
+        }
+        self.more(groups.len());
+    }
+
+    fn more(&mut self, lines: usize) {
+        if lines > self.top {
+            let text = format!("  and {} more; see them with --top or --json", lines - self.top);
+            self.screen.line(&[(DIM, &text)]);
+        }
+    }
+}
