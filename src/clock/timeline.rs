@@ -18,6 +18,8 @@ pub enum Base {
     Auto,
     /// Each device's own counter, as recorded.
     Device,
+    /// The wall clock as far as anchors allow, even for a lone device.
+    WallIfAnchored,
     /// The wall clock, or an error.
     Wall,
     /// The wall clock exactly as CANN's profiler reckons it, from one anchor; or an error.
@@ -80,6 +82,16 @@ impl Clock {
         }
     }
 
+    /// The first time of the device's counter that is placed at or after `placed_ns`.
+    pub fn device_ns(&self, placed_ns: u64) -> u64 {
+        let (mut low, mut high) = (0, u64::MAX);
+        while low < high {
+            let middle = u64::midpoint(low, high);
+            if self.place(middle) < placed_ns { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
     /// A host event's time on the device's counter; `None` without anchors.
     pub fn host_to_device(&self, host_ns: u64) -> Option<u64> {
         Some(self.anchored.as_ref()?.to_device.at(host_ns))
@@ -139,7 +151,7 @@ impl Timeline {
             });
             timeline.clocks.push(Clock { span_ns, anchored, target: Target::Counter });
         }
-        if demanded || (base == Base::Auto && recordings.len() > 1) {
+        if base != Base::Device && (base != Base::Auto || recordings.len() > 1) {
             timeline.merge(hosts);
         }
         Ok(timeline)

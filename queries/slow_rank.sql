@@ -1,0 +1,50 @@
+-- Which rank is slow, and in which family: the ranks of `skprof summary`. For DuckDB and Spark.
+-- Needs a view `launches` of `skprof export --format parquet --table launches`.
+--
+-- Ranks are compared by medians, so that one outlier does not make a rank look slow.
+WITH superkernels AS (
+    SELECT
+        rank, family, collective,
+        count(*) AS launches,
+        sum(duration_ns) AS total_ns,
+        percentile_cont(0.5) WITHIN GROUP (ORDER BY duration_ns) AS p50_ns
+    FROM launches
+    WHERE complete
+    GROUP BY rank, model, sk_id, family, collective
+),
+families AS (
+    SELECT
+        rank, family, collective,
+        sum(launches) AS launches,
+        sum(total_ns) AS total_ns,
+        sum(p50_ns * launches) / sum(launches) AS typical_ns
+    FROM superkernels
+    GROUP BY rank, family, collective
+),
+median_rank AS (
+    SELECT
+        family,
+        count(*) AS ranks,
+        percentile_disc(0.5) WITHIN GROUP (ORDER BY typical_ns) AS usual_ns
+    FROM families
+    GROUP BY family
+),
+excesses AS (
+    -- A slow rank makes the others wait in a collective, so being quick there is no credit.
+    SELECT
+        rank, family, launches, total_ns,
+        CASE
+            WHEN collective AND (typical_ns < usual_ns OR ranks <= 2) THEN 0
+            ELSE (typical_ns - usual_ns) * launches
+        END AS excess_ns
+    FROM families JOIN median_rank USING (family)
+)
+SELECT
+    rank,
+    sum(launches) AS launches,
+    sum(total_ns) AS total_ns,
+    sum(excess_ns) AS excess_ns,
+    CASE WHEN max(excess_ns) > 0 THEN max_by(family, excess_ns) END AS slow_family
+FROM excesses
+GROUP BY rank
+ORDER BY excess_ns DESC, rank

@@ -1,8 +1,0 @@
-//! `skprof export`.
-
-#[derive(clap::Args)]
-pub(super) struct Args {}
-
-pub(super) fn run(_: Args) -> anyhow::Result<super::Outcome> {
-    anyhow::bail!("this build has no export command")
-}

@@ -1,0 +1,52 @@
+//! Records, nodes or launches as rows. Times are integer nanoseconds.
+
+mod csv;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod rows;
+
+use std::io;
+
+pub use self::csv::CsvTable;
+#[cfg(feature = "parquet")]
+pub use self::parquet::ParquetTable;
+pub use self::rows::write;
+
+/// What a row stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    /// One core's part in a node or a launch.
+    Records,
+    /// A node in a launch.
+    Nodes,
+    /// A launch.
+    Launches,
+}
+
+/// The type of a column. Any cell may be null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    /// A signed 64-bit integer, since Spark turns unsigned ones into decimals.
+    Integer,
+    /// True or false.
+    Flag,
+    /// UTF-8.
+    Text,
+}
+
+/// A column's name and type.
+pub type Column = (&'static str, Type);
+
+/// A cell; `None` is null.
+pub type Cell<'a> = Option<super::Value<'a>>;
+
+/// The columns that every row starts with, and that a partitioned table keeps in its paths.
+pub const PARTITION_COLUMNS: usize = 2;
+
+/// A table file in the making.
+pub trait Sink {
+    /// Adds a row, with a cell of the right type for each of [`Table::columns`].
+    fn row(&mut self, cells: &[Cell<'_>]) -> io::Result<()>;
+    /// Ends the file.
+    fn finish(self) -> io::Result<()>;
+}
