@@ -18,5 +18,5 @@ pub use filter::{Filter, Selection};
 pub use launch::{Envelope, KINDS, Launch, NodeRun};
 pub use launch_id::LaunchId;
 pub use launches::Launches;
-pub use naming::{Family, is_collective, operator, short_superkernel};
+pub use naming::{Family, ends, is_collective, operator, short_superkernel};
 pub use profile::{NodeTally, Profile, Slow, Tally};

@@ -65,17 +65,20 @@ fn demangled(name: &str) -> Option<String> {
 }
 
 /// Splits `<head>_start_<first>_end_<last>`, with the kernels as operators.
-fn ends(name: &str) -> Option<(&str, String)> {
+pub fn ends(name: &str) -> Option<(&str, [Cow<'_, str>; 2])> {
     let (rest, last) = name.rsplit_once("_end_")?;
     let (head, first) = rest.rsplit_once("_start_")?;
-    let (first, last) = (operator(first), operator(last));
-    Some((head, if first == last { first.into() } else { format!("{first}..{last}") }))
+    Some((head, [first, last].map(operator)))
+}
+
+fn from_to([first, last]: [Cow<'_, str>; 2]) -> String {
+    if first == last { first.into() } else { format!("{first}..{last}") }
 }
 
 /// A superkernel's name with its kernels shortened, as in `sk_3_full_model RmsNorm..MatMul`.
 pub fn short_superkernel(name: &str) -> Cow<'_, str> {
     match ends(name) {
-        Some((head, kernels)) => format!("{head} {kernels}").into(),
+        Some((head, kernels)) => format!("{head} {}", from_to(kernels)).into(),
         None => operator(name),
     }
 }
@@ -96,7 +99,8 @@ impl Family {
             |name: &str| !name.is_empty() && !name.strip_prefix("node_").is_some_and(is_number);
         if !nodes.iter().any(|node| is_named(&node.name)) {
             let name = names.superkernel_label(model, sk_id);
-            let only = ends(&name).map_or_else(|| operator(&name).into(), |(_, kernels)| kernels);
+            let only =
+                ends(&name).map_or_else(|| operator(&name).into(), |(_, kernels)| from_to(kernels));
             return Self { operators: vec![only] };
         }
         let name = |id| operator(&names.node_label(model, sk_id, id)).into_owned();

@@ -265,7 +265,7 @@ pub fn slow_rank(rank: &RankRow, name: impl Fn(&str) -> String) -> Option<Findin
     (stake_ns > rank.total_ns as f64 * LEAST_SHARE).then(|| Finding {
         kind: FindingKind::SlowRank,
         stake_ns: stake_ns as u64,
-        title: format!("Slow {}", rank.label),
+        title: format!("Rank{} is slow", rank.label.trim_start_matches("rank")),
         evidence: format!(
             "Its launches of {} take {}, {} more than on the median rank",
             name(&family.family),

@@ -71,7 +71,10 @@ impl Summarizer {
         for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
             let tally = &profile.superkernels[&(slow.model, slow.sk_id)];
             let row = slow_row(&names, slow, tally);
-            self.findings.extend(findings::outlier(&row, &tally.time));
+            // Outside a numbered graph, a CSV's kernels of one name run on tensors of any shape.
+            if recording.kind != RecordingKind::Kernels || row.model.parse::<u64>().is_ok() {
+                self.findings.extend(findings::outlier(&row, &tally.time));
+            }
             self.slowest.push(row);
         }
         if recording.kind != RecordingKind::Kernels {

@@ -104,12 +104,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::Done)
 }
 
+/// As many ranks at a time as keep every thread busy.
+pub(super) fn rounds(inputs: &[Input]) -> impl Iterator<Item = &[Input]> {
+    inputs.chunks(if inputs.len() > 1 { 4 * rayon::current_num_threads() } else { 1 })
+}
+
 /// Reads the ranks in parallel, a few at a time, and prints their warnings.
 pub(super) fn summarize(inputs: &[Input], request: &Request) -> anyhow::Result<Summary> {
     let mut summarizer = Summarizer::default();
-    // One thread pool's worth would leave threads idle while the slowest rank finishes.
-    let round = if inputs.len() > 1 { 4 * rayon::current_num_threads() } else { 1 };
-    for some in inputs.chunks(round) {
+    for some in rounds(inputs) {
         let read = |input: &Input, recording| Ok(Reading::of(recording, &input.label, request)?);
         for reading in inputs::map(some, read)? {
             summarizer.add(reading, request);

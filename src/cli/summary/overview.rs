@@ -194,7 +194,7 @@ pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
                 cause,
             ]
         });
-        screen.table(["excess", "time", "median", "step", "<launch", "<mostly in"], rows);
+        screen.table(["excess", "time", "median", "step", "<launch", "<what grew most"], rows);
     }
     if summary.ranks.len() > 1 {
         ranks(screen, summary, top.unwrap_or(3));

@@ -1,0 +1,125 @@
+// The header, the findings, and where the step goes.
+
+function tile(label, value, remark) {
+  return el("div", { class: "tile" }, el("dt", {}, label), el("dd", {}, value, el("small", {}, remark)));
+}
+
+function header() {
+  const socs = [...new Set(summary.ranks.map((rank) => rank.soc).filter(Boolean))];
+  const model = summary.models.reduce((a, b) => (b.total_ns > a.total_ns ? b : a), summary.models[0]);
+  const steps = summary.models.reduce((sum, it) => sum + it.steps, 0);
+  const models = summary.models.length === 1 ? `of model ${clip(model.model, 24)}` : `of ${counted(summary.models.length, "model")}`;
+  const which = summary.models.length > 1 ? ` of ${clip(model.model, 16)}` : "";
+  const timed = model?.whole_steps > 0;
+  const title = `${counted(data.totals.ranks, "rank")} of ${socs.join(", ") || "an unknown chip"}`;
+  document.title = `skprof: ${title}`;
+  return el("header", {},
+    el("div", {},
+      el("h1", {}, title),
+      note(el("code", {}, clip(data.inputs, 200)), data.filtered && " · filtered: only some launches are counted"),
+    ),
+    summary.launches > 0 && el("dl", { class: "tiles" },
+      tile("Steps", count(steps), models),
+      timed && tile(`Step time${which}, p50`, time(model.p50_ns), `max ${time(model.max_ns)}`),
+      timed && tile(`In ${summary.level}s`, percent(model.busy_share), `of a step of ${launches(model.launches_per_step)}`),
+      tile("Launches", count(summary.launches), `${time(summary.total_ns)} in all`),
+      tile(`${capital(summary.level)}s`, count(data.totals.superkernels), `in ${counted(data.totals.families, "family", "families")}`),
+      tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
+    ),
+    completeness(),
+  );
+}
+
+function completeness() {
+  const banner = (lossy, lead, ...rest) =>
+    el("div", { id: "completeness", class: lossy ? "banner lossy" : "banner" }, el("strong", { class: lossy ? "warn" : "good" }, lead), " ", rest);
+  if (summary.records === 0 && summary.complete) {
+    return banner(true, "No events.", "Either no superkernel ran while recording was on, or ASCEND_PROF_SK_ON was not set when the graph was compiled.");
+  }
+  if (summary.complete) return banner(false, "Complete.", "There is no sign of loss, and no partial launch.");
+  const byCause = new Map();
+  for (const loss of summary.losses) byCause.set(loss.cause, [...(byCause.get(loss.cause) ?? []), loss]);
+  const items = [...byCause.values()].map(([first, ...others]) => {
+    const likewise = others.length ? ` Likewise on rank ${clip(others.map((it) => it.rank).join(", "), 120)}.` : "";
+    const text = data.totals.ranks > 1 ? `Rank ${first.rank}: ${first.message}` : capital(first.message);
+    return el("li", {}, `${text}.${likewise}`, first.remedy && [el("br"), el("strong", {}, "Next time: "), `${first.remedy}.`]);
+  });
+  const partial = summary.partial_launches;
+  const lead = partial ? `${counted(partial, "partial launch is", "partial launches are")} left out of every number here.` : "Records are missing.";
+  return banner(true, "Not complete.", lead, el("ul", {}, items));
+}
+
+function showEvidence(finding) {
+  if (finding.superkernel !== undefined) {
+    return showSuperkernel({ model: finding.model, id: finding.superkernel, family: finding.family }, finding);
+  }
+  if (finding.core === undefined) return showRank(finding.rank, finding.kind === "late_rank");
+  const lag = (chart) => largest(chart.heat.filter(([core]) => core === finding.core).map((cell) => cell[3] * (cell[4] - 1)));
+  const worst = data.charts.reduce((a, b) => (lag(b) > lag(a) ? b : a), data.charts[0]);
+  return showSuperkernel(worst ?? {}, finding);
+}
+
+function findings() {
+  const most = summary.findings[0]?.stake_ns || 1;
+  const items = summary.findings.map((finding) => el("li", {},
+    el("div", { class: "stake" }, time(finding.stake_ns), meter(finding.stake_ns / most)),
+    el("div", {}, el("h3", {}, finding.title), note(`${finding.evidence.replace(/(\d) us\b/g, "$1 µs")}.`)),
+    button("Show evidence", () => showEvidence(finding), { class: "link", "aria-label": `Show evidence: ${finding.title}` }),
+  ));
+  const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns)}`);
+  const none = "Nothing stands out: no outlier, long wait, straggling core, narrow kernel or lost overlap.";
+  return section("findings", "Findings", remark,
+    items.length ? el("ol", { class: "findings" }, items) : empty(hasCores ? none : "Nothing stands out."));
+}
+
+function histogram(family) {
+  const { from_ns, to_ns, bins, beyond } = data.histograms[summary.families.indexOf(family)];
+  if (!family.launches) return "";
+  const most = largest([...bins, beyond]);
+  const bar = (number, x, kind) => {
+    const height = Math.max(2, 20 * Math.sqrt(number / most));
+    return number > 0 && svg("rect", { class: kind, x, width: 3, y: 21 - height, height });
+  };
+  const text = `Launch times from ${time(from_ns)} to ${time(to_ns)}${beyond ? `\n${count(beyond)} beyond, up to ${time(family.max_ns)}` : ""}`;
+  return svg("svg", { width: 108, height: 22, role: "img", "aria-label": text, tip: () => text },
+    svg("line", { class: "grid", x1: 0, x2: 96, y1: 21.5, y2: 21.5 }),
+    bins.map((number, at) => bar(number, 4 * at, "count")),
+    bar(beyond, 104, "lost"),
+  );
+}
+
+function shares() {
+  const make = (label, rows, first, words, ...more) => table(label, [
+    ...first, shareColumn(rows), timeColumn("Total", (row) => row.total_ns),
+    numberColumn("Count", (row) => row.launches ?? row.count, count), ...percentileColumns(), ...more,
+  ], [...rows].sort((a, b) => b.total_ns - a.total_ns), { sortedBy: "Share", words });
+  const name = (title, show) => textColumn(title, (row) => row.name, show, { wide: true });
+  const open = (row) => link(operatorsOf(familyName(row.family)), () => showSuperkernel(row));
+  const views = [
+    ["Families", () => make("Families", summary.families,
+      [name("Family", (row) => link(operatorsOf(row.name), () => showFamily(row.id)))],
+      (row) => `${row.name} ${row.id}`, { title: "Distribution", text: true, show: histogram })],
+    [`${capital(summary.level)}s`, () => make("Superkernels", summary.superkernels,
+      [numberColumn("Id", (row) => row.id, String), textColumn("Model", (row) => clip(row.model, 24)),
+        textColumn("Operators", (row) => familyName(row.family), open, { wide: true })],
+      (row) => `${row.id} ${row.model} ${row.short_name} ${familyName(row.family)}`)],
+    summary.operators.length > 0 && ["Operators", () => make("Operators", summary.operators,
+      [name("Operator", (row) => operator(row.name))], (row) => row.name)],
+    summary.ranges?.length > 0 && ["Host ranges", () => make("Host ranges", summary.ranges,
+      [name("Host range")], (row) => row.name)],
+  ].filter(Boolean);
+  const holder = el("div");
+  const search = searchBox("Search the table", (text) => holder.firstChild.search(text));
+  const tabs = views.map(([title, view]) => {
+    const tab = button(title, () => {
+      for (const other of tabs) other.setAttribute("aria-pressed", other === tab);
+      replace(holder, view()).firstChild.search(search.value);
+    });
+    return tab;
+  });
+  tabs[0].click();
+  const estimate = summary.estimated ? " Percentiles are within 0.1%." : "";
+  return section("shares", "Where the step goes", [tabs, search], holder,
+    note(`A family is the ${summary.level}s with the same operators. Shares are of all launch time; operators may overlap, and ranges nest.${estimate}`));
+}
+
