@@ -9,7 +9,7 @@ mod naming;
 mod overlap;
 mod profile;
 #[cfg(test)]
-mod simulated;
+pub mod simulated;
 pub mod summary;
 pub mod units;
 

@@ -111,7 +111,7 @@ impl Clock {
     }
 
     /// How much faster the host's clock runs than the counter, if several anchors measured it.
-    pub fn drift_ppm(&self) -> Option<f64> {
+    fn drift_ppm(&self) -> Option<f64> {
         self.anchored.as_ref()?.to_host.drift_ppm()
     }
 }
@@ -219,6 +219,10 @@ impl Timeline {
         if self.spans_hosts() {
             text += " plus the difference between the hosts' clocks";
         }
+        let drifts = self.on_wall().filter_map(|(clock, _)| Some(clock.drift_ppm()?.abs()));
+        if let Some(ppm) = drifts.reduce(f64::max).filter(|&ppm| ppm >= 0.05) {
+            text += &format!(", after correcting drift of up to {ppm:.1} ppm");
+        }
         if own > 0 {
             text += &format!(
                 "; {own} of {total} devices have no anchors and start from their own origins"
@@ -321,8 +325,9 @@ mod tests {
         let skew =
             timeline.clocks[1].place(second(at + 1_600_000)) - timeline.clocks[0].place(first(at));
         assert!(skew.abs_diff(1_600_000) <= timeline.error_ns().unwrap(), "{skew}");
-        assert_eq!(timeline.describe(), "times are on the wall clock, within 2 us");
-        assert!((timeline.clocks[1].drift_ppm().unwrap() + 33.3).abs() < 0.5);
+        let text =
+            "times are on the wall clock, within 2 us, after correcting drift of up to 33.3 ppm";
+        assert_eq!(timeline.describe(), text);
     }
 
     #[test]
@@ -338,7 +343,8 @@ mod tests {
         assert_eq!(timeline.clocks[2].place_host(SECOND), None);
         let text = timeline.describe();
         assert!(
-            text.contains("between the hosts' clocks; 1 of 3 devices have no anchors"),
+            text.contains("between the hosts' clocks")
+                && text.contains("1 of 3 devices have no anchors"),
             "{text}"
         );
         assert!(

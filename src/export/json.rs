@@ -87,8 +87,6 @@ fn put_args(text: &mut Vec<u8>, args: &Args<'_>) {
 }
 
 impl<W: Write> Canvas for JsonTrace<W> {
-    const COUNTER_STEP_NS: u64 = 1024;
-
     fn start_recording(&mut self) {
         self.labels.clear();
     }

@@ -1,34 +1,22 @@
 //! A timeline in Perfetto's own protobuf format.
 //!
-//! A recording is one packet sequence, with interned names and with times as differences. Events
-//! are put together from encoded pieces, ordered so that the few bytes that vary come last:
-//!
-//! ```text
-//! packet { sequence, flags, event { type, name, arguments | block, track }, time }
-//! ```
+//! A recording is one packet sequence, with interned names and with times as differences.
 
+mod events;
 mod proto;
 mod stream;
 
 use std::io::{self, Write};
+use std::mem::take;
 
 use prost::Message;
-use prost::encoding::{encode_varint, encoded_len_varint};
 use rustc_hash::FxHashMap;
 
+use self::events::{Events, Opening, Own};
 use self::proto::*;
 use self::stream::Stream;
-use super::timeline::canvas::{Args, Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind, Value};
-
-/// The encoded keys of the fields that events are put together from.
-mod key {
-    pub const PACKET: u8 = 1 << 3 | 2;
-    pub const TIMESTAMP: u8 = 8 << 3;
-    pub const TRACK_EVENT: u8 = 11 << 3 | 2;
-    pub const TRACK_UUID: u8 = 11 << 3;
-    pub const COUNTER_VALUE: [u8; 2] = [0x80 | (30 << 3 & 0x7F), 30 >> 4];
-    pub const TIMESTAMP_CLOCK_ID: [u8; 2] = [0x80 | (58 << 3 & 0x7F) as u8, 58 >> 4];
-}
+use super::Value;
+use super::timeline::canvas::{Args, Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 
 /// One table of interned strings.
 #[derive(Default)]
@@ -49,19 +37,28 @@ impl Table {
 }
 
 /// What belongs to one packet sequence.
-#[derive(Default)]
 struct Sequence {
     id: u32,
-    /// The encoded fields that every event's packet starts with.
-    head: Vec<u8>,
-    now_ns: u64,
+    events: Events,
     names: Table,
     keys: Table,
     values: Table,
-    /// The encoded event that begins a bar, by label.
-    labels: Vec<Vec<u8>>,
-    /// The encoded `block` argument, by block.
-    blocks: Vec<Vec<u8>>,
+    /// The beginning of a bar, by label.
+    labels: Vec<Opening>,
+    end: Opening,
+    counter: Opening,
+    /// The `block` argument, by block.
+    blocks: Vec<Own>,
+}
+
+impl Sequence {
+    fn new(id: u32) -> Self {
+        let events = Events::new(id);
+        let [end, counter] = [TYPE_SLICE_END, TYPE_COUNTER]
+            .map(|r#type| events.opening(&TrackEvent { r#type, ..Default::default() }));
+        let (names, keys, values, labels, blocks) = Default::default();
+        Self { id, events, names, keys, values, labels, end, counter, blocks }
+    }
 }
 
 /// A `.pftrace` file.
@@ -71,112 +68,60 @@ pub struct PerfettoTrace<W> {
     is_wall: bool,
     tracks: u32,
     sequence: Sequence,
-    end: Vec<u8>,
-    counter: Vec<u8>,
 }
 
 impl<W: Write> PerfettoTrace<W> {
     /// A trace with a sentence about its `clock`, which may be the wall clock.
     pub fn new(out: W, clock: &str, is_wall: bool) -> Self {
-        let bare = |r#type| TrackEvent { r#type, ..TrackEvent::default() }.encode_to_vec();
         Self {
             stream: Stream::new(out),
             clock: clock.into(),
             is_wall,
             tracks: 0,
-            sequence: Sequence::default(),
-            end: bare(TYPE_SLICE_END),
-            counter: bare(TYPE_COUNTER),
+            sequence: Sequence::new(0),
         }
     }
 
     fn packet(&mut self, packet: TracePacket) {
-        let packet = TracePacket { trusted_packet_sequence_id: self.sequence.id, ..packet };
-        prost::encoding::message::encode(1, &packet, &mut self.stream.bytes);
+        self.stream.push(&TracePacket { trusted_packet_sequence_id: self.sequence.id, ..packet });
     }
 
-    fn annotations(&mut self, args: &Args<'_>, are_shared: bool) -> Vec<DebugAnnotation> {
+    /// An event with just these arguments. Their texts are interned if other bars share them.
+    fn arguments(&mut self, args: &Args<'_>, are_shared: bool) -> TrackEvent {
+        let Sequence { names, keys, values, .. } = &mut self.sequence;
         let annotation = |&(key, value): &(&str, Value<'_>)| {
-            let mut it =
-                DebugAnnotation { name_iid: self.sequence.keys.id(key), ..Default::default() };
+            let mut it = DebugAnnotation { name_iid: keys.id(key), ..Default::default() };
             match value {
                 Value::Number(number) => it.uint_value = Some(number),
                 Value::Flag(flag) => it.bool_value = Some(flag),
-                Value::Text(text) if are_shared => {
-                    it.string_value_iid = Some(self.sequence.values.id(text))
-                }
+                Value::Text(text) if are_shared => it.string_value_iid = Some(values.id(text)),
                 Value::Text(text) => it.string_value = Some(text.into()),
             }
             it
         };
-        let annotations = args.iter().map(annotation).collect();
-        let Sequence { names, keys, values, .. } = &mut self.sequence;
+        let debug_annotations = args.iter().map(annotation).collect();
         let interned = InternedData {
-            event_names: std::mem::take(&mut names.unwritten),
-            debug_annotation_names: std::mem::take(&mut keys.unwritten),
-            debug_annotation_string_values: std::mem::take(&mut values.unwritten),
+            event_names: take(&mut names.unwritten),
+            debug_annotation_names: take(&mut keys.unwritten),
+            debug_annotation_string_values: take(&mut values.unwritten),
         };
         if interned.encoded_len() > 0 {
             let (interned_data, sequence_flags) = (Some(interned), SEQ_NEEDS_INCREMENTAL_STATE);
             self.packet(TracePacket { interned_data, sequence_flags, ..Default::default() });
         }
-        annotations
+        TrackEvent { debug_annotations, ..Default::default() }
+    }
+
+    fn set_counter(&mut self, track: TrackId, ns: u64, value: &TrackEvent) {
+        let Sequence { events, counter, .. } = &mut self.sequence;
+        let value = Own::new(value).expect("a number is short");
+        events.write(&mut self.stream.bytes, counter, &value, track, ns);
     }
 }
 
-/// Writes the packet of an event whose fields, but for its track, are `shared` and `own`.
-#[inline(always)]
-fn event(
-    out: &mut Vec<u8>,
-    (head, now_ns): (&[u8], &mut u64),
-    (shared, own): (&[u8], &[u8]),
-    track: TrackId,
-    ns: u64,
-) {
-    // Differences cannot be negative, so an earlier event names the absolute clock.
-    let (time, clock) = match ns.checked_sub(*now_ns) {
-        Some(delta) => {
-            *now_ns = ns;
-            (delta, &[][..])
-        }
-        None => (
-            ns,
-            &[key::TIMESTAMP_CLOCK_ID[0], key::TIMESTAMP_CLOCK_ID[1], CLOCK_BOOTTIME as u8][..],
-        ),
-    };
-    let event = shared.len() + own.len() + 1 + encoded_len_varint(track.0.into());
-    let packet = head.len()
-        + 1
-        + encoded_len_varint(event as u64)
-        + event
-        + clock.len()
-        + 1
-        + encoded_len_varint(time);
-    out.push(key::PACKET);
-    encode_varint(packet as u64, out);
-    out.extend_from_slice(head);
-    out.push(key::TRACK_EVENT);
-    encode_varint(event as u64, out);
-    out.extend_from_slice(shared);
-    out.extend_from_slice(own);
-    out.push(key::TRACK_UUID);
-    encode_varint(track.0.into(), out);
-    out.extend_from_slice(clock);
-    out.push(key::TIMESTAMP);
-    encode_varint(time, out);
-}
-
 impl<W: Write> Canvas for PerfettoTrace<W> {
-    const COUNTER_STEP_NS: u64 = 1024;
-
     fn start_recording(&mut self) {
-        let id = self.sequence.id + 1;
-        let head = TracePacket {
-            trusted_packet_sequence_id: id,
-            sequence_flags: SEQ_NEEDS_INCREMENTAL_STATE,
-            ..Default::default()
-        };
-        self.sequence = Sequence { id, head: head.encode_to_vec(), ..Sequence::default() };
+        self.sequence = Sequence::new(self.sequence.id + 1);
         // Every sequence starts from zero, since Perfetto refuses snapshots that go back in time.
         let ids =
             [CLOCK_BOOTTIME, CLOCK_OWN].into_iter().chain(self.is_wall.then_some(CLOCK_REALTIME));
@@ -189,10 +134,10 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
             ..Default::default()
         });
         for block in 0..=u8::MAX {
-            let debug_annotations =
-                self.annotations(&[("block", Value::Number(block.into()))], true);
-            let event = TrackEvent { debug_annotations, ..Default::default() };
-            self.sequence.blocks.push(event.encode_to_vec());
+            let argument = self.arguments(&[("block", Value::Number(block.into()))], true);
+            self.sequence
+                .blocks
+                .push(Own::new(&argument).expect("a byte and the first key are short"));
         }
     }
 
@@ -218,56 +163,58 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
 
     fn label(&mut self, name: &str, args: &Args<'_>) -> LabelId {
         let name_iid = self.sequence.names.id(name);
-        let debug_annotations = self.annotations(args, true);
-        let event = TrackEvent {
-            r#type: TYPE_SLICE_BEGIN,
-            name_iid,
-            debug_annotations,
-            ..Default::default()
-        };
-        self.sequence.labels.push(event.encode_to_vec());
+        let event = TrackEvent { r#type: TYPE_SLICE_BEGIN, name_iid, ..self.arguments(args, true) };
+        self.sequence.labels.push(self.sequence.events.opening(&event));
         LabelId(self.sequence.labels.len() as u32 - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_block(&mut self, bar: Bar, block: u8) {
-        let Sequence { head, now_ns, labels, blocks, .. } = &mut self.sequence;
-        let fields = (&*labels[bar.label.0 as usize], &*blocks[usize::from(block)]);
-        event(&mut self.stream.bytes, (head, now_ns), fields, bar.track, bar.start_ns);
+        let Sequence { events, labels, blocks, .. } = &mut self.sequence;
+        let (opening, own) = (&labels[bar.label.0 as usize], &blocks[usize::from(block)]);
+        events.write(&mut self.stream.bytes, opening, own, bar.track, bar.start_ns);
     }
 
     fn begin(&mut self, bar: Bar, args: &Args<'_>, flow: Option<Flow>) {
-        let mut own =
-            TrackEvent { debug_annotations: self.annotations(args, false), ..Default::default() };
+        let mut own = self.arguments(args, false);
         match flow {
             Some(Flow::From(id)) => own.flow_ids = Some(id),
             Some(Flow::To(id)) => own.terminating_flow_ids = Some(id),
             None => {}
         }
-        let Sequence { head, now_ns, labels, .. } = &mut self.sequence;
-        let fields = (&*labels[bar.label.0 as usize], &*own.encode_to_vec());
-        event(&mut self.stream.bytes, (head, now_ns), fields, bar.track, bar.start_ns);
+        let (out, opening) = (&mut self.stream.bytes, &self.sequence.labels[bar.label.0 as usize]);
+        match Own::new(&own) {
+            Some(own) => self.sequence.events.write(out, opening, &own, bar.track, bar.start_ns),
+            None => self.sequence.events.write_any(
+                out,
+                opening,
+                &own.encode_to_vec(),
+                bar.track,
+                bar.start_ns,
+            ),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, track: TrackId, ns: u64) {
-        let Sequence { head, now_ns, .. } = &mut self.sequence;
-        event(&mut self.stream.bytes, (head, now_ns), (&self.end, &[]), track, ns);
+        let Sequence { events, end, .. } = &mut self.sequence;
+        events.write(&mut self.stream.bytes, end, &Own::default(), track, ns);
     }
 
     fn count(&mut self, track: TrackId, ns: u64, value: u32) {
-        let mut own = [key::COUNTER_VALUE[0], key::COUNTER_VALUE[1], 0, 0, 0, 0, 0];
-        encode_varint(value.into(), &mut &mut own[2..]);
-        let own = &own[..2 + encoded_len_varint(value.into())];
-        let Sequence { head, now_ns, .. } = &mut self.sequence;
-        event(&mut self.stream.bytes, (head, now_ns), (&self.counter, own), track, ns);
+        self.set_counter(
+            track,
+            ns,
+            &TrackEvent { counter_value: Some(value.into()), ..Default::default() },
+        );
     }
 
     fn measure(&mut self, track: TrackId, ns: u64, value: f64) {
-        let own =
-            TrackEvent { double_counter_value: Some(value), ..Default::default() }.encode_to_vec();
-        let Sequence { head, now_ns, .. } = &mut self.sequence;
-        event(&mut self.stream.bytes, (head, now_ns), (&self.counter, &own), track, ns);
+        self.set_counter(
+            track,
+            ns,
+            &TrackEvent { double_counter_value: Some(value), ..Default::default() },
+        );
     }
 
     #[inline]

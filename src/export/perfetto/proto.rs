@@ -2,6 +2,9 @@
 
 use prost::Message;
 
+/// The field of a `Trace` that holds its packets.
+pub const TRACE_PACKET: u32 = 1;
+
 #[derive(Message)]
 pub struct TracePacket {
     #[prost(message, optional, tag = "6")]
@@ -79,6 +82,8 @@ pub struct TrackEvent {
     pub r#type: i32,
     #[prost(uint64, tag = "10")]
     pub name_iid: u64,
+    #[prost(uint64, optional, tag = "30")]
+    pub counter_value: Option<u64>,
     #[prost(double, optional, tag = "44")]
     pub double_counter_value: Option<f64>,
     #[prost(fixed64, optional, tag = "47")]

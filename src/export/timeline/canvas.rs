@@ -2,7 +2,7 @@
 
 use std::io;
 
-pub use crate::export::Value;
+use crate::export::Value;
 
 /// A track or group, unique in a file. The first is 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,9 +59,6 @@ pub enum Flow {
 /// Each track's bars begin and end in order of time, and nest. A core's bars are most of a file,
 /// and come in order of time across tracks too.
 pub trait Canvas {
-    /// The least time between two values of a busy counter that the format can afford.
-    const COUNTER_STEP_NS: u64;
-
     /// Forgets the labels.
     fn start_recording(&mut self);
     /// Adds a track.

@@ -5,16 +5,18 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use super::busy::Busy;
-use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind, Value};
+use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 use super::edges::{Edge, Edges, Role};
 use super::labels::Labels;
 use super::row::Row;
 use super::{Lanes, Order, kind_name};
 use crate::analysis::{KINDS, Launch, LaunchId};
 use crate::data::{CoreKind, Record};
-use crate::export::Subject;
+use crate::export::{Subject, Value};
 
-/// The counters' step where the point is a small file: a few values for a typical node.
+/// The busy counters' step in a whole recording. Every change would double the events.
+const COUNTER_STEP_NS: u64 = 1024;
+/// Their step where the point is a small file: a few values for a typical node.
 const MERGED_COUNTER_STEP_NS: u64 = 4096;
 
 /// What one launch's bar says beyond its label.
@@ -42,15 +44,15 @@ pub struct Device<'a> {
 }
 
 impl<'a> Device<'a> {
-    pub fn new<C: Canvas>(
-        canvas: &mut C,
+    pub fn new(
+        canvas: &mut impl Canvas,
         subject: &'a Subject<'a>,
         group: TrackId,
         lanes: Lanes,
     ) -> Self {
         let step_ns = match (subject.cut.stretches(), lanes) {
             (Some(_), _) => 1,
-            (None, Lanes::All) => C::COUNTER_STEP_NS,
+            (None, Lanes::All) => COUNTER_STEP_NS,
             (None, Lanes::Merged) => MERGED_COUNTER_STEP_NS,
         };
         Self {
@@ -141,7 +143,7 @@ impl<'a> Device<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn bar(
         &mut self,
         canvas: &mut impl Canvas,

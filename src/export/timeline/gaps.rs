@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::canvas::{Args, Bar, Canvas, LabelId, TrackId, Value};
+use super::canvas::{Args, Bar, Canvas, LabelId, TrackId};
 use super::device::Device;
 use super::row::Row;
 use super::{Order, Shown};
 use crate::data::{Gap, GapCause, Recording};
-use crate::export::Subject;
+use crate::export::{Subject, Value};
 
 /// Gaps of one cause that overlap, as one stretch of the timeline.
 struct Hole {

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::canvas::{Canvas, LabelId, Value};
+use super::canvas::{Canvas, LabelId};
 use crate::analysis::{Family, Launch, operator, short_superkernel};
 use crate::data::{Names, Record};
+use crate::export::Value;
 use crate::export::shapes::shapes;
 
 pub struct Labels<'a> {

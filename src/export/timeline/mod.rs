@@ -18,6 +18,8 @@ mod gaps;
 mod host;
 mod labels;
 mod row;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::io;
