@@ -199,6 +199,17 @@ fn a_step_that_is_cut_at_its_start_shifts_nothing() {
 }
 
 #[test]
+fn steps_are_found_without_model_ids() {
+    let rows = (0..12).map(|task| {
+        let (step, name) = (task / 3, ["Copy", "Mm", "Add"][task % 3]);
+        format!("{step},{task},{name},{}.5,9.5\n", 10 * task)
+    });
+    let off =
+        "Step Id,Task ID,Name,Start Time(us),Duration(us)\n".to_owned() + &rows.collect::<String>();
+    assert_eq!(fusion(&off, &csv("Copy:5 Mm-Add:30")), ["Mm+Add 19x4 30x5"]);
+}
+
+#[test]
 fn an_ambiguous_match_is_refused_with_the_reason() {
     let found =
         fusion(&csv("Mm:10 Add:10 Mm:50 Add:50"), &trace_of([(3, &["Mm", "Add"][..], 15); 4]));

@@ -1,8 +1,33 @@
 //! Decimal text to integers. Times have up to 19 digits, which an `f64` would round.
 
+/// 10 to the power of each index.
+pub const POWERS_OF_TEN: [u64; 9] =
+    [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
 /// A non-negative decimal number times 10 to the `scale`, without its fraction, and whether that
 /// fraction was zero.
+#[inline]
 fn scaled(text: &[u8], scale: i32) -> Option<(u128, bool)> {
+    plain(text, scale).map(|value| (value, true)).or_else(|| general(text, scale))
+}
+
+/// The usual case: up to 19 digits, no exponent, and no fraction left over.
+#[inline]
+fn plain(text: &[u8], scale: i32) -> Option<u128> {
+    let (mut value, mut point) = (0u64, None);
+    for (at, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
+            b'.' if point.is_none() => point = Some(at + 1),
+            _ => return None,
+        }
+    }
+    let digits = text.len() - usize::from(point.is_some());
+    let places = (scale as usize).checked_sub(point.map_or(0, |at| text.len() - at))?;
+    (1..=19).contains(&digits).then(|| u128::from(value) * u128::from(POWERS_OF_TEN[places]))
+}
+
+fn general(text: &[u8], scale: i32) -> Option<(u128, bool)> {
     let (mantissa, exponent) = match text.iter().position(|byte| matches!(byte, b'e' | b'E')) {
         Some(at) => (&text[..at], str::from_utf8(&text[at + 1..]).ok()?.parse::<i16>().ok()?),
         None => (text, 0),
@@ -43,7 +68,11 @@ pub fn picoseconds(microseconds: &[u8]) -> Option<u128> {
 /// The stock recorder subtracts two rounded times to get a duration. Adding it back first cancels
 /// the start's error, where rounding the duration alone would keep both errors.
 pub fn span_ns(start_ps: u128, duration_ps: u128) -> Option<(u64, u64)> {
-    let round = |ps: u128| u64::try_from(ps.checked_add(500)? / 1000).ok();
+    // A 128-bit division is slow, and 213 days of picoseconds fit in 64 bits.
+    let round = |ps: u128| match u64::try_from(ps.checked_add(500)?) {
+        Ok(ps) => Some(ps / 1000),
+        Err(_) => u64::try_from((ps + 500) / 1000).ok(),
+    };
     let end_ns = round(start_ps.checked_add(duration_ps)?).filter(|&ns| ns <= LATEST_NS)?;
     Some((round(start_ps)?, end_ns))
 }

@@ -104,11 +104,11 @@ fn split<'a>(rows: &'a [&'a Kernel]) -> Vec<&'a [&'a Kernel]> {
             lowest.entry(row.stream).and_modify(|it| *it = task.min(*it)).or_insert(task);
         }
     }
-    let mut begun = FxHashSet::default();
-    let lead_in = rows[..first_again]
-        .iter()
-        .filter(|row| row.task.is_some())
-        .find(|row| !begun.insert(row.stream) && row.task == lowest.get(&row.stream).copied());
+    let mut latest = FxHashMap::default();
+    let lead_in = rows[..first_again].iter().filter(|row| row.task.is_some()).find(|row| {
+        latest.insert(row.stream, row.task) > Some(row.task)
+            && row.task == lowest.get(&row.stream).copied()
+    });
     let mut steps = Vec::new();
     let mut from = 0;
     seen.clear();
@@ -160,9 +160,12 @@ fn mode<T: Copy + Ord + Hash>(values: impl Iterator<Item = T>) -> Option<(T, usi
 fn tasks(steps: &[Step<'_>]) -> Vec<Task> {
     let (size, whole_steps) = mode(steps.iter().map(|step| step.own.len())).unwrap_or_default();
     // Rows with no lasting identity are told apart by their order among those of their operator.
+    let mut seen = FxHashSet::default();
+    let mut identities = steps.iter().flat_map(|step| step.own).filter_map(|row| identity(row));
+    let are_lasting = identities.any(|identity| !seen.insert(identity));
     let mut groups = BTreeMap::<_, Vec<(usize, &Kernel)>>::new();
     for (index, step) in steps.iter().enumerate() {
-        let own = step.own.iter().map(|row| (identity(row), *row));
+        let own = step.own.iter().map(|row| (identity(row).filter(|_| are_lasting), *row));
         for (identity, row) in own.chain(step.adopted.iter().map(|row| (None, *row))) {
             let kind = if row.is_superkernel { row.name } else { row.operator };
             groups.entry((identity, row.stream, kind)).or_default().push((index, row));

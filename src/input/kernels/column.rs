@@ -4,13 +4,17 @@ use crate::input::decimal;
 
 /// A cell without the spaces, tabs, quotes and `="…"` that keep it text in a spreadsheet.
 pub fn bare(cell: &[u8]) -> &[u8] {
-    let padding = |byte: &&u8| matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'=' | 0xC2 | 0xA0);
+    let padding =
+        |byte: &&u8| matches!(byte, b' ' | b'\t' | b'\r' | b'"' | b'\'' | b'=' | 0xC2 | 0xA0);
     let cell = &cell[cell.iter().take_while(padding).count()..];
     &cell[..cell.len() - cell.iter().rev().take_while(padding).count()]
 }
 
 /// An id, which may have gained a fraction of zeros or marks between thousands.
 pub fn id(cell: &[u8]) -> Option<u32> {
+    if cell.iter().all(u8::is_ascii_digit) {
+        return decimal::integer(cell);
+    }
     let mut column = Column::default();
     let Reading { picoseconds, doubtful } = column.read(cell)?;
     let unit = if doubtful.is_some() && picoseconds % 1_000_000 != 0 { 1000 } else { 1_000_000 };

@@ -11,6 +11,8 @@ pub struct Header {
     /// Lines before it.
     pub line: u64,
     pub separator: u8,
+    /// The byte that ends a line.
+    pub line_end: u8,
     /// Columns, up to the last that has a title.
     pub width: usize,
     pub name: usize,
@@ -29,18 +31,19 @@ impl Header {
     /// The header in the first part of a file.
     pub fn find(text: &[u8]) -> Option<Self> {
         let mut offset = 0;
-        let lines = text.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
-        for line in lines.take(2 * MAX_TITLE_LINES) {
-            if let Some(header) = b",;\t|".iter().find_map(|&it| Self::parse(line, it)) {
-                let line = memchr::memchr_iter(b'\n', &text[..offset]).count() as u64;
+        let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+        let lines = text.split_inclusive(|&byte| byte == line_end);
+        for (line, titles) in (0..).zip(lines.take(MAX_TITLE_LINES)) {
+            if let Some(header) = b",;\t|".iter().find_map(|&it| Self::parse(titles, it, line_end))
+            {
                 return Some(Self { offset, line, ..header });
             }
-            offset += line.len();
+            offset += titles.len();
         }
         None
     }
 
-    fn parse(line: &[u8], separator: u8) -> Option<Self> {
+    fn parse(line: &[u8], separator: u8, line_end: u8) -> Option<Self> {
         let simplify = |title: &[u8]| -> Vec<u8> {
             title
                 .iter()
@@ -48,7 +51,7 @@ impl Header {
                 .map(u8::to_ascii_lowercase)
                 .collect()
         };
-        let mut reader = reader(line, separator);
+        let mut reader = reader(line, separator, line_end);
         let titles: Vec<_> = reader.byte_records().next()?.ok()?.iter().map(simplify).collect();
         let column = |names: &[&str]| {
             names.iter().find_map(|name| titles.iter().position(|title| title == name.as_bytes()))
@@ -57,6 +60,7 @@ impl Header {
             offset: 0,
             line: 0,
             separator,
+            line_end,
             width: titles.iter().rposition(|title| !title.is_empty())? + 1,
             name: column(&["opname", "name"])?,
             start: column(&["taskstarttimeus", "starttimeus"])?,
@@ -72,10 +76,12 @@ impl Header {
     }
 }
 
-/// A reader of rows of any length.
-pub fn reader<R: std::io::Read>(text: R, separator: u8) -> csv::Reader<R> {
+/// A reader of rows of any length. Its line numbers are right only if it ends lines on one byte.
+pub fn reader<R: std::io::Read>(text: R, separator: u8, line_end: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
         .delimiter(separator)
+        .terminator(csv::Terminator::Any(line_end))
+        .buffer_capacity(64 << 10)
         .has_headers(false)
         .flexible(true)
         .from_reader(text)

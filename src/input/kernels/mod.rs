@@ -95,23 +95,34 @@ fn read(bytes: impl Read) -> io::Result<KernelTable> {
     let mut head = Vec::new();
     text.by_ref().take(sniff::HEAD_BYTES).read_to_end(&mut head)?;
     let header = Header::find(&head).ok_or_else(|| sniff::foreign(sniff::describe(&head)))?;
-    let mut reader =
-        header::reader(Cursor::new(&head[header.offset..]).chain(text), header.separator);
+    let mut reader = header::reader(
+        Cursor::new(&head[header.offset..]).chain(text),
+        header.separator,
+        header.line_end,
+    );
     let mut next = |row: &mut ByteRecord| {
         reader.read_byte_record(row).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
         })
     };
-    let (mut titles, mut row) = (ByteRecord::new(), ByteRecord::new());
-    next(&mut titles)?;
+    let mut row = ByteRecord::new();
+    next(&mut row)?;
     let mut rows = Rows::new(header);
     while next(&mut row)? {
-        if row != titles && row.iter().any(|cell| !bare(cell).is_empty()) {
+        if !is_remark(&row, &rows.header) {
             rows.push(&row)?;
         }
     }
     rows.finish()
+}
+
+/// Whether a row is blank, a header again, a line of units or a total, and so no damaged kernel.
+fn is_remark(row: &ByteRecord, header: &Header) -> bool {
+    let first = row.iter().map(bare).find(|cell| !cell.is_empty()).unwrap_or_default();
+    !row.as_slice().iter().any(u8::is_ascii_digit)
+        || row.get(header.start).is_some_and(|start| bare(start).ends_with(b"(us)"))
+        || ["total", "合计", "总计"].iter().any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// `hcom_allReduce_` of `hcom_allReduce__868_3_1`, which is the type that such a row would have.

@@ -53,6 +53,7 @@ fn a_spreadsheet_changes_nothing() {
         european.replace("1234,000", "1.234"),
         european.replace("1234,000", "1\u{202F}234,0"),
         european,
+        format!("{header}\n,,,,us,us,\n{rows}Total,,,,,1851.28,\n"),
         format!("{header}\n{}\n{header}", reversed.join("\n")),
     ] {
         let (table, clean) = (open(&text), open(CLEAN));
@@ -90,7 +91,7 @@ fn an_unclear_mark_is_not_guessed() {
 
 #[test]
 fn bad_rows_are_counted() {
-    let table = open(CLEAN.replace("616.780", "N/A"));
+    let table = open(CLEAN.replace("616.780", "N/A").replace('\n', "\r\n"));
     assert_eq!(table.warnings, ["skipped 1 row(s): line 4 has the duration \"N/A\""]);
     assert_eq!(open(CLEAN.replace("616.780", "616,780")).skipped, 1);
     let cut = open(&CLEAN[..CLEAN.find("780").unwrap()]);

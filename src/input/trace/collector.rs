@@ -26,8 +26,8 @@ pub struct Collected {
     pub gaps: Vec<Gap>,
     /// The only chip family with such cores.
     pub chip: Option<Chip>,
-    /// Names that were no valid JSON strings.
-    pub repaired_names: u64,
+    /// Whether some name was no valid JSON string.
+    pub repaired: bool,
 }
 
 #[derive(Default)]
@@ -43,9 +43,11 @@ pub struct Collector {
     /// Model ids by index, and their indices by each spelling in the file.
     models: Vec<Name>,
     spellings: FxHashMap<Box<[u8]>, u16>,
+    /// The spelling and the index of the model of the last event.
+    last_model: (Vec<u8>, u16),
     named: FxHashSet<(u16, u32, u32)>,
     names: Vec<((u16, u32, u32), Name)>,
-    repaired_names: u64,
+    repaired: bool,
     gaps: Vec<Gap>,
     /// Whether damage comes directly before the next event.
     after_damage: bool,
@@ -58,9 +60,10 @@ impl Collector {
             last_core: None,
             models: Vec::new(),
             spellings: FxHashMap::default(),
+            last_model: (Vec::new(), NO_MODEL),
             named: FxHashSet::default(),
             names: Vec::new(),
-            repaired_names: 0,
+            repaired: false,
             gaps: Vec::new(),
             after_damage: false,
         }
@@ -74,10 +77,14 @@ impl Collector {
     pub fn push(&mut self, event: &Event<'_>) -> io::Result<()> {
         let &Event { title, kind, core, start_ns, end_ns, sk_id, node_id, .. } = event;
         let model = match event.model {
-            Some(text) => match self.spellings.get(text) {
-                Some(&model) => model,
-                None => self.add_model(text)?,
-            },
+            Some(text)
+                if text.len() == self.last_model.0.len()
+                    && text.iter().eq(&self.last_model.0)
+                    && self.last_model.1 != NO_MODEL =>
+            {
+                self.last_model.1
+            }
+            Some(text) => self.switch_model(text)?,
             // A superkernel's event follows those of its nodes on the same core.
             None => (self.cores[usize::from(core)].records.last())
                 .filter(|last| last.sk_id == sk_id && !last.is_superkernel())
@@ -100,6 +107,13 @@ impl Collector {
         let (core, block, blocks) = (core.into(), title.block, title.blocks);
         records.push(Record { start_ns, end_ns, sk_id, node_id, model, core, block, blocks, kind });
         Ok(())
+    }
+
+    /// Looks at a name that only a salvage could delimit, even if its id already has one.
+    pub fn note_salvaged(&mut self, name: &[u8]) {
+        if !self.repaired {
+            self.unescape(name);
+        }
     }
 
     /// Notes that events are missing here.
@@ -138,6 +152,15 @@ impl Collector {
         }
     }
 
+    fn switch_model(&mut self, text: &[u8]) -> io::Result<u16> {
+        self.last_model.1 = match self.spellings.get(text) {
+            Some(&model) => model,
+            None => self.add_model(text)?,
+        };
+        text.clone_into(&mut self.last_model.0);
+        Ok(self.last_model.1)
+    }
+
     #[cold]
     fn add_model(&mut self, text: &[u8]) -> io::Result<u16> {
         if self.models.len() == usize::from(NO_MODEL) {
@@ -169,7 +192,7 @@ impl Collector {
     /// The value of a JSON string, or its bytes as they stand if they were never escaped.
     fn unescape(&mut self, text: &[u8]) -> Name {
         serde_json::from_slice(&[b"\"", text, b"\""].concat()).unwrap_or_else(|_| {
-            self.repaired_names += 1;
+            self.repaired = true;
             Name::new(text)
         })
     }
@@ -200,6 +223,7 @@ impl Collector {
                 kinds[record.kind as usize] = true;
                 latest_ns = latest_ns.max(record.end_ns);
             }
+            restore_order(records);
             for kind in [CoreKind::Cube, CoreKind::Vector] {
                 for (chip, fits) in Chip::ALL.into_iter().zip(&mut fits) {
                     *fits &= !kinds[kind as usize] || chip.core_kind(core) == Some(kind);
@@ -210,8 +234,8 @@ impl Collector {
         let chip = chips.next().filter(|_| chips.next().is_none()).map(|(chip, _)| chip);
         if let Some(chip) = chip.filter(|_| latest_ns >= INEXACT_FROM_NS) {
             snap_to_ticks(&mut cores, chip.ns_per_tick(), latest_ns);
+            cores.iter_mut().for_each(|records| restore_order(records));
         }
-        cores.iter_mut().for_each(|records| restore_order(records));
 
         let mut superkernels = BTreeMap::<_, Superkernel>::new();
         for ((model, id, node), name) in self.names {
@@ -231,7 +255,7 @@ impl Collector {
             superkernel.nodes.dedup_by_key(|node| node.id);
             names.insert(model, &ids[usize::from(model)], Arc::new(superkernel));
         }
-        Collected { cores, names, gaps: self.gaps, chip, repaired_names: self.repaired_names }
+        Collected { cores, names, gaps: self.gaps, chip, repaired: self.repaired }
     }
 }
 

@@ -48,11 +48,8 @@ pub fn read(bytes: impl Read, path: &Path) -> Result<Recording, FileError> {
         let places = damage.places;
         warnings.push(format!("skipped damage in {places} place(s), first {first}"));
     }
-    if collected.repaired_names > 0 {
-        warnings.push(format!(
-            "repaired {} name(s) with an unescaped quote, backslash or control character, or invalid UTF-8",
-            collected.repaired_names
-        ));
+    if collected.repaired {
+        warnings.push("repaired names with an unescaped quote, backslash or control character, or invalid UTF-8".into());
     }
     if foreign > 0 {
         warnings.push(format!("ignored {foreign} span(s) that are on no AIC or AIV core"));
@@ -181,6 +178,7 @@ impl<R: Read> Reader<R> {
             if result.is_err()
                 && let Some((event, rest)) = verbatim::salvage(text)
             {
+                self.events.note_salvaged(event.title.name);
                 (result, length) = (Ok(Object::Event(event)), text.len() - rest.len());
             }
             // The end of a name with a stray quote may lie beyond the window.

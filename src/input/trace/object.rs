@@ -179,7 +179,9 @@ impl<'a> Scanner<'a> {
         let start = self.at;
         loop {
             let rest = self.text.get(self.at..).unwrap_or_default();
-            let Some(length) = memchr2(b'"', b'\\', rest) else {
+            // Most strings are keys, which end sooner than a vector search gets going.
+            let near = rest.iter().take(8).position(|byte| matches!(byte, b'"' | b'\\'));
+            let Some(length) = near.or_else(|| memchr2(b'"', b'\\', rest)) else {
                 self.at = self.text.len();
                 return Err(Stop::Incomplete);
             };
@@ -200,7 +202,8 @@ impl<'a> Scanner<'a> {
             b'[' => self.list(*b"[]", |scanner| scanner.value(depth + 1).map(drop)).map(|()| None),
             _ => {
                 let rest = &self.text[self.at..];
-                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b".+-".contains(byte);
+                let is_part =
+                    |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-');
                 let word = &rest[..rest.iter().take_while(is_part).count()];
                 self.at += word.len();
                 match word {

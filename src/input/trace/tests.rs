@@ -119,8 +119,14 @@ fn unescaped_names_are_repaired() {
         let recording = open(parts.join(name));
         assert_eq!((records(&recording), recording.cut), (records(&open(CLEAN)), false));
         assert_eq!(recording.names.superkernel_label(0, 7), String::from_utf8_lossy(name));
-        assert!(recording.warnings[0].starts_with("repaired 1 name"), "{:?}", recording.warnings);
+        assert!(recording.warnings[0].starts_with("repaired names"), "{:?}", recording.warnings);
     }
+}
+
+#[test]
+fn a_stray_quote_is_reported_even_if_its_id_has_a_name() {
+    let recording = open(CLEAN.replace("[1/2] sk_7_layer", "[1/2] sk_7_\"layer"));
+    assert_eq!((recording.records, recording.warnings.len()), (4, 1));
 }
 
 #[test]

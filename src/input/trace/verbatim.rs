@@ -5,6 +5,7 @@ use memchr::{memchr, memmem};
 
 use super::event::{Event, Title};
 use crate::data::{CoreKind, Record};
+use crate::input::decimal::POWERS_OF_TEN;
 
 const BEFORE_NAME: &[u8; 18] = br#"{"ph":"X","name":""#;
 const AFTER_NAME: &[u8; 11] = br#"","pid":"AI"#;
@@ -71,9 +72,6 @@ fn fields<'a>((name, rest): (&'a [u8], &'a [u8])) -> Option<(Event<'a>, &'a [u8]
     };
     Some((event, text.0))
 }
-
-const POWERS_OF_TEN: [u64; 9] =
-    [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
 struct Cursor<'a>(&'a [u8]);
 

@@ -1,0 +1,80 @@
+//! `skprof diff` and its inputs, from the command line.
+#![cfg(feature = "cli")]
+
+use std::fs;
+use std::process::Output;
+
+use assert_cmd::cargo::cargo_bin_cmd;
+use serde_json::{Value, json};
+
+/// Four launches of a superkernel whose second kernel takes `us`.
+fn trace(scope: &str, us: u32) -> String {
+    let event = |name: &str, ts: u32, dur: u32, node: Option<u32>| {
+        let args = json!({"modelId": "48_1", "skId": 7, "nodeId": node});
+        json!({"ph": "X", "name": name, "pid": "AIV", "tid": 30, "ts": ts, "dur": dur, "args": args})
+    };
+    let launch = |ts| {
+        [
+            event("[0/1]Norm", ts, 10, Some(0)),
+            event("[0/1]MatMul", ts + 10, us, Some(1)),
+            event(&format!("[0/1] sk_7_{scope}_start_Norm_end_MatMul"), ts, 10 + us, None),
+        ]
+    };
+    json!([1000, 2000, 3000, 4000].map(launch).concat()).to_string()
+}
+
+/// Compares `base`, a file, with `new`, which comes through standard input.
+fn diff(base: &str, new: &str, flags: &[&str]) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("base"), base).unwrap();
+    let mut command = cargo_bin_cmd!("skprof");
+    command.current_dir(&folder).env_remove("COLUMNS").args(["diff", "base", "-"]).args(flags);
+    command.write_stdin(new).output().unwrap()
+}
+
+#[test]
+fn the_screen_names_the_cause_and_keeps_names_as_text() {
+    let output = diff(&trace("a", 50), &trace("\x1b[2J", 55), &[]);
+    insta::assert_snapshot!(String::from_utf8(output.stdout).unwrap(), @r"
+    base  base: 4 launches
+    new   -: 4 launches
+
+    1 regressed, 0 beneficial, 0 neutral, 0 insufficient_evidence, 0 unmatched
+
+    Verdicts  times in us
+      verdict      p50  base p50  new p50  base min  new min  count  name
+      regressed  +8.3%    60.000   65.000    60.000   65.000    4/4  sk_7_\u{1b}[2J Norm..MatMul
+
+    What explains the changes
+           p50  of part  rows  part           family
+      +5.00 us   +10.0%     1  node 1 MatMul  Norm+MatMul
+    ");
+    assert_eq!(output.status.code(), Some(0));
+}
+
+#[test]
+fn json_has_the_promised_fields() {
+    let output = diff(&trace("a", 50), &trace("a", 40), &["--json"]);
+    let row = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["rows"][0];
+    let times = |ns| json!({"count": 4, "min_ns": ns, "p50_ns": ns, "max_ns": ns, "mad_ns": 0});
+    assert_eq!((&row["base"], &row["new"]), (&times(60_000), &times(50_000)));
+    assert_eq!(row["name"], "sk_7_a_start_Norm_end_MatMul");
+    assert_eq!(row["verdict"], "beneficial");
+}
+
+#[test]
+fn the_gate_trips_on_a_regression_and_fails_without_a_match() {
+    let base = trace("a", 50);
+    let status = |new: &str| diff(&base, new, &["--fail-on-regression"]).status.code();
+    let others = [trace("a", 51), trace("a", 55), base.replace("MatMul", "Add"), "[{}]".into()];
+    assert_eq!(others.map(|new| status(&new)), [0, 3, 1, 1].map(Some));
+}
+
+#[test]
+fn an_ambiguous_fusion_fails_with_the_reason() {
+    let off = "Model ID,Task ID,Name,Start Time(us),Duration(us)\n\
+        1,0,Norm,0,9\n1,1,MatMul,10,9\n1,2,Norm,20,9\n1,3,MatMul,30,9\n";
+    let output = diff(off, &trace("a", 50), &[]);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("ambiguous: Norm+MatMul fits"));
+}
