@@ -91,10 +91,13 @@ fn check(comparison: &Comparison, args: &Args) -> Result<bool, FileError> {
     }
     if comparison.rows.is_empty() && (comparison.fusion || args.fail_on_regression) {
         let reason = comparison.unmatched.first().map_or("", |first| &first.reason);
+        let (cause, remedy) = reason
+            .split_once("; ")
+            .unwrap_or((reason, "profile the same model and steps in both runs"));
         return Err(FileError::new(
             &args.new,
-            format!("nothing in it matches {}: {reason}", args.base.display()),
-            "profile the same model and steps in both runs",
+            format!("nothing in it matches {}: {cause}", args.base.display()),
+            remedy,
         ));
     }
     let undecided = comparison.count(Verdict::InsufficientEvidence) + comparison.unmatched.len();

@@ -93,7 +93,7 @@ impl Candidate {
         }
         let expected = named || place.recorder_device().is_some();
         let text = sniff::text_of(&head)?;
-        let size = if content.gzipped { place.stated_size()? } else { bytes };
+        let size = if content.is_gzipped() { place.stated_size()? } else { bytes };
         let kind =
             if sniff::is_json(&text) && (expected || sniff::describe_json(&text) == sniff::TRACE) {
                 RecordingKind::Trace

@@ -1,14 +1,14 @@
 //! A file's bytes, with gzip and byte order marks taken off.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
 use crate::data::{FileError, IoContext};
 
-/// How many times its own size a gzip file may unpack to. Traces reach about 25.
+/// How many times its own size a gzip file may unpack to. Traces reach about 22.
 const MAX_GZIP_RATIO: u64 = 250;
 /// What any gzip file may unpack to, unless it is a dump.
 pub const GZIP_ALLOWANCE: u64 = 64 << 20;
@@ -22,48 +22,60 @@ pub const CUT: &str = "its gzip stream is cut short";
 
 /// A stream of a file's unpacked bytes.
 pub struct Content {
-    reader: Box<dyn Read>,
-    /// Unpacked bytes that may still come.
-    budget: u64,
-    /// Whether the file is gzipped.
-    pub gzipped: bool,
+    stream: Stream,
+    /// What it may unpack to, beyond what its packed bytes account for.
+    allowance: u64,
+    unpacked: u64,
     /// Whether the gzip stream ended early. Known once everything is read.
     pub cut: bool,
+}
+
+enum Stream {
+    Plain(BufReader<File>),
+    Gzip(Box<MultiGzDecoder<BufReader<File>>>),
 }
 
 impl Content {
     /// Opens a file that may unpack to `allowance` bytes more than its size accounts for.
     pub fn open(path: &Path, allowance: u64) -> io::Result<Self> {
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        let mut file = BufReader::with_capacity(32 << 10, file);
-        Ok(if file.fill_buf()?.starts_with(&[0x1F, 0x8B]) {
-            let budget = size.saturating_mul(MAX_GZIP_RATIO).saturating_add(allowance);
-            Self { reader: Box::new(MultiGzDecoder::new(file)), budget, gzipped: true, cut: false }
-        } else {
-            Self { reader: Box::new(file), budget: u64::MAX, gzipped: false, cut: false }
-        })
+        let mut file = BufReader::with_capacity(32 << 10, File::open(path)?);
+        let stream = match file.fill_buf()? {
+            [0x1F, 0x8B, ..] => Stream::Gzip(Box::new(MultiGzDecoder::new(file))),
+            _ => Stream::Plain(file),
+        };
+        Ok(Self { stream, allowance, unpacked: 0, cut: false })
+    }
+
+    pub fn is_gzipped(&self) -> bool {
+        matches!(self.stream, Stream::Gzip(_))
     }
 }
 
 impl Read for Content {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
-        match self.reader.read(buffer) {
+        let gzip = match &mut self.stream {
+            Stream::Plain(file) => return file.read(buffer),
+            Stream::Gzip(gzip) => gzip,
+        };
+        match gzip.read(buffer) {
             Ok(count) => {
-                self.budget = self.budget.checked_sub(count as u64).ok_or_else(|| {
-                    refusal(
+                self.unpacked += count as u64;
+                // Judging by the part read so far stops a bomb early, however large it is.
+                let excess = self.unpacked.saturating_sub(self.allowance);
+                if excess > 0 && excess / MAX_GZIP_RATIO > gzip.get_mut().stream_position()? {
+                    return Err(refusal(
                         format!("it unpacks to more than {MAX_GZIP_RATIO} times its size"),
                         "if you trust it, gunzip it first",
-                    )
-                })?;
+                    ));
+                }
                 Ok(count)
             }
             Err(error) if error.kind() == UnexpectedEof => {
                 self.cut = true;
                 Ok(0)
             }
-            Err(error) if self.gzipped && matches!(error.kind(), InvalidData | InvalidInput) => {
+            Err(error) if matches!(error.kind(), InvalidData | InvalidInput) => {
                 Err(refusal(format!("its gzip stream is damaged ({error})"), "copy the file again"))
             }
             Err(error) => Err(error),

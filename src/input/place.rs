@@ -73,7 +73,7 @@ impl Place {
     /// Its unpacked bytes as a file, which is a temporary one if it is gzipped.
     pub fn unpacked(&self, allowance: u64) -> Result<File, FileError> {
         let content = self.content(allowance)?;
-        if !content.gzipped {
+        if !content.is_gzipped() {
             return File::open(self.on_disk()).cannot("read", &self.path);
         }
         let mut file = tempfile::tempfile().cannot("write into", &std::env::temp_dir())?;

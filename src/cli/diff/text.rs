@@ -192,7 +192,8 @@ impl Page {
             let replaced = row.replaced.as_ref()?;
             let note = if replaced.lost_parallelism { "lost parallelism?" } else { "" };
             let sum = microseconds(Some(replaced.sum_p50_ns));
-            Some([name(row.rank, &row.model, &row.name), sum, note.into(), row.family.clone()])
+            let operators = if row.name == row.family { String::new() } else { row.family.clone() };
+            Some([name(row.rank, &row.model, &row.name), sum, note.into(), operators])
         };
         let lines: Vec<_> = rows.iter().filter_map(line).collect();
         let heading =

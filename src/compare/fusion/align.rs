@@ -259,6 +259,8 @@ fn solve(
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     /// Items are `a` (plain), `a-c` (ends) or `[abc]` (nodes). Capitals run on a second stream.
@@ -307,6 +309,30 @@ mod tests {
         assert_eq!(places("[abc]", "aXbc"), "0..4");
         assert_eq!(places("[abc]", "aCb"), "0..3");
         assert_eq!(places("[abc]", "axbc"), "-");
+    }
+
+    proptest! {
+        #[test]
+        fn a_place_that_is_given_is_the_true_one(
+            kernels in prop::collection::vec((any::<bool>(), prop::collection::vec(0..3u32, 1..4)), 1..8),
+            exhaustive: bool,
+        ) {
+            let (mut items, mut truth, mut operators) = (Vec::new(), Vec::new(), Vec::new());
+            for (fused, classes) in kernels {
+                let classes = if fused { &classes[..] } else { &classes[..1] };
+                let item = match (fused, exhaustive) {
+                    (true, true) => Some(Item::Ends(classes[0], classes[classes.len() - 1])),
+                    (true, false) => Some(Item::Nodes(classes.into())),
+                    (false, _) => exhaustive.then_some(Item::Plain(classes[0])),
+                };
+                truth.extend(item.is_some().then_some(operators.len()..operators.len() + classes.len()));
+                items.extend(item);
+                operators.extend(classes.iter().map(|&class| Operator { class, stream: None }));
+            }
+            for (place, truth) in solve(&items, &operators, exhaustive).unwrap().0.into_iter().zip(truth) {
+                prop_assert!(place == Place::Ambiguous || place == Place::At(truth));
+            }
+        }
     }
 
     #[test]

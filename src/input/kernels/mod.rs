@@ -26,6 +26,7 @@ const NO_GRAPH: u32 = u32::MAX;
 const MARKERS: [&str; 2] = ["sk_scope_kernel_", "sk_placeholder_kernel"];
 /// Starts on the wall clock have 16 digits before the point, and a spreadsheet keeps 15.
 const WALL_CLOCK_NS: u64 = 10u64.pow(18);
+const MAX_ROW_BYTES: u64 = 1 << 20;
 const MAX_DEVICES: usize = 1024;
 const ORIGINAL: &str = "use the file as the profiler wrote it, or import its columns as text";
 
@@ -96,19 +97,28 @@ fn read(bytes: impl Read) -> io::Result<KernelTable> {
     text.by_ref().take(sniff::HEAD_BYTES).read_to_end(&mut head)?;
     let header = Header::find(&head).ok_or_else(|| sniff::foreign(sniff::describe(&head)))?;
     let mut reader = header::reader(
-        Cursor::new(&head[header.offset..]).chain(text),
+        Cursor::new(&head[header.offset..]).chain(text).take(0),
         header.separator,
         header.line_end,
     );
     let mut next = |row: &mut ByteRecord| {
-        reader.read_byte_record(row).map_err(|error| match error.into_kind() {
+        reader.get_mut().set_limit(MAX_ROW_BYTES);
+        let line = header.line + reader.position().line();
+        let more = reader.read_byte_record(row).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
-        })
+        })?;
+        if reader.get_ref().limit() == 0 {
+            return Err(refusal(
+                format!("the row at line {line} is longer than 1 MiB"),
+                "check it for a quote that is never closed",
+            ));
+        }
+        Ok(more)
     };
     let mut row = ByteRecord::new();
     next(&mut row)?;
-    let mut rows = Rows::new(header);
+    let mut rows = Rows::new(header.clone());
     while next(&mut row)? {
         if !is_remark(&row, &rows.header) {
             rows.push(&row)?;

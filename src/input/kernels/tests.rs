@@ -97,5 +97,6 @@ fn bad_rows_are_counted() {
     let cut = open(&CLEAN[..CLEAN.find("780").unwrap()]);
     assert_eq!((cut.kernels.len(), cut.cut), (1, true));
     assert!(error(CLEAN.lines().next().unwrap()).contains("no kernels"));
+    assert!(error(CLEAN.to_owned() + &",".repeat(2 << 20)).contains("line 6 is longer than 1 MiB"));
     assert!(error("a,b,c\n1,2,3\n").contains("without the profiler's columns"));
 }
