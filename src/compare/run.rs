@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Evidence;
-use crate::analysis::{Distribution, Family, Filter, Profile, Tally, operator};
+use crate::analysis::{self, Distribution, Family, Filter, Profile, Tally, operator};
 use crate::data::{FileError, Recording, RecordingKind};
 
 /// The models of a recording.
@@ -126,8 +126,7 @@ fn put_in_step_order(units: &mut [Seen], has_ids: bool) {
 
 /// The first and last operator in a name of the form `…_start_<first>_end_<last>`.
 pub fn ends(name: &str) -> Option<[String; 2]> {
-    let (rest, last) = name.rsplit_once("_end_")?;
-    Some([rest.rsplit_once("_start_")?.1, last].map(|kernel| operator(kernel).into()))
+    Some(analysis::ends(name)?.1.map(String::from))
 }
 
 /// The part of a model's id that a CSV has too: `48` of `48_1`.
