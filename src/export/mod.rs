@@ -64,8 +64,8 @@ pub struct Totals {
     pub launches: u64,
     /// Launches that lack records.
     pub partial_launches: u64,
-    /// Damaged places that opening the recordings had not shown.
-    pub damage: u64,
+    /// Gaps in the recordings, near the launches or not.
+    pub gaps: u64,
     /// Host events in damaged places.
     pub lost_host_events: u64,
 }
@@ -76,7 +76,7 @@ impl std::iter::Sum for Totals {
             records: a.records + b.records,
             launches: a.launches + b.launches,
             partial_launches: a.partial_launches + b.partial_launches,
-            damage: a.damage + b.damage,
+            gaps: a.gaps + b.gaps,
             lost_host_events: a.lost_host_events.saturating_add(b.lost_host_events),
         })
     }
@@ -105,7 +105,8 @@ impl Subject<'_> {
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         written?;
-        Ok((Totals { damage: damage.len() as u64, ..totals }, damage))
+        totals.gaps = (self.recording.gaps.len() + damage.len()) as u64;
+        Ok((totals, damage))
     }
 
     /// Visits the wanted launches in order of start.

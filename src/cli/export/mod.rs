@@ -3,7 +3,7 @@
 mod folder;
 mod plan;
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -144,10 +144,7 @@ impl Args {
             "--lanes is for --format perfetto and json; leave it out"
         } else if self.table.is_some() && !self.is_table() {
             "--table is for --format parquet and csv; leave it out"
-        } else if is_binary
-            && self.is_to_stdout()
-            && std::io::IsTerminal::is_terminal(&std::io::stdout())
-        {
+        } else if is_binary && self.is_to_stdout() && io::stdout().is_terminal() {
             "this format is not text; give -o a file, or redirect standard output"
         } else {
             return Ok(());
@@ -194,8 +191,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
 
 fn report(args: &Args, totals: &Totals) {
     let Totals { records, launches, partial_launches, .. } = totals;
-    if totals.damage > 0 {
-        terminal::warn(format_args!("{} damaged parts of the input were left out", totals.damage));
+    if totals.gaps > 0 {
+        let plural = if totals.gaps == 1 { "" } else { "s" };
+        terminal::warn(format_args!(
+            "records are missing from the input, in {} gap{plural}; `skprof summary` says where",
+            totals.gaps
+        ));
     }
     if totals.lost_host_events > 0 {
         terminal::warn(format_args!(
@@ -205,7 +206,7 @@ fn report(args: &Args, totals: &Totals) {
     }
     if *partial_launches > 0 {
         terminal::warn(format_args!(
-            "{partial_launches} of {launches} launches lack records and are marked so; `skprof summary` says why"
+            "{partial_launches} of {launches} launches lack records and are marked as partial"
         ));
     }
     if *launches == 0 {

@@ -130,7 +130,7 @@ fn write_launch(
         cells[COMMON.len()..][..own.len()].copy_from_slice(own);
         sink.row(&cells[..COMMON.len() + own.len()])
     };
-    for node in launch.nodes {
+    for node in launch.nodes.iter().filter(|_| table != Table::Launches) {
         texts.nodes.entry((model, sk_id, node.id)).or_insert_with(|| {
             let name = names.node_label(model, sk_id, node.id);
             (operator(&name).into(), shapes(names.node(model, sk_id, node.id)))
