@@ -20,28 +20,40 @@ const MAX_WAITING: usize = 1 << 17;
 /// What has to be known before the first event is drawn.
 pub struct Survey {
     thread_names: HashMap<u32, Arc<str>>,
-    /// The first and last host time; `None` without events.
-    pub span_ns: Option<(u64, u64)>,
+    first_start_ns: u64,
+    /// The first and last end, which is when an event is stored; `None` without events.
+    pub ends_ns: Option<(u64, u64)>,
     /// Events in damaged places.
     pub lost: u64,
 }
 
 impl Survey {
     pub fn of(recording: &Recording) -> Result<Self, FileError> {
-        let mut survey = Self { thread_names: HashMap::new(), span_ns: None, lost: 0 };
+        let mut survey =
+            Self { thread_names: HashMap::new(), first_start_ns: u64::MAX, ends_ns: None, lost: 0 };
         recording.source.scan_host(&mut |batch| {
             survey.lost = survey.lost.saturating_add(batch.lost);
             for event in batch.events {
                 if event.kind == HostEventKind::ThreadName {
                     survey.thread_names.insert(event.thread, event.name.clone());
                 } else {
-                    let (first, last) = survey.span_ns.get_or_insert((u64::MAX, 0));
-                    (*first, *last) = (event.time_ns.min(*first), event.time_ns.max(*last));
+                    let (first, last) = survey.ends_ns.get_or_insert((u64::MAX, 0));
+                    (*first, *last) = (end_ns(event).min(*first), end_ns(event).max(*last));
+                    survey.first_start_ns = survey.first_start_ns.min(event.time_ns);
                 }
             }
             ControlFlow::Continue(())
         })?;
         Ok(survey)
+    }
+}
+
+fn end_ns(event: &HostEvent) -> u64 {
+    match event.kind {
+        HostEventKind::Range { end_ns } | HostEventKind::OwnRange { end_ns } => {
+            end_ns.max(event.time_ns)
+        }
+        _ => event.time_ns,
     }
 }
 
@@ -81,7 +93,7 @@ impl<'a> Host<'a> {
         Self { subject, survey, rank, group: None, threads, counters, labels, waiting, sort_at: 0 }
     }
 
-    /// Draws the events in `shown`, but not those in `drawn_ns`, a stretch of host time that
+    /// Draws the events in `shown`, but not those that end in `drawn_ns`, a stretch of host time that
     /// another capture of the process has supplied.
     pub fn draw(
         mut self,
@@ -96,7 +108,7 @@ impl<'a> Host<'a> {
             for event in batch.events {
                 let is_wanted = match event.kind {
                     HostEventKind::GraphLaunch { device } => device == recording.device.id,
-                    _ => !drawn_ns.is_some_and(|(from, to)| (from..=to).contains(&event.time_ns)),
+                    _ => !drawn_ns.is_some_and(|(from, to)| (from..=to).contains(&end_ns(event))),
                 };
                 if is_wanted {
                     self.add(canvas, event, flows.take(event), shown);
@@ -121,8 +133,7 @@ impl<'a> Host<'a> {
         let Subject { recording, clock, .. } = *self.subject;
         let placed = clock.place_host(host_ns).unwrap_or_else(|| {
             let origin_ns = clock.place(recording.span_ns.unwrap_or_default().0);
-            let first_ns = self.survey.span_ns.unwrap_or_default().0;
-            host_ns.saturating_sub(first_ns).saturating_add(origin_ns)
+            host_ns.saturating_sub(self.survey.first_start_ns).saturating_add(origin_ns)
         });
         placed.min(i64::MAX as u64)
     }
@@ -134,13 +145,12 @@ impl<'a> Host<'a> {
         flow: Option<u64>,
         shown: &Shown,
     ) {
-        let (prefix, end_ns) = match event.kind {
+        let prefix = match event.kind {
             HostEventKind::ThreadName => return,
-            HostEventKind::Range { end_ns } | HostEventKind::OwnRange { end_ns } => ("", end_ns),
-            HostEventKind::Mark | HostEventKind::Counter(_) => ("", event.time_ns),
-            HostEventKind::GraphLaunch { .. } => ("launch graph ", event.time_ns),
+            HostEventKind::GraphLaunch { .. } => "launch graph ",
+            _ => "",
         };
-        let whole_ns = (self.place(event.time_ns), self.place(end_ns.max(event.time_ns)));
+        let whole_ns = (self.place(event.time_ns), self.place(end_ns(event)));
         let Some(span_ns) = flow.map(|_| whole_ns).or_else(|| shown.clip(whole_ns.0, whole_ns.1))
         else {
             return;

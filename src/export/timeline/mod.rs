@@ -121,7 +121,7 @@ impl<C: Canvas> Drawing<C> {
 
         let survey = Survey::of(subject.recording)?;
         totals.lost_host_events = survey.lost;
-        if let Some(span_ns) = survey.span_ns {
+        if let Some(span_ns) = survey.ends_ns {
             let run = subject.recording.process.run_id.clone();
             let run = run.filter(|_| subject.clock.placement() == Placement::Wall);
             let drawn_ns = run.as_ref().and_then(|run| self.runs.get(run)).copied();

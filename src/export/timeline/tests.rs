@@ -242,11 +242,11 @@ fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them(
 
 #[test]
 fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
-    let mut recordings = [(); 2].map(|()| recording(steps(1), vec![range("both", 10, 20)]));
-    recordings[1] = recording(steps(1), vec![range("both", 10, 20), range("later", 30, 40)]);
+    let events = [range("both", 20, 30), range("later", 20, 40)];
+    let mut recordings = [1, 2].map(|count| recording(steps(1), events[..count].into()));
     recordings.iter_mut().for_each(|it| it.process.run_id = Some("run".into()));
     let bars = Viewer::of(&recordings, &Filter::default()).bars("thread");
-    assert_eq!(bars, [seen("thread 7", "both", 10, 20, 0), seen("thread 7", "later", 30, 40, 0)]);
+    assert_eq!(bars, [seen("thread 7", "both", 20, 30, 0), seen("thread 7", "later", 20, 40, 0)]);
 }
 
 #[test]
