@@ -70,6 +70,15 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
         candidates.extend(parts);
         warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
     }
+    let mut places = HashSet::new();
+    let is_repeat =
+        |it: &&Candidate| it.process.rank.is_some() && !places.insert((it.process.rank, it.device));
+    if let Some(repeat) = candidates.iter().find(is_repeat) {
+        warnings.push(format!(
+            "{}: another recording has the same rank and device, so ranks were numbered anew; give one run at a time",
+            repeat.place.path.display()
+        ));
+    }
     Ok(Found { inputs: rank::assign(candidates, options), warnings })
 }
 
@@ -180,9 +189,7 @@ fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<String>) -> Vec<Candida
         let replaces = |other: &Candidate| {
             other.device == file.device
                 && match (&other.process.run_id, &file.process.run_id) {
-                    (Some(one), Some(another)) if file.kind == RecordingKind::Capture => {
-                        one == another
-                    }
+                    (Some(one), Some(another)) if one != another => false,
                     _ => {
                         wealth(other) > wealth(&file)
                             || original(other)

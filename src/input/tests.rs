@@ -123,6 +123,14 @@ fn ranks_are_stated_or_follow_devices_or_paths() {
 }
 
 #[test]
+fn two_runs_in_one_tree_are_pointed_out() {
+    let root = tree(&[("first/c", &capture(3)), ("second/c", &capture(3))]);
+    let found = find(root.path()).unwrap();
+    assert_eq!(found.inputs.iter().map(|input| input.rank).collect::<Vec<_>>(), [0, 1]);
+    assert!(found.warnings[0].contains("the same rank and device"));
+}
+
+#[test]
 fn links_neither_loop_nor_count_twice() {
     let root = tree(&[("a/t.json", TRACE)]);
     std::os::unix::fs::symlink(root.path(), root.path().join("a/up")).unwrap();
