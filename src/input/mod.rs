@@ -1,6 +1,6 @@
 //! Finds and opens whatever a user gives: captures, GM dumps, trace JSON and the profiler's CSV.
 //!
-//! [`discover`] reads only the start of each file, and each [`Input`] is opened on its own, so that
+//! [`discover()`] reads only the start of each file, and each [`Input`] is opened on its own, so that
 //! hundreds of ranks need not be in memory together.
 
 mod candidate;

@@ -11,9 +11,6 @@ pub const HEAD_BYTES: u64 = 64 << 10;
 
 /// What [`describe_json`] calls a trace of superkernels.
 pub const TRACE: &str = "a superkernel trace";
-/// What it calls any other trace.
-pub const OTHER_TRACE: &str =
-    "another tool's trace, with no superkernel events on AIC or AIV cores";
 
 /// The start of a file's text, as UTF-8.
 pub fn text_of(head: &[u8]) -> io::Result<Vec<u8>> {
@@ -36,8 +33,10 @@ pub fn describe_json(text: &[u8]) -> &'static str {
     let has = |word: &str| memmem::find(text, format!("\"{word}\"").as_bytes()).is_some();
     if has("skId") && has("ph") && (has("AIC") || has("AIV")) {
         TRACE
+    } else if has("ph") && has("origin_ns") {
+        "a timeline that `skprof export` wrote for a viewer"
     } else if has("ph") || has("traceEvents") {
-        OTHER_TRACE
+        "another tool's trace, with no superkernel events on AIC or AIV cores"
     } else if has("core_size") {
         "an sk_meta.json, which holds names and no records"
     } else if has("taskQueues") {

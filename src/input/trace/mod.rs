@@ -96,12 +96,11 @@ impl<R: Read> Reader<R> {
         }
         match (&self.damage.first, self.foreign) {
             (None, 0) => Ok(cut),
-            (Some(first), 0) if seems == sniff::TRACE => Err(refusal(
+            (Some(first), _) if seems == sniff::TRACE => Err(refusal(
                 format!("none of its events can be read: there is damage {first}"),
                 "give the file as the recorder wrote it",
             )),
-            (_, 0) => Err(sniff::foreign(seems)),
-            _ => Err(sniff::foreign(sniff::OTHER_TRACE)),
+            _ => Err(sniff::foreign(seems)),
         }
     }
 
