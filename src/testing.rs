@@ -138,6 +138,7 @@ pub fn dump(workload: &Workload, steps: u64, slot_bytes: u32) -> (Vec<u8>, Meta)
     let info = DeviceInfo { core_size: slot_bytes, ..device(workload) };
     let meta = Meta {
         version: meta::VERSION,
+        run: None,
         process: ProcessInfo::default(),
         devices: vec![DeviceMeta { info, recorded: None }],
         models: ModelMeta::list(&names(workload)),

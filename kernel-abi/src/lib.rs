@@ -24,7 +24,7 @@ pub mod stock;
 
 pub use args::{ArgsError, ArgsHeader, DeviceArgs, EventConfig};
 pub use chip::{Chip, CoreKind};
-pub use identity::{Cond, RECORD_TAG, identity_word, tagged_model};
+pub use identity::{RECORD_TAG, identity_word, tagged_model};
 
 /// Fails the build unless a structure has this size and these field offsets.
 macro_rules! assert_layout {

@@ -200,11 +200,11 @@ impl Machine {
         Ok(std::mem::replace(&mut state.thread().capture_mode, mode))
     }
 
-    /// A device's counter, in ticks.
-    pub fn counter_ticks(&self, id: i32) -> u64 {
-        let offset_ns = lock(&self.state).counter_offsets_ns.get(&id).copied().unwrap_or(0);
-        host_clock_ns().wrapping_add(offset_ns)
-            / Chip::from_soc(&self.soc).map_or(1, Chip::ns_per_tick)
+    /// A device's counter in ticks, once [`Self::set_counter`] has started it.
+    pub fn counter_ticks(&self, id: i32) -> Option<u64> {
+        let offset_ns = *lock(&self.state).counter_offsets_ns.get(&id)?;
+        let ns_per_tick = Chip::from_soc(&self.soc)?.ns_per_tick();
+        Some(host_clock_ns().wrapping_add(offset_ns) / ns_per_tick)
     }
 }
 

@@ -63,7 +63,7 @@ impl Schedule {
             workload: workload.clone(),
             graphs: workload.graphs(),
             cores: [CoreKind::Cube, CoreKind::Vector].map(|kind| workload.cores(kind)),
-            rng: Rng::with_seed(workload.seed),
+            rng: Rng::with_seed(workload.seed ^ workload.die << 32),
             launched: 0,
             free_ns: [workload.start_ns; 2],
         }

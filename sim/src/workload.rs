@@ -11,6 +11,8 @@ pub struct Workload {
     pub chip: Chip,
     /// Chooses the jitter, the hashes in names, the scope ids and the cores of small launches.
     pub seed: u64,
+    /// Which of a job's devices this is. They run the same graphs, each with its own jitter.
+    pub die: u64,
     /// Superkernels in a model. A GLM step has 637 and takes 50 ms; fewer take less.
     pub superkernels: usize,
     /// Models, which take turns step by step and share their scope ids.
@@ -30,6 +32,7 @@ impl Default for Workload {
         Self {
             chip: Chip::Arch2201,
             seed: 1,
+            die: 0,
             superkernels: 16,
             models: 1,
             back_to_back: false,

@@ -1,19 +1,23 @@
 //! The `skprof` command. Its interface is the command line; nothing here is for other crates.
 
+mod demo;
 mod diff;
+mod doctor;
 mod export;
 mod filter;
 mod inputs;
 mod output;
+mod replay;
 mod report;
 mod summary;
 mod table;
 mod terminal;
+mod trigger;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Shows what ran inside Ascend superkernels.
 #[derive(Parser)]
@@ -29,10 +33,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Summary(summary::Args),
     Diff(diff::Args),
     Export(export::Args),
     Report(report::Args),
+    Replay(replay::Args),
+    Trigger(trigger::Args),
+    Doctor(doctor::Args),
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command that did not fail ended.
@@ -54,6 +66,11 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),
         Command::Report(args) => report::run(args),
+        Command::Demo(args) => demo::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Trigger(args) => trigger::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Completions { shell } => completions(shell),
     };
     match result {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
@@ -64,6 +81,13 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Outcome> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "skprof", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(Outcome::Done)
 }
 
 fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {

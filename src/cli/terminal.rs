@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::data::printable;
+use crate::data::{GapCause, Loss, printable};
 
 fn say(style: Style, label: &str, message: impl Display) {
     // A closed standard error is no reason to fail.
@@ -28,6 +28,30 @@ pub fn warn(message: impl Display) {
 /// Tells the user why the command failed.
 pub fn error(message: impl Display) {
     say(AnsiColor::Red.on_default().bold(), "error: ", message);
+}
+
+/// A path or an argument as a shell takes it, for a command that is suggested to the user.
+pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    let is_plain =
+        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=,+@".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// Some loss in a few words.
+pub fn describe(loss: &Loss) -> String {
+    let full = loss.gaps.get(&GapCause::SlotFull).copied().unwrap_or(0);
+    let parts = [
+        (full, "slots filled, and dropped an unknown number of records"),
+        (loss.counted_records, "records were lost"),
+        (loss.uncounted_gaps.saturating_sub(full), "gaps hide an unknown number of records"),
+    ];
+    let said: Vec<_> = parts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    if said.is_empty() { "part of the file is damaged".into() } else { said.join("; ") }
 }
 
 /// A progress bar that shows on a terminal once the work has proved long. Threads can share it.

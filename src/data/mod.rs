@@ -9,6 +9,7 @@ mod name;
 mod names;
 mod record;
 mod recording;
+mod status;
 mod tensor;
 
 pub use clock::{Anchor, Window};
@@ -21,4 +22,5 @@ pub use names::{KernelType, Model, Names, Node, Superkernel};
 pub use record::Record;
 pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};
 pub use skprof_kernel_abi::{Chip, CoreKind};
+pub use status::{Error, ErrorKind};
 pub use tensor::Tensor;

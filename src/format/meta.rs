@@ -21,10 +21,37 @@ pub struct Meta {
     /// Who recorded.
     #[serde(default)]
     pub process: ProcessInfo,
+    /// How the run went. Absent if another program wrote the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
     /// The devices that have a buffer.
     pub devices: Vec<DeviceMeta>,
     /// The name tables.
     pub models: Vec<ModelMeta>,
+}
+
+/// What concerns the whole process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The value of `SKPROF_START`.
+    pub start: String,
+    /// Nothing more will be written to this folder. If not, the process still runs or it died.
+    pub finished: bool,
+    /// Superkernels that a failure left disabled. None of their launches is recorded.
+    pub unrecorded_superkernels: u64,
+    /// What became of host events.
+    pub host_events: HostLoss,
+}
+
+/// Host events that are missing or were mended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HostLoss {
+    /// Events that came faster than they could be stored.
+    pub dropped: u64,
+    /// Pops with no push, and ranges that a stop or the end of their thread closed.
+    pub unbalanced: u64,
 }
 
 /// A device and what became of its records.
@@ -63,7 +90,23 @@ pub struct ModelMeta {
     /// The compiler's id for it.
     pub id: Arc<Name>,
     /// Its superkernels.
+    #[serde(serialize_with = "one_a_line")]
     pub superkernels: Vec<Arc<Superkernel>>,
+}
+
+/// Keeps each superkernel on one line of an indented file, which shapes would otherwise swamp.
+fn one_a_line<S: serde::Serializer>(items: &[Arc<Superkernel>], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(items.iter().map(|item| serde_json::value::to_raw_value(item).ok()))
+}
+
+impl Meta {
+    /// The content of the file.
+    pub fn to_json(&self) -> Vec<u8> {
+        // Plain data with string keys always serialises.
+        let mut json = serde_json::to_vec_pretty(self).unwrap_or_default();
+        json.push(b'\n');
+        json
+    }
 }
 
 impl ModelMeta {

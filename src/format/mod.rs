@@ -5,7 +5,9 @@ pub mod blocks;
 pub mod capture;
 #[cfg(feature = "cli")]
 pub mod gm;
+pub mod layout;
 pub mod meta;
 pub mod shape;
 pub mod trace;
+pub mod trigger;
 pub mod validate;

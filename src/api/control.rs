@@ -1,0 +1,144 @@
+//! Turning recording on and off, and asking how it is going.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::process::process;
+use crate::data::{Error, ErrorKind};
+use crate::os;
+use crate::recorder::{Holder, LogLevel, Recorder, Subscription};
+
+/// Reads the environment, and starts the recorder if `ASCEND_PROF_SK_ON` asks for it. Any thread
+/// may call it any number of times.
+///
+/// It fails if profiling stays off. The caller can ignore that: a cause other than
+/// [`ErrorKind::Disabled`] has been logged, and registration works either way.
+pub fn init() -> Result<(), Error> {
+    process().init()
+}
+
+/// Whether [`init`] has succeeded and [`shutdown`] has not been called since.
+pub fn is_enabled() -> bool {
+    process().recorder().is_some()
+}
+
+fn recorder() -> Result<Arc<Recorder>, Error> {
+    process().recorder().ok_or_else(|| {
+        Error::new(
+            ErrorKind::Disabled,
+            "profiling is off; set ASCEND_PROF_SK_ON and call skprof_init",
+        )
+    })
+}
+
+/// Runs a call, and shows it on its thread's track.
+fn timed(name: &str, call: impl FnOnce(&Recorder) -> Result<(), Error>) -> Result<(), Error> {
+    let (recorder, start_ns) = (recorder()?, os::host_clock_ns());
+    let result = call(&recorder);
+    recorder.shared.host.own_range(name, start_ns);
+    result
+}
+
+/// Opens a window on every device, and returns once their slots are armed.
+pub fn start() -> Result<(), Error> {
+    timed("skprof_start", |recorder| recorder.hold(Holder::Application, true))
+}
+
+/// Closes the window, unless the profiler or a trigger holds it open too. Its files are then whole.
+pub fn stop() -> Result<(), Error> {
+    timed("skprof_stop", |recorder| recorder.hold(Holder::Application, false))
+}
+
+/// Writes every record that the devices have made visible, and `sk_meta.json`. With profiling off
+/// it does nothing.
+pub fn flush() -> Result<(), Error> {
+    if is_enabled() { timed("skprof_flush", Recorder::flush) } else { Ok(()) }
+}
+
+/// Reads and then empties every slot, losing nothing.
+///
+/// The caller promises that no superkernel is running on any device and that none starts before
+/// this returns. If one does, records are lost without being counted.
+pub fn empty_slots() -> Result<(), Error> {
+    timed("skprof_empty_slots", Recorder::empty_slots)
+}
+
+/// Saves a raw image of each device's buffer as `sk_gm_device_<n>.bin`.
+pub fn save_gm_image() -> Result<(), Error> {
+    timed("skprof_save_gm_image", Recorder::save_images)
+}
+
+/// Drains every device, finishes the files and ends skprof's threads. It also happens at exit.
+/// Names stay, and so do device buffers, since built graphs go on writing to them.
+pub fn shutdown() -> Result<(), Error> {
+    process().shutdown()
+}
+
+/// The folder that is being recorded into.
+pub fn output_dir() -> Option<PathBuf> {
+    process().recorder().map(|recorder| recorder.folder().into())
+}
+
+/// Subscribes to validated batches, through a queue with room for `capacity` (1 to 65,536).
+pub fn subscribe(capacity: usize) -> Result<Subscription, Error> {
+    if !(1..=65_536).contains(&capacity) {
+        return Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "a subscription's capacity must be from 1 to 65,536 batches",
+        ));
+    }
+    Ok(recorder()?.shared.feed.subscribe(capacity))
+}
+
+/// Sends skprof's lines to `logger`, or with `None` to standard error. It is called from any
+/// thread, and must not call skprof. Once this returns, no thread is in the old logger.
+#[allow(clippy::type_complexity, reason = "an alias would be one more public name")]
+pub fn set_logger(logger: Option<Box<dyn Fn(LogLevel, &str) + Send + Sync>>) -> Result<(), Error> {
+    process().set_logger(logger)
+}
+
+/// Totals over all devices, as of their latest polls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Devices that have been given a buffer.
+    pub devices: u64,
+    /// Records written.
+    pub records: u64,
+    /// Records known to be missing.
+    pub lost_records: u64,
+    /// Gaps that hide an unknown number of further records.
+    pub uncounted_gaps: u64,
+    /// Slots that filled and stayed full.
+    pub full_slots: u64,
+    /// Bytes written to captures and traces.
+    pub bytes_written: u64,
+    /// Superkernels that a failure left disabled.
+    pub unrecorded_superkernels: u64,
+    /// Host events that came faster than they could be stored.
+    pub dropped_host_events: u64,
+    /// Pops with no push, and ranges that a stop or the end of their thread closed.
+    pub unbalanced_ranges: u64,
+}
+
+/// The totals; all zero with profiling off.
+pub fn stats() -> Stats {
+    let Some(recorder) = process().recorder() else { return Stats::default() };
+    let (shared, host) = (&recorder.shared, recorder.shared.host.loss());
+    let mut stats = Stats {
+        bytes_written: shared.disk_spent.load(Relaxed),
+        unrecorded_superkernels: shared.unrecorded.load(Relaxed),
+        dropped_host_events: host.dropped,
+        unbalanced_ranges: host.unbalanced,
+        ..Stats::default()
+    };
+    for tally in recorder.devices().into_iter().filter_map(|device| device.recorded) {
+        stats.devices += 1;
+        stats.records += tally.records;
+        stats.lost_records += tally.loss.counted_records;
+        stats.uncounted_gaps += tally.loss.uncounted_gaps;
+        stats.full_slots += tally.loss.full_slots.len() as u64;
+    }
+    stats
+}

@@ -1,0 +1,21 @@
+//! The safe Rust API: the process's one recorder, behind plain functions.
+
+mod compile;
+mod control;
+mod lookup;
+mod process;
+mod ranges;
+
+pub use compile::{merge_shape_blobs, register_model, register_superkernel, superkernel_name};
+pub use control::{
+    Stats, empty_slots, flush, init, is_enabled, output_dir, save_gm_image, set_logger, shutdown,
+    start, stats, stop, subscribe,
+};
+pub use lookup::{
+    Cond, core_kind, decode_cond, find_model, find_node, find_superkernel, log_models, model_count,
+};
+pub(crate) use lookup::{model_name, with_superkernel};
+pub(crate) use ranges::is_recording_host;
+pub use ranges::{
+    RangeGuard, counter, graph_launch, mark, name_thread, range, range_pop, range_push,
+};

@@ -1,0 +1,223 @@
+//! The state that a process has one of, and the hooks that end its recording in time.
+
+use std::panic::catch_unwind;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
+use std::time::{Duration, Instant};
+
+use crate::data::{Error, ErrorKind};
+use crate::device::{Acl, Listener, Msprof, ProfilerCommand, Teardown};
+use crate::os::{self, ForkLocal, lock};
+use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
+
+static PROCESS: ForkLocal<Process> = ForkLocal::new();
+/// Whether host events are wanted.
+pub static GATE: Gate = Gate::new();
+/// A device buffer was asked for, here or in a process that this one was forked from.
+static DEVICE_USED: AtomicBool = AtomicBool::new(false);
+/// This process must not record: it is exiting, or its parent had a device when it forked.
+static BARRED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+pub struct Process {
+    pub registry: Arc<Registry>,
+    logger: RwLock<Option<Box<LogSink>>>,
+    recorder: Mutex<Option<Arc<Recorder>>>,
+    /// Held through init and shutdown. Holds the last reason for staying off that was logged.
+    turn: Mutex<String>,
+    acl: OnceLock<Result<Arc<Acl>, String>>,
+    msprof: OnceLock<Result<Msprof, String>>,
+    hooked: AtomicBool,
+}
+
+/// This process's state.
+pub fn process() -> &'static Process {
+    extern "C" fn in_child() {
+        PROCESS.forget();
+        GATE.reset();
+        BARRED.store(DEVICE_USED.load(Relaxed), Relaxed);
+    }
+    PROCESS.get_or_make(|| {
+        os::on_fork_in_child(in_child);
+        Process::default()
+    })
+}
+
+extern "C" fn at_exit() {
+    BARRED.store(true, Relaxed);
+    // The failures have been logged. A forked child finds no state, or only its own.
+    let _ = catch_unwind(|| PROCESS.get().map(Process::shutdown));
+}
+
+impl Process {
+    /// The recorder, while profiling is on.
+    pub fn recorder(&self) -> Option<Arc<Recorder>> {
+        lock(&self.recorder).clone()
+    }
+
+    /// Where lines go: the application's logger, or else standard error from warnings up.
+    pub fn log(&'static self) -> Log {
+        Log(Arc::new(|level, line| {
+            // Only a change of logger holds this for writing, and only for a moment.
+            match self.logger.read().as_deref() {
+                Ok(Some(logger)) => logger(level, line),
+                _ if level >= LogLevel::Warning => {
+                    os::write_to_stderr(&format!("skprof: {line}\n"))
+                }
+                _ => {}
+            }
+        }))
+    }
+
+    /// Replaces the logger once no thread is in the old one.
+    pub fn set_logger(&self, logger: Option<Box<LogSink>>) -> Result<(), Error> {
+        let since = Instant::now();
+        loop {
+            match self.logger.try_write() {
+                Ok(mut slot) => break Ok(*slot = logger),
+                Err(TryLockError::WouldBlock) if since.elapsed() < PATIENCE => {
+                    std::thread::sleep(Duration::from_micros(100))
+                }
+                Err(_) => {
+                    break Err(Error::new(
+                        ErrorKind::Timeout,
+                        "a thread is still in the old log callback",
+                    ));
+                }
+            }
+        }
+    }
+
+    pub fn acl(&self) -> Result<&Arc<Acl>, Error> {
+        self.acl
+            .get_or_init(|| Acl::load().map(Arc::new))
+            .as_ref()
+            .map_err(|message| Error::new(ErrorKind::NoDevice, message))
+    }
+
+    pub fn msprof(&self) -> Result<&Msprof, &String> {
+        self.msprof.get_or_init(Msprof::load).as_ref()
+    }
+
+    fn take_turn(&self) -> Result<std::sync::MutexGuard<'_, String>, Error> {
+        os::lock_within(&self.turn, 4 * PATIENCE).ok_or_else(|| {
+            Error::new(ErrorKind::Timeout, "another thread is still starting or stopping skprof")
+        })
+    }
+
+    pub fn init(&'static self) -> Result<(), Error> {
+        if self.recorder().is_some() {
+            return Ok(());
+        }
+        let mut logged = self.take_turn()?;
+        if self.recorder().is_some() {
+            return Ok(());
+        }
+        let started = self.start_recorder();
+        if let Some(error) = started
+            .as_ref()
+            .err()
+            .filter(|error| error.kind() != ErrorKind::Disabled && error.to_string() != *logged)
+        {
+            *logged = error.to_string();
+            let prefix =
+                if error.kind() == ErrorKind::InvalidSetting { "" } else { "profiling is off: " };
+            self.log().say(LogLevel::Error, format_args!("{prefix}{error}"));
+        }
+        started
+    }
+
+    fn start_recorder(&'static self) -> Result<(), Error> {
+        let off = |why| Error::new(ErrorKind::Disabled, format!("profiling is off: {why}"));
+        let settings = Settings::from_env()?
+            .ok_or_else(|| off("set ASCEND_PROF_SK_ON to the KiB for each core"))?;
+        if BARRED.load(Relaxed) {
+            return Err(off("this process is exiting, or was forked from one that used a device"));
+        }
+        let (acl, log) = (self.acl()?, self.log());
+        let modes = format!(
+            "{} KiB a core, start {}, buffer {}",
+            settings.slot_bytes / 1024,
+            settings.start.name(),
+            settings.buffer.name()
+        );
+        let recorder =
+            Recorder::start(settings, acl.clone(), self.registry.clone(), log.clone(), &GATE)?;
+        log.say(
+            LogLevel::Info,
+            format_args!("recording into {} ({modes})", recorder.folder().display()),
+        );
+        *lock(&self.recorder) = Some(recorder);
+
+        if self.hooked.swap(true, Relaxed) {
+            log.warn(
+                "recording starts anew; graphs that were built before the shutdown are not in it",
+            );
+            return Ok(());
+        }
+        os::stay_loaded();
+        os::at_exit(at_exit);
+        for error in acl.on_teardown::<Hooks>() {
+            log.warn(format_args!(
+                "{error}; call skprof_shutdown before resetting a device or finalising ACL"
+            ));
+        }
+        // This comes last, since the profiler may replay a start at once on another thread.
+        match self.msprof().map(|msprof| msprof.listen::<Hooks>()) {
+            Ok(true) => {}
+            Ok(false) => log.warn(
+                "profiler runs are not followed: MsprofRegisterCallback is missing or failed",
+            ),
+            Err(message) => log.warn(format_args!("profiler runs are not followed: {message}")),
+        }
+        Ok(())
+    }
+
+    /// Call this when a registration has used a device.
+    pub fn note_device_use(&self) {
+        if !DEVICE_USED.swap(true, Relaxed) {
+            // The runtime makes some of its statics on first use. This handler runs before those die.
+            os::at_exit(at_exit);
+        }
+    }
+
+    pub fn shutdown(&self) -> Result<(), Error> {
+        let _turn = self.take_turn()?;
+        // It stays in place meanwhile, so that a reset on another thread still waits for the drain.
+        let Some(recorder) = self.recorder() else { return Ok(()) };
+        let result = recorder.shutdown();
+        GATE.reset();
+        *lock(&self.recorder) = None;
+        result
+    }
+}
+
+struct Hooks;
+
+fn with_recorder(work: impl FnOnce(&Process, &Recorder)) {
+    if let Some(process) = PROCESS.get()
+        && let Some(recorder) = process.recorder()
+    {
+        work(process, &recorder);
+    }
+}
+
+impl Teardown for Hooks {
+    fn before_reset(device: i32) {
+        with_recorder(|_, recorder| recorder.before_reset(device));
+    }
+
+    fn at_finalize() {
+        // The failures have been logged, and the runtime must be told of none.
+        with_recorder(|_, recorder| drop(recorder.retire_devices()));
+    }
+}
+
+impl Listener for Hooks {
+    fn command(command: ProfilerCommand) {
+        with_recorder(|process, recorder| {
+            recorder
+                .follow_profiler(command, &process.msprof().map(Msprof::path).unwrap_or_default())
+        });
+    }
+}

@@ -1,0 +1,189 @@
+//! A device's buffer of slots, and the context and capture mode that using it needs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+
+use skprof_acl_sys::CAPTURE_RELAXED;
+
+use super::{Context, DeviceError, DeviceResult, Driver};
+use crate::data::{Anchor, Chip};
+use crate::os;
+
+/// One slot for each core. It is never freed once a graph has its address: a built graph may run
+/// at any time, and the reset that ends that frees it too.
+pub struct Buffer {
+    driver: Arc<dyn Driver>,
+    /// The context of the latest registration, since an application may destroy an earlier one.
+    context: AtomicU64,
+    /// The device address of slot 0.
+    pub address: u64,
+    /// The chip.
+    pub chip: Chip,
+    /// Bytes in a slot.
+    pub slot_bytes: u32,
+    logical_id: i32,
+    has_2d: AtomicBool,
+    /// The device is being reset or the runtime finalised: no further call may be made.
+    gone: AtomicBool,
+}
+
+/// Whose thread makes the calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Thread {
+    /// Ours, on which nothing needs restoring.
+    Own,
+    /// The application's, which gets its context and capture mode back.
+    Borrowed,
+}
+
+/// A thread's permission to use a buffer.
+pub struct Access<'a> {
+    /// The buffer.
+    pub buffer: &'a Buffer,
+    old_context: Option<Context>,
+    old_mode: Option<u32>,
+}
+
+const GONE: DeviceError = DeviceError { call: "a copy after the device's reset", code: 107_002 };
+
+impl Buffer {
+    /// Allocates zeroed slots on the calling thread's device, each starting with `header`. If
+    /// `chip` is a guess, `slots` is more than it has, so that no core can write past the end.
+    pub fn allocate(
+        driver: Arc<dyn Driver>,
+        chip: Chip,
+        slots: u16,
+        logical_id: i32,
+        slot_bytes: u32,
+        header: &[u8],
+    ) -> DeviceResult<Self> {
+        let len = usize::from(slots) * slot_bytes as usize;
+        let context = driver.current_context()?.into();
+        let address = driver.malloc(len)?;
+        let buffer = Self {
+            driver,
+            context,
+            address,
+            chip,
+            slot_bytes,
+            logical_id,
+            has_2d: true.into(),
+            gone: false.into(),
+        };
+        // A failure here costs the whole run, so it is worth a few attempts.
+        let persist =
+            |call: &dyn Fn() -> DeviceResult| call().or_else(|_| call()).or_else(|_| call());
+        let prepared = buffer.enter(Thread::Borrowed).and_then(|access| {
+            persist(&|| buffer.driver.zero(address, len))?;
+            (0..chip.slots())
+                .filter(|_| !header.is_empty())
+                .try_for_each(|core| persist(&|| access.write(core, 0, header)))
+        });
+        prepared.inspect_err(|_| buffer.free_unused()).map(|()| buffer)
+    }
+
+    /// Frees a buffer whose set-up failed, before any graph has its address.
+    pub fn free_unused(&self) {
+        self.revoke();
+        // The failure of the set-up is the one to report.
+        let _ = self.driver.free(self.address);
+    }
+
+    /// Uses the calling thread's context from now on.
+    pub fn follow_context(&self) {
+        if let Ok(context) = self.driver.current_context() {
+            self.context.store(context, Relaxed);
+        }
+    }
+
+    /// Forbids every further device call.
+    pub fn revoke(&self) {
+        self.gone.store(true, SeqCst);
+    }
+
+    fn driver(&self) -> DeviceResult<&dyn Driver> {
+        if self.gone.load(SeqCst) { Err(GONE) } else { Ok(&*self.driver) }
+    }
+
+    /// Binds the context, and exempts the thread from any graph capture that is under way.
+    pub fn enter(&self, thread: Thread) -> DeviceResult<Access<'_>> {
+        let (context, borrowed) = (self.context.load(Relaxed), thread == Thread::Borrowed);
+        let bound = if borrowed { self.driver()?.current_context().ok() } else { None };
+        if bound != Some(context) {
+            self.driver()?.set_context(context)?;
+        }
+        // Without this, copies fail only while a capture lasts, and are retried.
+        let old_mode =
+            self.driver()?.exchange_capture_mode(CAPTURE_RELAXED).ok().filter(|_| borrowed);
+        Ok(Access { buffer: self, old_context: bound.filter(|&bound| bound != context), old_mode })
+    }
+
+    /// Reads the device's counter between two readings of the host's clock.
+    pub fn anchor(&self) -> Option<Anchor> {
+        let attempt = |_| {
+            let before_ns = os::host_clock_ns();
+            let ticks = self.driver().ok()?.counter_ticks(self.logical_id)?;
+            let (after_ns, wall_ns) = (os::host_clock_ns(), os::wall_clock_ns());
+            let (half_ns, tick_ns) = ((after_ns - before_ns) / 2, self.chip.ns_per_tick());
+            Some(Anchor {
+                device_ns: ticks.checked_mul(tick_ns)?,
+                host_ns: after_ns - half_ns,
+                wall_ns: wall_ns.saturating_sub(half_ns),
+                error_ns: half_ns + tick_ns,
+            })
+        };
+        (0..3).map_while(attempt).min_by_key(|anchor| anchor.error_ns)
+    }
+}
+
+impl Access<'_> {
+    fn address(&self, core: u16, offset: u32) -> u64 {
+        self.buffer.address
+            + u64::from(core) * u64::from(self.buffer.slot_bytes)
+            + u64::from(offset)
+    }
+
+    /// Copies the first `width` bytes of every slot.
+    pub fn read_headers(&self, width: usize, into: &mut [u8]) -> DeviceResult {
+        let buffer = self.buffer;
+        if buffer.has_2d.load(Relaxed) {
+            match buffer.driver()?.read_rows(
+                buffer.address,
+                buffer.slot_bytes as usize,
+                width,
+                into,
+            ) {
+                Ok(()) => return Ok(()),
+                // Drivers refuse it in more than one way, so any failure falls back for this poll.
+                Err(error) => buffer.has_2d.store(!error.is_unsupported(), Relaxed),
+            }
+        }
+        (0..).zip(into.chunks_mut(width)).try_for_each(|(core, header)| self.read(core, 0, header))
+    }
+
+    /// Copies from a slot.
+    pub fn read(&self, core: u16, offset: u32, into: &mut [u8]) -> DeviceResult {
+        self.buffer.driver()?.read(self.address(core, offset), into)
+    }
+
+    /// Copies into a slot.
+    pub fn write(&self, core: u16, offset: u32, bytes: &[u8]) -> DeviceResult {
+        self.buffer.driver()?.write(self.address(core, offset), bytes)
+    }
+
+    /// Zeroes a slot from `offset` to its end.
+    pub fn zero_from(&self, core: u16, offset: u32) -> DeviceResult {
+        self.buffer
+            .driver()?
+            .zero(self.address(core, offset), (self.buffer.slot_bytes - offset) as usize)
+    }
+}
+
+impl Drop for Access<'_> {
+    fn drop(&mut self) {
+        // Nothing more can be done if the runtime refuses to undo what it allowed.
+        let Ok(driver) = self.buffer.driver() else { return };
+        let _ = self.old_mode.map(|mode| driver.exchange_capture_mode(mode));
+        let _ = self.old_context.map(|context| driver.set_context(context));
+    }
+}

@@ -1,0 +1,160 @@
+//! The thread that keeps `sk_meta.json` current and passes host events to the captures.
+
+use std::io::Write;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::folder::Folder;
+use super::registry::Mirror;
+use super::settings::Settings;
+use super::shared::Shared;
+use super::station::Station;
+use super::worker::Duty;
+use crate::data::{Error, HostEvent};
+use crate::format::meta::{self, DeviceMeta, HostLoss, Meta, ModelMeta, Run};
+use crate::os::lock;
+
+const ROUND: Duration = Duration::from_millis(100);
+/// The file holds every name, so it is not rewritten for each change of a count.
+const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The devices that have been set up, in order.
+pub type Stations = Arc<Mutex<Vec<Arc<Station>>>>;
+
+/// The metadata of a run that has no devices or names yet.
+pub fn blank_meta(settings: &Settings) -> Meta {
+    let run = Run { start: settings.start.name().into(), ..Run::default() };
+    Meta {
+        version: meta::VERSION,
+        process: settings.process.clone(),
+        run: Some(run),
+        devices: Vec::new(),
+        models: Vec::new(),
+    }
+}
+
+/// Collects host events and queues them for every device's capture.
+pub fn forward_host_events(shared: &Shared, stations: &[Arc<Station>], stopped: bool) {
+    // Until there is a capture, they wait on their threads.
+    if stations.is_empty() {
+        return;
+    }
+    let events: Arc<[HostEvent]> = shared.host.collect(stopped).into();
+    for station in stations.iter().filter(|_| !events.is_empty()) {
+        let its_events = events.clone();
+        if !station
+            .worker
+            .submit(move |session| session.output.add_host_events(&its_events))
+            .is_queued()
+        {
+            shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
+        }
+    }
+}
+
+/// The clerk's state.
+pub struct Clerk {
+    shared: Arc<Shared>,
+    stations: Stations,
+    mirror: Mirror,
+    names_changed: bool,
+    /// The devices as last written.
+    written: Vec<DeviceMeta>,
+    last_round: Instant,
+    last_write: Instant,
+    write_took: Duration,
+    warned: bool,
+    finished: bool,
+}
+
+impl Clerk {
+    /// A clerk whose folder has the blank metadata.
+    pub fn new(shared: Arc<Shared>, stations: Stations) -> Self {
+        let now = Instant::now();
+        Self {
+            shared,
+            stations,
+            mirror: Mirror::default(),
+            names_changed: false,
+            written: Vec::new(),
+            last_round: now,
+            last_write: now,
+            write_took: Duration::ZERO,
+            warned: false,
+            finished: false,
+        }
+    }
+
+    fn devices(&self) -> Vec<DeviceMeta> {
+        lock(&self.stations).iter().map(|station| station.meta()).collect()
+    }
+
+    /// Writes `sk_meta.json` with these devices into any folder of ours.
+    pub fn write_into(
+        &mut self,
+        folder: &Folder,
+        devices: Vec<DeviceMeta>,
+        finished: bool,
+    ) -> Result<(), Error> {
+        self.names_changed |= self.mirror.update(&self.shared.registry).is_some();
+        let blank = blank_meta(&self.shared.settings);
+        let run = blank.run.clone().map(|run| Run {
+            finished,
+            unrecorded_superkernels: self.shared.unrecorded.load(Relaxed),
+            host_events: self.shared.host.loss(),
+            ..run
+        });
+        let json =
+            Meta { run, devices, models: ModelMeta::list(&self.mirror.names), ..blank }.to_json();
+        folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)
+    }
+
+    /// Brings the output folder's `sk_meta.json` up to date.
+    pub fn write(&mut self, finished: bool) -> Result<(), Error> {
+        let (began, devices) = (Instant::now(), self.devices());
+        self.finished |= finished;
+        let result = self.write_into(&self.shared.folder.clone(), devices.clone(), self.finished);
+        (self.last_write, self.write_took) = (Instant::now(), began.elapsed());
+        match &result {
+            Ok(()) => (self.written, self.names_changed) = (devices, false),
+            Err(error) if !std::mem::replace(&mut self.warned, true) => {
+                self.shared.log.warn(format_args!("the metadata is out of date: {error}"))
+            }
+            Err(_) => {}
+        }
+        result
+    }
+}
+
+impl Duty for Clerk {
+    fn tick(&mut self) -> Duration {
+        if let Some(rest) = ROUND.checked_sub(self.last_round.elapsed()) {
+            return rest;
+        }
+        self.last_round = Instant::now();
+        let stations = lock(&self.stations).clone();
+        forward_host_events(&self.shared, &stations, false);
+
+        self.names_changed |= self.mirror.update(&self.shared.registry).is_some();
+        let devices = self.devices();
+        let news = |device: &DeviceMeta| {
+            device
+                .recorded
+                .as_ref()
+                .map(|tally| (tally.closed, tally.loss.gaps.len(), tally.loss.full_slots.len()))
+        };
+        let has_news =
+            self.names_changed || devices.iter().map(news).ne(self.written.iter().map(news));
+        let has_counts = devices
+            .iter()
+            .map(|device| &device.recorded)
+            .ne(self.written.iter().map(|device| &device.recorded));
+        let age = self.last_write.elapsed();
+        if age >= 50 * self.write_took && (has_news || has_counts && age >= COUNTS_INTERVAL) {
+            // `write` has warned.
+            let _ = self.write(false);
+        }
+        ROUND
+    }
+}

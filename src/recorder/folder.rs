@@ -1,0 +1,190 @@
+//! An output folder that is this run's alone, and the two ways in which we write files there.
+//!
+//! Every file is created exclusively, which also refuses a symbolic link planted under its name.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::data::{FileError, IoContext};
+use crate::format::{layout, meta};
+use crate::os;
+
+/// A folder in which we created `sk_meta.json`.
+#[derive(Clone, Debug)]
+pub struct Folder(PathBuf);
+
+fn create(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create_new(true).open(path)
+}
+
+/// Writes a hidden file in `folder`, and hands it to `place` to give it its name.
+fn stage(
+    folder: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+    place: impl FnOnce(&Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let staged = folder.join(format!(".skprof-{}-{:x}", os::thread_id(), os::host_clock_ns()));
+    let mut file = create(&staged)?;
+    let result = os::without_io_signals(|| write(&mut file)).and_then(|()| place(&staged));
+    // It is gone already if it was renamed.
+    let _ = fs::remove_file(&staged);
+    result
+}
+
+impl Folder {
+    /// Takes `wanted`, or a new folder inside it if another run has been there, by creating
+    /// `sk_meta.json` with this content.
+    pub fn claim(wanted: &Path, first_meta: &[u8]) -> Result<Self, FileError> {
+        // The application may change its working folder later.
+        let wanted = std::path::absolute(wanted).cannot("use", wanted)?;
+        let pid = std::process::id();
+        let inside = (1..100_000).map(|attempt| {
+            wanted.join(if attempt == 1 { pid.to_string() } else { format!("{pid}-{attempt}") })
+        });
+        for (attempt, folder) in [wanted.clone()].into_iter().chain(inside).enumerate() {
+            match Self::try_claim(&folder, attempt == 0, first_meta) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && wanted.is_dir() => {}
+                result => return result.cannot("write into", &folder).map(|()| Self(folder)),
+            }
+        }
+        Err(FileError::new(
+            wanted,
+            "it holds too many earlier runs",
+            "remove some or set SKPROF_DIR",
+        ))
+    }
+
+    fn try_claim(folder: &Path, may_exist: bool, first_meta: &[u8]) -> io::Result<()> {
+        fs::DirBuilder::new().recursive(may_exist).create(folder)?;
+        if fs::read_dir(folder)?
+            .flatten()
+            .any(|entry| layout::is_output(entry.file_name().as_bytes()))
+        {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        let path = folder.join(meta::FILE_NAME);
+        // A link appears whole and fails if the name is taken, but not every file system has them.
+        let place = |staged: &Path| {
+            fs::hard_link(staged, &path)
+                .or_else(|_| create(&path).and_then(|_| fs::rename(staged, &path)))
+        };
+        stage(folder, |file| file.write_all_at(first_meta, 0), place)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Writes a file that appears whole, in place of any earlier one of ours.
+    pub fn replace(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), FileError> {
+        let path = self.0.join(name);
+        stage(&self.0, write, |staged| fs::rename(staged, &path)).cannot("write", &path)
+    }
+
+    /// Creates a file that grows, and is valid at all times: at first it holds only `tail`.
+    pub fn create_growing(
+        &self,
+        name: &str,
+        tail: &'static [u8],
+    ) -> Result<GrowingFile, FileError> {
+        let path = self.0.join(name);
+        let file = create(&path).cannot("create", &path)?;
+        os::without_io_signals(|| file.write_all_at(tail, 0))
+            .inspect_err(|_| drop(fs::remove_file(&path)))
+            .cannot("write", &path)?;
+        Ok(GrowingFile { file, path, len: 0, tail })
+    }
+}
+
+/// A file whose content is followed by a tail, such as a closing bracket.
+pub struct GrowingFile {
+    file: File,
+    path: PathBuf,
+    len: u64,
+    tail: &'static [u8],
+}
+
+impl GrowingFile {
+    /// The bytes before the tail.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Writes `bytes`, which end in `tail`, over the old tail. On failure the file is as before.
+    pub fn append(&mut self, bytes: &[u8], tail: &'static [u8]) -> Result<(), FileError> {
+        let written = os::without_io_signals(|| self.file.write_all_at(bytes, self.len));
+        if written.is_ok() {
+            (self.len, self.tail) = (self.len + (bytes.len() - tail.len()) as u64, tail);
+        } else {
+            // This needs no new space. If it fails all the same, readers salvage the whole events.
+            let _ = os::without_io_signals(|| {
+                self.file.write_all_at(self.tail, self.len)?;
+                self.file.set_len(self.len + self.tail.len() as u64)
+            });
+        }
+        written.cannot("write", &self.path)
+    }
+
+    /// Copies the content from `offset` on, calling `progress` now and then.
+    pub fn copy_from(&self, offset: u64, out: &mut File, progress: &dyn Fn()) -> io::Result<()> {
+        use io::{Read, Seek};
+        let mut file = &self.file;
+        file.seek(io::SeekFrom::Start(offset))?;
+        let mut left = self.len - offset;
+        while left > 0 {
+            left -= match io::copy(&mut file.take(left.min(4 << 20)), out)? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                copied => copied,
+            };
+            progress();
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_used_folder_is_left_alone() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("sk_prof_device_0.json"), "stock").unwrap();
+        let [first, second] =
+            [b"1", b"2"].map(|content| Folder::claim(root.path(), content).unwrap());
+        assert_eq!(
+            [&first, &second].map(|folder| fs::read(folder.path().join("sk_meta.json")).unwrap()),
+            [b"1", b"2"]
+        );
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 3);
+        assert_eq!(fs::read(root.path().join("sk_prof_device_0.json")).unwrap(), b"stock");
+    }
+
+    #[test]
+    fn nothing_is_written_through_a_planted_link() {
+        let root = tempfile::tempdir().unwrap();
+        let (folder, victim) =
+            (Folder::claim(&root.path().join("out"), b"").unwrap(), root.path().join("victim"));
+        fs::write(&victim, "safe").unwrap();
+        for name in ["grows", "replaced"] {
+            std::os::unix::fs::symlink(&victim, folder.path().join(name)).unwrap();
+        }
+        assert!(folder.create_growing("grows", b"x").is_err());
+        folder.replace("replaced", |file| file.write_all_at(b"new", 0)).unwrap();
+        assert_eq!(fs::read(victim).unwrap(), b"safe");
+    }
+
+    #[test]
+    fn a_file_in_the_way_is_an_error_that_names_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert_eq!(Folder::claim(file.path(), b"").unwrap_err().path, file.path());
+    }
+}

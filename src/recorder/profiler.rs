@@ -1,0 +1,102 @@
+//! Gives each profiler run its own files, whole by the time its stop callback returns.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::Recorder;
+use super::clerk::blank_meta;
+use super::folder::Folder;
+use super::runs::{Action, Devices};
+use crate::data::Error;
+use crate::device::ProfilerCommand;
+use crate::format::meta::DeviceMeta;
+use crate::os::lock;
+
+/// What a run has been given so far. Its devices may stop one by one.
+#[derive(Clone)]
+pub struct Delivery {
+    /// `None` if the profiler's folder cannot be used.
+    folder: Option<Folder>,
+    /// Each device's entry, and whether it is final.
+    devices: BTreeMap<i32, (DeviceMeta, bool)>,
+}
+
+impl Recorder {
+    /// Follows a command that came while the profiler's folder was `path`.
+    pub fn follow_profiler(&self, command: ProfilerCommand, path: &Path) {
+        let actions = lock(&self.control).runs.follow(command, path);
+        for action in actions {
+            match action {
+                Action::Begin(devices) => {
+                    let _ = self.on_each(&self.stations_of(&devices), |session| {
+                        Ok(session.begin_profiler_run())
+                    });
+                    // Each device has logged its own failure, and the profiler ignores ours.
+                    let _ = self.update_windows();
+                }
+                Action::Deliver { run, path, devices, goes_on } => {
+                    self.deliver(run, &path, &devices, goes_on)
+                }
+            }
+        }
+    }
+
+    fn deliver(&self, run: u64, path: &Path, devices: &Devices, goes_on: bool) {
+        let _ = self.update_windows();
+        self.forward_host_events(false);
+        let earlier = lock(&self.control).deliveries.remove(&run);
+        let mut delivery = earlier.unwrap_or_else(|| Delivery {
+            folder: self.claim_for_run(path),
+            devices: BTreeMap::new(),
+        });
+        let mut stations = self.stations_of(devices);
+        stations.retain(|station| {
+            !delivery.devices.get(&station.info.id).is_some_and(|&(_, done)| done)
+        });
+        let folder = delivery.folder.clone();
+        let results = self.ask_each(&stations, move |session| {
+            session.deliver_profiler_run(folder.as_ref(), goes_on).transpose()
+        });
+        for (station, result) in stations.iter().zip(results) {
+            let entry = result
+                .inspect_err(|error| self.warn_of_run(error))
+                .unwrap_or_else(|_| Some(station.meta()));
+            delivery.devices.extend(entry.map(|entry| (station.info.id, (entry, !goes_on))));
+        }
+        if let Some(folder) = delivery.folder.clone() {
+            let entries = delivery.devices.values().map(|(entry, _)| entry.clone()).collect();
+            let written = self
+                .clerk
+                .submit(move |clerk| clerk.write_into(&folder, entries, true))
+                .wait()
+                .flatten();
+            written.unwrap_or_else(|error| self.warn_of_run(&error));
+        }
+        let _ = self.write_meta(false);
+        let mut control = lock(&self.control);
+        if control.runs.is_open(run) {
+            control.deliveries.insert(run, delivery);
+        }
+    }
+
+    fn claim_for_run(&self, path: &Path) -> Option<Folder> {
+        if path.as_os_str().is_empty() {
+            self.warn_of_run(&"the profiler has no output folder");
+            return None;
+        }
+        let (path, meta) = (path.to_owned(), blank_meta(&self.shared.settings).to_json());
+        let claimed = self
+            .clerk
+            .submit(move |_| Folder::claim(&path, &meta).map_err(Error::of_file))
+            .wait()
+            .flatten();
+        claimed.inspect_err(|error| self.warn_of_run(error)).ok()
+    }
+
+    fn warn_of_run(&self, cause: &dyn std::fmt::Display) {
+        self.shared.log.warn(format_args!(
+            "a profiler run lacks some of its files, whose records are in {}: {cause}",
+            self.folder().display()
+        ));
+    }
+}

@@ -1,0 +1,128 @@
+//! Registers a superkernel: its names always, and its launch if there is a recorder.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use skprof_kernel_abi::{DeviceArgs, EventConfig, identity_word, tagged_model};
+
+use super::{Log, NO_MODEL, Recorder, Registry};
+use crate::data::{self, Error, ErrorKind, KernelType, Name, Superkernel};
+use crate::format::shape::Blob;
+use crate::os::lock;
+
+/// One task of a superkernel. Its id is its position in the list.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Node<'a> {
+    name: Option<&'a [u8]>,
+    num_blocks: u32,
+    kernel_type: Option<KernelType>,
+    stream_id: Option<u32>,
+    shape_blob: &'a [u8],
+}
+
+impl<'a> Node<'a> {
+    /// A kernel. Its name may be any bytes.
+    pub fn kernel(name: &'a (impl AsRef<[u8]> + ?Sized), num_blocks: u32) -> Self {
+        Self { name: Some(name.as_ref()), num_blocks, ..Self::default() }
+    }
+
+    /// A task that is no kernel, such as a wait.
+    pub fn other() -> Self {
+        Self::default()
+    }
+
+    /// Says which cores the kernel runs on. The trace shows it only together with a stream.
+    pub fn kernel_type(self, kernel_type: KernelType) -> Self {
+        Self { kernel_type: Some(kernel_type), ..self }
+    }
+
+    /// Says which stream the kernel was on before fusion.
+    pub fn stream_id(self, stream_id: u32) -> Self {
+        Self { stream_id: Some(stream_id), ..self }
+    }
+
+    /// Gives the kernel's shape blob, from which its shapes and data types are kept.
+    pub fn shape_blob(self, shape_blob: &'a [u8]) -> Self {
+        Self { shape_blob, ..self }
+    }
+
+    pub(crate) fn name(&self) -> Option<&'a [u8]> {
+        self.name
+    }
+}
+
+/// Stores the names, writes the identity word, and enables or disables the launch.
+///
+/// A failure of profiling leaves the launch disabled and is logged once. Only the caller's own
+/// mistakes are errors: args that cannot be patched, or a thread with no device.
+pub fn register(
+    registry: &Registry,
+    recorder: Option<&Recorder>,
+    log: &Log,
+    (model_id, scope_id, name): (&[u8], u16, &[u8]),
+    nodes: &[Node],
+    args: Option<&mut [u8]>,
+) -> Result<(), Error> {
+    let mut undersized = 0;
+    let kernels = (0..).zip(nodes).filter_map(|(id, node)| {
+        let (name, blob) = (Name::new(node.name?), Blob::parse(node.shape_blob));
+        undersized += usize::from(blob.is_none() && !node.shape_blob.is_empty());
+        let tensors = blob.map(|blob| blob.tensors()).unwrap_or_default();
+        Some(data::Node {
+            id,
+            name,
+            num_blocks: node.num_blocks,
+            kernel_type: node.kernel_type,
+            stream_id: node.stream_id,
+            tensors,
+        })
+    });
+    let model = registry.model_index(&Name::new(model_id));
+    registry.register(
+        model,
+        Superkernel { id: scope_id.into(), name: Name::new(name), nodes: kernels.collect() },
+    );
+    if undersized > 0 {
+        log.warn_of_shapes(format_args!("{}: {undersized} nodes have a shape blob that is shorter than it claims, and get no shapes", Name::new(name)));
+    }
+
+    let Some(args) = args else { return Ok(()) };
+    let mut args = DeviceArgs::new(args).map_err(|error| {
+        let error = Error::new(ErrorKind::BadDeviceArgs, error);
+        recorder.inspect(|recorder| recorder.leave_disabled(&error));
+        error
+    })?;
+    let config = recorder.map_or(Ok(None), |recorder| recorder.config(model, scope_id));
+    args.patch(identity_word(model, scope_id), config.clone().ok().flatten().unwrap_or_default());
+    config.map(drop)
+}
+
+impl Recorder {
+    fn config(&self, model: u16, scope_id: u16) -> Result<Option<EventConfig>, Error> {
+        let device = self.current_device().inspect_err(|error| self.leave_disabled(error))?;
+        let buffer = match model {
+            NO_MODEL => Err(Error::new(ErrorKind::InvalidArgument, "there are over 65,535 models")),
+            _ => self.buffer(device),
+        };
+        let buffer = buffer
+            .inspect_err(|error| self.leave_disabled(&format_args!("device {device}: {error}")));
+        Ok(buffer.ok().map(|buffer| {
+            EventConfig::enabled(
+                buffer.address,
+                buffer.slot_bytes,
+                tagged_model(model),
+                scope_id.into(),
+            )
+        }))
+    }
+
+    fn leave_disabled(&self, cause: &dyn std::fmt::Display) {
+        const MOST_COMPLAINTS: usize = 64;
+        self.shared.unrecorded.fetch_add(1, Relaxed);
+        let mut complaints = lock(&self.complaints);
+        let is_new = complaints.len() < MOST_COMPLAINTS && complaints.insert(cause.to_string());
+        drop(complaints);
+        if is_new {
+            self.shared.log.warn(format_args!("superkernels are left unrecorded: {cause}"));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The process's name tables. They work with profiling off.
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use crate::data::{Name, Names, Superkernel};
+use crate::os::lock;
+
+/// The index that every model past the 65,535th gets. It has no id and is not recorded.
+pub const NO_MODEL: u16 = u16::MAX;
+
+/// Names by id. Nothing registered is ever dropped, so the C API can lend pointers to it.
+#[derive(Default)]
+pub struct Registry(Mutex<Tables>);
+
+#[derive(Default)]
+struct Tables {
+    indices: FxHashMap<Arc<Name>, u16>,
+    ids: Vec<Arc<Name>>,
+    current: FxHashMap<(u16, u32), Arc<Superkernel>>,
+    /// Every registration in order. Our threads copy what is new, and format from their copies.
+    history: Vec<(u16, Arc<Superkernel>)>,
+}
+
+impl Registry {
+    /// The index of a model, which is registered if it is new.
+    pub fn model_index(&self, id: &Name) -> u16 {
+        let mut tables = lock(&self.0);
+        if let Some(&index) = tables.indices.get(id) {
+            return index;
+        }
+        let index = tables.ids.len() as u16;
+        if index != NO_MODEL {
+            let id = Arc::new(id.clone());
+            tables.indices.insert(id.clone(), index);
+            tables.ids.push(id);
+        }
+        index
+    }
+
+    /// Adds a superkernel to a registered model, or replaces the one with its id.
+    pub fn register(&self, model: u16, superkernel: Superkernel) {
+        let (key, superkernel) = ((model, superkernel.id), Arc::new(superkernel));
+        let mut tables = lock(&self.0);
+        if model != NO_MODEL && tables.current.get(&key) != Some(&superkernel) {
+            tables.current.insert(key, superkernel.clone());
+            tables.history.push((model, superkernel));
+        }
+    }
+
+    /// The number of models. Their indices count up from 0.
+    pub fn model_count(&self) -> usize {
+        lock(&self.0).ids.len()
+    }
+
+    /// A model's id.
+    pub fn model_id(&self, index: u16) -> Option<Arc<Name>> {
+        lock(&self.0).ids.get(usize::from(index)).cloned()
+    }
+
+    /// A superkernel.
+    pub fn superkernel(&self, model_id: &Name, scope_id: u16) -> Option<Arc<Superkernel>> {
+        let tables = lock(&self.0);
+        tables.current.get(&(*tables.indices.get(model_id)?, scope_id.into())).cloned()
+    }
+}
+
+/// A thread's own copy of the tables.
+#[derive(Default)]
+pub struct Mirror {
+    /// The tables as of the last update.
+    pub names: Names,
+    seen: usize,
+}
+
+impl Mirror {
+    /// Catches up, and returns what is new.
+    pub fn update(&mut self, registry: &Registry) -> Option<Names> {
+        let fresh: Vec<_> = {
+            let tables = lock(&registry.0);
+            tables.history[self.seen..]
+                .iter()
+                .map(|(model, superkernel)| {
+                    (*model, tables.ids[usize::from(*model)].clone(), superkernel.clone())
+                })
+                .collect()
+        };
+        self.seen += fresh.len();
+        let mut added = Names::default();
+        for (model, id, superkernel) in fresh {
+            added.insert(model, &id, superkernel.clone());
+            self.names.insert(model, &id, superkernel);
+        }
+        (!added.models.is_empty()).then_some(added)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named(id: u32, name: &str) -> Superkernel {
+        Superkernel { id, name: Name::new(name), nodes: Vec::new() }
+    }
+
+    #[test]
+    fn indices_count_up_and_map_back_from_any_thread() {
+        let registry = Registry::default();
+        assert_eq!(registry.model_id(0), None);
+        assert_eq!(
+            ["48_1", "48_2", "48_1"].map(|id| registry.model_index(&Name::new(id))),
+            [0, 1, 0]
+        );
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                let registry = &registry;
+                scope.spawn(move || {
+                    for id in (0..100)
+                        .flat_map(|n| [format!("{thread}_{n}"), "common".into()])
+                        .map(Name::new)
+                    {
+                        let index = registry.model_index(&id);
+                        registry.register(index, named(thread, &id));
+                        assert_eq!(*registry.model_id(index).unwrap(), id);
+                        assert_eq!(registry.superkernel(&id, thread as u16).unwrap().name, id);
+                    }
+                });
+            }
+        });
+        assert_eq!(registry.model_count(), 2 + 400 + 1);
+    }
+
+    #[test]
+    fn a_full_table_aliases_no_model() {
+        let registry = Registry::default();
+        let last = (0..65_537).map(|n| registry.model_index(&Name::new(n.to_string()))).last();
+        assert_eq!(
+            (last, registry.model_id(NO_MODEL), registry.model_count()),
+            (Some(NO_MODEL), None, 65_535)
+        );
+    }
+
+    #[test]
+    fn registering_again_replaces_and_a_mirror_sees_only_what_changed() {
+        let (registry, mut mirror) = (Registry::default(), Mirror::default());
+        let model = registry.model_index(&Name::new("m"));
+        registry.register(model, named(1, "old"));
+        registry.register(model, named(2, "other"));
+        assert!(mirror.update(&registry).is_some());
+        registry.register(model, named(2, "other"));
+        assert!(mirror.update(&registry).is_none());
+        registry.register(model, named(1, "new"));
+        assert_eq!(mirror.update(&registry).unwrap().models[&0].superkernels.len(), 1);
+        assert_eq!([1, 2].map(|id| mirror.names.superkernel_label(0, id)), ["new", "other"]);
+    }
+}

@@ -1,0 +1,110 @@
+//! Gives a device its buffer, the first time that a superkernel is built for it.
+
+use std::sync::Arc;
+
+use super::station::Station;
+use super::worker::PATIENCE;
+use super::{Recorder, drain};
+use crate::data::{Chip, DeviceInfo, Error, ErrorKind};
+use crate::device::Buffer;
+use crate::os::{self, lock};
+
+impl Recorder {
+    /// The calling thread's device.
+    pub fn current_device(&self) -> Result<i32, Error> {
+        self.driver.current_device().map_err(|error| {
+            Error::new(
+                ErrorKind::NoDevice,
+                format!("this thread has no device ({error}); call aclrtSetDevice first"),
+            )
+        })
+    }
+
+    /// The buffer of `device`, which must be the calling thread's.
+    pub fn buffer(&self, device: i32) -> Result<Arc<Buffer>, Error> {
+        let existing = || self.station(device).and_then(|station| lock(&station.buffer).clone());
+        if let Some(buffer) = existing() {
+            buffer.follow_context();
+            return Ok(buffer);
+        }
+        let _turn = os::lock_within(&self.setup_turn, 4 * PATIENCE).ok_or_else(|| {
+            Error::new(ErrorKind::Timeout, "another thread is stuck setting up a buffer")
+        })?;
+        existing().map_or_else(|| self.set_up(device), Ok)
+    }
+
+    fn set_up(&self, device: i32) -> Result<Arc<Buffer>, Error> {
+        let (settings, soc) = (&self.shared.settings, self.driver.soc_name());
+        let (chip, slots) =
+            match Chip::from_soc(&soc).or_else(|| Chip::from_arch(self.driver.arch(device)?)) {
+                Some(chip) => (chip, chip.slots()),
+                None if soc.is_empty() => {
+                    self.shared.log.warn(
+                        "the runtime does not name the chip, so it is taken for an Ascend 910B",
+                    );
+                    (Chip::Arch2201, Chip::Arch3510.slots())
+                }
+                // Its cores could write past any buffer that we size.
+                None => {
+                    return Err(Error::new(
+                        ErrorKind::Device,
+                        format!("skprof does not know the chip {soc}; upgrade skprof"),
+                    ));
+                }
+            };
+        let logical_id = self.driver.logical_id(device);
+        let buffer = Buffer::allocate(
+            self.driver.clone(),
+            chip,
+            slots,
+            logical_id.unwrap_or(device),
+            settings.slot_bytes,
+            &drain::first_header(settings),
+        );
+        let buffer = Arc::new(buffer.map_err(|error| {
+            let mib = (u64::from(slots) * u64::from(settings.slot_bytes)) >> 20;
+            Error::new(ErrorKind::Device, format!("cannot set up a buffer of {mib} MiB ({error}); if memory is short, lower ASCEND_PROF_SK_ON"))
+        })?);
+        let info = DeviceInfo {
+            id: device,
+            soc,
+            core_size: settings.slot_bytes,
+            arch: Some(chip.arch()),
+            logical_id,
+            buffer: Some(settings.buffer.name().into()),
+        };
+        let station = self
+            .station(device)
+            .map_or_else(|| Station::start(self.shared.clone(), chip, info).map(Arc::new), Ok);
+        let station = station.inspect_err(|_| buffer.free_unused())?;
+
+        let attached = {
+            // A window that opens or closes now must reach this device, and after the buffer has.
+            let control = lock(&self.control);
+            if control.closed {
+                drop(control);
+                buffer.free_unused();
+                return Err(Error::new(ErrorKind::Disabled, "skprof has shut down"));
+            }
+            let mut stations = lock(&self.stations);
+            if let Err(at) = stations.binary_search_by_key(&device, |station| station.info.id) {
+                stations.insert(at, station.clone());
+            }
+            let (its_buffer, open, in_run) = (
+                buffer.clone(),
+                control.wants_window(settings.start, logical_id),
+                control.runs.cover(logical_id),
+            );
+            station.worker.submit(move |session| {
+                if in_run {
+                    session.begin_profiler_run();
+                }
+                session.attach(its_buffer, open)
+            })
+        };
+        // Slots must be armed before the first launch. Polls retry what fails, and state the gap.
+        let _ = station.outcome(attached.wait());
+        *lock(&station.buffer) = Some(buffer.clone());
+        Ok(buffer)
+    }
+}

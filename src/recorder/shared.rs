@@ -1,0 +1,58 @@
+//! What all of a recorder's threads share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::feed::Feed;
+use super::files::Stop;
+use super::folder::Folder;
+use super::host::HostLog;
+use super::log::Log;
+use super::registry::Registry;
+use super::settings::Settings;
+use crate::data::{FileError, GapCause};
+
+/// The part of the disk budget that is kept for the chunks that begin and end captures.
+const DISK_RESERVE: u64 = 64 * 1024;
+
+/// The settings, the folder, and the services that take no lock for long.
+pub struct Shared {
+    /// How to record.
+    pub settings: Settings,
+    /// Where to.
+    pub folder: Folder,
+    /// The name tables.
+    pub registry: Arc<Registry>,
+    /// Where messages go.
+    pub log: Log,
+    /// Subscribers.
+    pub feed: Feed,
+    /// Host events.
+    pub host: HostLog,
+    /// Bytes written to captures and traces.
+    pub disk_spent: AtomicU64,
+    /// Superkernels that were left disabled, whose launches are missing.
+    pub unrecorded: AtomicU64,
+}
+
+impl Shared {
+    /// Takes bytes out of the disk budget.
+    pub fn spend_disk(&self, bytes: usize) -> Result<(), Stop> {
+        let fits = |spent: u64| {
+            Some(spent + bytes as u64)
+                .filter(|total| total + DISK_RESERVE <= self.settings.disk_bytes)
+        };
+        self.disk_spent.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {
+            let cause =
+                format!("the disk budget of {} MiB is used up", self.settings.disk_bytes >> 20);
+            Stop {
+                cause: GapCause::DiskBudget,
+                error: FileError::new(
+                    self.folder.path(),
+                    cause,
+                    "raise SKPROF_DISK_MIB or record shorter windows",
+                ),
+            }
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! The real recorder on a simulated machine, for the demo, tests and benchmarks.
+
+use std::sync::Arc;
+
+use skprof_sim::{Cores, Event, Kernel, Launch, Machine, Visibility, Workload};
+use zerocopy::IntoBytes;
+
+use super::{Log, Node, Recorder, Registry, Settings, register};
+use crate::data::{Error, ErrorKind, KernelType};
+
+/// A machine and the recorder of its process.
+pub struct Rig {
+    /// The simulated runtime.
+    pub machine: Arc<Machine>,
+    /// The recorder.
+    pub recorder: Arc<Recorder>,
+}
+
+/// A workload's graphs, built for one device.
+pub struct Built {
+    /// The device's cores.
+    pub cores: Cores,
+    /// Each superkernel's patched args, by model and position.
+    pub args: Vec<Vec<Vec<u64>>>,
+}
+
+impl Rig {
+    /// Starts a recorder as if the environment held these variables and no others.
+    pub fn start(
+        machine: Arc<Machine>,
+        variables: &[(&str, &std::ffi::OsStr)],
+        log: Log,
+    ) -> Result<Self, Error> {
+        let settings = Settings::read(&|name| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into())
+        })?;
+        let settings =
+            settings.ok_or_else(|| Error::new(ErrorKind::Disabled, "the slot size is 0"))?;
+        // A gate of its own keeps this recorder's host events apart from any other's.
+        let recorder = Recorder::start(
+            settings,
+            machine.clone(),
+            Arc::<Registry>::default(),
+            log,
+            Box::leak(Box::default()),
+        )?;
+        Ok(Self { machine, recorder })
+    }
+
+    /// Opens a device and does for each superkernel what the graph compiler does.
+    pub fn build(
+        &self,
+        device: i32,
+        workload: &Workload,
+        kernel: Kernel,
+        visibility: Visibility,
+    ) -> Result<Built, Error> {
+        self.machine.set_device(device).map_err(|code| {
+            Error::new(ErrorKind::NoDevice, format!("there is no device {device} (error {code})"))
+        })?;
+        let (shared, mut built) = (&self.recorder.shared, Vec::new());
+        for graph in workload.graphs() {
+            let mut all_args = Vec::new();
+            for superkernel in &graph.superkernels {
+                let blobs: Vec<_> = superkernel
+                    .nodes
+                    .iter()
+                    .map(|node| node.as_ref().map(|node| node.shape_blob()).unwrap_or_default())
+                    .collect();
+                let nodes = superkernel.nodes.iter().zip(&blobs).map(|(node, blob)| {
+                    let (node, kernel_type) = node.as_ref().and_then(|node| {
+                        Some((node, KernelType::from_code(node.kernel_type.into())?))
+                    })?;
+                    Some(
+                        Node::kernel(&node.name, node.num_blocks())
+                            .kernel_type(kernel_type)
+                            .stream_id(node.stream_id())
+                            .shape_blob(blob),
+                    )
+                });
+                let nodes: Vec<_> = nodes.map(Option::unwrap_or_default).collect();
+                let mut args = superkernel.device_args();
+                let identity = (graph.id.as_bytes(), superkernel.id, superkernel.name.as_bytes());
+                register(
+                    &shared.registry,
+                    Some(&self.recorder),
+                    &shared.log,
+                    identity,
+                    &nodes,
+                    Some(args.as_mut_bytes()),
+                )?;
+                all_args.push(args);
+            }
+            built.push(all_args);
+        }
+        Ok(Built { cores: Cores::new(self.machine.clone(), kernel, visibility), args: built })
+    }
+}
+
+impl Built {
+    /// Runs a launch, and tells `stored` of each event that is not known to be dropped.
+    pub fn run(&mut self, launch: &Launch, stored: impl FnMut(&Event)) {
+        self.cores.run(
+            self.args[launch.model][launch.position].as_mut_bytes(),
+            &launch.events,
+            stored,
+        );
+    }
+}

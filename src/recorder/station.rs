@@ -1,0 +1,75 @@
+//! A device as other threads see it: its dump thread, its buffer and its totals.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::output::Output;
+use super::session::Session;
+use super::shared::Shared;
+use super::worker::{Pulse, Worker};
+use crate::data::{Chip, DeviceInfo, Error, ErrorKind, Gap, GapCause};
+use crate::device::Buffer;
+use crate::format::meta::{DeviceMeta, Tally};
+use crate::os::lock;
+
+/// One device. It outlives the device's resets.
+pub struct Station {
+    /// The device.
+    pub info: DeviceInfo,
+    /// Its dump thread.
+    pub worker: Worker<Session>,
+    /// The buffer that new launches get; none between a reset and the next set-up.
+    pub buffer: Mutex<Option<Arc<Buffer>>>,
+    published: Arc<Mutex<Tally>>,
+    /// A caller gave up waiting for the tail.
+    abandoned: AtomicBool,
+    shared: Arc<Shared>,
+}
+
+impl Station {
+    /// Creates the device's files and starts its thread.
+    pub fn start(shared: Arc<Shared>, chip: Chip, info: DeviceInfo) -> Result<Self, Error> {
+        let (pulse, published) = (Pulse::default(), Arc::<Mutex<Tally>>::default());
+        let output = Output::create(shared.clone(), chip, info.clone(), pulse.clone())
+            .map_err(Error::of_file)?;
+        let worker = Worker::spawn(
+            format!("skprof-dump-{}", info.id),
+            pulse,
+            Session::new(output, published.clone()),
+        )?;
+        Ok(Self {
+            info,
+            worker,
+            buffer: Mutex::default(),
+            published,
+            abandoned: false.into(),
+            shared,
+        })
+    }
+
+    /// The device's entry in `sk_meta.json`.
+    pub fn meta(&self) -> DeviceMeta {
+        let mut tally = lock(&self.published).clone();
+        if self.abandoned.load(Relaxed) && !tally.closed {
+            tally.loss.add(&Gap {
+                cause: GapCause::Abandoned,
+                core: None,
+                from_ns: 0,
+                to_ns: None,
+                lost: None,
+            });
+        }
+        DeviceMeta { info: self.info.clone(), recorded: Some(tally) }
+    }
+
+    /// Passes on the outcome of a wait for the thread. If it ran out, says what that abandons.
+    pub fn outcome<T>(&self, waited: Result<T, Error>) -> Result<T, Error> {
+        let timed_out = waited.as_ref().err().filter(|error| error.kind() == ErrorKind::Timeout);
+        if let (false, Some(error)) = (self.abandoned.swap(timed_out.is_some(), Relaxed), timed_out)
+        {
+            let records = lock(&self.published).records;
+            self.shared.log.warn(format_args!("device {}: {error}; its files have {records} records, and the unknown number after them is abandoned", self.info.id));
+        }
+        waited
+    }
+}
