@@ -81,6 +81,8 @@ pub struct Host<'a> {
     group: Option<TrackId>,
     threads: BTreeMap<u32, Thread>,
     counters: HashMap<Arc<str>, TrackId>,
+    /// Each counter's last time and value before the first time that is shown.
+    opening_values: BTreeMap<Arc<str>, (u64, f64)>,
     labels: HashMap<(&'static str, Arc<str>), LabelId>,
     waiting: Vec<Waiting>,
     /// How many waiting events make it worth sorting again.
@@ -89,8 +91,19 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(subject: &'a Subject<'a>, survey: Survey, rank: TrackId) -> Self {
-        let (threads, counters, labels, waiting) = Default::default();
-        Self { subject, survey, rank, group: None, threads, counters, labels, waiting, sort_at: 0 }
+        let (threads, counters, opening_values, labels, waiting) = Default::default();
+        Self {
+            subject,
+            survey,
+            rank,
+            group: None,
+            threads,
+            counters,
+            opening_values,
+            labels,
+            waiting,
+            sort_at: 0,
+        }
     }
 
     /// Draws the events in `shown`, but not those that end in `drawn_ns`, a stretch of host time that
@@ -125,6 +138,10 @@ impl<'a> Host<'a> {
         })?;
         written?;
         self.release(canvas, u64::MAX)?;
+        for (name, (_, value)) in std::mem::take(&mut self.opening_values) {
+            let track = self.counter(canvas, &name);
+            canvas.measure(track, shown.start_ns().unwrap_or(0), value);
+        }
         self.threads.values_mut().for_each(|thread| thread.close(canvas, u64::MAX));
         Ok(())
     }
@@ -151,14 +168,24 @@ impl<'a> Host<'a> {
             _ => "",
         };
         let whole_ns = (self.place(event.time_ns), self.place(end_ns(event)));
-        let Some(span_ns) = flow.map(|_| whole_ns).or_else(|| shown.clip(whole_ns.0, whole_ns.1))
-        else {
-            return;
-        };
+        let clipped_ns = shown.clip(whole_ns.0, whole_ns.1);
         if let HostEventKind::Counter(value) = event.kind {
-            let track = self.counter(canvas, &event.name);
-            return canvas.measure(track, span_ns.0, value);
+            if clipped_ns.is_some() {
+                let track = self.counter(canvas, &event.name);
+                canvas.measure(track, whole_ns.0, value);
+            } else if shown.start_ns().is_some_and(|start_ns| whole_ns.0 < start_ns) {
+                let last = self.opening_values.entry(event.name.clone()).or_insert((0, value));
+                if last.0 <= event.time_ns {
+                    *last = (event.time_ns, value);
+                }
+            }
+            return;
         }
+        let span_ns = match clipped_ns {
+            Some((from, to)) if to - from < (whole_ns.1 - whole_ns.0) / 2 => (from, to),
+            None if flow.is_none() => return,
+            _ => whole_ns,
+        };
         let prefix = if span_ns == whole_ns { prefix } else { "(clipped) " };
         let label = *(self.labels.entry((prefix, event.name.clone())))
             .or_insert_with(|| canvas.label(&format!("{prefix}{}", event.name), &[]));

@@ -64,6 +64,10 @@ fn kind_name(kind: CoreKind) -> &'static str {
 struct Shown(Vec<(u64, u64)>);
 
 impl Shown {
+    fn start_ns(&self) -> Option<u64> {
+        self.0.first().map(|&(from_ns, _)| from_ns)
+    }
+
     /// A stretch without the ends that are not shown, or `None` if none of it is. A long bar
     /// would otherwise make the viewer open far from the launches that were asked for.
     fn clip(&self, start_ns: u64, end_ns: u64) -> Option<(u64, u64)> {

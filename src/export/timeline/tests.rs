@@ -228,6 +228,9 @@ fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them(
         launch("49_1", 906, 0),
         launch("48", 910, 0),
         launch("48_1", 1150, 0),
+        event("queue", 20, HostEventKind::Counter(2.0)),
+        event("queue", 10, HostEventKind::Counter(1.0)),
+        range("step", 1090, 1200),
         range("all", 0, 5000),
     ];
     let recordings = [recording(steps(4), events)];
@@ -237,7 +240,10 @@ fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them(
 
     let second = Viewer::of(&recordings, &Filter { steps: vec![2..=2], ..Filter::default() });
     assert_eq!(arrows(&second), [[910, 1100]]);
-    assert_eq!(second.bars("thread")[0], seen("thread 7", "(clipped) all", 1100, 1190, 0));
+    let bars: Vec<_> = second.bars("thread").into_iter().map(|it| (it.1, it.2, it.3)).collect();
+    assert!(bars.contains(&("(clipped) all".into(), 1100, 1190)), "{bars:?}");
+    assert!(bars.contains(&("step".into(), 1090, 1200)), "{bars:?}");
+    assert_eq!(second.values, [(1100, 2.0)]);
 }
 
 #[test]
