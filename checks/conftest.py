@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -26,6 +27,33 @@ class Command:
 def skprof() -> Command:
     """Runs the command: `skprof("summary", folder, "--json").stdout`."""
     return Command(os.environ["SKPROF"])
+
+
+class Run:
+    """A simulated decode, recorded by `skprof demo`."""
+
+    def __init__(self, skprof: Command, parent: Path, options: str) -> None:
+        self.folder = parent / "run"
+        self.trace = self.folder / "sk_prof_device_0.json"
+        skprof("demo", "--record-only", "--superkernels", 16, *options.split(), "-o", self.folder)
+
+
+@pytest.fixture(scope="session")
+def decode(skprof: Command, tmp_path_factory: pytest.TempPathFactory) -> Run:
+    """One device with a planted outlier."""
+    return Run(skprof, tmp_path_factory.mktemp("decode"), "--steps 6")
+
+
+@pytest.fixture(scope="session")
+def overflow(skprof: Command, tmp_path_factory: pytest.TempPathFactory) -> Run:
+    """One device whose busy cores fill their slots."""
+    return Run(skprof, tmp_path_factory.mktemp("overflow"), "--steps 48 --slot-kib 64")
+
+
+@pytest.fixture(scope="session")
+def skewed(skprof: Command, tmp_path_factory: pytest.TempPathFactory) -> Run:
+    """Two ranks whose counters are 11.56 s apart, and whose true skew is 1.6 ms."""
+    return Run(skprof, tmp_path_factory.mktemp("skewed"), "--steps 3 --ranks 2 --skew-us 1600")
 
 
 @pytest.hookimpl(wrapper=True)
