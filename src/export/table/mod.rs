@@ -41,6 +41,7 @@ pub type Column = (&'static str, Type);
 pub type Cell<'a> = Option<super::Value<'a>>;
 
 /// The columns that every row starts with, and that a partitioned table keeps in its paths.
+#[cfg(feature = "parquet")]
 pub const PARTITION_COLUMNS: usize = 2;
 
 /// A table file in the making.

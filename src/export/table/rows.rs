@@ -58,6 +58,7 @@ const LAUNCHES: [Column; 7] = [
 
 impl Table {
     /// Its name in paths and queries.
+    #[cfg(feature = "parquet")]
     pub fn name(self) -> &'static str {
         match self {
             Self::Records => "records",
