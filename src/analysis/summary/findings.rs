@@ -110,7 +110,7 @@ struct Pattern {
 /// The patterns of all superkernels; those of one node of a family make one finding.
 ///
 /// `cores` is the number of each kind in use, and `known` holds the cores that always straggle.
-pub fn patterns(pool: &Pool, cores: [usize; 2], known: &[u16]) -> Vec<Finding> {
+pub fn patterns(pool: &Pool, ranks: u64, cores: [usize; 2], known: &[u16]) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<(&MemberKey, &Member, Pattern)>> = BTreeMap::new();
     for (key, member) in &pool.members {
         let launch_ns = member.tally.time.median();
@@ -140,7 +140,8 @@ pub fn patterns(pool: &Pool, cores: [usize; 2], known: &[u16]) -> Vec<Finding> {
             group.into_iter().max_by_key(|it| it.2.stake_ns)?;
         (stake_ns as f64 > least_ns).then(|| Finding {
             kind: worst.kind,
-            stake_ns,
+            // Ranks run side by side, so mending all of them saves the time of one.
+            stake_ns: stake_ns / ranks,
             title: worst.title,
             evidence: format!("In superkernel {id} {}{others}", worst.evidence),
             place: Place {

@@ -120,7 +120,7 @@ impl Summarizer {
         if has_cores {
             let stragglers = found.iter().filter(|it| it.kind == FindingKind::Straggler);
             let known: Vec<u16> = stragglers.filter_map(|it| it.place.core).collect();
-            found.extend(findings::patterns(pool, self.cores, &known));
+            found.extend(findings::patterns(pool, self.ranks.len() as u64, self.cores, &known));
         }
         let name =
             |id: &str| families.iter().find(|it| it.id == id).map_or(id, |it| &it.name).to_owned();

@@ -104,7 +104,7 @@ pub enum FindingKind {
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub kind: FindingKind,
-    /// The most that mending it could save, over the launches that were read.
+    /// The most that mending it could save a rank, over the launches that were read.
     pub stake_ns: u64,
     pub title: String,
     pub evidence: String,

@@ -170,10 +170,12 @@ fn describe_cut((name, &(all, kept)): (&&str, &(usize, usize))) -> String {
     format!("{} of {} {name}", count((all - kept) as u64), count(all as u64))
 }
 
-/// Counts in even bins from the least time to a little past the bulk, and those beyond.
+/// Counts in even bins around the median, and those beyond. The bins span at least 5% either way,
+/// so that a steady family looks narrow.
 fn histogram(times: &Distribution) -> Value {
-    let [from, p90, max] = [0.0, 0.9, 1.0].map(|q| times.quantile(q).unwrap_or(0.0));
-    let to = max.min(p90 + 2.0 * (p90 - from)).max(from);
+    let [least, median, p90] = [0.0, 0.5, 0.9].map(|q| times.quantile(q).unwrap_or(0.0));
+    let reach = (median / 20.0).max(median - least).max(2.0 * (p90 - median));
+    let (from, to) = ((median - reach).max(0.0), median + reach);
     let (mut bins, mut beyond) = ([0; HISTOGRAM_BINS], 0);
     for (ns, count) in times.values() {
         let place = if to > from { (ns as f64 - from) / (to - from) } else { 0.5 };

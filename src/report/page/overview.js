@@ -66,7 +66,7 @@ function findings() {
     el("div", {}, el("h3", {}, finding.title), note(`${finding.evidence.replace(/(\d) us\b/g, "$1 µs")}.`)),
     button("Show evidence", () => showEvidence(finding), { class: "link", "aria-label": `Show evidence: ${finding.title}` }),
   ));
-  const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns)}`);
+  const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns / data.totals.ranks)}${data.totals.ranks > 1 ? " a rank" : ""}`);
   const none = "Nothing stands out: no outlier, long wait, straggling core, narrow kernel or lost overlap.";
   return section("findings", "Findings", remark,
     items.length ? el("ol", { class: "findings" }, items) : empty(hasCores ? none : "Nothing stands out."));
@@ -80,11 +80,13 @@ function histogram(family) {
     const height = Math.max(2, 20 * Math.sqrt(number / most));
     return number > 0 && svg("rect", { class: kind, x, width: 3, y: 21 - height, height });
   };
-  const text = `Launch times from ${time(from_ns)} to ${time(to_ns)}${beyond ? `\n${count(beyond)} beyond, up to ${time(family.max_ns)}` : ""}`;
-  return svg("svg", { width: 108, height: 22, role: "img", "aria-label": text, tip: () => text },
+  const text = `The axis runs from ${time(from_ns)} to ${time(to_ns)}${beyond ? `\n${count(beyond)} beyond, up to ${time(family.max_ns)}` : ""}`;
+  const reach = family.p50_ns > 0 ? to_ns / family.p50_ns - 1 : 0;
+  return svg("svg", { width: 156, height: 22, role: "img", "aria-label": text, tip: () => text },
     svg("line", { class: "grid", x1: 0, x2: 96, y1: 21.5, y2: 21.5 }),
     bins.map((number, at) => bar(number, 4 * at, "count")),
-    bar(beyond, 104, "lost"),
+    bar(beyond, 102, "lost"),
+    svg("text", { x: 110, y: 16 }, reach < 1 ? `±${Math.round(100 * reach)}%` : `to ${Math.round(reach + 1)}×`),
   );
 }
 
@@ -98,7 +100,7 @@ function shares() {
   const views = [
     ["Families", () => make("Families", summary.families,
       [name("Family", (row) => link(operatorsOf(row.name), () => showFamily(row.id)))],
-      (row) => `${row.name} ${row.id}`, { title: "Distribution", text: true, show: histogram })],
+      (row) => `${row.name} ${row.id}`, { title: "Distribution around p50", text: true, show: histogram })],
     [`${capital(summary.level)}s`, () => make("Superkernels", summary.superkernels,
       [numberColumn("Id", (row) => row.id, String), textColumn("Model", (row) => clip(row.model, 24)),
         textColumn("Operators", (row) => familyName(row.family), open, { wide: true })],

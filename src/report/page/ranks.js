@@ -7,7 +7,8 @@ function rankMap() {
   const head = (family) => {
     const parts = family.name.split("+");
     const swatches = parts.slice(0, 6).map((part) => el("i", { class: "swatch", style: `background:${colourOf(part.replace(/\*\d+$/, ""))[0]}` }));
-    return el("th", { scope: "col", tip: () => family.name }, el("div", {}, swatches), clip(parts[0], 22), parts.length > 1 && ` +${parts.length - 1}`);
+    return el("th", { scope: "col", tip: () => family.name }, el("div", {}, swatches),
+      el("div", {}, clip(parts[0], 18)), el("div", {}, parts.length > 1 ? `… ${clip(parts.at(-1), 16)}` : "\u00a0"));
   };
   const cell = (rank, family) => {
     const own = rank.families.find((it) => it.family === family.id);
@@ -22,7 +23,7 @@ function rankMap() {
     el("td", {}, signed(time(rank.excess_ns))),
     columns.map((family) => cell(rank, family)),
   ));
-  const heads = el("tr", {}, el("th"), el("th", { scope: "col" }, "Excess over the median rank"), columns.map(head));
+  const heads = el("tr", {}, el("th"), el("th", { scope: "col" }, "Excess over", el("br"), "the median rank"), columns.map(head));
   return el("div", { class: "scroll", tabindex: 0 },
     el("table", { class: "heat", "aria-label": "Typical launch time by rank and family" }, el("thead", {}, heads), el("tbody", {}, rows)));
 }

@@ -3,8 +3,24 @@
 /** A launch this far above its median is drawn as an outlier. */
 const isFar = ([, took, median]) => took > 1.5 * median && took - median > 5000;
 
+/**
+ * A logarithmic scale for the `usual` ratios. One outlier would flatten them, so what lies above
+ * them, up to `peak`, gets a strip of its own. The scale's `fold` is where that strip begins.
+ */
+function ratioScale(usual, peak, top, bottom) {
+  const high = Math.log(largest(usual, 1.12)) * 1.08;
+  const low = -Math.max(Math.log(largest(usual.map((ratio) => 1 / ratio), 1.06)) * 1.08, high / 8);
+  const fold = Math.log(peak) > high ? top + 64 : top;
+  const scale = (ratio) => {
+    const log = Math.log(ratio);
+    if (log <= high || fold === top) return bottom - ((bottom - fold) * (log - low)) / (high - low);
+    return fold - 8 - ((fold - top - 16) * (log - high)) / (Math.log(peak) - high);
+  };
+  return Object.assign(scale, { fold });
+}
+
 function runChart(all, width) {
-  const [left, right, top, bottom] = [48, width - 24, 18, 190];
+  const [left, right, top, bottom] = [48, width - 24, 18, 220];
   const length = largest(all.map((series) => series.length_ns));
   const x = (ns) => left + ((right - left) * ns) / length;
   const against = (took, median) => (median > 0 && took > 0 ? took / median : 1);
@@ -17,14 +33,14 @@ function runChart(all, width) {
   const mean = ({ time_ns, usual_ns, worst }) =>
     isFar(worst) ? against(time_ns - worst[1], usual_ns - worst[2]) : against(time_ns, usual_ns);
   const worst = (column) => against(column.worst[1], column.worst[2]);
-  const high = Math.log(largest(timed.flatMap((it) => [mean(it), worst(it)]), 1.2)) * 1.08;
-  const low = -Math.max(Math.log(largest(timed.map((it) => 1 / mean(it)), 1.1)), high / 8);
-  const y = (ratio) => bottom - ((bottom - top) * (Math.log(ratio) - low)) / (high - low);
+  const far = timed.filter((it) => isFar(it.worst));
+  const near = all.length > 1 ? [] : timed.filter((it) => !isFar(it.worst));
+  const y = ratioScale([...timed.map(mean), ...near.map(worst)], largest(far.map(worst)), top, bottom);
 
   const levels = [];
-  for (const ratio of [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 0.1, 0.01, 2, 0.5, 5, 20, 50, 1.5, 1.2, 1.1, 0.9, 0.8]) {
+  for (const ratio of [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 0.1, 0.01, 2, 0.5, 5, 20, 50, 1.5, 1.2, 1.1, 0.9, 0.8, 1.05, 0.95]) {
     const fits = y(ratio) >= top && y(ratio) <= bottom;
-    if (fits && levels.every((other) => Math.abs(y(other) - y(ratio)) > 24)) levels.push(ratio);
+    if (fits && levels.every((other) => Math.abs(y(other) - y(ratio)) > 20)) levels.push(ratio);
   }
   const grid = levels.map((ratio) => [
     svg("line", { class: "grid", x1: left, x2: right, y1: y(ratio), y2: y(ratio) }),
@@ -38,8 +54,7 @@ function runChart(all, width) {
     const points = list.filter((it) => it.worst).map((it) => `${it.x.toFixed(1)} ${y(mean(it)).toFixed(1)}`);
     return points.length > 0 && svg("path", { class: "mean", opacity: all.length > 1 ? 0.4 : 1, d: `M${points.join("L")}h0` });
   });
-  const far = timed.filter((it) => isFar(it.worst));
-  const dots = (all.length > 1 ? far : timed).map((it) =>
+  const dots = [...near, ...far].map((it) =>
     svg("circle", { class: isFar(it.worst) ? "dot far" : "dot", cx: it.x, cy: y(worst(it)), r: isFar(it.worst) ? 4 : 1.6 }));
   const peak = far.reduce((a, b) => (worst(b) > worst(a) ? b : a), far[0]);
   const flip = peak?.x > width / 2;
@@ -67,7 +82,8 @@ function runChart(all, width) {
     width, height: bottom + 22, role: "img", "aria-label": "Launch time against its own median, over the run",
     tip: (event) => describe(nearest(event)),
     onclick: (event) => nearest(event)?.worst && pickLaunch(nearest(event).worst[0]),
-  }, band("gap", top, bottom, (it) => it.gap), timeAxis(0, length, x, top, bottom), grid, edges,
+  }, svg("rect", { class: "parent", x: left, y: top, width: right - left, height: y.fold - top }),
+  band("gap", top, bottom, (it) => it.gap), timeAxis(0, length, x, top, bottom), grid, edges,
   band("lost", bottom - 5, bottom, (it) => it.partial), lines, dots, label);
   return chart;
 }
@@ -104,15 +120,17 @@ function run() {
     chart.redraw();
   });
   const any = (has) => data.series.some((series) => series.columns.some(has));
+  const outliers = any((it) => it.worst && isFar(it.worst));
   const key = legend(
     [svg("path", { class: "mean", d: "M0 5H14" }), data.series.length > 1 ? "a rank's launches, against their own medians" : "launches, against their own medians"],
-    [svg("circle", { class: "dot", cx: 7, cy: 5, r: 2 }), "slowest at that time"],
-    [svg("circle", { class: "dot far", cx: 7, cy: 5, r: 4 }), hasCores ? "outlier (click for its export command)" : "outlier"],
+    data.series.length === 1 && [svg("circle", { class: "dot", cx: 7, cy: 5, r: 2 }), "slowest at that time"],
+    outliers && [svg("circle", { class: "dot far", cx: 7, cy: 5, r: 4 }), hasCores ? "outlier (click for its export command)" : "outlier"],
+    outliers && [svg("rect", { class: "parent", width: 14, height: 10 }), "compressed scale"],
     any((it) => it.gap) && [svg("rect", { class: "gap", width: 14, height: 10 }), "gap in recording"],
     any((it) => it.partial) && [svg("rect", { class: "lost", y: 5, width: 14, height: 5 }), "partial launches"],
   );
   const single = summary.launches + summary.partial_launches === 1;
-  return section("run", "Over the run", select,
+  return section("run", "Launch time over the run", select,
     single || !data.series.length ? empty("It takes more than one launch to show a trend.") : [chart, key, picked],
     summary.slowest.length > 0 && [el("h3", { class: "part" }, "Slowest launches, against their own median"), slowestTable()]);
 }
