@@ -31,6 +31,20 @@ fn round(ns: u64) -> u64 {
     }
 }
 
+/// Like `binary_search_by_key`. These lists are visited once a step and so are never in the cache;
+/// counting through a short one waits for memory once, and bisecting it several times.
+pub(super) fn search<T, K: Ord + Copy>(
+    sorted: &[T],
+    wanted: K,
+    key: impl Fn(&T) -> K,
+) -> Result<usize, usize> {
+    let at = match sorted.len() {
+        ..=96 => sorted.iter().filter(|item| key(item) < wanted).count(),
+        _ => sorted.partition_point(|item| key(item) < wanted),
+    };
+    if sorted.get(at).is_some_and(|item| key(item) == wanted) { Ok(at) } else { Err(at) }
+}
+
 impl Distribution {
     /// An empty one that begins to round when it holds more than this many different values.
     pub fn exact_up_to(exact_values: u32) -> Self {
@@ -59,7 +73,7 @@ impl Distribution {
 
     fn insert(&mut self, ns: u64, count: u64) {
         let ns = if self.rounded { round(ns) } else { ns };
-        match self.bins.binary_search_by_key(&ns, |bin| bin.0) {
+        match search(&self.bins, ns, |bin| bin.0) {
             Ok(at) => self.bins[at].1 += count,
             Err(at) => {
                 // Thousands of these are kept, so doubling would waste too much.

@@ -1,16 +1,15 @@
 //! Gathers each superkernel's records into fragments that are connected in time.
-//!
-//! Records arrive core by core. Sorting them would cost more than all the rest, so each part goes
-//! straight to a fragment that it overlaps, and only the fragments are sorted.
 
 use std::mem;
+use std::ops::ControlFlow;
 
 use super::fragment::Fragment;
+use super::queues::Queues;
 use super::survey::Catalog;
 use crate::data::{Record, Window};
 
 /// The fewest records between two looks for finished fragments.
-const SWEEP_RECORDS: usize = 2048;
+const SWEEP_RECORDS: usize = 512;
 /// A chain of overlapping launches is cut once it holds this many records, to bound memory.
 const CHAIN_RECORDS: usize = 1 << 16;
 
@@ -35,6 +34,7 @@ struct Open {
 pub struct Gatherer<'a> {
     windows: &'a [Window],
     cores: Vec<Core>,
+    queues: Queues,
     open: Vec<Open>,
     /// The keys that have open fragments.
     active: Vec<usize>,
@@ -46,12 +46,11 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(windows: &'a [Window]) -> Self {
-        let (cores, open, active, finished) = Default::default();
-        Self { windows, cores, open, active, finished, sweep_in: 0 }
+        let (cores, queues, open, active, finished) = Default::default();
+        Self { windows, cores, queues, open, active, finished, sweep_in: 0 }
     }
 
     pub fn add(&mut self, catalog: &mut Catalog, records: &[Record]) {
-        self.sweep_in = self.sweep_in.saturating_sub(records.len());
         let mut rest = records;
         while let Some(first) = rest.first() {
             let core = usize::from(first.core);
@@ -100,61 +99,78 @@ impl<'a> Gatherer<'a> {
 
     #[inline]
     fn place_part(&mut self, catalog: &mut Catalog, part: &[Record], parent: &Record) {
-        let key = catalog.note(parent, part.len() - 1);
         let next_window_ns = &mut self.cores[usize::from(parent.core)].next_window_ns;
         let opens_window = parent.start_ns >= *next_window_ns;
         if opens_window {
             let next = self.windows.partition_point(|it| it.from_ns <= parent.start_ns);
             *next_window_ns = self.windows.get(next).map_or(u64::MAX, |it| it.from_ns);
         }
-        let fragment = self.fragment_at(key, parent.start_ns, parent.end_ns);
-        fragment.opens_window |= opens_window;
-        fragment.add_part(part, parent);
+        if opens_window || !self.queues.push(part, parent) {
+            let key = catalog.note(parent, part.len() - 1);
+            self.sweep_in = self.sweep_in.saturating_sub(part.len());
+            let fragment =
+                Open::find(&mut self.open, &mut self.active, key, parent.start_ns, parent.end_ns);
+            fragment.opens_window |= opens_window;
+            fragment.add_part(part, parent);
+        }
+    }
+
+    /// Moves the earliest launch, to which `first` belongs, from the queues to a fragment.
+    fn dequeue(&mut self, catalog: &mut Catalog, first: &Record) {
+        let key = catalog.note(first, 0);
+        let shape = &mut catalog.shapes[key];
+        let fragment =
+            Open::find(&mut self.open, &mut self.active, key, first.start_ns, first.end_ns);
+        let before = fragment.records.len();
+        self.queues.take(first, |part| {
+            let parent = &part[part.len() - 1];
+            shape.learn(parent.kind, part.len() - 1);
+            fragment.add_part(part, parent);
+        });
+        self.sweep_in = self.sweep_in.saturating_sub(fragment.records.len() - before);
     }
 
     fn place_loose(&mut self, catalog: &mut Catalog, nodes: &[Record]) {
         for launch in nodes.chunk_by(|a, b| a.node_id < b.node_id) {
             let (first, last) = (&launch[0], &launch[launch.len() - 1]);
             let key = catalog.note(first, 0);
-            self.fragment_at(key, first.start_ns, last.end_ns).add_loose(launch);
+            self.sweep_in = self.sweep_in.saturating_sub(launch.len());
+            Open::find(&mut self.open, &mut self.active, key, first.start_ns, last.end_ns)
+                .add_loose(launch);
         }
-    }
-
-    /// A fragment that overlaps a stretch, or a new one. Missing one does no harm, because a sweep
-    /// joins all that overlap.
-    #[inline]
-    fn fragment_at(&mut self, key: usize, start_ns: u64, end_ns: u64) -> &mut Fragment {
-        if self.open.len() <= key {
-            self.open.resize_with(key + 1, Open::default);
-        }
-        let Open { fragments, usual_records, .. } = &mut self.open[key];
-        let mut at = fragments.partition_point(|it| it.end_ns <= start_ns);
-        if !fragments.get(at).is_some_and(|it| it.overlaps(start_ns, end_ns)) {
-            if fragments.is_empty() {
-                self.active.push(key);
-            }
-            // Out of order, it is likely to be joined to another, so it gets no room in advance.
-            let room = if at == fragments.len() { *usual_records } else { 0 };
-            at = fragments.len();
-            fragments.push(Fragment::new(key, room));
-        }
-        &mut fragments[at]
     }
 
     /// Hands out, in order of start, the fragments that no record from `horizon_ns` on can join
     /// or precede.
-    pub fn release(&mut self, catalog: &mut Catalog, horizon_ns: u64) -> Vec<Fragment> {
-        let is_end = horizon_ns == u64::MAX;
-        if self.sweep_in > 0 && !is_end {
-            return Vec::new();
-        }
+    pub fn release(
+        &mut self,
+        catalog: &mut Catalog,
+        horizon_ns: u64,
+        mut give: impl FnMut(&Catalog, Fragment) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let is_past = |start_ns| start_ns < horizon_ns || horizon_ns == u64::MAX;
         for core in 0..self.cores.len() {
             // Their superkernel record would start before the horizon, so it will never come.
-            if self.cores[core].nodes.first().is_some_and(|it| it.start_ns < horizon_ns || is_end) {
+            if self.cores[core].nodes.first().is_some_and(|node| is_past(node.start_ns)) {
                 let nodes = mem::take(&mut self.cores[core].nodes);
                 self.place_loose(catalog, &nodes);
             }
         }
+        loop {
+            let next = self.queues.earliest().filter(|first| is_past(first.start_ns));
+            let reached_ns = next.map_or(horizon_ns, |first| first.start_ns);
+            if self.sweep_in == 0 || reached_ns == u64::MAX {
+                self.sweep(catalog, reached_ns).try_for_each(|fragment| give(catalog, fragment))?;
+            }
+            match next {
+                Some(first) => self.dequeue(catalog, &first),
+                None => return ControlFlow::Continue(()),
+            }
+        }
+    }
+
+    fn sweep(&mut self, catalog: &Catalog, horizon_ns: u64) -> std::vec::Drain<'_, Fragment> {
+        let is_end = horizon_ns == u64::MAX;
         let (mut floor_ns, mut held) = (horizon_ns, 0);
         self.active.retain(|&key| {
             let open = &mut self.open[key];
@@ -167,9 +183,8 @@ impl<'a> Gatherer<'a> {
         });
         self.finished.sort_by_cached_key(|it| (it.start_ns, catalog.identity(it.key), it.end_ns));
         let ready = self.finished.partition_point(|it| it.start_ns < floor_ns || is_end);
-        let released = self.finished.drain(..ready).collect();
-        self.sweep_in = SWEEP_RECORDS.max(16 * (held + self.finished.len() + self.cores.len()));
-        released
+        self.sweep_in = SWEEP_RECORDS.max(16 * (held + self.finished.len() - ready));
+        self.finished.drain(..ready)
     }
 }
 
@@ -178,6 +193,32 @@ fn same_place(a: &Record, b: &Record) -> bool {
 }
 
 impl Open {
+    /// A fragment that overlaps a stretch, or a new one. Missing one does no harm, because a sweep
+    /// joins all that overlap.
+    fn find<'a>(
+        all: &'a mut Vec<Self>,
+        active: &mut Vec<usize>,
+        key: usize,
+        start_ns: u64,
+        end_ns: u64,
+    ) -> &'a mut Fragment {
+        if all.len() <= key {
+            all.resize_with(key + 1, Open::default);
+        }
+        let Open { fragments, usual_records, .. } = &mut all[key];
+        let mut at = fragments.partition_point(|it| it.end_ns <= start_ns);
+        if !fragments.get(at).is_some_and(|it| it.overlaps(start_ns, end_ns)) {
+            if fragments.is_empty() {
+                active.push(key);
+            }
+            // Out of order, it is likely to be joined to another, so it gets no room in advance.
+            let room = if at == fragments.len() { *usual_records } else { 0 };
+            at = fragments.len();
+            fragments.push(Fragment::new(key, room));
+        }
+        &mut fragments[at]
+    }
+
     fn sweep(&mut self, horizon_ns: u64, finished: &mut Vec<Fragment>) {
         if !self.fragments.is_sorted_by_key(|it| it.start_ns) {
             self.fragments.sort_by_cached_key(|it| it.start_ns);

@@ -11,6 +11,7 @@ mod coverage;
 mod fragment;
 mod gather;
 mod judge;
+mod queues;
 mod steps;
 mod survey;
 #[cfg(test)]
@@ -70,10 +71,10 @@ impl<'a> Launches<'a> {
                 damage.push(gap);
             }
             gatherer.add(&mut catalog, batch.records);
-            for fragment in gatherer.release(&mut catalog, batch.horizon_ns) {
-                judge.add(&catalog, fragment);
-                judge.emit(&catalog, false, &mut visit)?;
-            }
+            gatherer.release(&mut catalog, batch.horizon_ns, |catalog, fragment| {
+                judge.add(catalog, fragment);
+                judge.emit(catalog, false, &mut visit)
+            })?;
             judge.emit(&catalog, batch.horizon_ns == u64::MAX, &mut visit)
         };
         let mut flow = ControlFlow::Continue(());

@@ -7,12 +7,12 @@ use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 
-use crate::data::{ALL_TIME, FileError, Record, Recording};
+use crate::data::{ALL_TIME, CoreKind, FileError, Record, Recording};
 
 /// The survey stops after this many records, some ten steps of a large model.
 const SURVEY_RECORDS: usize = 1 << 20;
 /// It stops sooner once it has seen every registered superkernel this often.
-const SIGHTINGS: u32 = 3;
+const SIGHTINGS: u32 = 2;
 
 /// What a superkernel's launches have shown so far.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,14 @@ pub struct Shape {
     pub nodes: [usize; 2],
     /// The launches that the survey saw.
     pub sightings: u32,
+}
+
+impl Shape {
+    /// Learns that a core of some kind ran so many nodes of it.
+    pub fn learn(&mut self, kind: CoreKind, nodes: usize) {
+        self.kinds[kind as usize] = true;
+        self.nodes[kind as usize] = self.nodes[kind as usize].max(nodes);
+    }
 }
 
 /// Numbers the superkernels, and keeps their shapes.
@@ -48,9 +56,7 @@ impl Catalog {
                 self.shapes.len() - 1
             }
         };
-        let (shape, kind) = (&mut self.shapes[key], record.kind as usize);
-        shape.kinds[kind] = true;
-        shape.nodes[kind] = shape.nodes[kind].max(nodes);
+        self.shapes[key].learn(record.kind, nodes);
         key
     }
 

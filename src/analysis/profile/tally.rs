@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::analysis::distribution::search;
 use crate::analysis::{Distribution, KINDS, Launch, NodeRun};
 
 /// A large model has thousands of distributions for each rank, so theirs are exact only while small.
@@ -21,8 +22,8 @@ pub struct Tally {
     pub blocks: [u8; 2],
     /// The launches that were left out.
     pub partial_launches: u64,
-    /// Its nodes by id.
-    pub nodes: BTreeMap<u32, NodeTally>,
+    /// Its nodes by id. Most have a few, and a map reserves room for eleven, so they are boxed.
+    pub nodes: BTreeMap<u32, Box<NodeTally>>,
 }
 
 /// One node in complete launches.
@@ -73,7 +74,10 @@ impl Tally {
         self.overlap_ns = self.overlap_ns.saturating_add(overlap_ns);
         self.blocks = [0, 1].map(|kind| self.blocks[kind].max(launch.blocks[kind]));
         for (run, &overlap_ns) in launch.nodes.iter().zip(by_node) {
-            self.nodes.entry(run.id).or_insert_with(NodeTally::small).add(run, overlap_ns);
+            self.nodes
+                .entry(run.id)
+                .or_insert_with(|| NodeTally::small().into())
+                .add(run, overlap_ns);
         }
     }
 
@@ -125,7 +129,7 @@ impl NodeTally {
 
 impl SideTally {
     fn count(&mut self, new: Straggler) {
-        match self.stragglers.binary_search_by_key(&new.core, |it| it.core) {
+        match search(&self.stragglers, new.core, |it| it.core) {
             Ok(at) => self.stragglers[at].add(new),
             Err(at) => self.stragglers.insert(at, new),
         }
