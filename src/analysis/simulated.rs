@@ -1,5 +1,6 @@
 //! Recordings in memory, for the tests of this layer.
 
+use proptest::prelude::*;
 use skprof_sim::Workload;
 
 use crate::data::{CoreKind, Record, Recording, RecordingKind};
@@ -50,4 +51,18 @@ pub fn parent(core: u16, (block, blocks): (u8, u8), start_ns: u64, end_ns: u64) 
 /// A node's record.
 pub fn node(node_id: u32, core: u16, block: (u8, u8), start_ns: u64, end_ns: u64) -> Record {
     Record { node_id, ..parent(core, block, start_ns, end_ns) }
+}
+
+/// Records that no device would write: they collide in every way, at either end of the clock.
+pub fn nonsense() -> impl Strategy<Value = Vec<Record>> {
+    let fields = (0..4u32, 23..27u16, (0..2u8, 1..3u8), 0..40u64, 0..9u64, 0..2u32);
+    let clock = prop::sample::select(vec![(0, 1), (u64::MAX - 47, 1), (0, u64::MAX / 47)]);
+    (prop::collection::vec(fields, 0..80), clock).prop_map(|(all, (zero_ns, tick_ns))| {
+        let ns = |ticks: u64| zero_ns + ticks * tick_ns;
+        let record = |(id, core, block, start, length, sk_id): (u32, _, _, u64, u64, _)| Record {
+            sk_id,
+            ..node(id.wrapping_sub(1), core, block, ns(start), ns(start + length))
+        };
+        all.into_iter().map(record).collect()
+    })
 }

@@ -78,8 +78,7 @@ fn read(inputs: &[Input], filter: Filter, words: Vec<OsString>) -> anyhow::Resul
             samples.merge(rank?);
         }
     }
-    let inputs =
-        words.iter().map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ");
+    let inputs = words.iter().map(|word| terminal::shell_word(word)).collect::<Vec<_>>().join(" ");
     Ok(Page {
         summary,
         samples,
@@ -96,14 +95,4 @@ fn write(page: Page, mut output: Output, path: &Path) -> anyhow::Result<()> {
         terminal::note(format_args!("wrote {}", path.display()));
     }
     Ok(())
-}
-
-/// One word for a POSIX shell.
-fn quote(word: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-+,:@".contains(c);
-    if word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }

@@ -28,6 +28,8 @@ pub enum GapCause {
     WriteFailed,
     /// Part of the file is damaged or missing.
     Damaged,
+    /// A failure left superkernels disabled, so none of their launches is recorded.
+    NotSetUp,
     /// A cause that a later version of skprof wrote.
     #[serde(other)]
     Other,

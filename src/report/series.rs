@@ -90,6 +90,10 @@ impl Series {
     }
 
     pub fn mark(&mut self, gap: &Gap) {
+        // A loss that has no time, such as a superkernel that was never set up.
+        if gap.to_ns == Some(0) {
+            return;
+        }
         let next = self.stretches.get(self.stretch(gap.from_ns) + 1);
         let window_end = || next.map_or(self.columns.len() - 1, |it| self.column(it.0));
         let (first, last) =

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use skprof_sim::Workload;
 
 use super::*;
-use crate::analysis::simulated::{self, node, parent};
+use crate::analysis::simulated::{self, parent};
 use crate::data::{Chip, GapCause, Record, Window};
 use crate::testing;
 
@@ -73,7 +73,8 @@ proptest! {
     #[test]
     fn launches_and_steps_are_the_simulators(workload in workloads(), steps in 1..16u64) {
         let [mut seen, mut truth] = [launches(&simulated::of(&workload, steps)), truth(&workload, steps)];
-        [&mut seen, &mut truth].map(|all| all.sort_by_key(|it| it.span_ns));
+        seen.sort_by_key(|it| it.span_ns);
+        truth.sort_by_key(|it| it.span_ns);
         prop_assert!(seen == truth);
     }
 
@@ -135,15 +136,13 @@ proptest! {
     }
 
     #[test]
-    fn any_records_at_all_end_up_in_one_launch_each(
-        fields in prop::collection::vec((0..4u32, 23..27u16, 0..3u8, 1..4u8, 0..40u64, 0..9u64, any::<bool>()), 0..80),
-        base in prop::sample::select(&[0, u64::MAX - 47][..]),
-    ) {
-        let record = |(id, core, block, blocks, start, length, other): (u32, u16, u8, u8, u64, u64, bool)| Record {
-            sk_id: other.into(),
-            ..node(id.wrapping_sub(1), core, (block, blocks), base + start, base + start + length)
-        };
-        outline(fields.into_iter().map(record));
+    fn any_records_at_all_end_up_in_one_launch_each(records in simulated::nonsense()) {
+        let recording = simulated::of_records(records);
+        let mut kept: Vec<_> = launches(&recording).into_iter().flat_map(|it| it.records).collect();
+        let mut given = testing::scan_by_core(&recording);
+        kept.sort_unstable();
+        given.sort_unstable();
+        prop_assert_eq!(kept, given);
     }
 }
 

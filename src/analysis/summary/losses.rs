@@ -97,7 +97,7 @@ fn of_gaps(recording: &Recording, cause: GapCause, gaps: &[&Gap]) -> Loss {
             ("abandoned", "the device stopped answering", remedy)
         }
         DiskBudget => {
-            let remedy = "raise the disk budget, or record shorter windows".into();
+            let remedy = "raise SKPROF_DISK_MIB, or record shorter windows".into();
             ("disk_budget", "the disk budget ran out", remedy)
         }
         WriteFailed => {
@@ -106,6 +106,10 @@ fn of_gaps(recording: &Recording, cause: GapCause, gaps: &[&Gap]) -> Loss {
         }
         Damaged => {
             ("damaged", "part of the file is damaged", "copy it again from its source".into())
+        }
+        NotSetUp => {
+            let remedy = "see the log for the cause; often device memory is short".into();
+            ("not_set_up", "a failure left superkernels unrecorded", remedy)
         }
         Other => ("other", "records were lost", "a newer skprof can say why".into()),
     };

@@ -228,3 +228,14 @@ fn overflow_is_inferred_in_a_trace() {
     );
     assert!(loss.remedy.starts_with("set ASCEND_PROF_SK_ON=128 or more"), "{}", loss.remedy);
 }
+
+proptest::proptest! {
+    #[test]
+    fn nonsense_is_never_summarised_as_more_than_it_is(records in simulated::nonsense()) {
+        let summary = summarize([&records, &records].map(|it| simulated::of_records(it.clone())));
+        proptest::prop_assert_eq!(summary.complete, summary.partial_launches == 0);
+        for stats in summary.superkernels.iter().map(|it| &it.stats) {
+            proptest::prop_assert!(stats.share <= 1.0 && stats.times.min_ns <= stats.times.max_ns);
+        }
+    }
+}

@@ -46,12 +46,12 @@ pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usi
             superkernels(screen, summary, summary.superkernels.iter(), rows)
         }
         (Grouping::Operator, _) => groups(screen, "operator", &summary.operators, rows),
-        (_, Some(ranges)) if ranges.is_empty() => {
+        (Grouping::Range, Some(ranges)) if ranges.is_empty() => {
             screen.heading("No host ranges", "");
             let why = "They need a capture with clock anchors, from a process that pushes ranges.";
             screen.paragraph((PLAIN, "  "), PLAIN, why);
         }
-        (_, Some(ranges)) => groups(screen, "host range", ranges, rows),
+        (Grouping::Range, Some(ranges)) => groups(screen, "host range", ranges, rows),
         _ => {
             let families = summary.families.iter().map(|it| {
                 let stats = &it.stats;
