@@ -36,7 +36,7 @@ pub fn of(recording: &Recording, profile: &Profile, cores: &Cores, host_events: 
         let remedy = "if the process still runs, read it again later; else copy it again";
         losses.push(plain("cut", "the file ends early".into(), remedy));
     }
-    if recording.kind == RecordingKind::Trace {
+    if recording.kind == RecordingKind::Trace && !by_cause.contains_key(&GapCause::SlotFull) {
         losses.extend(inferred_overflow(recording, cores, profile.partial_launches > 0));
     }
     if losses.is_empty() && profile.partial_launches > 0 {

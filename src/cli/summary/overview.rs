@@ -70,10 +70,14 @@ pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usi
 pub fn header(screen: &mut Screen, summary: &Summary) {
     let socs: BTreeSet<&str> = summary.ranks.iter().filter_map(|it| it.soc.as_deref()).collect();
     let socs: String = socs.into_iter().map(|soc| format!(", {soc}")).collect();
+    // A CSV has rows, which are its launches.
+    let records = match summary.level {
+        "kernel" => String::new(),
+        _ => format!("{}, ", counted(summary.records, "record")),
+    };
     let title = format!(
-        "{}{socs}: {}, {} of {}",
+        "{}{socs}: {records}{} of {}",
         counted(summary.ranks.len() as u64, "rank"),
-        counted(summary.records, "record"),
         counted(summary.launches, "launch"),
         counted(summary.superkernels.len() as u64, summary.level),
     );

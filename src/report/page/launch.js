@@ -79,8 +79,9 @@ function drawLaunch(launch, rows, [from, to], width) {
     const end = side?.start_ns + side?.duration_ns;
     if (!side || side.blocks < 2 || end < from || end > to) return null;
     const y = rowOf(kind, side.straggler) + thickness / 2;
-    const named = side.imbalance >= 1.1 && x(end) - x(side.start_ns) > 40 && x(end) + 56 < width;
-    return [pointer(x(end), y), named && svg("text", { class: "strong halo", x: x(end) + 11, y: y + 4 }, `core ${side.straggler}`)];
+    const named = side.imbalance >= 1.1 && x(end) - x(side.start_ns) > 40;
+    const place = x(end) + 56 < width ? { x: x(end) + 11, y: y + 4 } : { x: x(end) + 8, y: y + 16, "text-anchor": "end" };
+    return [pointer(x(end), y), named && svg("text", { class: "strong halo", ...place }, `core ${side.straggler}`)];
   }));
   const labels = groups.filter((group) => group.cores.length).map(({ kind, top, cores }) => [
     svg("text", { class: "strong", x: 0, y: top + 10 }, KINDS[kind]),

@@ -6,7 +6,7 @@ function tile(label, value, remark) {
 
 function header() {
   const socs = [...new Set(summary.ranks.map((rank) => rank.soc).filter(Boolean))];
-  const model = summary.models.reduce((a, b) => (b.total_ns > a.total_ns ? b : a), summary.models[0]);
+  const model = summary.models.reduce((a, b) => (b.whole_steps > a.whole_steps ? b : a), summary.models[0]);
   const steps = summary.models.reduce((sum, it) => sum + it.steps, 0);
   const models = summary.models.length === 1 ? `of model ${clip(model.model, 24)}` : `of ${counted(summary.models.length, "model")}`;
   const which = summary.models.length > 1 ? ` of ${clip(model.model, 16)}` : "";
@@ -24,7 +24,7 @@ function header() {
       timed && tile(`In ${summary.level}s`, percent(model.busy_share), `of a step of ${launches(model.launches_per_step)}`),
       tile("Launches", count(summary.launches), `${time(summary.total_ns)} in all`),
       tile(`${capital(summary.level)}s`, count(data.totals.superkernels), `in ${counted(data.totals.families, "family", "families")}`),
-      tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
+      hasCores && tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
     ),
     completeness(),
   );
@@ -82,7 +82,7 @@ function histogram(family) {
   };
   const text = `The axis runs from ${time(from_ns)} to ${time(to_ns)}${beyond ? `\n${count(beyond)} beyond, up to ${time(family.max_ns)}` : ""}`;
   const reach = family.p50_ns > 0 ? to_ns / family.p50_ns - 1 : 0;
-  return svg("svg", { width: 156, height: 22, role: "img", "aria-label": text, tip: () => text },
+  return svg("svg", { width: 166, height: 22, role: "img", "aria-label": text, tip: () => text },
     svg("line", { class: "grid", x1: 0, x2: 96, y1: 21.5, y2: 21.5 }),
     bins.map((number, at) => bar(number, 4 * at, "count")),
     bar(beyond, 102, "lost"),

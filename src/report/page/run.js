@@ -51,14 +51,16 @@ function runChart(all, width) {
     d: columns.flat().filter(has).map((it) => `M${x(it.from)} ${y1}H${x(it.to)}V${y2}H${x(it.from)}z`).join(""),
   });
   const lines = columns.map((list) => {
-    const points = list.filter((it) => it.worst).map((it) => `${it.x.toFixed(1)} ${y(mean(it)).toFixed(1)}`);
-    return points.length > 0 && svg("path", { class: "mean", opacity: all.length > 1 ? 0.4 : 1, d: `M${points.join("L")}h0` });
+    // The line breaks where nothing ran for long.
+    const points = list.filter((it) => it.worst).map((it, at, all) =>
+      `${at > 0 && it.x - all[at - 1].x < width / 16 ? "L" : "M"}${it.x.toFixed(1)} ${y(mean(it)).toFixed(1)}h0`);
+    return points.length > 0 && svg("path", { class: "mean", opacity: all.length > 1 ? 0.4 : 1, d: points.join("") });
   });
   const dots = [...near, ...far].map((it) =>
     svg("circle", { class: isFar(it.worst) ? "dot far" : "dot", cx: it.x, cy: y(worst(it)), r: isFar(it.worst) ? 4 : 1.6 }));
   const peak = far.reduce((a, b) => (worst(b) > worst(a) ? b : a), far[0]);
   const flip = peak?.x > width / 2;
-  const label = peak && svg("text", { class: "strong", x: peak.x + (flip ? -9 : 9), y: y(worst(peak)) + 4, "text-anchor": flip ? "end" : "start" },
+  const label = peak && svg("text", { class: "strong halo", x: peak.x + (flip ? -12 : 12), y: y(worst(peak)) + 4, "text-anchor": flip ? "end" : "start" },
     `${peak.worst[0]}: ${time(peak.worst[1])}`);
   const edges = all.length > 1 ? [] : all[0].windows.map(([index, ns]) => [
     svg("line", { class: "edge", x1: x(ns), x2: x(ns), y1: top - 12, y2: bottom }),
