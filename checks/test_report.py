@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
+TIMES = ["total", "p50", "p90", "p99", "max"]
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;/*DATA*/"
 
 
@@ -94,7 +95,7 @@ def test_the_numbers_are_the_summarys(report, skprof, demo, filters):
     for row, family in zip(rows(page, "Families"), summary["families"], strict=True):
         assert row[0] == family["name"].replace("+", "")
         assert (row[1], row[3]) == (f"{family['share']:.1%}", f"{family['launches']:,}")
-        for text, key in zip([row[2], *row[4:8]], "total p50 p90 p99 max".split(), strict=True):
+        for text, key in zip([row[2], *row[4:8]], TIMES, strict=True):
             assert_shows(text, family[f"{key}_ns"])
     for row, slow in zip(rows(page, "Slowest launches"), summary["slowest"], strict=True):
         assert row[0] == slow["launch"]

@@ -1,10 +1,10 @@
 //! Which recordings and launches a command looks at.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::RangeInclusive;
 
-use super::launch_id::{rank, zero_ns};
-use super::{Family, Launch, Launches};
-use crate::data::{ALL_TIME, FileError, Recording};
+use super::launch_id::zero_ns;
+use super::{Family, Launch};
+use crate::data::{ALL_TIME, Recording};
 
 /// Conditions that must all hold. An empty list allows everything; any item of a list will do.
 #[derive(Clone, Debug, Default)]
@@ -55,24 +55,6 @@ impl Filter {
             zero_ns.saturating_add(*time.start())..=zero_ns.saturating_add(*time.end())
         });
         Selection { filter: self, recording, starts_ns, verdicts: Vec::new() }
-    }
-
-    /// Visits the wanted launches of a recording in order of start.
-    pub fn scan(
-        &self,
-        recording: &Recording,
-        mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        if !self.keeps_recording(rank(recording), recording.device.id) {
-            return Ok(());
-        }
-        let mut selection = self.select(recording);
-        let scan = Launches::of(recording)?.scan(|launch| match selection.keeps(launch) {
-            true => visit(launch),
-            false if selection.is_over(launch) => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        });
-        scan.map(drop)
     }
 
     fn keeps_superkernel(&self, recording: &Recording, model: u16, sk_id: u32) -> bool {

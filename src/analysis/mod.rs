@@ -14,8 +14,8 @@ pub mod summary;
 pub mod units;
 
 pub use distribution::Distribution;
-pub use filter::{Filter, Selection};
-pub use launch::{Envelope, KINDS, Launch, NodeRun};
+pub use filter::Filter;
+pub use launch::{KINDS, Launch, NodeRun};
 pub use launch_id::LaunchId;
 pub use launches::Launches;
 pub use naming::{Family, ends, is_collective, operator, short_superkernel};

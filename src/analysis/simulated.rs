@@ -1,4 +1,4 @@
-//! Recordings in memory, for the tests of this layer.
+//! Recordings in memory, for tests.
 
 use proptest::prelude::*;
 use skprof_sim::Workload;

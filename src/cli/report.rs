@@ -78,7 +78,7 @@ fn read(inputs: &[Input], filter: Filter, words: Vec<OsString>) -> anyhow::Resul
             samples.merge(rank?);
         }
     }
-    let inputs = words.iter().map(|word| terminal::shell_word(word)).collect::<Vec<_>>().join(" ");
+    let inputs = words.iter().map(terminal::shell_word).collect::<Vec<_>>().join(" ");
     Ok(Page {
         summary,
         samples,

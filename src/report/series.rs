@@ -67,7 +67,10 @@ impl Series {
 
     fn column(&self, time_ns: u64) -> usize {
         let (from_ns, place_ns) = self.stretches[self.stretch(time_ns)];
-        let place_ns = u128::from(place_ns) + u128::from(time_ns.saturating_sub(from_ns));
+        self.column_at(u128::from(place_ns) + u128::from(time_ns.saturating_sub(from_ns)))
+    }
+
+    fn column_at(&self, place_ns: u128) -> usize {
         let count = self.columns.len() as u128;
         (place_ns * count / u128::from(self.length_ns)).min(count - 1) as usize
     }
@@ -95,9 +98,40 @@ impl Series {
             return;
         }
         let next = self.stretches.get(self.stretch(gap.from_ns) + 1);
-        let window_end = || next.map_or(self.columns.len() - 1, |it| self.column(it.0));
+        let last_before = |place_ns: u64| self.column_at(place_ns.saturating_sub(1).into());
+        let window_end = || last_before(next.map_or(self.length_ns, |it| it.1));
         let (first, last) =
             (self.column(gap.from_ns), gap.to_ns.map_or_else(window_end, |it| self.column(it)));
         self.columns[first..=last.max(first)].iter_mut().for_each(|column| column.gap = true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::simulated::{of_records, parent};
+    use crate::data::{GapCause, Window};
+
+    #[test]
+    fn time_between_windows_is_left_out_and_an_open_gap_ends_with_its_window() {
+        let spans = [(1, 1_000, 1_100), (2, 9_000, 9_100)];
+        let mut recording =
+            of_records(spans.map(|(_, from_ns, to_ns)| parent(0, (0, 1), from_ns, to_ns)));
+        let window =
+            |(index, from_ns, to_ns)| Window { index, from_ns, to_ns: Some(to_ns), records: 1 };
+        recording.windows = spans.map(window).into();
+        let mut series = Series::new(&recording, 4);
+        assert_eq!([1_000, 1_099, 9_000, 9_100].map(|ns| series.column(ns)), [0, 1, 2, 3]);
+        series.mark(&Gap {
+            cause: GapCause::SlotFull,
+            core: Some(0),
+            from_ns: 1_060,
+            to_ns: None,
+            lost: None,
+        });
+        assert_eq!(
+            series.columns.iter().map(|it| it.gap).collect::<Vec<_>>(),
+            [false, true, false, false]
+        );
     }
 }

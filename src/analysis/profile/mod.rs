@@ -40,7 +40,7 @@ impl Profile {
         mut watch: impl FnMut(&Launch<'_>, bool),
     ) -> Result<Self, FileError> {
         let (mut selection, mut meter) = (filter.select(recording), OverlapMeter::default());
-        let mut by_key: Vec<Option<((u16, u32), Tally, Longest)>> = Vec::new();
+        let mut by_key: Vec<Option<(_, Tally, Longest)>> = Vec::new();
         let mut partial_launches = 0;
         let damage = Launches::of(recording)?.scan(|launch| {
             let wanted = selection.keeps(launch);
