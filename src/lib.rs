@@ -50,6 +50,9 @@ mod compare;
 mod export;
 #[cfg(feature = "cli")]
 mod input;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 #[cfg(feature = "cli")]
 mod report;
 #[cfg(any(all(test, feature = "cli"), feature = "internals"))]

@@ -8,6 +8,7 @@ use crate::{Graph, Workload};
 
 /// What one core logs about one node or superkernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Event {
     /// The physical core.
     pub core: u16,

@@ -74,7 +74,10 @@ impl Process {
         let since = Instant::now();
         loop {
             match self.logger.try_write() {
-                Ok(mut slot) => break Ok(*slot = logger),
+                Ok(mut slot) => {
+                    *slot = logger;
+                    break Ok(());
+                }
                 Err(TryLockError::WouldBlock) if since.elapsed() < PATIENCE => {
                     std::thread::sleep(Duration::from_micros(100))
                 }

@@ -27,10 +27,9 @@ pub unsafe extern "C" fn skprof_find_superkernel(
     scope_id: u16,
 ) -> *const c_char {
     // SAFETY: the header's conventions.
+    let model_id = unsafe { optional_text(model_id) };
     quiet(|| {
-        api::with_superkernel(unsafe { optional_text(model_id) }?, scope_id, |superkernel| {
-            Some(lend(&superkernel.name))
-        })
+        api::with_superkernel(model_id?, scope_id, |superkernel| Some(lend(&superkernel.name)))
     })
     .unwrap_or(EMPTY)
 }

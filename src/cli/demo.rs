@@ -212,7 +212,9 @@ fn record(
         ("SKPROF_DISK_MIB", "1000000".as_ref()),
     ];
     let log = Log(Arc::new(|level, line| {
-        (level >= LogLevel::Warning).then(|| terminal::warn(line)).unwrap_or_default()
+        if level >= LogLevel::Warning {
+            terminal::warn(line);
+        }
     }));
     let rig = Rig::start(Machine::new(workloads[0].soc()), &variables, log)?;
     let kernel = if args.buffer == "ring" { Kernel::Header } else { Kernel::Stock };

@@ -61,7 +61,12 @@ struct UsageError(String);
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    run(std::env::args_os())
+}
+
+/// Runs a command line that starts with the program's name.
+pub(crate) fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
+    let result = match Cli::parse_from(words).command {
         Command::Summary(args) => summary::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),

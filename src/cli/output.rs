@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use crate::data::{FileError, IoContext};
+use crate::os::Reservation;
 
 /// An unbuffered output. Dropping it without [`Output::commit`] leaves the old file alone.
 pub struct Output {
@@ -16,6 +17,8 @@ pub struct Output {
     path: PathBuf,
     /// Where the bytes are until the commit. Streams have no such place.
     staging: Option<TempPath>,
+    written: u64,
+    reserved: Reservation,
 }
 
 impl Output {
@@ -24,7 +27,13 @@ impl Output {
         path: &Path,
         inputs: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Self, FileError> {
-        let stream = |file| Self { file, path: path.into(), staging: None };
+        let stream = |file| Self {
+            file,
+            path: path.into(),
+            staging: None,
+            written: 0,
+            reserved: Reservation::default(),
+        };
         if path == Path::new("-") {
             return io::stdout()
                 .as_fd()
@@ -67,11 +76,12 @@ impl Output {
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder);
         let (file, staging) = staged.cannot("write", path)?.into_parts();
-        Ok(Self { file, path: path.into(), staging: Some(staging) })
+        Ok(Self { staging: Some(staging), ..stream(file) })
     }
 
     /// Puts the finished file in its place.
-    pub fn commit(self) -> Result<(), FileError> {
+    pub fn commit(mut self) -> Result<(), FileError> {
+        self.reserved.release(&self.file);
         match self.staging {
             Some(staging) => staging
                 .persist(&self.path)
@@ -85,7 +95,10 @@ impl Output {
 impl Write for Output {
     /// Errors keep their kind, and name the file and the remedy.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let result = self.file.write(bytes);
+        if self.staging.is_some() {
+            self.reserved.cover(&self.file, self.written + bytes.len() as u64);
+        }
+        let result = self.file.write(bytes).inspect(|&len| self.written += len as u64);
         let kind = result.as_ref().map_or_else(io::Error::kind, |_| io::ErrorKind::Other);
         result.cannot("write", &self.path).map_err(|error| io::Error::new(kind, error))
     }

@@ -18,7 +18,7 @@ pub use host::{HostEvent, HostEventKind};
 pub use identity::{DeviceInfo, ProcessInfo};
 pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable};
-pub use names::{KernelType, Model, Names, Node, Superkernel};
+pub use names::{KernelType, Names, Node, Superkernel};
 pub use record::Record;
 pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};
 pub use skprof_kernel_abi::{Chip, CoreKind};

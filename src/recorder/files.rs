@@ -44,19 +44,21 @@ pub struct Files {
     capture_file: GrowingFile,
     trace: Option<(trace::Encoder, GrowingFile)>,
     /// Records that the capture file does not have yet.
-    pub unwritten: u64,
+    unwritten: u64,
+    /// Records that it will never have.
+    pub dropped: u64,
 }
 
 impl Files {
     /// Creates the files, valid and empty.
     pub fn create(shared: Arc<Shared>, chip: Chip, device: DeviceInfo) -> Result<Self, FileError> {
         let mut capture = capture::Encoder::new(chip, &shared.settings.process, &device);
-        let mut capture_file = shared.folder.create_growing(&layout::capture(device.id), b"")?;
-        capture_file.append(&std::mem::take(capture.ready()), b"")?;
+        let head = std::mem::take(capture.ready());
+        let capture_file = shared.folder.create_growing(&layout::capture(device.id), &head, b"")?;
         let trace_file = shared
             .settings
             .json
-            .then(|| shared.folder.create_growing(&layout::trace(device.id), trace::EMPTY))
+            .then(|| shared.folder.create_growing(&layout::trace(device.id), b"", trace::EMPTY))
             .transpose()?;
         let trace = trace_file.map(|file| (trace::Encoder::default(), file));
         Ok(Self {
@@ -68,6 +70,7 @@ impl Files {
             capture_file,
             trace,
             unwritten: 0,
+            dropped: 0,
         })
     }
 
@@ -108,15 +111,32 @@ impl Files {
         let len = self.capture.ready().len();
         let written = self.shared.spend_disk(len).and_then(|()| Ok(self.write_notes()?));
         self.capture.ready().clear();
-        written.map(|()| self.unwritten = 0)
+        let records = std::mem::take(&mut self.unwritten);
+        written.inspect_err(|_| self.dropped += records)
     }
 
     /// Writes the capture's whole chunks outside the budget, which keeps a reserve for last words.
-    pub fn write_notes(&mut self) -> Result<(), FileError> {
+    fn write_notes(&mut self) -> Result<(), FileError> {
         let ready = self.capture.ready();
         let written = if ready.is_empty() { Ok(()) } else { self.capture_file.append(ready, b"") };
         ready.clear();
         written
+    }
+
+    /// Writes the end chunk, with any others that are ready.
+    pub fn end(&mut self) -> Result<(), FileError> {
+        self.trace.iter_mut().for_each(|(_, file)| file.trim());
+        self.capture.end();
+        let written = self.write_notes();
+        self.capture_file.trim();
+        written
+    }
+
+    /// Follows the end chunk with another, so that a capture which stops now reads as cut. If
+    /// there is no room even for that, the end chunk has to go.
+    pub fn reopen(&mut self) -> Result<(), FileError> {
+        self.capture.identity(&self.shared.settings.process, &self.device);
+        self.write_notes().inspect_err(|_| self.capture_file.shorten(capture::END_BYTES))
     }
 
     fn write_trace(&mut self) -> Result<(), Stop> {

@@ -20,18 +20,28 @@ fn create(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create_new(true).open(path)
 }
 
-/// Writes a hidden file in `folder`, and hands it to `place` to give it its name.
+/// Writes a hidden file beside `path`, and hands it to `place` to give it that name.
 fn stage(
-    folder: &Path,
+    path: &Path,
     write: impl FnOnce(&mut File) -> io::Result<()>,
-    place: impl FnOnce(&Path) -> io::Result<()>,
-) -> io::Result<()> {
-    let staged = folder.join(format!(".skprof-{}-{:x}", os::thread_id(), os::host_clock_ns()));
+    place: fn(&Path, &Path) -> io::Result<()>,
+) -> io::Result<File> {
+    let staged =
+        path.with_file_name(format!(".skprof-{}-{:x}", os::thread_id(), os::host_clock_ns()));
     let mut file = create(&staged)?;
-    let result = os::without_io_signals(|| write(&mut file)).and_then(|()| place(&staged));
+    let result = os::without_io_signals(|| write(&mut file)).and_then(|()| place(&staged, path));
     // It is gone already if it was renamed.
     let _ = fs::remove_file(&staged);
-    result
+    result.map(|()| file)
+}
+
+/// Creates a file that has its content from the moment that it has its name.
+fn create_whole(path: &Path, content: &[u8]) -> io::Result<File> {
+    // A link fails if the name is taken, but not every file system has links.
+    let place = |staged: &Path, path: &Path| {
+        fs::hard_link(staged, path).or_else(|_| create(path).and_then(|_| fs::rename(staged, path)))
+    };
+    stage(path, |file| file.write_all_at(content, 0), place)
 }
 
 impl Folder {
@@ -65,13 +75,7 @@ impl Folder {
         {
             return Err(ErrorKind::AlreadyExists.into());
         }
-        let path = folder.join(meta::FILE_NAME);
-        // A link appears whole and fails if the name is taken, but not every file system has them.
-        let place = |staged: &Path| {
-            fs::hard_link(staged, &path)
-                .or_else(|_| create(&path).and_then(|_| fs::rename(staged, &path)))
-        };
-        stage(folder, |file| file.write_all_at(first_meta, 0), place)
+        create_whole(&folder.join(meta::FILE_NAME), first_meta).map(drop)
     }
 
     /// Where it is.
@@ -86,21 +90,27 @@ impl Folder {
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<(), FileError> {
         let path = self.0.join(name);
-        stage(&self.0, write, |staged| fs::rename(staged, &path)).cannot("write", &path)
+        stage(&path, write, |staged, path| fs::rename(staged, path))
+            .map(drop)
+            .cannot("write", &path)
     }
 
-    /// Creates a file that grows, and is valid at all times: at first it holds only `tail`.
+    /// Creates a file that grows, and is valid at all times.
     pub fn create_growing(
         &self,
         name: &str,
+        content: &[u8],
         tail: &'static [u8],
     ) -> Result<GrowingFile, FileError> {
         let path = self.0.join(name);
-        let file = create(&path).cannot("create", &path)?;
-        os::without_io_signals(|| file.write_all_at(tail, 0))
-            .inspect_err(|_| drop(fs::remove_file(&path)))
-            .cannot("write", &path)?;
-        Ok(GrowingFile { file, path, len: 0, tail })
+        let file = create_whole(&path, &[content, tail].concat()).cannot("create", &path)?;
+        Ok(GrowingFile {
+            file,
+            path,
+            len: content.len() as u64,
+            tail,
+            reserved: os::Reservation::default(),
+        })
     }
 }
 
@@ -110,6 +120,7 @@ pub struct GrowingFile {
     path: PathBuf,
     len: u64,
     tail: &'static [u8],
+    reserved: os::Reservation,
 }
 
 impl GrowingFile {
@@ -120,7 +131,10 @@ impl GrowingFile {
 
     /// Writes `bytes`, which end in `tail`, over the old tail. On failure the file is as before.
     pub fn append(&mut self, bytes: &[u8], tail: &'static [u8]) -> Result<(), FileError> {
-        let written = os::without_io_signals(|| self.file.write_all_at(bytes, self.len));
+        let written = os::without_io_signals(|| {
+            self.reserved.cover(&self.file, self.len + bytes.len() as u64);
+            self.file.write_all_at(bytes, self.len)
+        });
         if written.is_ok() {
             (self.len, self.tail) = (self.len + (bytes.len() - tail.len()) as u64, tail);
         } else {
@@ -133,12 +147,24 @@ impl GrowingFile {
         written.cannot("write", &self.path)
     }
 
+    /// Gives back the space that was reserved for growth.
+    pub fn trim(&mut self) {
+        self.reserved.release(&self.file);
+    }
+
+    /// Takes bytes off the end of a file that has no tail.
+    pub fn shorten(&mut self, bytes: u64) {
+        if self.file.set_len(self.len - bytes).is_ok() {
+            self.len -= bytes;
+        }
+    }
+
     /// Copies the content from `offset` on, calling `progress` now and then.
     pub fn copy_from(&self, offset: u64, out: &mut File, progress: &dyn Fn()) -> io::Result<()> {
         use io::{Read, Seek};
         let mut file = &self.file;
         file.seek(io::SeekFrom::Start(offset))?;
-        let mut left = self.len - offset;
+        let mut left = self.len.saturating_sub(offset);
         while left > 0 {
             left -= match io::copy(&mut file.take(left.min(4 << 20)), out)? {
                 0 => return Err(ErrorKind::UnexpectedEof.into()),
@@ -177,7 +203,7 @@ mod tests {
         for name in ["grows", "replaced"] {
             std::os::unix::fs::symlink(&victim, folder.path().join(name)).unwrap();
         }
-        assert!(folder.create_growing("grows", b"x").is_err());
+        assert!(folder.create_growing("grows", b"x", b"").is_err());
         folder.replace("replaced", |file| file.write_all_at(b"new", 0)).unwrap();
         assert_eq!(fs::read(victim).unwrap(), b"safe");
     }

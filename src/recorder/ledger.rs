@@ -29,7 +29,9 @@ pub struct Ledger {
     open: Option<Open>,
     windows_with_records: u32,
     /// Gaps that the capture does not have yet.
-    pub unwritten: Vec<Gap>,
+    unwritten: Vec<Gap>,
+    /// The earliest end among the records since the last commit.
+    pub uncommitted_ns: Option<u64>,
     /// Since set-up.
     pub total: Tally,
     /// Since [`Self::begin_section`].
@@ -68,7 +70,7 @@ impl Ledger {
     /// Closes the window, and returns it if it holds records.
     pub fn close_window(&mut self) -> Option<Window> {
         let (window, unclosed) = (self.window(), self.unclosed_gaps());
-        self.unwritten.extend(unclosed);
+        self.unwritten = [self.placed_gaps(), unclosed].concat();
         (self.open, self.cores) = (None, Vec::new());
         let window = window?;
         self.windows_with_records += 1;
@@ -87,13 +89,9 @@ impl Ledger {
         [&mut self.total.loss, &mut self.section.loss, &mut self.window_loss]
     }
 
-    /// Counts consecutive records of one core.
-    pub fn add(&mut self, records: &[Record]) {
-        let (Some(open), Some(first), Some(last)) =
-            (&mut self.open, records.first(), records.last())
-        else {
-            return;
-        };
+    /// Counts consecutive records of one core, and returns the gap that they close.
+    pub fn add(&mut self, records: &[Record]) -> Option<Gap> {
+        let (open, first, last) = (self.open.as_mut()?, records.first()?, records.last()?);
         let core = &mut self.cores[usize::from(first.core)];
         if core.last_end_ns == 0 {
             // Only a core's first run can hold its earliest start, or the superkernel around it.
@@ -101,14 +99,18 @@ impl Ledger {
                 .iter()
                 .fold(open.window.from_ns, |earliest, record| earliest.min(record.start_ns));
         }
-        if let Some(gap) = core.gap.take() {
-            let from_ns = gap.from_ns.max(open.window.from_ns);
-            self.unwritten.push(Gap { from_ns, to_ns: Some(first.end_ns.max(from_ns)), ..gap });
-        }
+        let floor_ns = self.total.windows.last().and_then(|earlier| earlier.to_ns).unwrap_or(0);
+        let closed = core.gap.take().map(|gap| {
+            let from_ns = gap.from_ns.max(floor_ns);
+            Gap { from_ns, to_ns: Some(first.end_ns.max(from_ns)), ..gap }
+        });
+        self.uncommitted_ns =
+            Some(self.uncommitted_ns.map_or(first.end_ns, |ns| ns.min(first.end_ns)));
         core.last_end_ns = last.end_ns;
         open.last_ns = open.last_ns.max(last.end_ns);
         open.window.records += records.len() as u64;
         self.tallies().into_iter().for_each(|tally| tally.records += records.len() as u64);
+        closed
     }
 
     /// Takes back records that never reached the file.
@@ -142,7 +144,8 @@ impl Ledger {
 
     /// Notes loss, on one core or on all, that lasts to the end of the window. Returns the gap.
     pub fn lose_rest(&mut self, core: Option<u16>, cause: GapCause) -> Gap {
-        let latest_ns = self.open.as_ref().map_or(0, |open| open.last_ns);
+        let latest_ns =
+            self.uncommitted_ns.or(self.open.as_ref().map(|open| open.last_ns)).unwrap_or(0);
         let own_ns =
             core.and_then(|core| self.cores.get(usize::from(core))).map(|core| core.last_end_ns);
         let gap = self.within_window(Gap {
@@ -171,6 +174,24 @@ impl Ledger {
         let floor_ns =
             self.window().map(|window| window.from_ns).or_else(|| self.total.windows.last()?.to_ns);
         Gap { from_ns: gap.from_ns.max(floor_ns.unwrap_or(0)), ..gap }
+    }
+
+    /// The gaps that the capture does not have yet.
+    pub fn placed_gaps(&self) -> Vec<Gap> {
+        let place = |&gap: &Gap| {
+            if gap.to_ns.is_none() && self.is_open() { self.within_window(gap) } else { gap }
+        };
+        self.unwritten.iter().map(place).collect()
+    }
+
+    /// Takes the gaps for the capture. They wait until their window has a start or has closed.
+    pub fn take_gaps(&mut self) -> Vec<Gap> {
+        if self.is_open() && self.window().is_none() {
+            return Vec::new();
+        }
+        let gaps = self.placed_gaps();
+        self.unwritten.clear();
+        gaps
     }
 
     /// The gaps that no record has closed yet.

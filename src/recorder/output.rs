@@ -35,6 +35,7 @@ pub struct Output {
     /// The first core to fill, until it has been warned of.
     first_full: Option<u16>,
     warned: BTreeSet<GapCause>,
+    ring_suggested: bool,
     /// Why recording has ended for good.
     stopped: Option<(Gap, Error)>,
 }
@@ -62,6 +63,7 @@ impl Output {
             window_announced: false,
             first_full: None,
             warned: BTreeSet::new(),
+            ring_suggested: false,
             stopped: None,
         })
     }
@@ -100,7 +102,9 @@ impl Output {
 
     /// Takes a new buffer's records from now on.
     pub fn resume(&mut self) {
-        self.ledger.total.closed = self.stopped.is_some() && self.ledger.total.closed;
+        if self.stopped.is_none() && std::mem::take(&mut self.ledger.total.closed) {
+            self.files.reopen().unwrap_or_else(|error| self.stop(error.into()));
+        }
     }
 
     /// Opens a window on so many cores.
@@ -132,7 +136,8 @@ impl Output {
     pub fn deliver(&mut self, records: &mut Vec<Record>) {
         self.pulse.beat();
         if self.is_open() && !records.is_empty() {
-            self.ledger.add(records);
+            // The gap goes first, so that no crash can leave the records after it without it.
+            self.files.capture.gaps(self.ledger.add(records).as_slice());
             self.shared.feed.publish(self.device.id, records);
             if let Err(stop) = self.files.add(records) {
                 self.stop(stop);
@@ -161,6 +166,17 @@ impl Output {
                 "device {} core {core}: {problem}. sk_meta.json counts further cases",
                 self.device.id
             ));
+        }
+    }
+
+    /// Notes a kernel that was built for a ring and fell back to the stock protocol.
+    pub fn note_ring_capable_kernel(&mut self) {
+        if !std::mem::replace(&mut self.ring_suggested, true) {
+            let line = format_args!(
+                "device {}: the kernel was built with skprof_kernel.h, so SKPROF_BUFFER=ring would record it without gaps",
+                self.device.id
+            );
+            self.shared.log.say(LogLevel::Info, line);
         }
     }
 
@@ -223,18 +239,19 @@ impl Output {
         self.advise_on_full_slots();
         if self.is_open()
             && self.shared.unrecorded.load(Relaxed) > 0
-            && !self.ledger.window_loss.gaps.contains_key(&GapCause::Other)
+            && !self.ledger.window_loss.gaps.contains_key(&GapCause::NotSetUp)
         {
-            self.ledger.lose_launches(GapCause::Other);
+            self.ledger.lose_launches(GapCause::NotSetUp);
         }
-        self.files.capture.gaps(&std::mem::take(&mut self.ledger.unwritten));
+        self.files.capture.gaps(&self.ledger.take_gaps());
         // So that a capture knows its window even if the process dies in it.
         if let Some(window) = self.ledger.window().filter(|_| !self.window_announced) {
             self.files.capture.window(&Window { to_ns: None, records: 0, ..window });
             self.window_announced = true;
         }
-        if let Err(stop) = self.files.commit() {
-            self.stop(stop);
+        match self.files.commit() {
+            Ok(()) => self.ledger.uncommitted_ns = None,
+            Err(stop) => self.stop(stop),
         }
     }
 
@@ -243,8 +260,7 @@ impl Output {
         self.update_names();
         self.commit();
         if self.is_writable() {
-            self.files.capture.end();
-            match self.files.write_notes() {
+            match self.files.end() {
                 Ok(()) => self.ledger.total.closed = true,
                 Err(error) => self.stop(error.into()),
             }
@@ -258,13 +274,12 @@ impl Output {
         }
         // It may be only the trace that failed. If not, the records in hand are taken back below.
         let _ = self.files.write_capture();
-        self.ledger.retract(std::mem::take(&mut self.files.unwritten));
+        self.ledger.retract(self.files.dropped);
         let gap = self.ledger.lose_rest(None, cause);
         self.closed_window = self.ledger.close_window();
         self.closed_window.iter().for_each(|window| self.files.capture.window(window));
-        self.files.capture.gaps(&std::mem::take(&mut self.ledger.unwritten));
-        self.files.capture.end();
-        self.ledger.total.closed = self.files.write_notes().is_ok();
+        self.files.capture.gaps(&self.ledger.take_gaps());
+        self.ledger.total.closed = self.files.end().is_ok();
         self.shared.log.say(
             LogLevel::Error,
             format_args!(
@@ -295,7 +310,10 @@ impl Output {
             .map(|window| Window { records: tally.records.saturating_sub(earlier), ..window });
         tally.windows.extend(open);
         self.files.copy_since(self.section.0, folder, &|| self.pulse.beat(), |capture| {
-            capture.gaps(&[&self.section.1[..], &self.ledger.unclosed_gaps()].concat());
+            capture.gaps(
+                &[self.section.1.clone(), self.ledger.placed_gaps(), self.ledger.unclosed_gaps()]
+                    .concat(),
+            );
             open.iter().for_each(|window| capture.window(window));
             self.anchor.iter().for_each(|anchor| capture.anchor(anchor));
             capture.host_events(&self.shared.host.thread_names());

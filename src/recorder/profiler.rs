@@ -29,7 +29,8 @@ impl Recorder {
             match action {
                 Action::Begin(devices) => {
                     let _ = self.on_each(&self.stations_of(&devices), |session| {
-                        Ok(session.begin_profiler_run())
+                        session.begin_profiler_run();
+                        Ok(())
                     });
                     // Each device has logged its own failure, and the profiler ignores ours.
                     let _ = self.update_windows();

@@ -50,12 +50,19 @@ impl Session {
     /// Follows a new buffer.
     pub fn attach(&mut self, buffer: Arc<Buffer>, open: bool) -> Result<(), Error> {
         // There is an old one only if this thread was stuck during its reset.
-        let _ = self.retire(Thread::Own);
+        if self.is_attached() {
+            let _ = self.retire(Thread::Own);
+        }
         self.drain = Some(Drain::new(buffer, &self.output.shared.settings));
         self.output.resume();
         let opened = self.set_window(open);
         self.drain.iter_mut().for_each(|drain| drain.is_new = false);
         opened
+    }
+
+    /// Whether the device has a buffer. It has none after a reset.
+    pub fn is_attached(&self) -> bool {
+        self.drain.is_some()
     }
 
     /// Runs `work` if there is a buffer, and reports its failure or that of the files.

@@ -58,43 +58,60 @@ impl Rig {
         self.machine.set_device(device).map_err(|code| {
             Error::new(ErrorKind::NoDevice, format!("there is no device {device} (error {code})"))
         })?;
-        let (shared, mut built) = (&self.recorder.shared, Vec::new());
-        for graph in workload.graphs() {
-            let mut all_args = Vec::new();
-            for superkernel in &graph.superkernels {
-                let blobs: Vec<_> = superkernel
-                    .nodes
-                    .iter()
-                    .map(|node| node.as_ref().map(|node| node.shape_blob()).unwrap_or_default())
-                    .collect();
-                let nodes = superkernel.nodes.iter().zip(&blobs).map(|(node, blob)| {
-                    let (node, kernel_type) = node.as_ref().and_then(|node| {
-                        Some((node, KernelType::from_code(node.kernel_type.into())?))
-                    })?;
-                    Some(
-                        Node::kernel(&node.name, node.num_blocks())
-                            .kernel_type(kernel_type)
-                            .stream_id(node.stream_id())
-                            .shape_blob(blob),
-                    )
-                });
-                let nodes: Vec<_> = nodes.map(Option::unwrap_or_default).collect();
-                let mut args = superkernel.device_args();
-                let identity = (graph.id.as_bytes(), superkernel.id, superkernel.name.as_bytes());
-                register(
-                    &shared.registry,
-                    Some(&self.recorder),
-                    &shared.log,
-                    identity,
-                    &nodes,
-                    Some(args.as_mut_bytes()),
-                )?;
-                all_args.push(args);
-            }
-            built.push(all_args);
-        }
-        Ok(Built { cores: Cores::new(self.machine.clone(), kernel, visibility), args: built })
+        let shared = &self.recorder.shared;
+        let args = compile(workload, |identity, nodes, args| {
+            register(
+                &shared.registry,
+                Some(&self.recorder),
+                &shared.log,
+                identity,
+                nodes,
+                Some(args),
+            )
+        })?;
+        Ok(Built { cores: Cores::new(self.machine.clone(), kernel, visibility), args })
     }
+}
+
+/// Hands each superkernel to `register` as the graph compiler would, with its model id, scope id
+/// and name. Returns their args by model and position.
+pub fn compile(
+    workload: &Workload,
+    mut register: impl FnMut((&[u8], u16, &[u8]), &[Node], &mut [u8]) -> Result<(), Error>,
+) -> Result<Vec<Vec<Vec<u64>>>, Error> {
+    let mut one = |model_id: &str, superkernel: &skprof_sim::Superkernel| {
+        let blobs: Vec<_> = superkernel
+            .nodes
+            .iter()
+            .map(|node| node.as_ref().map(|node| node.shape_blob()).unwrap_or_default())
+            .collect();
+        let nodes = superkernel.nodes.iter().zip(&blobs).map(|(node, blob)| {
+            let (node, kernel_type) = node
+                .as_ref()
+                .and_then(|node| Some((node, KernelType::from_code(node.kernel_type.into())?)))?;
+            Some(
+                Node::kernel(&node.name, node.num_blocks())
+                    .kernel_type(kernel_type)
+                    .stream_id(node.stream_id())
+                    .shape_blob(blob),
+            )
+        });
+        let nodes: Vec<_> = nodes.map(Option::unwrap_or_default).collect();
+        let mut args = superkernel.device_args();
+        register(
+            (model_id.as_bytes(), superkernel.id, superkernel.name.as_bytes()),
+            &nodes,
+            args.as_mut_bytes(),
+        )
+        .map(|()| args)
+    };
+    workload
+        .graphs()
+        .iter()
+        .map(|graph| {
+            graph.superkernels.iter().map(|superkernel| one(&graph.id, superkernel)).collect()
+        })
+        .collect()
 }
 
 impl Built {

@@ -40,7 +40,11 @@ impl Watch {
         {
             let closed = recorder.hold(Holder::Trigger, false).and_then(|()| recorder.flush());
             let written = recorder.ask_each(&recorder.stations(), |session| {
-                let (window, loss) = session.output.latest_window();
+                let (window, loss) = if session.is_attached() {
+                    session.output.latest_window()
+                } else {
+                    Default::default()
+                };
                 Ok(Written {
                     id: session.output.device.id,
                     window: window.map(|it| it.index),

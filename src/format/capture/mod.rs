@@ -8,10 +8,17 @@ mod codec;
 mod host;
 #[cfg(feature = "cli")]
 mod reader;
+#[cfg(feature = "internals")]
+mod seal;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod writer;
 
 #[cfg(feature = "cli")]
 pub use reader::{Storage, looks_like, open};
+#[cfg(feature = "internals")]
+pub use seal::seal;
 pub use writer::Encoder;
+
+/// The size of the chunk that ends a capture.
+pub const END_BYTES: u64 = chunk::HEADER_BYTES as u64;

@@ -77,20 +77,64 @@ fn everything_round_trips() {
 
     let (recording, _) = read(encoder.ready(), ALL_TIME);
     assert_eq!(
-        (recording.process, recording.device, recording.names),
+        (recording.process.clone(), recording.device.clone(), recording.names.clone()),
         (process, testing::device(&workload), testing::names(&workload))
     );
     assert_eq!(
-        (recording.gaps, recording.windows, recording.anchors),
+        (recording.gaps.clone(), recording.windows.clone(), recording.anchors.clone()),
         (vec![gap], vec![window], vec![anchor])
     );
     assert!(!recording.cut && recording.warnings.is_empty());
+    assert_eq!(host_events(&recording), events);
+}
+
+fn host_events(recording: &Recording) -> Vec<HostEvent> {
     let mut found = Vec::new();
     let scanned = recording.source.scan_host(&mut |batch| {
         found.extend_from_slice(batch.events);
         ControlFlow::Continue(())
     });
-    assert_eq!((scanned.unwrap(), &found[..]), ((), &events[..]));
+    scanned.map(|()| found).unwrap()
+}
+
+/// The file was made from the specification in the docs, not by our encoder.
+#[test]
+fn version_1_is_read_with_every_kind_of_chunk_and_record() {
+    let (recording, records) =
+        read(include_bytes!("../../../tests/compat/v1/every_chunk.skcap"), ALL_TIME);
+    let fields = records
+        .iter()
+        .map(|it| (it.model, it.sk_id, it.node_id, it.block, it.blocks, it.start_ns, it.end_ns));
+    let whole = Record::SUPERKERNEL;
+    assert!(fields.eq([
+        (1, 7, 0, 0, 1, 2020, 2360),
+        (1, 7, whole, 0, 1, 2000, 2400),
+        (2, 70_000, 300, 4, 5, 3600, 9000),
+        (2, 69_999, whole, 4, 5, 3600, 9000)
+    ]));
+    assert_eq!(
+        (recording.process.rank, recording.device.logical_id, recording.cut),
+        (Some(2), Some(5), false)
+    );
+    assert_eq!(recording.names.node(1, 7, 0).unwrap().tensors[0].shape, [4, 8]);
+    assert!(
+        recording
+            .gaps
+            .iter()
+            .map(|gap| (gap.cause, gap.lost))
+            .eq([(GapCause::Overrun, Some(6)), (GapCause::DiskBudget, None)])
+    );
+    assert_eq!((recording.windows[0].to_ns, recording.anchors[0].error_ns), (Some(9000), 30));
+    use HostEventKind::*;
+    let kinds = [
+        Range { end_ns: 561 },
+        OwnRange { end_ns: 67 },
+        Mark,
+        Counter(1.5),
+        GraphLaunch { device: 3 },
+        ThreadName,
+    ];
+    assert!(host_events(&recording).iter().map(|event| event.kind).eq(kinds));
 }
 
 #[test]

@@ -36,9 +36,13 @@ impl Encoder {
             open: Header::default(),
             payload,
         };
+        encoder.identity(process, device);
         encoder
-            .json(kind::IDENTITY, &Identity { process: process.clone(), device: device.clone() });
-        encoder
+    }
+
+    /// Says whose records these are.
+    pub fn identity(&mut self, process: &ProcessInfo, device: &DeviceInfo) {
+        self.json(kind::IDENTITY, &Identity { process: process.clone(), device: device.clone() });
     }
 
     /// Adds consecutive records of one core.

@@ -3,12 +3,12 @@
 //! All that a name contributes to an event is escaped once. An event is then a few copies and two
 //! numbers, with no allocation, lock or floating point.
 
+mod templates;
+
 use std::io::Write;
-use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use crate::data::{Names, Record};
+use crate::data::{CoreKind, Names, Record};
+use templates::{Template, Templates};
 
 /// A trace with no events. Viewers reject `[]` too, and today's scripts expect this.
 pub const EMPTY: &[u8] = b"[{}]";
@@ -17,78 +17,12 @@ pub const CLOSE: &[u8] = b"]\n";
 /// What comes before each event but the first, which has `[`.
 pub const SEPARATOR: &[u8] = b",\n";
 
-/// Text to gather for one write: enough to hide the system call, and still in the CPU's cache.
-const PIECE_BYTES: usize = 256 * 1024;
+/// Text to gather for one write. The kernel fills its cache in larger units for larger writes.
+const PIECE_BYTES: usize = 1 << 20;
 /// More than an event takes, apart from its template.
 const FIXED_BYTES: usize = 192;
-/// Ids without names can be garbage, so only so many of their templates are kept.
-const MAX_PLACEHOLDERS: usize = 32_768;
-
-/// Where the text that depends on an event's ids lies in `Templates::text`.
-#[derive(Clone)]
-struct Template {
-    name: Range<usize>,
-    args: Range<usize>,
-}
-
-#[derive(Default)]
-struct Templates {
-    by_ids: FxHashMap<(u64, u32), Template>,
-    text: Vec<u8>,
-    placeholders: usize,
-}
-
-impl Templates {
-    #[inline]
-    fn get(&mut self, record: &Record, names: &Names) -> (&[u8], &[u8]) {
-        let key = (u64::from(record.model) << 32 | u64::from(record.sk_id), record.node_id);
-        let template = match self.by_ids.get(&key) {
-            Some(template) => template.clone(),
-            None => {
-                let template = self.build(record, names);
-                self.by_ids.insert(key, template.clone());
-                template
-            }
-        };
-        (&self.text[template.name], &self.text[template.args])
-    }
-
-    #[cold]
-    fn build(&mut self, record: &Record, names: &Names) -> Template {
-        let &Record { model, sk_id, node_id, .. } = record;
-        let node = names.node(model, sk_id, node_id);
-        if self.placeholders >= MAX_PLACEHOLDERS {
-            *self = Self::default();
-        }
-        let named =
-            node.is_some() || record.is_superkernel() && names.superkernel(model, sk_id).is_some();
-        self.placeholders += usize::from(!named);
-
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
-        let mut args =
-            format!(r#","args":{{"modelId":{},"skId":{sk_id}"#, quoted(&names.model_label(model)));
-        let name = if record.is_superkernel() {
-            quoted(&format!("] {}", names.superkernel_label(model, sk_id)))
-        } else {
-            args += &format!(r#","nodeId":{node_id}"#);
-            // Today's scripts go badly wrong when they find one of these without the other.
-            if let Some((kernel_type, stream)) =
-                node.and_then(|node| node.kernel_type.zip(node.stream_id))
-            {
-                args += &format!(
-                    r#","kernelType":{},"streamId":{stream}"#,
-                    serde_json::json!(kernel_type)
-                );
-            }
-            quoted(&format!("]{}", names.node_label(model, sk_id, node_id)))
-        };
-        let start = self.text.len();
-        self.text.extend(&name.as_bytes()[1..]);
-        let middle = self.text.len();
-        self.text.extend(args.bytes().chain(*b"}}"));
-        Template { name: start..middle, args: middle..self.text.len() }
-    }
-}
+/// Records whose templates are looked up together, so that the cache misses overlap.
+const GROUP: usize = 32;
 
 /// A short text that is copied with one fixed-size move.
 #[derive(Clone, Copy)]
@@ -193,6 +127,8 @@ pub struct Encoder {
     len: usize,
     /// Whether a piece has been taken, so that the array is open.
     opened: bool,
+    /// The latest core, and the text from `pid` to `ts` for it.
+    track: (Option<(u16, CoreKind)>, Snippet<40>),
     start_digits: (u64, Snippet<16>),
     duration_digits: (u64, Snippet<16>),
 }
@@ -205,6 +141,7 @@ impl Default for Encoder {
             buffer: Vec::new(),
             len: 0,
             opened: false,
+            track: (None, Snippet { bytes: [0; 40], len: 0 }),
             start_digits: digits,
             duration_digits: digits,
         }
@@ -219,38 +156,40 @@ impl Encoder {
 
     /// Encodes records from the front of `records` until a piece is ready, and says if one is.
     pub fn fill(&mut self, records: &mut &[Record], names: &Names) -> bool {
-        let mut track = (None, Snippet::<40> { bytes: [0; 40], len: 0 });
-        while let [record, rest @ ..] = *records
-            && self.len < PIECE_BYTES
-        {
-            *records = rest;
-            let (name, args) = self.templates.get(record, names);
-            let room = name.len() + args.len() + FIXED_BYTES;
+        while !records.is_empty() && self.len < PIECE_BYTES {
+            let (group, rest) = records.split_at(records.len().min(GROUP));
+            let mut templates = [Template::default(); GROUP];
+            let room = self.templates.look_up(group, names, &mut templates) + GROUP * FIXED_BYTES;
             if self.buffer.len() < self.len + room {
-                self.buffer.resize(PIECE_BYTES + room, 0);
+                self.buffer.resize(self.len + 2 * room, 0);
             }
-            if track.0 != Some((record.core, record.kind)) {
-                let text = Snippet::new(format_args!(
-                    r#","pid":"{}","tid":{},"ts":"#,
-                    record.kind.label(),
-                    record.core
-                ));
-                track = (Some((record.core, record.kind)), text);
+            self.encode(group, &templates);
+            *records = rest;
+        }
+        self.len >= PIECE_BYTES
+    }
+
+    fn encode(&mut self, records: &[Record], templates: &[Template]) {
+        let mut out = Cursor { buffer: &mut self.buffer, at: self.len };
+        for (record, template) in records.iter().zip(templates) {
+            if self.track.0 != Some((record.core, record.kind)) {
+                let text =
+                    format_args!(r#","pid":"{}","tid":{},"ts":"#, record.kind.label(), record.core);
+                self.track = (Some((record.core, record.kind)), Snippet::new(text));
             }
-            let mut out = Cursor { buffer: &mut self.buffer, at: self.len };
+            let (name, args) = self.templates.text(template);
             out.put(b",\n{\"ph\":\"X\",\"name\":\"[");
             out.put_u8(record.block);
             out.put(b"/");
             out.put_u8(record.blocks);
             out.put(name);
-            out.put_some(&track.1.bytes, track.1.len);
+            out.put_some(&self.track.1.bytes, self.track.1.len);
             out.put_micros(record.start_ns, &mut self.start_digits);
             out.put(b",\"dur\":");
             out.put_micros(record.duration_ns(), &mut self.duration_digits);
             out.put(args);
-            self.len = out.at;
         }
-        self.len >= PIECE_BYTES
+        self.len = out.at;
     }
 
     /// Takes the text so far, followed by [`CLOSE`]; nothing if there is no new event. The next

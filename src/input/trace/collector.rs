@@ -46,7 +46,8 @@ pub struct Collector {
     /// The spelling and the index of the model of the last event.
     last_model: (Vec<u8>, u16),
     named: FxHashSet<(u16, u32, u32)>,
-    names: Vec<((u16, u32, u32), Name)>,
+    /// A superkernel's name is kept as a node with the id of its records.
+    names: Vec<((u16, u32, u32), Node)>,
     repaired: bool,
     gaps: Vec<Gap>,
     /// Whether damage comes directly before the next event.
@@ -91,7 +92,7 @@ impl Collector {
                 .map_or(NO_MODEL, |last| last.model),
         };
         if !self.named.contains(&(model, sk_id, node_id)) {
-            self.add_name((model, sk_id, node_id), title.name)?;
+            self.add_name((model, sk_id, node_id), event)?;
         }
         if !self.gaps.is_empty() || self.after_damage {
             self.close_gaps(core, end_ns);
@@ -173,7 +174,8 @@ impl Collector {
     }
 
     #[cold]
-    fn add_name(&mut self, key: (u16, u32, u32), mut text: &[u8]) -> io::Result<()> {
+    fn add_name(&mut self, key: (u16, u32, u32), event: &Event<'_>) -> io::Result<()> {
+        let mut text = event.title.name;
         if self.names.len() == MAX_NAMES {
             return Err(refusal(
                 "it names more than 4 million superkernels and nodes",
@@ -183,8 +185,17 @@ impl Collector {
         if key.2 == Record::SUPERKERNEL {
             text = text.strip_prefix(b" skId :").or(text.strip_prefix(b" ")).unwrap_or(text);
         }
-        let name = self.unescape(text);
-        self.names.push((key, name));
+        let (kernel_type, stream_id) = event.placement.unzip();
+        let kernel_type = kernel_type
+            .and_then(|name| serde_json::from_value(str::from_utf8(name).ok()?.into()).ok());
+        let node = Node {
+            id: key.2,
+            name: self.unescape(text),
+            kernel_type,
+            stream_id,
+            ..Node::default()
+        };
+        self.names.push((key, node));
         self.named.insert(key);
         Ok(())
     }
@@ -238,13 +249,13 @@ impl Collector {
         }
 
         let mut superkernels = BTreeMap::<_, Superkernel>::new();
-        for ((model, id, node), name) in self.names {
+        for ((model, id, _), node) in self.names {
             let superkernel = superkernels.entry((renumber(model, id), id)).or_default();
             superkernel.id = id;
-            if node == Record::SUPERKERNEL {
-                superkernel.name = name;
+            if node.id == Record::SUPERKERNEL {
+                superkernel.name = node.name;
             } else {
-                superkernel.nodes.push(Node { id: node, name, ..Node::default() });
+                superkernel.nodes.push(node);
             }
         }
         let ids: Vec<_> =

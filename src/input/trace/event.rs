@@ -14,6 +14,8 @@ pub struct Event<'a> {
     pub model: Option<&'a [u8]>,
     pub sk_id: u32,
     pub node_id: u32,
+    /// `kernelType` and `streamId`, which skprof writes together or not at all.
+    pub placement: Option<(&'a [u8], u32)>,
 }
 
 /// The parts of an event's `name`, which reads `[block/blocks]name`.

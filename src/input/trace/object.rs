@@ -62,6 +62,8 @@ struct Fields<'a> {
     model: Option<&'a [u8]>,
     sk_id: Option<&'a [u8]>,
     node_id: Option<&'a [u8]>,
+    kernel_type: Option<&'a [u8]>,
+    stream_id: Option<&'a [u8]>,
 }
 
 impl<'a> Fields<'a> {
@@ -71,6 +73,8 @@ impl<'a> Fields<'a> {
                 b"modelId" | b"modelRI" => &mut self.model,
                 b"skId" => &mut self.sk_id,
                 b"nodeId" => &mut self.node_id,
+                b"kernelType" => &mut self.kernel_type,
+                b"streamId" => &mut self.stream_id,
                 _ => &mut None,
             };
             scanner.value(2).map(|value| *field = value)
@@ -116,6 +120,7 @@ impl<'a> Fields<'a> {
             model: self.model,
             sk_id: sk_id.and_then(decimal::integer).ok_or("skId")?,
             node_id: node_id.ok_or("nodeId")?,
+            placement: self.kernel_type.zip(self.stream_id.and_then(decimal::integer)),
         })
     }
 }

@@ -59,6 +59,12 @@ fn fields<'a>((name, rest): (&'a [u8], &'a [u8])) -> Option<(Event<'a>, &'a [u8]
         Some(()) => text.id()?,
         None => Record::SUPERKERNEL,
     };
+    let mut placement = None;
+    if text.expect(br#","kernelType":""#).is_some() {
+        let kernel_type = text.until(b'"')?;
+        text.expect(br#"","streamId":"#)?;
+        placement = Some((kernel_type, text.id()?));
+    }
     text.expect(b"}}")?;
     let event = Event {
         title: Title::parse(name)?,
@@ -69,6 +75,7 @@ fn fields<'a>((name, rest): (&'a [u8], &'a [u8])) -> Option<(Event<'a>, &'a [u8]
         model: Some(model),
         sk_id,
         node_id,
+        placement,
     };
     Some((event, text.0))
 }

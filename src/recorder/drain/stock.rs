@@ -52,6 +52,8 @@ pub struct StockSlot {
     opening: bool,
     /// The ledger knows that the slot is full.
     stated: bool,
+    /// The kernel was built with our header, and found no ring.
+    ring_capable: bool,
 }
 
 impl StockSlot {
@@ -70,6 +72,7 @@ impl StockSlot {
             refills: 0,
             opening: false,
             stated: false,
+            ring_capable: false,
         }
     }
 
@@ -226,9 +229,10 @@ impl StockSlot {
 
 impl Slot for StockSlot {
     fn observe(&mut self, header: &[u8]) -> bool {
-        let Ok(SlotHeader { offset, .. }) = SlotHeader::read_from_bytes(header) else {
+        let Ok(SlotHeader { offset, mark }) = SlotHeader::read_from_bytes(header) else {
             return false;
         };
+        self.ring_capable = mark == stock::RING_CAPABLE;
         match (self.state, Fill::of(offset, self.slot_bytes)) {
             (State::Live, Fill::Records(count)) if count >= self.next => {
                 (self.count, self.corruption) = (count, None)
@@ -255,6 +259,9 @@ impl Slot for StockSlot {
     fn read(&mut self, io: &mut Io, scratch: &mut [u64], give_up_before: u64) -> DeviceResult {
         if !io.output.is_open() {
             self.refills = 0;
+        }
+        if self.ring_capable {
+            io.output.note_ring_capable_kernel();
         }
         if self.state == State::Live {
             if self.next < self.count {
