@@ -1,1 +1,202 @@
+//! The recorder against the simulator's truth.
 
+mod drain;
+mod faults;
+mod ring;
+mod windows;
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use skprof_sim::{Kernel, Launch, Machine, Schedule, Visibility, Workload};
+use tempfile::TempDir;
+
+use super::simulation::{Built, Rig};
+use super::{Holder, Log, LogLevel};
+use crate::data::{GapCause, Record, Recording};
+use crate::format::meta::{Meta, Tally};
+use crate::format::{capture, trace};
+use crate::testing;
+
+/// A recorder with one device, and the truth about what its kernels stored.
+struct Case {
+    rig: Rig,
+    built: Built,
+    workload: Workload,
+    schedule: Schedule,
+    stored: Vec<Record>,
+    warnings: Arc<Mutex<Vec<String>>>,
+    folder: TempDir,
+}
+
+/// Settings are `NAME=value` words. Slots are of 64 KiB unless they say otherwise.
+fn case(settings: &str) -> Case {
+    let kernel = if settings.contains("ring") { Kernel::Header } else { Kernel::Stock };
+    Case::new(settings, Workload::default(), kernel, Visibility::Immediate, |_| {})
+}
+
+impl Case {
+    fn new(
+        settings: &str,
+        workload: Workload,
+        kernel: Kernel,
+        visibility: Visibility,
+        prepare: impl FnOnce(&Machine),
+    ) -> Self {
+        let (folder, warnings) = (tempfile::tempdir().unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let given = settings
+            .split_whitespace()
+            .filter_map(|word| word.split_once('='))
+            .map(|(name, value)| (name, OsStr::new(value)));
+        let variables: Vec<_> = given
+            .chain([("ASCEND_PROF_SK_ON", "64".as_ref()), ("SKPROF_DIR", folder.path().as_ref())])
+            .collect();
+        let (heard, machine) = (warnings.clone(), Machine::new(workload.soc()));
+        let log = Log(Arc::new(move |level, line| {
+            heard.lock().unwrap().extend((level >= LogLevel::Warning).then(|| line.to_owned()))
+        }));
+        prepare(&machine);
+        let rig = Rig::start(machine, &variables, log).unwrap();
+        let built = rig.build(0, &workload, kernel, visibility).unwrap();
+        Self {
+            rig,
+            built,
+            schedule: Schedule::new(&workload),
+            workload,
+            stored: Vec::new(),
+            warnings,
+            folder,
+        }
+    }
+
+    /// Runs the next launches.
+    fn launch(&mut self, count: usize) {
+        for mut launch in self.schedule.by_ref().take(count) {
+            let mut events = Vec::new();
+            self.built.run(&launch, |event| events.push(*event));
+            launch = Launch { events, ..launch };
+            self.stored.extend(testing::records(&self.workload, &launch));
+        }
+    }
+
+    fn flush(&self) {
+        self.rig.recorder.flush().unwrap();
+    }
+
+    fn window(&self, open: bool) {
+        self.rig.recorder.hold(Holder::Application, open).unwrap();
+    }
+
+    /// Takes the truth so far, core after core.
+    fn truth(&mut self) -> Vec<Record> {
+        self.stored.sort_by_key(|record| record.core);
+        std::mem::take(&mut self.stored)
+    }
+
+    /// Lends a slot's memory.
+    fn slot<T>(&mut self, core: u16, access: impl FnOnce(&mut [u8]) -> T) -> T {
+        use zerocopy::IntoBytes;
+        let config = skprof_kernel_abi::DeviceArgs::new(self.built.args[0][0].as_mut_bytes())
+            .unwrap()
+            .config();
+        self.rig
+            .machine
+            .with_memory(
+                config.buffer + u64::from(core) * u64::from(config.slot_bytes),
+                config.slot_bytes as usize,
+                access,
+            )
+            .unwrap()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().unwrap().clone()
+    }
+
+    fn files(&self) -> Files {
+        Files::read(self.folder.path(), 0)
+    }
+
+    /// Shuts down, and checks that no rule of the runtime was broken and the files are whole.
+    fn finish(&mut self) -> Files {
+        self.built.cores.settle();
+        let _ = self.rig.recorder.shutdown();
+        assert_eq!(self.rig.machine.violations(), [""; 0]);
+        let files = self.files();
+        assert!(!files.recording.cut && files.tally.closed);
+        assert_eq!(files.tally.records, files.records.len() as u64);
+        files
+    }
+}
+
+/// What a folder holds for a device.
+struct Files {
+    recording: Recording,
+    /// Core after core.
+    records: Vec<Record>,
+    tally: Tally,
+    trace: Option<String>,
+}
+
+impl Files {
+    fn read(folder: &Path, device: i32) -> Self {
+        let path = folder.join(format!("sk_capture_device_{device}.skcap"));
+        let recording = capture::open(&path, File::open(&path).unwrap()).unwrap();
+        let meta = Meta::read(&folder.join("sk_meta.json")).unwrap();
+        let tally = meta
+            .devices
+            .into_iter()
+            .find(|entry| entry.info.id == device)
+            .unwrap()
+            .recorded
+            .unwrap();
+        let trace = fs::read_to_string(folder.join(format!("sk_prof_device_{device}.json"))).ok();
+        Self { records: testing::scan_by_core(&recording), recording, tally, trace }
+    }
+
+    fn causes(&self) -> Vec<(GapCause, u64)> {
+        self.tally.loss.gaps.clone().into_iter().collect()
+    }
+
+    /// Checks that the live trace is valid JSON with the events that a replay of the capture gives.
+    fn assert_trace_matches(&self) {
+        let mut writer = trace::Writer::new(Vec::new());
+        writer.write(&self.records, &self.recording.names).unwrap();
+        let (live, replayed) =
+            (self.trace.as_ref().unwrap(), String::from_utf8(writer.finish().unwrap()).unwrap());
+        serde_json::from_str::<serde::de::IgnoredAny>(live).unwrap();
+        let [live, replayed] = [live, &replayed].map(|text| {
+            let mut events: Vec<_> =
+                text.lines().map(|line| line.trim_matches(['[', ']', ','])).collect();
+            events.sort_unstable();
+            events
+        });
+        assert!(live == replayed);
+    }
+
+    /// Checks that the records are a part of `written`, in order, and that a gap covers the rest.
+    fn assert_accounts_for(&self, written: &[Record]) {
+        let mut read = self.records.iter().peekable();
+        for record in written {
+            if read.next_if_eq(&record).is_none() {
+                let covers = |gap: &crate::data::Gap| {
+                    gap.core.is_none_or(|core| core == record.core)
+                        && (gap.from_ns..=gap.to_ns.unwrap_or(u64::MAX)).contains(&record.end_ns)
+                };
+                assert!(self.recording.gaps.iter().any(covers), "{record:?} was lost silently");
+            }
+        }
+        assert_eq!(read.next(), None, "a record was repeated, altered or out of order");
+    }
+}
+
+/// Waits for something that a poll will bring about.
+fn eventually(mut happened: impl FnMut() -> bool) {
+    let waited = (0..3000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        happened()
+    });
+    assert!(waited, "it never happened");
+}

@@ -1,0 +1,289 @@
+//! A stand-in `libacl_rt.so`: CANN's C interface over the simulator, which enforces its rules.
+//!
+//! `standin/include/standin.h` and `acl-sys/include/cann.h` declare the functions.
+#![allow(non_snake_case, missing_docs, clippy::missing_safety_doc, reason = "CANN's interface")]
+
+mod steering;
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use skprof_sim::{AclResult, Machine, code};
+
+/// Logical ids differ from user ids, as they do under `ASCEND_RT_VISIBLE_DEVICES`.
+const FIRST_LOGICAL_ID: i32 = 5;
+
+type StateCallback = unsafe extern "C" fn(i32, u32, *mut c_void);
+type FinalizeCallback = unsafe extern "C" fn(*mut c_void) -> i32;
+
+struct Runtime {
+    machine: Arc<Machine>,
+    soc: CString,
+    pid: u32,
+    finalized: AtomicBool,
+    state_callbacks: Mutex<Vec<(CString, StateCallback, usize)>>,
+    finalize_callbacks: Mutex<Vec<(FinalizeCallback, usize)>>,
+}
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let soc = std::env::var("STANDIN_SOC").unwrap_or("Ascend910B2".into());
+    // SAFETY: the library stays loaded. Like the real runtime, it dies in a static destructor.
+    unsafe { libc::atexit(destructor) };
+    Runtime {
+        machine: Machine::new(&soc),
+        soc: CString::new(soc).unwrap_or_default(),
+        pid: std::process::id(),
+        finalized: false.into(),
+        state_callbacks: Mutex::default(),
+        finalize_callbacks: Mutex::default(),
+    }
+});
+
+fn fail(rule: &str) -> ! {
+    eprintln!("stand-in runtime: {rule}");
+    // SAFETY: ends the process, as the real fault would.
+    unsafe { libc::_exit(70) }
+}
+
+extern "C" fn destructor() {
+    RUNTIME.finalized.store(true, SeqCst);
+    if RUNTIME.pid == std::process::id() {
+        RUNTIME.machine.violations().first().inspect(|rule| fail(rule));
+    }
+}
+
+/// The machine, for a call that needs a living runtime.
+fn machine() -> &'static Machine {
+    if RUNTIME.pid != std::process::id() {
+        fail("a forked child used its parent's runtime");
+    }
+    if RUNTIME.finalized.load(SeqCst) {
+        fail("a call after aclFinalize or the runtime's destructor");
+    }
+    &RUNTIME.machine
+}
+
+fn status(result: AclResult) -> i32 {
+    result.err().unwrap_or(0)
+}
+
+unsafe fn answer<T>(out: *mut T, result: AclResult<T>) -> i32 {
+    // SAFETY: the caller's pointer is null or valid for writing.
+    status(
+        unsafe { out.as_mut() }
+            .ok_or(code::BAD_PARAMETER)
+            .and_then(|out| result.map(|value| *out = value)),
+    )
+}
+
+fn tell_state(device: i32, state: u32) {
+    let callbacks = RUNTIME.state_callbacks.lock().unwrap().clone();
+    // SAFETY: the registrant gave both.
+    callbacks.iter().for_each(|(_, callback, data)| unsafe { callback(device, state, *data as _) });
+}
+
+fn reset(device: i32, force: bool) -> i32 {
+    let result = machine().reset_device(device, force, &|| tell_state(device, 2));
+    if result.is_ok() && machine().references(device) == 0 {
+        tell_state(device, 3);
+    }
+    status(result)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclInit(_: *const c_char) -> i32 {
+    RUNTIME.finalized.store(false, SeqCst);
+    0
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclFinalize() -> i32 {
+    // SAFETY: the names are C strings, and the symbol, if it is there, takes no arguments.
+    unsafe {
+        let profiler = libc::dlopen(c"libprofapi.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let finalize = if profiler.is_null() {
+            profiler
+        } else {
+            libc::dlsym(profiler, c"standin_profiler_finalize".as_ptr())
+        };
+        std::mem::transmute::<*mut c_void, Option<extern "C" fn()>>(finalize)
+            .inspect(|finalize| finalize());
+    }
+    let callbacks = RUNTIME.finalize_callbacks.lock().unwrap();
+    // SAFETY: the registrant gave both.
+    let failure = callbacks
+        .iter()
+        .map(|(callback, data)| unsafe { callback(*data as _) })
+        .find(|&code| code != 0);
+    RUNTIME.finalized.store(true, SeqCst);
+    failure.unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclFinalizeCallbackRegister(
+    kind: u32,
+    callback: Option<FinalizeCallback>,
+    data: *mut c_void,
+) -> i32 {
+    let callback = callback.filter(|_| kind == 0xFFFF).ok_or(code::BAD_PARAMETER);
+    status(
+        callback.map(|callback| {
+            RUNTIME.finalize_callbacks.lock().unwrap().push((callback, data as usize))
+        }),
+    )
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtRegDeviceStateCallback(
+    name: *const c_char,
+    callback: Option<StateCallback>,
+    data: *mut c_void,
+) -> i32 {
+    // SAFETY: the caller gives a C string.
+    let (name, mut callbacks) =
+        (unsafe { CStr::from_ptr(name) }, RUNTIME.state_callbacks.lock().unwrap());
+    match callback {
+        Some(_) if callbacks.iter().any(|(taken, ..)| **taken == *name) => {
+            return code::BAD_PARAMETER;
+        }
+        Some(callback) => callbacks.push((name.into(), callback, data as usize)),
+        None => callbacks.retain(|(taken, ..)| **taken != *name),
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtSetDevice(device: i32) -> i32 {
+    let result = machine().set_device(device);
+    if machine().references(device) == 1 {
+        machine().set_counter(device, 0, 0);
+        tell_state(device, 1);
+    }
+    status(result)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtResetDevice(device: i32) -> i32 {
+    reset(device, false)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtResetDeviceForce(device: i32) -> i32 {
+    reset(device, true)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtGetDevice(device: *mut i32) -> i32 {
+    // SAFETY: the caller's.
+    unsafe { answer(device, machine().current_device()) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtGetCurrentContext(context: *mut u64) -> i32 {
+    // SAFETY: the caller's.
+    unsafe { answer(context, machine().current_context()) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtSetCurrentContext(context: u64) -> i32 {
+    status(machine().set_context(context))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclmdlRICaptureThreadExchangeMode(mode: *mut u32) -> i32 {
+    // SAFETY: the caller's.
+    unsafe { answer(mode, machine().exchange_capture_mode(*mode)) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtGetSocName() -> *const c_char {
+    RUNTIME.soc.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtGetDeviceInfo(_: u32, _: u32, _: *mut i64) -> i32 {
+    code::UNSUPPORTED
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtGetLogicDevIdByUserDevId(user_id: i32, logical_id: *mut i32) -> i32 {
+    // SAFETY: the caller's.
+    unsafe { answer(logical_id, Ok(user_id + FIRST_LOGICAL_ID)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn halGetDeviceInfo(
+    logical_id: i32,
+    module: i32,
+    info: i32,
+    value: *mut u64,
+) -> i32 {
+    let ticks = machine()
+        .counter_ticks(logical_id - FIRST_LOGICAL_ID)
+        .filter(|_| (module, info) == (0, 13));
+    // SAFETY: the caller's.
+    unsafe { answer(value, ticks.ok_or(code::BAD_PARAMETER)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtMalloc(address: *mut u64, size: usize, _policy: u32) -> i32 {
+    // SAFETY: the caller's.
+    unsafe { answer(address, machine().malloc(size)) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtFree(address: u64) -> i32 {
+    status(machine().free(address))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtMemset(address: u64, max_count: usize, value: i32, count: usize) -> i32 {
+    if count > max_count {
+        code::BAD_PARAMETER
+    } else {
+        status(machine().memset(address, value as u8, count))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtMemcpy(
+    to: *mut u8,
+    max_count: usize,
+    from: *const u8,
+    count: usize,
+    kind: u32,
+) -> i32 {
+    // SAFETY: the host side of the copy is the caller's, with `count` bytes.
+    status(unsafe {
+        match kind {
+            1 if count <= max_count => {
+                machine().write(to as u64, slice::from_raw_parts(from, count))
+            }
+            2 if count <= max_count => {
+                machine().read(from as u64, slice::from_raw_parts_mut(to, count))
+            }
+            _ => Err(code::BAD_PARAMETER),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtMemcpy2d(
+    to: *mut u8,
+    to_pitch: usize,
+    from: u64,
+    from_pitch: usize,
+    width: usize,
+    height: usize,
+    kind: u32,
+) -> i32 {
+    if kind != 2 || to_pitch != width {
+        return code::UNSUPPORTED;
+    }
+    // SAFETY: the caller's buffer has `height` rows with no room between them.
+    status(machine().read_rows(from, from_pitch, width, unsafe {
+        slice::from_raw_parts_mut(to, width * height)
+    }))
+}

@@ -1,0 +1,140 @@
+//! A stand-in `libprofapi.so`, which sends commands in the orders that CANN's profiler does.
+//!
+//! `standin/include/standin.h` and `acl-sys/include/cann.h` declare the functions.
+#![allow(non_snake_case, missing_docs, clippy::missing_safety_doc, reason = "CANN's interface")]
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Mutex;
+use std::thread::JoinHandle;
+
+type Callback = unsafe extern "C" fn(u32, *mut c_void, u32) -> i32;
+
+const INIT: u32 = 0;
+const START: u32 = 1;
+const STOP: u32 = 2;
+const FINALIZE: u32 = 3;
+const SUBSCRIBE: u32 = 4;
+const UNSUBSCRIBE: u32 = 5;
+/// As in the stand-in runtime.
+const FIRST_LOGICAL_ID: i32 = 5;
+
+static CALLBACKS: Mutex<Vec<Callback>> = Mutex::new(Vec::new());
+/// The devices being profiled.
+static RUNNING: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+static PATH: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+static STRINGS: Mutex<BTreeMap<u64, Vec<u8>>> = Mutex::new(BTreeMap::new());
+/// The one buffer that every returned string is in.
+static RESULT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+static REPLAY: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
+
+/// Sends a handle laid out by offsets, so that this checks the bindings and does not repeat them.
+fn send_to(callbacks: &[Callback], command: u32, devices: &[i32]) {
+    let mut handle = [0u32; 5424 / 4];
+    (handle[0], handle[16 / 4], handle[280 / 4]) = (1, devices.len() as u32, command);
+    handle[20 / 4..]
+        .iter_mut()
+        .zip(devices)
+        .for_each(|(id, device)| *id = (device + FIRST_LOGICAL_ID) as u32);
+    for callback in callbacks {
+        // SAFETY: the handle has the length that is given with it.
+        unsafe { callback(1, handle.as_mut_ptr().cast(), 5424) };
+    }
+}
+
+fn send(command: u32, devices: &[i32]) {
+    let callbacks = CALLBACKS.lock().unwrap().clone();
+    send_to(&callbacks, command, devices);
+}
+
+fn result(text: &[u8]) -> *const u8 {
+    let mut result = RESULT.lock().unwrap();
+    *result = [text, b"\0"].concat();
+    result.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn MsprofRegisterCallback(module: u32, callback: Option<Callback>) -> i32 {
+    let Some(callback) = callback.filter(|_| module == 69) else { return -1 };
+    CALLBACKS.lock().unwrap().push(callback);
+    let running = RUNNING.lock().unwrap().clone();
+    if !running.is_empty() {
+        let replay = move || {
+            [INIT, START].into_iter().for_each(|command| send_to(&[callback], command, &running))
+        };
+        *REPLAY.lock().unwrap() = Some(std::thread::spawn(replay));
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn MsprofGetPath() -> *const u8 {
+    result(&PATH.lock().unwrap())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn MsprofStr2Id(text: *const u8, len: usize) -> u64 {
+    if text.is_null() || len == 0 {
+        return u64::MAX;
+    }
+    // SAFETY: the caller lends that many bytes.
+    let text = unsafe { std::slice::from_raw_parts(text, len) };
+    let sum =
+        |factor| {
+            u64::from(text.iter().fold(0u32, |sum, &byte| {
+                sum.wrapping_mul(factor).wrapping_add(byte as c_char as u32)
+            }))
+        };
+    let id = sum(29) << 32 | sum(131);
+    STRINGS.lock().unwrap().insert(id, text.into());
+    id
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn MsprofId2Str(id: u64) -> *const u8 {
+    result(STRINGS.lock().unwrap().get(&id).map_or(&[], Vec::as_slice))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn standin_profiler_start(
+    path: *const c_char,
+    devices: *const i32,
+    count: usize,
+) {
+    // SAFETY: the caller gives a C string and an array of that length.
+    let (path, devices) =
+        unsafe { (CStr::from_ptr(path), std::slice::from_raw_parts(devices, count)) };
+    *PATH.lock().unwrap() = path.to_bytes().into();
+    for &device in devices {
+        RUNNING.lock().unwrap().push(device);
+        send(INIT, &[device]);
+        send(START, &[device]);
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_profiler_stop() {
+    let running = std::mem::take(&mut *RUNNING.lock().unwrap());
+    if !running.is_empty() {
+        send(STOP, &running);
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_profiler_finalize() {
+    let running = std::mem::take(&mut *RUNNING.lock().unwrap());
+    running.into_iter().for_each(|device| send(STOP, &[device]));
+    send(FINALIZE, &[]);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_profiler_subscribe(device: i32, subscribe: i32) {
+    let commands = if subscribe == 0 { [STOP, UNSUBSCRIBE] } else { [START, SUBSCRIBE] };
+    commands.into_iter().for_each(|command| send(command, &[device]));
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_profiler_await_replay() {
+    let replay = REPLAY.lock().unwrap().take();
+    replay.into_iter().for_each(|replay| replay.join().unwrap());
+}

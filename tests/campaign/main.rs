@@ -1,0 +1,62 @@
+//! The fault campaign and the soak: whole processes on the stand-in CANN libraries.
+//!
+//! ```sh
+//! cargo test --features internals --test campaign                        # 300 schedules
+//! cargo test --release --features internals --test campaign -- 0 10000   # first seed, count
+//! cargo test --release --features internals --test campaign -- soak 600  # seconds
+//! ```
+
+#[path = "../support/host.rs"]
+mod host;
+mod judge;
+mod plan;
+mod play;
+mod soak;
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Hosts spend most of their time waiting, so more of them run than there are cores.
+const AT_ONCE: usize = 6;
+
+fn main() -> ExitCode {
+    if let Ok(role) = std::env::var("ROLE") {
+        match role.parse() {
+            Ok(seed) => play::play(&plan::Plan::new(seed)),
+            Err(_) => soak::serve(&role),
+        }
+        return ExitCode::SUCCESS;
+    }
+    let words: Vec<_> = std::env::args().skip(1).collect();
+    let numbers: Vec<u64> = words.iter().filter_map(|word| word.parse().ok()).collect();
+    if words.iter().any(|word| word == "soak") {
+        soak::run(numbers.first().copied().unwrap_or(600));
+        return ExitCode::SUCCESS;
+    }
+
+    let (first, count) = if let [first, count] = numbers[..] { (first, count) } else { (0, 300) };
+    let (next, failed, totals) =
+        (AtomicU64::new(first), AtomicU64::new(0), Mutex::new(BTreeMap::<String, u64>::new()));
+    let work = || {
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|&seed| seed < first + count)
+        {
+            match std::panic::catch_unwind(|| judge::run(&plan::Plan::new(seed))) {
+                Ok(seen) => seen.into_iter().for_each(|(what, count)| {
+                    *totals.lock().unwrap().entry(what).or_default() += count
+                }),
+                Err(_) => {
+                    println!("seed {seed} failed: {:?}", plan::Plan::new(seed));
+                    failed.fetch_add(1, Relaxed);
+                }
+            }
+        }
+    };
+    std::thread::scope(|scope| (0..AT_ONCE).for_each(|_| drop(scope.spawn(work))));
+    totals.into_inner().unwrap().iter().for_each(|(what, count)| println!("{count:>12}  {what}"));
+    let failed = failed.into_inner();
+    println!("{} passed, {failed} failed", count - failed);
+    ExitCode::from(u8::from(failed > 0))
+}

@@ -1,0 +1,127 @@
+//! A schedule of faults, from a seed. The host plays it and the judge reads it.
+
+use fastrand::Rng;
+use skprof_sim::{Launch, Workload};
+
+/// Only these cores log, so that slots fill quickly.
+const CORES: [u16; 4] = [0, 1, 30, 45];
+/// The launches that device 1 runs, on a thread of its own and whatever else is going on.
+pub const BACKGROUND_LAUNCHES: usize = 1500;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    /// So many launches on device 0.
+    Launch(usize),
+    Pause {
+        micros: u64,
+    },
+    Flush,
+    Start,
+    Stop,
+    ProfilerStart,
+    ProfilerStop,
+    /// Resets device 0, and builds its graphs again.
+    Reset,
+    Fork,
+    Capturing(bool),
+    Faults {
+        fail_per_mille: u32,
+        delay_per_mille: u32,
+    },
+    /// No file may grow past this size from now on.
+    FillDisk {
+        bytes: u64,
+    },
+    /// SIGKILL, a little later.
+    Kill {
+        micros: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Exit,
+    Shutdown,
+    Finalize,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub seed: u64,
+    pub start: &'static str,
+    pub buffer: &'static str,
+    pub json: bool,
+    pub late_lines: bool,
+    pub background: bool,
+    pub steps: Vec<Step>,
+    pub ending: Ending,
+}
+
+impl Plan {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (start, buffer) = (
+            ["launch", "profiler", "manual"][(seed % 3) as usize],
+            ["once", "recycle", "ring"][(seed / 3 % 3) as usize],
+        );
+        let mut steps = vec![if start == "profiler" { Step::ProfilerStart } else { Step::Start }];
+        for _ in 0..rng.usize(4..24) {
+            steps.push(match rng.u32(..100) {
+                0..20 => Step::Launch(rng.usize(1..30)),
+                20..40 => Step::Launch(rng.usize(30..900)),
+                40..47 => Step::Pause { micros: rng.u64(..20_000) },
+                47..55 => Step::Flush,
+                55..63 => Step::Start,
+                63..68 => Step::Stop,
+                68..75 => Step::ProfilerStart,
+                75..81 => Step::ProfilerStop,
+                81..85 => Step::Reset,
+                85..88 => Step::Fork,
+                88..91 => Step::Capturing(rng.bool()),
+                91..97 => Step::Faults {
+                    fail_per_mille: [0, 10, 50, 300][rng.usize(..4)],
+                    delay_per_mille: rng.u32(..30),
+                },
+                97 => Step::FillDisk { bytes: 1 << rng.u32(10..20) },
+                _ => Step::Kill { micros: rng.u64(..30_000) },
+            });
+        }
+        let ending = [Ending::Exit, Ending::Shutdown, Ending::Finalize][rng.usize(..3)];
+        Self {
+            seed,
+            start,
+            buffer,
+            json: rng.bool(),
+            late_lines: rng.bool(),
+            background: rng.bool(),
+            steps,
+            ending,
+        }
+    }
+
+    pub fn settings(&self) -> String {
+        let json = if self.json { "on" } else { "off" };
+        format!(
+            "ASCEND_PROF_SK_ON=64 SKPROF_START={} SKPROF_BUFFER={} SKPROF_JSON={json}",
+            self.start, self.buffer
+        )
+    }
+
+    pub fn workload(&self, device: i32) -> Workload {
+        Workload {
+            seed: self.seed,
+            die: device as u64,
+            superkernels: 8,
+            models: 2,
+            ..Workload::default()
+        }
+    }
+
+    /// A device's launches, without end.
+    pub fn launches(&self, device: i32) -> impl Iterator<Item = Launch> + use<> {
+        self.workload(device).launches(u64::MAX).map(|mut launch| {
+            launch.events.retain(|event| CORES.contains(&event.core));
+            launch
+        })
+    }
+}

@@ -1,0 +1,12 @@
+//! Runs the fuzzer's seeds and past findings. The targets assert what must hold.
+
+#[test]
+fn every_stored_input_is_handled() {
+    for (parser, target) in skprof::internals::fuzz::TARGETS {
+        let folder = format!("{}/fuzz/inputs/{parser}", env!("CARGO_MANIFEST_DIR"));
+        let inputs = std::fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
+        assert!(inputs.map(|bytes| target(&bytes)).count() > 0, "{parser} has no input");
+    }
+}

@@ -1,0 +1,6 @@
+//! Whole processes: C and C++ hosts on the stand-in CANN libraries, and the recording commands.
+
+mod c_api;
+mod commands;
+mod common;
+mod life_cycle;

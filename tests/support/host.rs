@@ -1,0 +1,143 @@
+//! A Rust host on the stand-in CANN libraries, for the campaign and the benchmarks.
+//!
+//! Each of them starts itself again as the host, since a process has only one recorder.
+#![allow(dead_code, reason = "each of the two programs uses a part")]
+
+use std::ffi::{CString, c_void};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use skprof_sim::{Event, Launch, Schedule, Workload};
+
+/// Calls a function of a stand-in. It is loaded as skprof loads it, so both get the same copy.
+macro_rules! standin {
+    ($library:literal, $function:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
+        static ADDRESS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+            // SAFETY: both names are C strings.
+            let address = unsafe { libc::dlsym(libc::dlopen($library.as_ptr(), libc::RTLD_NOW), concat!(stringify!($function), "\0").as_ptr().cast()) };
+            assert!(!address.is_null(), "the stand-ins must be in LD_LIBRARY_PATH");
+            address as usize
+        });
+        // SAFETY: each use below gives the signature that the stand-in has.
+        let function = unsafe { std::mem::transmute::<usize, extern "C" fn($($type),*) -> $result>(*ADDRESS) };
+        function($($argument),*)
+    }};
+}
+
+/// This program again, as a host with these `NAME=value` words for settings.
+pub fn command(role: &str, folder: &Path, settings: &str) -> Command {
+    let program = std::env::current_exe().unwrap();
+    let mut command = Command::new(&program);
+    command
+        .env_clear()
+        .env("LD_LIBRARY_PATH", program.parent().unwrap())
+        .env("ROLE", role)
+        .env("SKPROF_DIR", folder);
+    command.envs(settings.split_whitespace().filter_map(|word| word.split_once('=')));
+    command
+}
+
+pub fn set_device(device: i32) {
+    assert_eq!(standin!(c"libacl_rt.so", aclrtSetDevice(device => i32) -> i32), 0);
+}
+
+pub fn reset_device(device: i32) {
+    assert_eq!(standin!(c"libacl_rt.so", aclrtResetDeviceForce(device => i32) -> i32), 0);
+}
+
+pub fn finalize() {
+    assert_eq!(standin!(c"libacl_rt.so", aclFinalize() -> i32), 0);
+}
+
+pub fn set_capturing(capturing: bool) {
+    standin!(c"libacl_rt.so", standin_set_capturing(capturing.into() => i32) -> ());
+}
+
+pub fn set_faults(fail_per_mille: u32, delay_per_mille: u32, delay_us: u64, seed: u64) {
+    standin!(c"libacl_rt.so", standin_set_faults(fail_per_mille => u32, delay_per_mille => u32, delay_us => u64, seed => u64) -> ());
+}
+
+pub fn read_bytes() -> u64 {
+    standin!(c"libacl_rt.so", standin_read_bytes() -> u64)
+}
+
+pub fn start_profiler(folder: &Path, devices: &[i32]) {
+    let path = CString::new(folder.as_os_str().as_encoded_bytes()).unwrap();
+    standin!(c"libprofapi.so", standin_profiler_start(path.as_ptr().cast() => *const u8, devices.as_ptr() => *const i32, devices.len() => usize) -> ());
+}
+
+pub fn stop_profiler() {
+    standin!(c"libprofapi.so", standin_profiler_stop() -> ());
+}
+
+/// A figure in KiB, or a count, from `/proc/self/status`.
+pub fn status(field: &str) -> u64 {
+    let text = std::fs::read_to_string("/proc/self/status").unwrap();
+    text.lines()
+        .find_map(|line| {
+            line.strip_prefix(field)?.trim_matches([':', ' ', '\t', 'k', 'B']).parse().ok()
+        })
+        .unwrap()
+}
+
+/// A device that runs a workload.
+pub struct Device {
+    id: i32,
+    workload: Workload,
+    cores: usize,
+    args: Vec<Vec<Vec<u64>>>,
+    pub schedule: Schedule,
+}
+
+impl Device {
+    /// Opens the device and builds the graphs. A `late_seed` other than 0 reorders write-backs.
+    pub fn new(id: i32, workload: &Workload, late_seed: u64) -> Self {
+        let header = std::env::var("SKPROF_BUFFER").is_ok_and(|mode| mode == "ring");
+        let cores = standin!(c"libacl_rt.so", standin_cores_new(header => bool, late_seed => u64) -> *mut c_void)
+            as usize;
+        let mut device = Self {
+            id,
+            workload: workload.clone(),
+            cores,
+            args: Vec::new(),
+            schedule: Schedule::new(workload),
+        };
+        device.build();
+        device
+    }
+
+    /// Builds the graphs anew, as after a reset.
+    pub fn build(&mut self) {
+        set_device(self.id);
+        let _ = skprof::init();
+        let built =
+            skprof::internals::compile(&self.workload, |(model, scope, name), nodes, args| {
+                skprof::register_superkernel(model, scope, name, nodes, Some(args))
+            });
+        self.args = built.unwrap();
+    }
+
+    /// Runs a launch, and then writes the cache back if `settle`.
+    pub fn run(&mut self, launch: &Launch, settle: bool) {
+        let (args, events) = (&mut self.args[launch.model][launch.position], &launch.events);
+        standin!(c"libacl_rt.so", standin_cores_run(self.cores => usize, args.as_mut_ptr() => *mut u64, 8 * args.len() => usize, events.as_ptr() => *const Event, events.len() => usize, settle => bool) -> ());
+    }
+
+    /// Runs launches at `speed` times their real rate, and returns the launches and records.
+    pub fn run_paced(&mut self, speed: f64, duration: Duration) -> (u64, u64) {
+        let (began, mut first_ns, mut totals) = (Instant::now(), None, (0, 0));
+        loop {
+            let launch = self.schedule.next().unwrap();
+            let due =
+                Duration::from_nanos(launch.end_ns - *first_ns.get_or_insert(launch.start_ns))
+                    .div_f64(speed);
+            std::thread::sleep(due.saturating_sub(began.elapsed()));
+            self.run(&launch, true);
+            totals = (totals.0 + 1, totals.1 + launch.events.len() as u64);
+            if due >= duration {
+                return totals;
+            }
+        }
+    }
+}
