@@ -1,0 +1,39 @@
+//! Every speed and size target, measured on whole processes and printed beside its target.
+//!
+//! ```sh
+//! cargo bench --features internals --bench targets                # all, in about five minutes
+//! cargo bench --features internals --bench targets -- drain live  # or some sections
+//! ```
+
+mod commands;
+#[path = "../../tests/support/host.rs"]
+mod host;
+mod measure;
+mod recorder;
+mod roles;
+
+use std::path::Path;
+
+type Section = fn(&Path);
+
+const SECTIONS: [(&str, Section); 5] = [
+    ("drain", recorder::drain),
+    ("calls", recorder::calls),
+    ("live", recorder::live),
+    ("read", commands::read),
+    ("scale", commands::scale),
+];
+
+fn main() {
+    if let Ok(role) = std::env::var("ROLE") {
+        return println!("{:?}", roles::play(&role));
+    }
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, section) in SECTIONS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        println!("\n{name}");
+        section(tempfile::tempdir().unwrap().path());
+    }
+}
