@@ -66,24 +66,27 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         };
 
         let mut flags = record.node_id.wrapping_add(1).min(NODE_FOLLOWS.into()) as u8;
-        put(record.node_id.into(), if flags == NODE_FOLLOWS { 4 } else { 0 });
-        let sk_step = i8::try_from(record.sk_id.wrapping_sub(previous.sk_id) as i32);
-        let (ids, value, bytes) =
-            match (sk_step, i8::try_from(record.model.wrapping_sub(previous.model) as i16)) {
-                (Ok(sk), Ok(0)) => {
-                    (SK_STEP * u8::from(sk != 0), u64::from(sk as u8), usize::from(sk != 0))
-                }
-                (Ok(sk), Ok(model)) => {
-                    (BOTH_STEP, u64::from(sk as u8) | u64::from(model as u8) << 8, 2)
-                }
-                _ => (IDS, u64::from(record.sk_id) | u64::from(record.model) << 32, 6),
-            };
-        put(value, bytes);
+        if flags == NODE_FOLLOWS {
+            put(record.node_id.into(), 4);
+        }
+        if (record.sk_id, record.model) != (previous.sk_id, previous.model) {
+            let sk_step = i8::try_from(record.sk_id.wrapping_sub(previous.sk_id) as i32);
+            let (ids, value, bytes) =
+                match (sk_step, i8::try_from(record.model.wrapping_sub(previous.model) as i16)) {
+                    (Ok(sk), Ok(0)) => (SK_STEP, u64::from(sk as u8), 1),
+                    (Ok(sk), Ok(model)) => {
+                        (BOTH_STEP, u64::from(sk as u8) | u64::from(model as u8) << 8, 2)
+                    }
+                    _ => (IDS, u64::from(record.sk_id) | u64::from(record.model) << 32, 6),
+                };
+            flags |= ids;
+            put(value, bytes);
+        }
         let (new_block, new_blocks) =
             (record.block != previous.block, record.blocks != previous.blocks);
         put(record.block.into(), new_block.into());
         put(record.blocks.into(), new_blocks.into());
-        flags |= ids | (BLOCK * u8::from(new_block)) | (BLOCKS * u8::from(new_blocks));
+        flags |= (BLOCK * u8::from(new_block)) | (BLOCKS * u8::from(new_blocks));
 
         let (start, end) = (record.start_ns / NS_PER_TICK, record.end_ns / NS_PER_TICK);
         let (a, b, first_start) = if record.is_superkernel() {
@@ -95,7 +98,7 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         } else {
             (zigzag(start, previous.end), end - start, previous.first_start.or(Some(start)))
         };
-        let [a_bytes, b_bytes] = [a, b].map(|value| (71 - value.leading_zeros() as usize) / 8);
+        let [a_bytes, b_bytes] = [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1);
         put(a, a_bytes);
         put(b, b_bytes);
         (item[0], item[1]) = (flags, (a_bytes | b_bytes << 4) as u8);

@@ -3,11 +3,11 @@
 //! All that a name contributes to an event is escaped once. An event is then a few copies and two
 //! numbers, with no allocation, lock or floating point.
 
+mod digits;
 mod templates;
 
-use std::io::Write;
-
 use crate::data::{CoreKind, Names, Record};
+use digits::{Field, Micros, Snippet};
 use templates::{Template, Templates};
 
 /// A trace with no events. Viewers reject `[]` too, and today's scripts expect this.
@@ -20,107 +20,12 @@ pub const SEPARATOR: &[u8] = b",\n";
 /// Text to gather for one write. The kernel fills its cache in larger units for larger writes.
 const PIECE_BYTES: usize = 1 << 20;
 /// More than an event takes, apart from its template.
-const FIXED_BYTES: usize = 192;
+const FIXED_BYTES: usize = 2 * digits::FIELD_BYTES;
 /// Records whose templates are looked up together, so that the cache misses overlap.
 const GROUP: usize = 32;
 
-/// A short text that is copied with one fixed-size move.
-#[derive(Clone, Copy)]
-struct Snippet<const N: usize> {
-    bytes: [u8; N],
-    len: usize,
-}
-
-impl<const N: usize> Snippet<N> {
-    #[cold]
-    fn new(text: std::fmt::Arguments) -> Self {
-        let mut bytes = [0; N];
-        let mut rest = &mut bytes[..];
-        // Each caller's longest text fits.
-        let _ = rest.write_fmt(text);
-        let len = N - rest.len();
-        Self { bytes, len }
-    }
-}
-
-/// A place in the buffer with room for one event.
-struct Cursor<'a> {
-    buffer: &'a mut [u8],
-    at: usize,
-}
-
-impl Cursor<'_> {
-    #[inline(always)]
-    fn put(&mut self, bytes: &[u8]) {
-        self.put_some(bytes, bytes.len());
-    }
-
-    /// Copies all of `bytes` and keeps the first `len`.
-    #[inline(always)]
-    fn put_some(&mut self, bytes: &[u8], len: usize) {
-        self.buffer[self.at..self.at + bytes.len()].copy_from_slice(bytes);
-        self.at += len;
-    }
-
-    #[inline(always)]
-    fn put_u8(&mut self, value: u8) {
-        const TABLE: [[u8; 4]; 256] = {
-            let mut table = [[0; 4]; 256];
-            let mut value = 0;
-            while value < 256 {
-                let [a, b, c] = [
-                    b'0' + (value / 100) as u8,
-                    b'0' + (value / 10 % 10) as u8,
-                    b'0' + (value % 10) as u8,
-                ];
-                table[value] = if value < 10 {
-                    [c, 0, 0, 1]
-                } else if value < 100 {
-                    [b, c, 0, 2]
-                } else {
-                    [a, b, c, 3]
-                };
-                value += 1;
-            }
-            table
-        };
-        let digits = &TABLE[usize::from(value)];
-        self.put_some(digits, usize::from(digits[3]));
-    }
-
-    /// Prints nanoseconds as microseconds. `high` remembers all but the last eight digits, which
-    /// change ten times a second.
-    #[inline(always)]
-    fn put_micros(&mut self, ns: u64, high: &mut (u64, Snippet<16>)) {
-        let upper = ns / 100_000_000;
-        let digits = eight_digits((ns % 100_000_000) as u32);
-        let mut zeros = 0;
-        if upper == 0 {
-            zeros = (digits | 1 << 32).trailing_zeros() / 8;
-        } else {
-            if high.0 != upper {
-                *high = (upper, Snippet::new(format_args!("{upper}")));
-            }
-            self.put_some(&high.1.bytes, high.1.len);
-        }
-        let text = digits | 0x3030_3030_3030_3030;
-        self.put_some(&(text >> (8 * zeros)).to_le_bytes(), 5 - zeros as usize);
-        self.put(&((text >> 40 << 8) as u32 | u32::from(b'.')).to_le_bytes());
-    }
-}
-
-/// The decimal digits of `value`, one to a byte, the first in the lowest. Each step splits every
-/// lane in two, dividing by a multiplication that is exact over the lane's range.
-#[inline(always)]
-fn eight_digits(value: u32) -> u64 {
-    let fours = u64::from(value / 10_000) | u64::from(value % 10_000) << 32;
-    let hundreds = (fours * 5243) >> 19 & 0x7F_0000_007F;
-    let twos = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (twos * 103) >> 10 & 0x000F_000F_000F_000F;
-    tens | (twos - tens * 10) << 8
-}
-
 /// Turns records into the text of a trace, piece by piece.
+#[derive(Default)]
 pub struct Encoder {
     templates: Templates,
     buffer: Vec<u8>,
@@ -128,24 +33,9 @@ pub struct Encoder {
     /// Whether a piece has been taken, so that the array is open.
     opened: bool,
     /// The latest core, and the text from `pid` to `ts` for it.
-    track: (Option<(u16, CoreKind)>, Snippet<40>),
-    start_digits: (u64, Snippet<16>),
-    duration_digits: (u64, Snippet<16>),
-}
-
-impl Default for Encoder {
-    fn default() -> Self {
-        let digits = (0, Snippet { bytes: [0; 16], len: 0 });
-        Self {
-            templates: Templates::default(),
-            buffer: Vec::new(),
-            len: 0,
-            opened: false,
-            track: (None, Snippet { bytes: [0; 40], len: 0 }),
-            start_digits: digits,
-            duration_digits: digits,
-        }
-    }
+    track: (Option<(u16, CoreKind)>, Snippet<32>),
+    starts: Micros,
+    durations: Micros,
 }
 
 impl Encoder {
@@ -170,26 +60,32 @@ impl Encoder {
     }
 
     fn encode(&mut self, records: &[Record], templates: &[Template]) {
-        let mut out = Cursor { buffer: &mut self.buffer, at: self.len };
+        let mut out = &mut self.buffer[self.len..];
+        let room = out.len();
         for (record, template) in records.iter().zip(templates) {
             if self.track.0 != Some((record.core, record.kind)) {
                 let text =
-                    format_args!(r#","pid":"{}","tid":{},"ts":"#, record.kind.label(), record.core);
-                self.track = (Some((record.core, record.kind)), Snippet::new(text));
+                    format!(r#","pid":"{}","tid":{},"ts":"#, record.kind.label(), record.core);
+                self.track = (Some((record.core, record.kind)), Snippet::new(&text));
             }
             let (name, args) = self.templates.text(template);
-            out.put(b",\n{\"ph\":\"X\",\"name\":\"[");
-            out.put_u8(record.block);
-            out.put(b"/");
-            out.put_u8(record.blocks);
-            out.put(name);
-            out.put_some(&self.track.1.bytes, self.track.1.len);
-            out.put_micros(record.start_ns, &mut self.start_digits);
-            out.put(b",\"dur\":");
-            out.put_micros(record.duration_ns(), &mut self.duration_digits);
-            out.put(args);
+            let mut head = Field::new(out);
+            head.put(b",\n{\"ph\":\"X\",\"name\":\"[");
+            head.put_small(record.block.into());
+            head.put(b"/");
+            head.put_small(record.blocks.into());
+            let head_len = head.len();
+            out = copy(name, &mut out[head_len..]);
+
+            let mut times = Field::new(out);
+            times.put_snippet(&self.track.1);
+            times.put_micros(record.start_ns, &mut self.starts);
+            times.put(b",\"dur\":");
+            times.put_micros(record.duration_ns(), &mut self.durations);
+            let times_len = times.len();
+            out = copy(args, &mut out[times_len..]);
         }
-        self.len = out.at;
+        self.len += room - out.len();
     }
 
     /// Takes the text so far, followed by [`CLOSE`]; nothing if there is no new event. The next
@@ -209,6 +105,14 @@ impl Encoder {
     }
 }
 
+/// Copies `text` to the start of `out`, and returns what follows it.
+#[inline(always)]
+fn copy<'a>(text: &[u8], out: &'a mut [u8]) -> &'a mut [u8] {
+    let (place, rest) = out.split_at_mut(text.len());
+    place.copy_from_slice(text);
+    rest
+}
+
 /// Writes a trace to a stream.
 #[cfg(feature = "cli")]
 pub struct Writer<W> {
@@ -217,7 +121,7 @@ pub struct Writer<W> {
 }
 
 #[cfg(feature = "cli")]
-impl<W: Write> Writer<W> {
+impl<W: std::io::Write> Writer<W> {
     /// A writer that does its own buffering.
     pub fn new(out: W) -> Self {
         Self { encoder: Encoder::default(), out }

@@ -22,11 +22,14 @@ pub struct Template {
 /// time, so they are kept small: layers repeat their kernels' names, which are stored once.
 #[derive(Default)]
 pub struct Templates {
-    by_ids: FxHashMap<[u32; 3], Template>,
+    by_ids: FxHashMap<Ids, Template>,
     by_name: FxHashMap<String, [u32; 2]>,
     text: Vec<u8>,
     placeholders: usize,
 }
+
+/// The model and the superkernel, and the node.
+type Ids = (u64, u32);
 
 fn range([start, end]: [u32; 2]) -> Range<usize> {
     start as usize..end as usize
@@ -39,32 +42,26 @@ impl Templates {
         if self.placeholders >= MAX_PLACEHOLDERS || self.text.len() >= MAX_TEXT {
             *self = Self::default();
         }
-        let (mut len, mut touched) = (0, 0);
+        let mut len = 0;
         for (record, found) in records.iter().zip(found) {
-            let key = [record.model.into(), record.sk_id, record.node_id];
-            *found =
-                self.by_ids.get(&key).copied().unwrap_or_else(|| self.build(key, record, names));
-            let (name, args) = self.text(found);
-            len += name.len() + args.len();
-            // Starts the text on its way into the cache.
-            touched ^= name[0]
-                ^ name[name.len() / 2]
-                ^ name[name.len() - 1]
-                ^ args[args.len() - 1]
-                ^ args[0];
+            let key = (u64::from(record.model) << 32 | u64::from(record.sk_id), record.node_id);
+            *found = match self.by_ids.get(&key) {
+                Some(template) => *template,
+                None => self.build(key, record, names),
+            };
+            len += (found.name[1] - found.name[0] + found.args[1] - found.args[0]) as usize;
         }
-        std::hint::black_box(touched);
         len
     }
 
-    /// The two parts. Neither is empty.
+    /// The two parts.
     #[inline]
     pub fn text(&self, template: &Template) -> (&[u8], &[u8]) {
         (&self.text[range(template.name)], &self.text[range(template.args)])
     }
 
     #[cold]
-    fn build(&mut self, key: [u32; 3], record: &Record, names: &Names) -> Template {
+    fn build(&mut self, key: Ids, record: &Record, names: &Names) -> Template {
         let &Record { model, sk_id, node_id, .. } = record;
         let node = names.node(model, sk_id, node_id);
         let named =

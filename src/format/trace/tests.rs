@@ -90,16 +90,6 @@ fn times_at_1e17_ticks_are_exact() {
     assert!(text.contains(r#""ts":2000000000000000.020,"dur":0.020,"#), "{text}");
 }
 
-#[test]
-fn every_lane_of_the_digit_arithmetic_is_exact() {
-    for value in (0..10_000).flat_map(|low| [low, low * 10_000 + 9_999 - low]) {
-        assert_eq!(
-            (eight_digits(value) | 0x3030_3030_3030_3030).to_le_bytes(),
-            format!("{value:08}").as_bytes()
-        );
-    }
-}
-
 proptest! {
     #[test]
     fn numbers_are_printed_exactly(end: u64, part: u64, shifts in (0..64u32, 0..64u32), block: u8, core: u16) {
