@@ -145,3 +145,32 @@ pub fn dump(workload: &Workload, steps: u64, slot_bytes: u32) -> (Vec<u8>, Meta)
     };
     (machine.with_memory(address, len, |memory| memory.to_vec()).unwrap(), meta)
 }
+
+/// A source with host events added, which it serves a few at a time.
+#[cfg(test)]
+pub struct WithHost(pub Box<dyn Source>, pub Vec<HostEvent>);
+
+#[cfg(test)]
+impl Source for WithHost {
+    fn scan(
+        &self,
+        range_ns: std::ops::RangeInclusive<u64>,
+        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        self.0.scan(range_ns, visit)
+    }
+
+    fn scan_host(
+        &self,
+        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        let mut horizon_ns = u64::MAX;
+        let batches = self.1.chunks(3).rev().map(|events| {
+            let batch = HostBatch { events, horizon_ns, lost: 0 };
+            horizon_ns = events.iter().map(|it| it.time_ns).fold(horizon_ns, u64::min);
+            batch
+        });
+        let _ = batches.collect::<Vec<_>>().into_iter().rev().try_for_each(visit);
+        Ok(())
+    }
+}

@@ -8,7 +8,7 @@ use skprof::internals;
 
 use crate::host;
 use crate::measure::Target::{self, AtLeast, AtMost};
-use crate::measure::{best, cost, row, size, skprof, thread_cpu};
+use crate::measure::{RUNS, best, cost, row, size, skprof, thread_cpu};
 
 /// Runs a host that records into a fresh `out`, and returns its figures.
 fn play(folder: &Path, role: &str, settings: &str) -> Vec<f64> {
@@ -131,7 +131,9 @@ pub fn live(folder: &Path) {
             Target::None,
         )
     };
-    share("once with JSON", &play(folder, "paced 1 2.5", "ASCEND_PROF_SK_ON=5120"));
+    // A virtual machine's first use of page cache costs several times what later uses do.
+    let with_json = (0..RUNS).map(|_| play(folder, "paced 1 2.5", "ASCEND_PROF_SK_ON=5120"));
+    share("once with JSON", &with_json.min_by(|a, b| a[2].total_cmp(&b[2])).unwrap());
     share(
         "once without JSON",
         &play(folder, "paced 1 2.5", "ASCEND_PROF_SK_ON=5120 SKPROF_JSON=off"),

@@ -1,5 +1,7 @@
 //! What the graph compiler calls for each superkernel. All of it works with profiling off.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::process::process;
 use crate::data::{Error, ErrorKind, KernelType, Name};
 use crate::format::shape;
@@ -51,6 +53,7 @@ pub fn register_superkernel(
         nodes,
         device_args,
     );
+    process.built.fetch_add(uses_device.into(), Relaxed);
     if let Some(recorder) = recorder {
         if uses_device && result.is_ok() {
             process.note_device_use();

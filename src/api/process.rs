@@ -1,12 +1,13 @@
 //! The state that a process has one of, and the hooks that end its recording in time.
 
 use std::panic::catch_unwind;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
 use crate::data::{Error, ErrorKind};
-use crate::device::{Acl, Listener, Msprof, ProfilerCommand, Teardown};
+use crate::device::{Acl, Driver, Listener, Msprof, ProfilerCommand, Teardown};
 use crate::os::{self, ForkLocal, lock};
 use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
 
@@ -28,6 +29,10 @@ pub struct Process {
     acl: OnceLock<Result<Arc<Acl>, String>>,
     msprof: OnceLock<Result<Msprof, String>>,
     hooked: AtomicBool,
+    /// Launches that have been built. A recorder that starts later has none of them.
+    pub built: AtomicU64,
+    /// The profiler may have been running when we registered, and has sent no start since.
+    expects_replay: AtomicBool,
 }
 
 /// This process's state.
@@ -150,12 +155,14 @@ impl Process {
             LogLevel::Info,
             format_args!("recording into {} ({modes})", recorder.folder().display()),
         );
-        *lock(&self.recorder) = Some(recorder);
+        *lock(&self.recorder) = Some(recorder.clone());
+        let earlier = self.built.load(Relaxed);
+        if earlier > 0 {
+            recorder.shared.unrecorded.fetch_add(earlier, Relaxed);
+            log.warn(format_args!("{earlier} superkernels were built before this recording began, and are not in it; call skprof_init first"));
+        }
 
         if self.hooked.swap(true, Relaxed) {
-            log.warn(
-                "recording starts anew; graphs that were built before the shutdown are not in it",
-            );
             return Ok(());
         }
         os::stay_loaded();
@@ -165,6 +172,8 @@ impl Process {
                 "{error}; call skprof_shutdown before resetting a device or finalising ACL"
             ));
         }
+        self.expects_replay
+            .store(self.msprof().is_ok_and(|msprof| msprof.path() != Path::new("")), Relaxed);
         // This comes last, since the profiler may replay a start at once on another thread.
         match self.msprof().map(|msprof| msprof.listen::<Hooks>()) {
             Ok(true) => {}
@@ -217,10 +226,17 @@ impl Teardown for Hooks {
 }
 
 impl Listener for Hooks {
-    fn command(command: ProfilerCommand) {
+    fn command(mut command: ProfilerCommand) {
         with_recorder(|process, recorder| {
+            // A replay, which comes on a thread with no context, may name only the last device.
+            if let ProfilerCommand::Start(switch) = &mut command
+                && process.expects_replay.swap(false, Relaxed)
+                && process.acl().is_ok_and(|acl| acl.current_context().is_err())
+            {
+                switch.devices.clear();
+            }
             recorder
-                .follow_profiler(command, &process.msprof().map(Msprof::path).unwrap_or_default())
+                .follow_profiler(command, &process.msprof().map(Msprof::path).unwrap_or_default());
         });
     }
 }

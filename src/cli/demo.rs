@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -204,10 +205,12 @@ fn record(
     let dies = u64::from(rank * args.devices)..u64::from((rank + 1) * args.devices);
     let workloads: Vec<_> = dies.map(|die| workload(args, die)).collect();
     let (slot_kib, rank_text) = (args.slot_kib.to_string(), rank.to_string());
+    let pieces: Vec<_> = folder.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
+    let pattern = pieces.join(&b"%%"[..]);
     let variables = [
         ("ASCEND_PROF_SK_ON", OsStr::new(&slot_kib)),
         ("SKPROF_BUFFER", args.buffer.as_ref()),
-        ("SKPROF_DIR", folder.as_ref()),
+        ("SKPROF_DIR", OsStr::from_bytes(&pattern)),
         ("RANK", rank_text.as_ref()),
         ("SKPROF_DISK_MIB", "1000000".as_ref()),
     ];

@@ -111,7 +111,15 @@ pub(super) fn run(_: Args) -> anyhow::Result<Outcome> {
     match Settings::from_env() {
         Ok(Some(settings)) => findings.settings(&settings, chip),
         Ok(None) => {
-            findings.say("note", "profiling is off; set ASCEND_PROF_SK_ON=1024 for the server")
+            findings.say("note", "profiling is off; set ASCEND_PROF_SK_ON=1024 for the server");
+            let if_on = |name: &str| {
+                if name == "ASCEND_PROF_SK_ON" {
+                    Some("1024".into())
+                } else {
+                    std::env::var_os(name)
+                }
+            };
+            Settings::read(&if_on).map_or_else(|error| findings.problem(error.to_string()), drop);
         }
         Err(error) => findings.problem(error.to_string()),
     }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use crate::data::{FileError, IoContext};
+use crate::format::layout;
 use crate::os::Reservation;
 
 /// An unbuffered output. Dropping it without [`Output::commit`] leaves the old file alone.
@@ -45,7 +46,14 @@ impl Output {
             let is_old = |input: &Path| {
                 fs::metadata(input).is_ok_and(|it| (it.dev(), it.ino()) == (old.dev(), old.ino()))
             };
-            if inputs.into_iter().any(is_old) {
+            // A recording's other files are inputs too, though only the richest of them is read.
+            let is_recorded =
+                path.file_name().is_some_and(|name| layout::is_output(name.as_encoded_bytes()));
+            let sibling = |input: &Path| input.with_file_name(path.file_name().unwrap_or_default());
+            if inputs
+                .into_iter()
+                .any(|input| is_old(input) || is_recorded && is_old(&sibling(input)))
+            {
                 return Err(FileError::new(
                     path,
                     "the output is also an input",

@@ -36,14 +36,14 @@ pub(super) struct Args {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("h", 3.6e6)];
+    let units = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("min", 6e4), ("h", 3.6e6)];
     let millis = units.iter().find_map(|(unit, millis)| {
         Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * millis)
     });
     let valid = millis.filter(|millis| (1.0..=MAX_DURATION_MS as f64).contains(millis));
     valid
         .map(|millis| Duration::from_millis(millis as u64))
-        .ok_or("give a time from 1ms to 24h with its unit: ms, s, m or h")
+        .ok_or("give a time from 1ms to 24h with its unit: ms, s, min or h")
 }
 
 enum State {
@@ -119,7 +119,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         return Err(FileError::new(
             &args.folder,
             "no process under it recorded a window",
-            "start the server with ASCEND_PROF_SK_ON and SKPROF_START=manual",
+            "see the reason that is given for each",
         )
         .into());
     }

@@ -40,6 +40,7 @@ pub struct DeviceInfo {
     pub buffer: Option<String>,
 }
 
+#[cfg(feature = "cli")]
 impl DeviceInfo {
     /// The chip family, if it is known.
     pub fn chip(&self) -> Option<super::Chip> {

@@ -79,6 +79,7 @@ impl Loss {
     }
 
     /// Whether nothing was lost.
+    #[cfg(feature = "cli")]
     pub fn is_none(&self) -> bool {
         self.gaps.is_empty()
     }

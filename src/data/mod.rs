@@ -8,6 +8,7 @@ mod loss;
 mod name;
 mod names;
 mod record;
+#[cfg(feature = "cli")]
 mod recording;
 mod status;
 mod tensor;
@@ -20,6 +21,7 @@ pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable};
 pub use names::{KernelType, Names, Node, Superkernel};
 pub use record::Record;
+#[cfg(feature = "cli")]
 pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};
 pub use skprof_kernel_abi::{Chip, CoreKind};
 pub use status::{Error, ErrorKind};

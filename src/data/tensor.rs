@@ -1,5 +1,6 @@
 //! A node's inputs and outputs.
 
+#[cfg(feature = "cli")]
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ pub struct Tensor {
     pub shape: Vec<u32>,
 }
 
+#[cfg(feature = "cli")]
 impl Tensor {
     /// The data type as the profiler spells it, such as `FLOAT16`.
     pub fn data_type_name(&self) -> Cow<'static, str> {

@@ -48,7 +48,7 @@ pub struct Run {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HostLoss {
-    /// Events that came faster than they could be stored.
+    /// Events that came too fast, or while no device was recording.
     pub dropped: u64,
     /// Pops with no push, and ranges that a stop or the end of their thread closed.
     pub unbalanced: u64,
@@ -71,7 +71,7 @@ pub struct DeviceMeta {
 pub struct Tally {
     /// Records written.
     pub records: u64,
-    /// The files were finished. If not, the process still runs or it died.
+    /// The files are whole. If not, a window is still open or the process died in one.
     pub closed: bool,
     /// What is missing.
     pub loss: Loss,

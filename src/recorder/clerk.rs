@@ -36,20 +36,19 @@ pub fn blank_meta(settings: &Settings) -> Meta {
 
 /// Collects host events and queues them for every device's capture.
 pub fn forward_host_events(shared: &Shared, stations: &[Arc<Station>], stopped: bool) {
-    // Until there is a capture, they wait on their threads.
+    // Until there is a capture, living threads keep theirs.
     if stations.is_empty() {
-        return;
+        return shared.host.shed();
     }
     let events: Arc<[HostEvent]> = shared.host.collect(stopped).into();
-    for station in stations.iter().filter(|_| !events.is_empty()) {
-        let its_events = events.clone();
-        if !station
-            .worker
-            .submit(move |session| session.output.add_host_events(&its_events))
-            .is_queued()
-        {
-            shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
-        }
+    if events.is_empty() {
+        return;
+    }
+    let recording: Vec<_> = stations.iter().filter(|station| station.is_recording()).collect();
+    let refused =
+        recording.iter().filter(|station| !station.offer_host_events(events.clone())).count();
+    if refused > 0 || recording.is_empty() {
+        shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::folder::{Folder, GrowingFile};
 use super::registry::Mirror;
@@ -127,6 +128,7 @@ impl Files {
     pub fn end(&mut self) -> Result<(), FileError> {
         self.trace.iter_mut().for_each(|(_, file)| file.trim());
         self.capture.end();
+        self.shared.disk_spent.fetch_add(capture::END_BYTES, Relaxed);
         let written = self.write_notes();
         self.capture_file.trim();
         written
@@ -134,9 +136,9 @@ impl Files {
 
     /// Follows the end chunk with another, so that a capture which stops now reads as cut. If
     /// there is no room even for that, the end chunk has to go.
-    pub fn reopen(&mut self) -> Result<(), FileError> {
+    pub fn reopen(&mut self) -> Result<(), Stop> {
         self.capture.identity(&self.shared.settings.process, &self.device);
-        self.write_notes().inspect_err(|_| self.capture_file.shorten(capture::END_BYTES))
+        self.write_capture().inspect_err(|_| self.capture_file.shorten(capture::END_BYTES))
     }
 
     fn write_trace(&mut self) -> Result<(), Stop> {

@@ -16,6 +16,8 @@ const MAX_DEPTH: usize = 1024;
 /// A thread that makes up a new name for every range starts its table anew at this size.
 const MAX_NAMES: usize = 4096;
 
+const LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_millis(100);
+
 /// Says whether host events are wanted: bit 0. The other bits number the [`HostLog`] that wants
 /// them, and are 0 if there is none.
 #[derive(Default)]
@@ -232,7 +234,11 @@ impl HostLog {
         let threads = lock(&self.threads).clone();
         for thread in threads {
             let exited_ns = Some(thread.exited_ns.load(Relaxed)).filter(|&time| time != 0);
-            let mut buffer = lock(&thread.buffer);
+            // The thread may be this one, calling `exit` from a signal handler in mid-range.
+            let Some(mut buffer) = os::lock_within(&thread.buffer, LOCK_PATIENCE) else {
+                self.lose(HostLoss { dropped: stopped.into(), unbalanced: 0 });
+                continue;
+            };
             if let Some(end_ns) = exited_ns.or(stopped.then(os::host_clock_ns)) {
                 buffer.close_all(end_ns);
             }
@@ -267,6 +273,18 @@ impl HostLog {
             }
         }
         all
+    }
+
+    /// While there is nowhere to put events: counts loss, and drops those of threads that have exited.
+    pub fn shed(&self) {
+        lock(&self.threads).retain(|thread| {
+            let lives = thread.exited_ns.load(Relaxed) == 0;
+            if let Ok(mut buffer) = thread.buffer.try_lock() {
+                buffer.loss.dropped += if lives { 0 } else { buffer.events.len() as u64 };
+                self.lose(std::mem::take(&mut buffer.loss));
+            }
+            lives
+        });
     }
 
     /// The names of living threads, for a file that missed them.
@@ -334,6 +352,23 @@ mod tests {
             ("sampler", Kind::ThreadName, vec![("open", 5)])
         );
         assert!(lock(&log.threads).is_empty() && log.thread_names().is_empty());
+    }
+
+    #[test]
+    fn with_no_capture_an_exited_threads_events_are_counted_and_freed() {
+        let log = recording();
+        let mark = || log.record(|buffer| buffer.add(b"mark", 1, Kind::Mark));
+        std::thread::scope(|scope| scope.spawn(mark).join().unwrap());
+        mark();
+        log.shed();
+        assert_eq!((log.loss().dropped, lock(&log.threads).len()), (1, 1));
+    }
+
+    #[test]
+    fn collecting_in_the_middle_of_a_call_does_not_hang() {
+        let log = recording();
+        log.record(|_| assert_eq!(log.collect(true), []));
+        assert_eq!(log.loss().dropped, 1);
     }
 
     #[test]

@@ -244,7 +244,7 @@ impl Recorder {
     /// Drains the tail of a device that is about to be reset. Only this thread can still use it.
     pub fn before_reset(&self, device: i32) {
         let Some(station) = self.station(device) else { return };
-        let Some(buffer) = lock(&station.buffer).take() else { return };
+        let Some(buffer) = lock(&station.buffer).clone() else { return };
         self.forward_host_events(false);
         // A job that needs no device, so that the events are in before the files are finished.
         let queue_is_done = station.worker.submit(|_| ()).wait();
@@ -252,7 +252,7 @@ impl Recorder {
             queue_is_done
                 .and_then(|()| station.worker.borrow(|session| session.retire(Thread::Borrowed))),
         );
-        buffer.revoke();
+        station.withdraw(&buffer);
         if retired.is_err() {
             // Should the thread recover, it finishes the files and finds every device call refused.
             station.worker.submit(|session| session.retire(Thread::Own));
@@ -264,10 +264,13 @@ impl Recorder {
     pub fn retire_devices(&self) -> Result<(), Error> {
         self.forward_host_events(false);
         let stations = self.stations();
-        let buffers: Vec<_> =
-            stations.iter().filter_map(|station| lock(&station.buffer).take()).collect();
+        // They stay in place meanwhile, so that a reset on another thread waits for this drain.
+        let buffers: Vec<_> = stations
+            .iter()
+            .filter_map(|station| Some((station, lock(&station.buffer).clone()?)))
+            .collect();
         let retired = self.on_each(&stations, |session| session.retire(Thread::Own));
-        buffers.iter().for_each(|buffer| buffer.revoke());
+        buffers.iter().for_each(|(station, buffer)| station.withdraw(buffer));
         retired.and(self.write_meta(false))
     }
 

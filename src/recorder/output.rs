@@ -78,7 +78,7 @@ impl Output {
         self.stopped.as_ref().map_or(Ok(()), |(_, error)| Err(error.clone()))
     }
 
-    /// Whether the files can take more. They cannot between a reset and the next set-up.
+    /// Whether the files can take more. They are finished between windows.
     fn is_writable(&self) -> bool {
         self.stopped.is_none() && !self.ledger.total.closed
     }
@@ -100,21 +100,20 @@ impl Output {
         (self.ledger.window().or(self.closed_window), self.ledger.window_loss.clone())
     }
 
-    /// Takes a new buffer's records from now on.
-    pub fn resume(&mut self) {
-        if self.stopped.is_none() && std::mem::take(&mut self.ledger.total.closed) {
-            self.files.reopen().unwrap_or_else(|error| self.stop(error.into()));
-        }
-    }
-
-    /// Opens a window on so many cores.
+    /// Opens a window on so many cores, unless the files can take no more.
     pub fn open_window(&mut self, cores: u16) {
+        if std::mem::take(&mut self.ledger.total.closed) {
+            self.files.reopen().unwrap_or_else(|stop| self.stop(stop));
+        }
+        if self.stopped.is_some() {
+            return;
+        }
         self.ledger.open_window(cores);
         (self.window_announced, self.closed_window) = (false, None);
         self.warned.remove(&GapCause::SlotFull);
     }
 
-    /// Closes the window.
+    /// Closes the window and finishes the files.
     pub fn close_window(&mut self) {
         self.commit();
         if !self.is_open() {
@@ -122,7 +121,7 @@ impl Output {
         }
         self.closed_window = self.ledger.close_window();
         self.closed_window.iter().for_each(|window| self.files.capture.window(window));
-        self.commit();
+        self.finish();
     }
 
     /// Call this between reading slot headers and reading records, so that they all have names.
@@ -255,7 +254,7 @@ impl Output {
         }
     }
 
-    /// Finishes the files. [`Self::resume`] goes on after them.
+    /// Finishes the files. A later window goes on after them.
     pub fn finish(&mut self) {
         self.update_names();
         self.commit();

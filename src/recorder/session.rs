@@ -54,7 +54,9 @@ impl Session {
             let _ = self.retire(Thread::Own);
         }
         self.drain = Some(Drain::new(buffer, &self.output.shared.settings));
-        self.output.resume();
+        if !open {
+            self.output.finish();
+        }
         let opened = self.set_window(open);
         self.drain.iter_mut().for_each(|drain| drain.is_new = false);
         opened
@@ -92,9 +94,12 @@ impl Session {
 
     /// Writes all that the device has announced.
     pub fn flush(&mut self) -> Result<(), Error> {
+        self.catch_up(Stragglers::Keep)
+    }
+
+    fn catch_up(&mut self, stragglers: Stragglers) -> Result<(), Error> {
         self.with_drain(|drain, output| {
-            let result =
-                if output.is_open() { drain.catch_up(output, Stragglers::Keep) } else { Ok(()) };
+            let result = if output.is_open() { drain.catch_up(output, stragglers) } else { Ok(()) };
             output.update_names();
             output.commit();
             result
@@ -141,8 +146,8 @@ impl Session {
         folder: Option<&Folder>,
         goes_on: bool,
     ) -> Option<Result<DeviceMeta, Error>> {
-        // What a failure here costs stays in the ledger.
-        let _ = self.flush();
+        // The copy cannot be added to later, so whatever is not read now must be a gap in it.
+        let _ = self.catch_up(Stragglers::GiveUp);
         let copied = folder.map(|folder| self.output.copy_section(folder));
         if !goes_on {
             self.in_profiler_run = false;

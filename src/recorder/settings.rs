@@ -134,6 +134,7 @@ impl Settings {
         let folder = expand(
             pattern.as_bytes(),
             &[
+                ("%%", "%".into()),
                 ("%pid", pid.to_string()),
                 ("%host", host.replace('/', "_")),
                 ("%rank", rank.unwrap_or(0).to_string()),
@@ -229,8 +230,8 @@ mod tests {
         };
         assert_eq!(folder(""), PathBuf::from(format!("sk_meta/{}", std::process::id())));
         assert_eq!(
-            folder("/a%/%host/r%rank"),
-            PathBuf::from(format!("/a%/{}/r7", os::host_name()))
+            folder("/a%/%%pid/%host/r%rank"),
+            PathBuf::from(format!("/a%/%pid/{}/r7", os::host_name()))
         );
     }
 }

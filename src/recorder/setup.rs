@@ -102,6 +102,10 @@ impl Recorder {
                 session.attach(its_buffer, open)
             })
         };
+        if !attached.is_queued() {
+            buffer.free_unused();
+            return Err(Error::new(ErrorKind::Timeout, "its dump thread is stuck"));
+        }
         // Slots must be armed before the first launch. Polls retry what fails, and state the gap.
         let _ = station.outcome(attached.wait());
         *lock(&station.buffer) = Some(buffer.clone());

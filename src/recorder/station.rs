@@ -7,7 +7,7 @@ use super::output::Output;
 use super::session::Session;
 use super::shared::Shared;
 use super::worker::{Pulse, Worker};
-use crate::data::{Chip, DeviceInfo, Error, ErrorKind, Gap, GapCause};
+use crate::data::{Chip, DeviceInfo, Error, ErrorKind, Gap, GapCause, HostEvent};
 use crate::device::Buffer;
 use crate::format::meta::{DeviceMeta, Tally};
 use crate::os::lock;
@@ -23,6 +23,8 @@ pub struct Station {
     published: Arc<Mutex<Tally>>,
     /// A caller gave up waiting for the tail.
     abandoned: AtomicBool,
+    /// Each queued job of host events holds a reference.
+    host_tickets: Arc<()>,
     shared: Arc<Shared>,
 }
 
@@ -43,8 +45,35 @@ impl Station {
             buffer: Mutex::default(),
             published,
             abandoned: false.into(),
+            host_tickets: Arc::default(),
             shared,
         })
+    }
+
+    /// Whether a window is open, as of the thread's latest job or poll.
+    pub fn is_recording(&self) -> bool {
+        !lock(&self.published).closed
+    }
+
+    /// Forbids further use of a buffer, and gives it to no more launches.
+    pub fn withdraw(&self, buffer: &Arc<Buffer>) {
+        buffer.revoke();
+        lock(&self.buffer).take_if(|current| Arc::ptr_eq(current, buffer));
+    }
+
+    /// Queues host events for the capture, and says whether there was room. A thread that is stuck
+    /// must have room left for the jobs that stop it.
+    pub fn offer_host_events(&self, events: Arc<[HostEvent]>) -> bool {
+        const MOST_QUEUED: usize = 16;
+        let ticket = self.host_tickets.clone();
+        Arc::strong_count(&ticket) <= MOST_QUEUED
+            && self
+                .worker
+                .submit(move |session| {
+                    session.output.add_host_events(&events);
+                    drop(ticket);
+                })
+                .is_queued()
     }
 
     /// The device's entry in `sk_meta.json`.

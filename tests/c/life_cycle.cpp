@@ -102,6 +102,18 @@ static const std::map<std::string, std::function<void()>> kCases = {
          assert(count_entries("/proc/self/fd") == files);
          run(superkernel, 10);
      }},
+    {"reset_during_shutdown",
+     [] {
+         run(on_device(0), 10), standin_set_faults(0, 1000, 20000, 0);
+         std::thread resetter([] { usleep(50000), aclrtResetDevice(0); });
+         skprof_shutdown(), resetter.join();
+     }},
+    {"built_before_init",
+     [] {
+         std::vector<uint64_t> args = empty_args();
+         assert(skprof_register_superkernel("47_1", 0, "early", nullptr, 0, args.data(), 8 * args.size()) == SKPROF_OK);
+         run(on_device(0), 10);
+     }},
     {"fork", fork_under_load},
     {"fork_before_any_device",
      [] {
@@ -135,7 +147,7 @@ static const std::map<std::string, std::function<void()>> kCases = {
      }},
     {"profiler_first",
      [] {
-         standin_profiler_start("PROF_1", kDevices, 1);
+         standin_profiler_start("PROF_1", kDevices, 2);
          const Superkernel superkernel = on_device(0);
          standin_profiler_await_replay();
          run(superkernel, 10), standin_profiler_stop(), _exit(0);

@@ -48,7 +48,8 @@ fn the_dump_and_the_capture_replay_to_the_live_trace() {
 fn an_output_never_replaces_an_input_and_a_failed_run_leaves_it_alone() {
     let scratch = demo("--steps 2");
     fs::hard_link(scratch.path("d/sk_gm_device_0.bin"), scratch.path("same")).unwrap();
-    for output in ["d/sk_gm_device_0.bin", "same", "d/sk_meta.json"] {
+    for output in ["d/sk_gm_device_0.bin", "same", "d/sk_meta.json", "d/sk_capture_device_0.skcap"]
+    {
         assert_eq!(
             scratch
                 .skprof(&format!("replay d/sk_gm_device_0.bin -o {output}"))

@@ -95,6 +95,21 @@ fn a_chip_that_we_do_not_know_gets_no_buffer() {
 }
 
 #[test]
+fn no_device_call_follows_a_reset_that_overlaps_a_shutdown() {
+    let (scratch, ran) = run("reset_during_shutdown", "");
+    ran.ok();
+    let recorded = &scratch.json("out/sk_meta.json")["devices"][0]["recorded"];
+    assert!(recorded["records"] == 240 || recorded["loss"]["uncounted_gaps"] != 0, "{recorded}");
+}
+
+#[test]
+fn a_superkernel_built_before_init_is_stated_as_missing() {
+    let (scratch, ran) = run("built_before_init", "");
+    ran.ok().says("1 superkernels were built before");
+    scratch.skprof("summary out").ok().says("Not complete");
+}
+
+#[test]
 fn a_forked_child_exits_and_touches_nothing_of_its_parents() {
     let (scratch, ran) = run("fork", "");
     ran.ok();

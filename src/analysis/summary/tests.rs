@@ -1,11 +1,9 @@
-use std::ops::{ControlFlow, RangeInclusive};
-
 use skprof_sim::{Plants, Workload};
 
 use super::*;
 use crate::analysis::Filter;
 use crate::analysis::simulated::{self, node, parent};
-use crate::data::{Anchor, Batch, Chip, HostBatch, HostEvent, HostEventKind, Source};
+use crate::data::{Anchor, Chip, HostEvent, HostEventKind};
 use crate::testing;
 
 fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
@@ -131,26 +129,6 @@ fn with_anchors_the_late_rank_is_found_although_its_counter_is_far_behind() {
     );
 }
 
-struct WithHost(Box<dyn Source>, Vec<HostEvent>);
-
-impl Source for WithHost {
-    fn scan(
-        &self,
-        range_ns: RangeInclusive<u64>,
-        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        self.0.scan(range_ns, visit)
-    }
-
-    fn scan_host(
-        &self,
-        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        let _ = visit(HostBatch { events: &self.1, horizon_ns: u64::MAX, lost: 0 });
-        Ok(())
-    }
-}
-
 #[test]
 fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
     let workload = Workload::default();
@@ -163,7 +141,7 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
             wall_ns: 1 << 60,
             error_ns: 0,
         }];
-        recording.source = Box::new(WithHost(recording.source, events));
+        recording.source = Box::new(crate::testing::WithHost(recording.source, events));
         let summary =
             summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
         let mut rows: Vec<_> =

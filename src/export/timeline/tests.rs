@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, RangeInclusive};
 
 use proptest::prelude::*;
 
@@ -105,32 +104,6 @@ fn seen(track: &str, name: &str, start_ns: u64, end_ns: u64, depth: usize) -> Se
     (track.into(), name.into(), start_ns, end_ns, depth)
 }
 
-struct WithHost(MemorySource, Vec<HostEvent>);
-
-impl Source for WithHost {
-    fn scan(
-        &self,
-        range_ns: RangeInclusive<u64>,
-        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        self.0.scan(range_ns, visit)
-    }
-
-    fn scan_host(
-        &self,
-        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        let mut horizon_ns = u64::MAX;
-        let batches = self.1.chunks(3).rev().map(|events| {
-            let batch = HostBatch { events, horizon_ns, lost: 0 };
-            horizon_ns = events.iter().map(|it| it.time_ns).fold(horizon_ns, u64::min);
-            batch
-        });
-        let _ = batches.collect::<Vec<_>>().into_iter().rev().try_for_each(visit);
-        Ok(())
-    }
-}
-
 fn record(sk_id: u32, node_id: u32, start_ns: u64, end_ns: u64) -> Record {
     Record { sk_id, node_id, ..simulated::parent(0, (0, 1), start_ns, end_ns) }
 }
@@ -148,7 +121,8 @@ fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
     let mut recording = simulated::of_records(records.clone());
     recording.names.insert(0, &Name::new("48_1").into(), Default::default());
     recording.anchors = vec![Anchor { device_ns: 0, host_ns: 0, wall_ns: 0, error_ns: 0 }];
-    recording.source = Box::new(WithHost(MemorySource::new(vec![records]), events));
+    recording.source =
+        Box::new(crate::testing::WithHost(Box::new(MemorySource::new(vec![records])), events));
     recording
 }
 

@@ -130,7 +130,7 @@ impl Encoder {
         }
     }
 
-    /// Says that nothing is missing up to here. More may follow, if the device is set again.
+    /// Says that nothing is missing up to here. A later window may follow.
     pub fn end(&mut self) {
         self.end_records();
         Header { kind: kind::END, ..Header::default() }.frame(&[], &mut self.ready);

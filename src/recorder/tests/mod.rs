@@ -119,6 +119,11 @@ impl Case {
         Files::read(self.folder.path(), 0)
     }
 
+    fn files_after_flush(&self) -> Files {
+        self.flush();
+        self.files()
+    }
+
     /// Shuts down, and checks that no rule of the runtime was broken and the files are whole.
     fn finish(&mut self) -> Files {
         self.built.cores.settle();

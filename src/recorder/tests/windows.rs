@@ -138,6 +138,27 @@ fn a_profiler_run_gets_its_window_or_all_since_the_run_before() {
 }
 
 #[test]
+fn a_run_whose_tail_cannot_be_read_says_so() {
+    let (mut case, run) = (case(""), tempfile::tempdir().unwrap());
+    case.rig.machine.set_faults(skprof_sim::Faults { fail_per_mille: 1000, ..Default::default() });
+    case.profile(run.path(), 8);
+    let files = Files::read(run.path(), 0);
+    assert_eq!((files.causes(), files.recording.gaps.len()), (vec![(GapCause::Abandoned, 75)], 75));
+}
+
+#[test]
+fn a_capture_is_whole_between_windows_and_cut_inside_one() {
+    let mut case = case("SKPROF_START=manual");
+    for _ in 0..2 {
+        assert!(!case.files_after_flush().recording.cut);
+        case.window(true);
+        case.launch(1);
+        assert!(case.files_after_flush().recording.cut);
+        case.window(false);
+    }
+}
+
+#[test]
 fn a_run_after_the_slots_have_filled_says_so() {
     let (mut case, runs) = (case(""), [(); 2].map(|()| tempfile::tempdir().unwrap()));
     case.profile(runs[0].path(), 800);

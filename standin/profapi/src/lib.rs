@@ -57,7 +57,8 @@ fn result(text: &[u8]) -> *const u8 {
 pub extern "C" fn MsprofRegisterCallback(module: u32, callback: Option<Callback>) -> i32 {
     let Some(callback) = callback.filter(|_| module == 69) else { return -1 };
     CALLBACKS.lock().unwrap().push(callback);
-    let running = RUNNING.lock().unwrap().clone();
+    // Only the last command is replayed, and that named one device.
+    let running = Vec::from_iter(RUNNING.lock().unwrap().last().copied());
     if !running.is_empty() {
         let replay = move || {
             [INIT, START].into_iter().for_each(|command| send_to(&[callback], command, &running))
