@@ -12,12 +12,12 @@ def compare(run: Callable[[str], Sequence[Sequence[Any]]], summary: dict[str, An
     """Fails unless `run`, which has the view `launches`, gives the numbers of the summary."""
     assert not summary["estimated"]
     names = {it["id"]: it["name"] for it in summary["families"]}
-    ranks = sorted(summary["ranks"], key=lambda it: (-it["excess_ns"], it["rank"]))
+    ranks = sorted(summary["ranks"], key=lambda it: (-it["excess_ns"], it["rank"], it["device"]))
     keys = ["name", "launches", "total_ns", "share", "p50_ns", "p99_ns", "max_ns"]
     expected = {
         "top_families": [[it[key] for key in keys] for it in summary["families"]],
         "slow_rank": [
-            [*(it[key] for key in ("rank", "launches", "total_ns", "excess_ns")), slow]
+            [*(it[key] for key in ("rank", "device", "launches", "total_ns", "excess_ns")), slow]
             for it in ranks
             for slow in [names.get(it["slow_family"])]
         ],

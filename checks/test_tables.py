@@ -74,3 +74,18 @@ def test_the_queries_agree_with_the_summary_of_16_ranks(skprof, tmp_path):
     view = f"create view launches as from '{tmp_path}/launches/*/*/*.parquet'"
     summary = json.loads(skprof("summary", tmp_path / "run", "--json").stdout)
     cluster.compare(lambda sql: query(f"{view}; {sql}"), summary)
+
+
+def test_processes_with_several_devices_stay_apart(skprof, tmp_path):
+    options = ["--ranks", 2, "--devices", 2, "--steps", 6, "--superkernels", 16, "--record-only"]
+    skprof("demo", *options, "-o", tmp_path / "run")
+    for process in (tmp_path / "run").iterdir():
+        done = skprof(
+            "export", process, "--format", "parquet", "--table", "launches", "-o", tmp_path
+        )
+        assert "numbered anew" in str(done.stderr)
+    view = f"create view launches as from '{tmp_path}/launches/*/*/*.parquet'"
+    summary = json.loads(skprof("summary", tmp_path / "run", "--json").stdout)
+    for row in summary["ranks"]:
+        row["rank"] //= 2
+    cluster.compare(lambda sql: query(f"{view}; {sql}"), summary)

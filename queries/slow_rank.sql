@@ -2,24 +2,25 @@
 -- Needs a view `launches` of `skprof export --format parquet --table launches`.
 --
 -- Ranks are compared by medians, so that one outlier does not make a rank look slow.
+-- The devices of one process share its rank, so each counts on its own.
 WITH superkernels AS (
     SELECT
-        rank, family, collective,
+        rank, device, family, collective,
         count(*) AS launches,
         sum(duration_ns) AS total_ns,
         percentile_cont(0.5) WITHIN GROUP (ORDER BY duration_ns) AS p50_ns
     FROM launches
     WHERE complete
-    GROUP BY rank, model, sk_id, family, collective
+    GROUP BY rank, device, model, sk_id, family, collective
 ),
 families AS (
     SELECT
-        rank, family, collective,
+        rank, device, family, collective,
         sum(launches) AS launches,
         sum(total_ns) AS total_ns,
         sum(p50_ns * launches) / sum(launches) AS typical_ns
     FROM superkernels
-    GROUP BY rank, family, collective
+    GROUP BY rank, device, family, collective
 ),
 median_rank AS (
     SELECT
@@ -32,7 +33,7 @@ median_rank AS (
 excesses AS (
     -- A slow rank makes the others wait in a collective, so being quick there is no credit.
     SELECT
-        rank, family, launches, total_ns,
+        rank, device, family, launches, total_ns,
         CASE
             WHEN collective AND (typical_ns < usual_ns OR ranks <= 2) THEN 0
             ELSE (typical_ns - usual_ns) * launches
@@ -41,10 +42,11 @@ excesses AS (
 )
 SELECT
     rank,
+    device,
     sum(launches) AS launches,
     sum(total_ns) AS total_ns,
     sum(excess_ns) AS excess_ns,
     CASE WHEN max(excess_ns) > 0 THEN max_by(family, excess_ns) END AS slow_family
 FROM excesses
-GROUP BY rank
-ORDER BY excess_ns DESC, rank
+GROUP BY rank, device
+ORDER BY excess_ns DESC, rank, device

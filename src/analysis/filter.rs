@@ -44,8 +44,13 @@ impl Filter {
         self.models.is_empty()
             && self.families.is_empty()
             && self.names.is_empty()
-            && self.time_ns.is_none()
-            && [&self.superkernels, &self.steps, &self.windows].iter().all(|list| list.is_empty())
+            && self.superkernels.is_empty()
+            && self.keeps_all_times()
+    }
+
+    /// Whether every launch of a wanted superkernel is wanted.
+    pub fn keeps_all_times(&self) -> bool {
+        self.time_ns.is_none() && self.steps.is_empty() && self.windows.is_empty()
     }
 
     /// The filter as it applies to one scan of one recording.
@@ -93,15 +98,20 @@ pub struct Selection<'a> {
 impl Selection<'_> {
     /// Whether a launch is wanted.
     pub fn keeps(&mut self, launch: &Launch<'_>) -> bool {
-        if self.verdicts.len() <= launch.key {
-            self.verdicts.resize(launch.key + 1, None);
-        }
         self.starts_ns.contains(&launch.start_ns)
             && allows(&self.filter.steps, Some(launch.step))
             && allows(&self.filter.windows, Some(launch.window))
-            && *self.verdicts[launch.key].get_or_insert_with(|| {
-                self.filter.keeps_superkernel(self.recording, launch.model, launch.sk_id)
-            })
+            && self.keeps_superkernel(launch)
+    }
+
+    /// Whether a launch's superkernel is wanted, at whatever time.
+    pub fn keeps_superkernel(&mut self, launch: &Launch<'_>) -> bool {
+        if self.verdicts.len() <= launch.key {
+            self.verdicts.resize(launch.key + 1, None);
+        }
+        *self.verdicts[launch.key].get_or_insert_with(|| {
+            self.filter.keeps_superkernel(self.recording, launch.model, launch.sk_id)
+        })
     }
 
     /// Whether neither this launch nor any later one is wanted.

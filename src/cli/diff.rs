@@ -49,6 +49,7 @@ enum Grouping {
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let base = args.dumps.find(std::slice::from_ref(&args.base))?;
     let new = args.dumps.find(std::slice::from_ref(&args.new))?;
+    args.dumps.warn_if_unused(base.iter().chain(&new));
     let by = match args.by {
         Grouping::Superkernel => By::Superkernel,
         Grouping::Family => By::Family,

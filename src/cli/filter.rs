@@ -2,8 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::UsageError;
+use super::{UsageError, terminal};
 use crate::analysis::Filter;
+use crate::data::RecordingKind;
 use crate::input::Input;
 
 #[derive(Clone, clap::Args)]
@@ -64,6 +65,13 @@ pub(super) fn wanted(filter: &Filter, found: &[Input]) -> Result<Vec<Input>, Usa
         names.extend((found.len() > 4).then(|| format!("{} more", found.len() - 4)));
         let names = names.join(", ");
         return Err(UsageError(format!("--rank and --device match no input; there is {names}")));
+    }
+    let has_no_windows = |input: &&Input| input.kind != RecordingKind::Capture;
+    if let Some(input) = wanted.iter().find(has_no_windows).filter(|_| !filter.windows.is_empty()) {
+        terminal::warn(format_args!(
+            "{}: only a capture has windows, so --window takes all of this file for window 1",
+            input.path.display()
+        ));
     }
     Ok(wanted)
 }

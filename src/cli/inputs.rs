@@ -44,6 +44,17 @@ impl DumpOptions {
         found.warnings.iter().for_each(terminal::warn);
         Ok(found.inputs)
     }
+
+    /// Warns of a flag that applies to none of a command's inputs.
+    pub fn warn_if_unused<'a>(&self, inputs: impl Iterator<Item = &'a Input> + Clone) {
+        let has = |kind| inputs.clone().any(|input| input.kind == kind);
+        if self.meta.is_some() && !has(RecordingKind::Dump) {
+            terminal::warn("--meta is unused: it is for GM dumps, and none is read");
+        }
+        if self.soc.is_some() && !has(RecordingKind::Dump) && !has(RecordingKind::Trace) {
+            terminal::warn("--soc is unused: it is for GM dumps and trace JSON, and none is read");
+        }
+    }
 }
 
 impl Inputs {
@@ -62,12 +73,18 @@ impl Inputs {
 
     /// Like [`Self::find`], for a command that can also work from the profiler's CSV.
     pub fn find_with_csv(&self) -> Result<Vec<Input>, FileError> {
-        self.dumps.find(&self.paths)
+        Ok(self.find_with_base(None)?.0)
     }
 
-    /// The recordings at another path, found with the same `--meta` and `--soc`.
-    pub fn find_other(&self, path: &Path) -> Result<Vec<Input>, FileError> {
-        self.dumps.find(&[path.into()])
+    /// The same, and the recordings at `base`, found with the same `--meta` and `--soc`.
+    pub fn find_with_base(
+        &self,
+        base: Option<&Path>,
+    ) -> Result<(Vec<Input>, Option<Vec<Input>>), FileError> {
+        let found = self.dumps.find(&self.paths)?;
+        let base = base.map(|path| self.dumps.find(&[path.into()])).transpose()?;
+        self.dumps.warn_if_unused(found.iter().chain(base.iter().flatten()));
+        Ok((found, base))
     }
 
     /// These arguments again, for a command that is suggested to the user.

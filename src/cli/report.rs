@@ -33,9 +33,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
-    let (filter, found) = (Filter::from(args.filter), args.inputs.find_with_csv()?);
+    let filter = Filter::from(args.filter);
+    let (found, base) = args.inputs.find_with_base(args.base.as_deref())?;
     let wanted = filter::wanted(&filter, &found)?;
-    let base = args.base.map(|path| args.inputs.find_other(&path)).transpose()?;
     let protected = args.inputs.protected(&[&found, base.as_deref().unwrap_or(&[])].concat());
     let output = Output::create(&args.output, protected.iter().map(PathBuf::as_path))?;
     let mut page = read(&wanted, filter.clone(), args.inputs.words())?;

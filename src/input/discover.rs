@@ -79,7 +79,16 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
             repeat.place.path.display()
         ));
     }
-    Ok(Found { inputs: rank::assign(candidates, options), warnings })
+    let is_stated = candidates.iter().any(|it| it.process.rank.is_some());
+    let inputs = rank::assign(candidates, options);
+    if let Some(moved) = inputs.iter().find(|it| is_stated && it.rank != it.process_rank) {
+        warnings.push(format!(
+            "the devices of a process share its rank, so ranks were numbered anew: device {} of rank {} is now rank {}; \
+             exported tables keep the stated rank",
+            moved.device, moved.process_rank, moved.rank
+        ));
+    }
+    Ok(Found { inputs, warnings })
 }
 
 /// The recordings in a chosen file, with their processes and devices, and perhaps a warning.

@@ -31,7 +31,7 @@ use crate::format::blocks::MemorySource;
 use crate::format::{capture, gm};
 
 /// The warning about a recording without records.
-pub const NO_EVENTS: &str = "No events. Likely causes: no superkernel ran while recording was on; \
+pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no superkernel ran while recording was on; \
     ASCEND_PROF_SK_ON was not set when the graph was compiled; or the superkernels were built with \
     constant code generation, which never records";
 
@@ -53,6 +53,9 @@ pub struct Input {
     pub kind: RecordingKind,
     /// Its number, which no other input found with it has.
     pub rank: u32,
+    /// The rank of its process, which with `device` tells it apart whatever was found with it.
+    /// The same as `rank` unless the devices of a process share a stated rank.
+    pub process_rank: u32,
     /// The device's id; 0 if nothing says.
     pub device: i32,
     /// The rank and, unless the files state it, where it came from: `rank 1 (4242, device 3)`.
@@ -69,6 +72,7 @@ impl Input {
             path: file.place.path.clone(),
             kind: file.kind,
             rank,
+            process_rank: rank,
             device: file.device.unwrap_or(0),
             label,
             bytes: file.bytes,
@@ -99,6 +103,15 @@ impl Input {
             recording.warnings.push(NO_EVENTS.into());
         }
         Ok(recording)
+    }
+
+    /// Whether the metadata of its run lies beside it and says that `SKPROF_START` was `manual`.
+    pub fn was_started_manually(&self) -> bool {
+        let path = self.file.meta.clone().or_else(|| sidecar::beside(&self.file.place));
+        path.and_then(|path| sidecar::read(&path).ok()).is_some_and(|meta| {
+            meta.process.run_id == self.file.process.run_id
+                && meta.run.is_some_and(|run| run.start == "manual")
+        })
     }
 
     /// Reads the rows of a profiler CSV.

@@ -23,6 +23,8 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
     let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
     let mut free = (0..).filter(|rank| !taken.contains(rank));
     let origins = origins(&files);
+    let are_devices = files.iter().all(|file| stated(file).is_some())
+        && distinct(files.iter().map(|file| (stated(file), file.device.unwrap_or(0))));
 
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
         .map(|(mut file, origin)| {
@@ -33,9 +35,10 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
             } else {
                 format!("rank {rank} ({origin})")
             };
+            let process_rank = stated(&file).filter(|_| are_devices).unwrap_or(rank);
             // Launch ids tell recordings apart by this.
             file.process.rank = Some(rank);
-            Input::new(file, rank, label, options)
+            Input { process_rank, ..Input::new(file, rank, label, options) }
         })
         .collect();
     inputs.sort_by_key(|input| input.rank);

@@ -49,13 +49,28 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
         trace.gaps.push(timeless(cause, counted.take()));
     }
     if trace.records < tally.records && !trace.cut {
-        trace.gaps.push(timeless(GapCause::Damaged, Some(tally.records - trace.records)));
+        let has = |cause| tally.loss.gaps.contains_key(&cause);
+        let why = if has(GapCause::DiskBudget) {
+            ", because the disk budget ran out"
+        } else if has(GapCause::WriteFailed) {
+            ", because a write failed"
+        } else if tally.closed {
+            trace.gaps.push(timeless(GapCause::Damaged, Some(tally.records - trace.records)));
+            ""
+        } else {
+            ""
+        };
         trace.warnings.push(format!(
-            "it holds {} of the {} records that {} counts",
+            "it holds {} of the {} records that {} counts{why}",
             trace.records,
             tally.records,
             meta::FILE_NAME
         ));
+    }
+    // The trace is valid JSON after every write, so it cannot show this itself.
+    if !tally.closed && !std::mem::replace(&mut trace.cut, true) {
+        let name = meta::FILE_NAME;
+        trace.warnings.push(format!("{name} says that its process is still recording, or died"));
     }
     Ok(())
 }

@@ -188,3 +188,19 @@ fn other_files_are_named() {
     }
     assert_eq!(open(b"[{}]").unwrap().warnings, [NO_EVENTS]);
 }
+
+#[test]
+fn a_trace_that_the_recorder_did_not_finish_says_why() {
+    let open = |recorded: &str| {
+        let device = format!(r#"{{"id":0,"soc":"","core_size":0,"recorded":{{{recorded}}}}}"#);
+        let meta = format!(r#"{{"version":1,"models":[],"devices":[{device}]}}"#);
+        let root = tree(&[("sk_prof_device_0.json", TRACE), ("sk_meta.json", meta.as_bytes())]);
+        let trace = find(root.path()).unwrap().inputs[0].open().unwrap();
+        (trace.cut, trace.gaps.iter().map(|gap| gap.cause).collect::<Vec<_>>())
+    };
+    assert_eq!(open(r#""records":1,"closed":true"#), (false, vec![]));
+    assert_eq!(open(r#""records":1,"closed":false"#), (true, vec![]));
+    assert_eq!(open(r#""records":2,"closed":true"#), (false, vec![GapCause::Damaged]));
+    let budget = r#""records":2,"closed":true,"loss":{"gaps":{"disk_budget":1}}"#;
+    assert_eq!(open(budget), (false, vec![GapCause::DiskBudget]));
+}

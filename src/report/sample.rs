@@ -34,8 +34,8 @@ pub struct Plan {
     rows: FxHashMap<RowKey, (u64, Option<usize>)>,
     /// Launches that the page names.
     named: FxHashSet<LaunchId>,
-    /// The ranks that get a series.
-    ranks: FxHashSet<u32>,
+    /// The ranks that get a series, with their own medians by model index and scope id.
+    ranks: FxHashMap<u32, FxHashMap<(u16, u32), u64>>,
 }
 
 impl Plan {
@@ -76,8 +76,9 @@ impl Plan {
             places.filter_map(|it| it.rank).chain(named.iter().map(LaunchId::rank)).collect();
         let mut ranks: Vec<_> = summary.ranks.iter().collect();
         ranks.sort_by_key(|it| (!pointed_at.contains(&it.rank), it.complete));
-        let ranks: FxHashSet<_> = ranks.iter().take(SERIES).map(|it| it.rank).collect();
-        Self { rows, named, ranks }
+        let ranks =
+            ranks.iter().take(SERIES).map(|it| (it.rank, it.medians_ns.iter().copied().collect()));
+        Self { rows, named, ranks: ranks.collect() }
     }
 }
 
@@ -207,14 +208,16 @@ impl Samples {
             let family = Family::of(names, launch.model, launch.sk_id).id();
             (names.model_label(launch.model).into(), launch.sk_id, family)
         };
-        let mut by_key = FxHashMap::default();
+        let (mut by_key, own_medians) = (FxHashMap::default(), plan.ranks.get(&series.rank));
         let damage = Launches::of(recording)?.scan(|launch| {
             if !selection.keeps(launch) {
                 return ControlFlow::Continue(());
             }
             let look_up = || plan.rows.get(&row_key(launch)).copied().unwrap_or_default();
             let (median_ns, place) = *by_key.entry(launch.key).or_insert_with(look_up);
-            series.add(recording, launch, median_ns);
+            if let Some(own_ns) = own_medians.and_then(|it| it.get(&(launch.model, launch.sk_id))) {
+                series.add(recording, launch, *own_ns);
+            }
             if let Some(place) = place.filter(|_| launch.complete) {
                 let chart = charts.entry(place).or_insert_with(|| {
                     let (model, id, family) = row_key(launch);
@@ -228,7 +231,7 @@ impl Samples {
         })?;
         recording.gaps.iter().chain(&damage).for_each(|gap| series.mark(gap));
         charts.values_mut().for_each(Chart::close);
-        let series = plan.ranks.contains(&series.rank).then_some(series).into_iter().collect();
+        let series = own_medians.and(Some(series)).into_iter().collect();
         Ok(Self { series, charts })
     }
 
@@ -241,5 +244,30 @@ impl Samples {
                 None => drop(self.charts.insert(place, chart)),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::simulated::{of_records, parent};
+    use crate::analysis::summary::{Reading, Request, Summarizer};
+
+    #[test]
+    fn a_series_is_against_the_medians_of_its_own_rank() {
+        let rank = |rank: u32| {
+            let time_ns = 100 + 100 * u64::from(rank);
+            let mut recording =
+                of_records([0, 1000, 2000].map(|ns| parent(0, (0, 1), ns, ns + time_ns)));
+            recording.process.rank = Some(rank);
+            recording
+        };
+        let (request, mut summarizer) = (Request::default(), Summarizer::default());
+        (0..3)
+            .for_each(|it| summarizer.add(Reading::of(rank(it), "", &request).unwrap(), &request));
+        let plan = Plan::of(&summarizer.finish(&request).unwrap().0);
+        let samples = Samples::of(&rank(2), &request.filter, &plan).unwrap();
+        let first = &serde_json::to_value(&samples.series[0]).unwrap()["columns"][0];
+        assert_eq!([&first["time_ns"], &first["usual_ns"]], [300, 300]);
     }
 }

@@ -24,6 +24,8 @@ pub struct Profile {
     pub partial_launches: u64,
     /// The damage that was met, beyond the recording's known gaps.
     pub damage: Vec<Gap>,
+    /// The superkernels over the whole recording, if the filter chose only some of its time.
+    whole: BTreeMap<(u16, u32), Tally>,
 }
 
 impl Profile {
@@ -32,7 +34,12 @@ impl Profile {
         Self::watching(recording, filter, slowest, |_, _| {})
     }
 
-    /// The same, while `watch` sees every launch and whether it is wanted.
+    /// What is usual for one of [`Self::superkernels`]: its launches in the whole recording.
+    pub fn usual(&self, identity: (u16, u32)) -> &Tally {
+        self.whole.get(&identity).unwrap_or_else(|| &self.superkernels[&identity])
+    }
+
+    /// Like [`Self::of`], while `watch` sees every launch and whether it is wanted.
     pub fn watching(
         recording: &Recording,
         filter: &Filter,
@@ -41,11 +48,16 @@ impl Profile {
     ) -> Result<Self, FileError> {
         let (mut selection, mut meter) = (filter.select(recording), OverlapMeter::default());
         let mut by_key: Vec<Option<(_, Tally, Longest)>> = Vec::new();
-        let mut partial_launches = 0;
+        let (mut partial_launches, mut whole) = (0, BTreeMap::new());
+        let is_cut = slowest > 0 && !filter.keeps_all_times();
         let damage = Launches::of(recording)?.scan(|launch| {
             let wanted = selection.keeps(launch);
             watch(launch, wanted);
             partial_launches += u64::from(!launch.complete);
+            if is_cut && launch.complete && selection.keeps_superkernel(launch) {
+                let tally = whole.entry((launch.model, launch.sk_id)).or_insert_with(Tally::small);
+                tally.add(launch, meter.measure(launch.nodes));
+            }
             if wanted {
                 if by_key.len() <= launch.key {
                     by_key.resize_with(launch.key + 1, || None);
@@ -62,10 +74,11 @@ impl Profile {
             }
             ControlFlow::Continue(())
         })?;
-        let all =
-            by_key.iter().flatten().map(|(identity, tally, longest)| (*identity, tally, longest));
+        let all = by_key.iter().flatten().map(|(identity, tally, longest)| {
+            (*identity, whole.get(identity).unwrap_or(tally), longest)
+        });
         let slowest = slowest::rank(recording, all, slowest);
         let superkernels = by_key.into_iter().flatten().map(|(id, tally, _)| (id, tally)).collect();
-        Ok(Self { superkernels, slowest, partial_launches, damage })
+        Ok(Self { superkernels, slowest, partial_launches, damage, whole })
     }
 }

@@ -5,24 +5,27 @@ use std::collections::BTreeMap;
 use skprof_kernel_abi::stock::{RECORD_BYTES, capacity};
 
 use super::cores::Cores;
+use super::overflow::{LARGEST_SLOT_KIB, Overflow, Run, SLOT_STEP_KIB};
 use super::rows::Loss;
 use crate::analysis::Profile;
 use crate::analysis::launch_id::{rank, zero_ns};
 use crate::analysis::units::{counted, runs, time};
 use crate::data::{Gap, GapCause, Recording, RecordingKind};
 
-/// Slot sizes are multiples of this many KiB.
-const SLOT_STEP_KIB: u32 = 64;
-const LARGEST_SLOT_KIB: u32 = 5120;
-
 /// Every way in which a recording is not complete, given the `host_events` that it lost.
-pub fn of(recording: &Recording, profile: &Profile, cores: &Cores, host_events: u64) -> Vec<Loss> {
+pub fn of(
+    recording: &Recording,
+    profile: &Profile,
+    cores: &Cores,
+    run: Run,
+    host_events: u64,
+) -> Vec<Loss> {
     let mut by_cause: BTreeMap<GapCause, Vec<&Gap>> = BTreeMap::new();
     for gap in recording.gaps.iter().chain(&profile.damage) {
         by_cause.entry(gap.cause).or_default().push(gap);
     }
     let mut losses: Vec<_> =
-        by_cause.iter().map(|(&it, gaps)| of_gaps(recording, it, gaps)).collect();
+        by_cause.iter().map(|(&it, gaps)| of_gaps(recording, it, gaps, cores, run)).collect();
     let plain = |cause, message: String, remedy: &str| Loss {
         rank: rank(recording),
         cause,
@@ -33,16 +36,19 @@ pub fn of(recording: &Recording, profile: &Profile, cores: &Cores, host_events: 
         lost_records: None,
     };
     if recording.cut {
-        let remedy = "if the process still runs, read it again later; else copy it again";
+        let remedy = "if the process still runs, read it again later; if it was killed, stop recording first; \
+            if this is a copy, copy it again";
         losses.push(plain("cut", "the file ends early".into(), remedy));
     }
-    if recording.kind == RecordingKind::Trace && !by_cause.contains_key(&GapCause::SlotFull) {
-        losses.extend(inferred_overflow(recording, cores, profile.partial_launches > 0));
+    // Only skprof's metadata names the buffer, and it also states every full slot.
+    let is_silent = recording.kind == RecordingKind::Trace && recording.device.buffer.is_none();
+    if is_silent && !by_cause.contains_key(&GapCause::SlotFull) {
+        losses.extend(inferred_overflow(recording, cores, run, profile.partial_launches > 0));
     }
     if losses.is_empty() && profile.partial_launches > 0 {
         let lack = if profile.partial_launches == 1 { "lacks" } else { "lack" };
         let launches = format!("{} {lack} records", counted(profile.partial_launches, "launch"));
-        losses.push(if recording.kind == RecordingKind::Trace {
+        losses.push(if is_silent {
             let why = "trace JSON has no loss marker, but either slots overflowed or recording \
                 began or ended in mid-launch";
             let remedy = "raise ASCEND_PROF_SK_ON, or read the capture, which states its losses";
@@ -59,22 +65,25 @@ pub fn of(recording: &Recording, profile: &Profile, cores: &Cores, host_events: 
     losses
 }
 
-fn of_gaps(recording: &Recording, cause: GapCause, gaps: &[&Gap]) -> Loss {
+fn of_gaps(recording: &Recording, cause: GapCause, gaps: &[&Gap], all: &Cores, run: Run) -> Loss {
     let mut cores: Vec<u16> = gaps.iter().filter_map(|gap| gap.core).collect();
     cores.sort_unstable();
     cores.dedup();
     let from_ns = gaps.iter().map(|gap| gap.from_ns.saturating_sub(zero_ns(recording))).min();
     let lost_records = gaps.iter().try_fold(0u64, |sum, gap| Some(sum.saturating_add(gap.lost?)));
     let slot_kib = recording.device.core_size / 1024;
+    let overflow = Overflow { recording, slot_kib, full: &cores, from_ns };
     let larger = |or: &str| match slot_kib {
         LARGEST_SLOT_KIB.. => or.to_owned(),
-        _ => {
-            format!("set ASCEND_PROF_SK_ON={}, or {or}", larger_slot(recording, slot_kib, from_ns))
-        }
+        _ => format!("set ASCEND_PROF_SK_ON={}, or {or}", overflow.larger_slot()),
     };
     use GapCause::*;
     let (name, what, remedy) = match cause {
-        SlotFull => ("slot_full", "slots filled", after_overflow(recording, slot_kib, from_ns)),
+        SlotFull => ("slot_full", "slots filled", overflow.remedy(all, run)),
+        Recycled if recording.device.buffer.as_deref() == Some("once") => {
+            let remedy = "leave more time between windows, or call skprof_empty_slots".into();
+            ("recycled", "slots that the window before had left part full ran out", remedy)
+        }
         Recycled => {
             let remedy = larger("build the kernel for SKPROF_BUFFER=ring");
             ("recycled", "slots were full before they were emptied", remedy)
@@ -130,29 +139,14 @@ fn place(cores: &[u16], from_ns: Option<u64>) -> String {
     on + &when.unwrap_or_default()
 }
 
-/// A slot size for the whole of what was recorded, which is at least twice the present one.
-fn larger_slot(recording: &Recording, slot_kib: u32, full_ns: Option<u64>) -> u32 {
-    let span_ns = recording.span_ns.map_or(0, |(from_ns, to_ns)| to_ns.saturating_sub(from_ns));
-    let factor = full_ns.and_then(|full_ns| span_ns.checked_div(full_ns)).unwrap_or(0);
-    let kib =
-        u64::from(slot_kib.max(SLOT_STEP_KIB)).saturating_mul(factor.saturating_add(1).max(2));
-    kib.min(LARGEST_SLOT_KIB.into()) as u32
-}
-
-fn after_overflow(recording: &Recording, slot_kib: u32, full_ns: Option<u64>) -> String {
-    let others = "SKPROF_BUFFER=recycle to keep recording, or SKPROF_START=manual to skip warm-up";
-    match slot_kib {
-        LARGEST_SLOT_KIB.. => format!("set {others}"),
-        _ => {
-            let kib = larger_slot(recording, slot_kib, full_ns);
-            format!("set ASCEND_PROF_SK_ON={kib} or more, {others}")
-        }
-    }
-}
-
 /// Trace JSON has no loss marker, but a full slot holds a telltale number of records. The stock
 /// recorder leaves a few out, so beside partial launches a near miss counts too.
-fn inferred_overflow(recording: &Recording, cores: &Cores, any_partial: bool) -> Option<Loss> {
+fn inferred_overflow(
+    recording: &Recording,
+    cores: &Cores,
+    run: Run,
+    any_partial: bool,
+) -> Option<Loss> {
     let records = cores.0.iter().map(|core| core.records[0] + core.records[1]);
     let most = records.clone().max()?;
     let bytes = u32::try_from(most).ok()?.checked_mul(RECORD_BYTES)?;
@@ -175,7 +169,7 @@ fn inferred_overflow(recording: &Recording, cores: &Cores, any_partial: bool) ->
             place(&full, from_ns),
             if any_partial { "partial launches and record counts" } else { "record counts" },
         ),
-        remedy: after_overflow(recording, slot_kib, from_ns),
+        remedy: Overflow { recording, slot_kib, full: &full, from_ns }.remedy(cores, run),
         from_ns,
         cores: full,
         lost_records: None,

@@ -5,6 +5,7 @@ mod cores;
 mod detail;
 mod findings;
 mod losses;
+mod overflow;
 mod pool;
 mod ranges;
 mod ranks;
@@ -51,15 +52,16 @@ pub struct Summarizer {
 impl Summarizer {
     /// Adds the next rank.
     pub fn add(&mut self, reading: Reading, request: &Request) {
-        let Reading { label, mut recording, profile, cores, steps, ranges, arrivals, launch } =
+        let Reading { label, mut recording, profile, cores, steps, ranges, arrivals, launch, run } =
             reading;
         let (names, rank) = (std::mem::take(&mut recording.names), rank(&recording));
-        let losses =
-            losses::of(&recording, &profile, &cores, ranges.as_ref().map_or(0, |it| it.lost));
+        let host_events = ranges.as_ref().map_or(0, |it| it.lost);
+        let losses = losses::of(&recording, &profile, &cores, run, host_events);
         let mut row = rank_row(&recording, label, losses.is_empty());
         let mut costs = ranks::Costs::new();
         for (&identity, tally) in &profile.superkernels {
             let (family, launches) = (self.pool.add(&names, identity, tally), tally.time.count());
+            row.medians_ns.push((identity, profile.usual(identity).time.median() as u64));
             row.launches += launches;
             row.partial_launches += tally.partial_launches;
             row.total_ns = row.total_ns.saturating_add(tally.time.total_ns());
@@ -69,7 +71,7 @@ impl Summarizer {
             }
         }
         for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
-            let tally = &profile.superkernels[&(slow.model, slow.sk_id)];
+            let tally = profile.usual((slow.model, slow.sk_id));
             let row = slow_row(&names, slow, tally);
             // Outside a numbered graph, a CSV's kernels of one name run on tensors of any shape.
             if recording.kind != RecordingKind::Kernels || row.model.parse::<u64>().is_ok() {
@@ -171,6 +173,7 @@ fn rank_row(recording: &Recording, label: String, complete: bool) -> RankRow {
         excess_ns: 0.0,
         slow_family: None,
         families: Vec::new(),
+        medians_ns: Vec::new(),
     }
 }
 

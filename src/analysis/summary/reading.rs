@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::collectives::Arrivals;
 use super::cores::Cores;
+use super::overflow::Run;
 use super::ranges::RangeTally;
 use super::rows::LaunchDetail;
 use super::steps::StepTally;
@@ -37,6 +38,7 @@ pub struct Reading {
     pub(super) ranges: Option<RangeTally>,
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
+    pub(super) run: Run,
 }
 
 impl Reading {
@@ -61,8 +63,15 @@ impl Reading {
             }
         })?;
         steps.values_mut().for_each(StepTally::close);
+        let run = Run::of(&recording)?;
         recording.source = Box::new(MemorySource::new(Vec::new()));
         let (label, arrivals) = (label.into(), arrivals.unwrap_or_default());
-        Ok(Self { label, recording, profile, cores, steps, ranges, arrivals, launch: detail })
+        Ok(Self { label, recording, profile, cores, steps, ranges, arrivals, launch: detail, run })
+    }
+
+    /// Says whether `SKPROF_START` was `manual`, so that this is not advised.
+    pub fn started_manually(mut self, is_manual: bool) -> Self {
+        self.run.is_manual = is_manual;
+        self
     }
 }

@@ -235,7 +235,7 @@ pub struct SlowRow {
     pub family: String,
     pub step: u32,
     pub duration_ns: u64,
-    /// Of its superkernel on its rank.
+    /// Of its superkernel on its rank, whatever steps, windows or time were chosen.
     pub median_ns: f64,
     pub excess_ns: f64,
     /// The node or wait that grew most.
@@ -278,6 +278,9 @@ pub struct RankRow {
     pub slow_family: Option<String>,
     /// Empty if there is one rank.
     pub families: Vec<RankFamily>,
+    /// Its superkernels' medians by model index and scope id, for drawing.
+    #[serde(skip)]
+    pub medians_ns: Vec<((u16, u32), u64)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -301,6 +304,8 @@ pub struct Collectives {
     pub ranks: Vec<u32>,
     /// Only the first part of a long recording was compared.
     pub sampled: bool,
+    /// Occurrences that were not found on every rank, and are in no row.
+    pub unmatched: u64,
     /// The largest total lag first.
     pub rows: Vec<CollectiveRow>,
 }
@@ -318,6 +323,8 @@ pub struct CollectiveRow {
     pub last_share: f64,
     /// The last arrival less the median of the others.
     pub lag: Times,
+    /// The rank that had the largest lag.
+    pub max_lag_rank: u32,
 }
 
 /// One launch, node by node. Times count from its start.

@@ -207,6 +207,19 @@ fn overflow_is_inferred_in_a_trace() {
     assert!(loss.remedy.starts_with("set ASCEND_PROF_SK_ON=128 or more"), "{}", loss.remedy);
 }
 
+#[test]
+fn an_outlier_stands_out_in_a_step_of_its_own() {
+    let plants = Plants { outlier: Some(53), ..Plants::default() };
+    let workload = Workload { plants, ..Workload::default() };
+    let [all, one] = [vec![], vec![4..=4]].map(|steps| {
+        let request =
+            Request { filter: Filter { steps, ..Filter::default() }, ..Request::default() };
+        summarize_with(vec![simulated::of(&workload, 10)], request)
+    });
+    assert_eq!((one.launches, one.findings[0].kind), (16, FindingKind::Outlier));
+    assert_eq!(one.findings[0].evidence, all.findings[0].evidence);
+}
+
 proptest::proptest! {
     #[test]
     fn nonsense_is_never_summarised_as_more_than_it_is(records in simulated::nonsense()) {

@@ -35,7 +35,7 @@ pub struct Plan {
     /// For each recording, the stretches around the chosen launches, if any were to be chosen.
     stretches: Option<Vec<Vec<(u64, u64)>>>,
     has_context: bool,
-    needs_steps: bool,
+    is_table: bool,
 }
 
 impl Plan {
@@ -68,7 +68,7 @@ impl Plan {
         let stretches = chooses.then(|| stretches(&timeline, &chosen, args.context));
         let mut chosen: Vec<_> = chosen.into_iter().map(|(_, it)| it.id).collect();
         chosen.sort_unstable();
-        let (protected, needs_steps) = (args.inputs.protected(&found), args.is_table());
+        let (protected, is_table) = (args.inputs.protected(&found), args.is_table());
         Ok(Self {
             inputs,
             timeline,
@@ -78,7 +78,7 @@ impl Plan {
             chosen,
             stretches,
             has_context: args.context > 0,
-            needs_steps,
+            is_table,
         })
     }
 
@@ -145,13 +145,14 @@ impl Plan {
                 &self.chosen,
                 all[index].clone(),
                 self.has_context,
-                self.needs_steps,
+                self.is_table,
             ),
             None => Cut::all(&self.filter),
         };
         export(&Subject {
             recording: reopened.as_ref().unwrap_or(&self.recordings[index]),
-            rank: input.rank,
+            // Tables of separate exports are read together, so theirs must not depend on the inputs.
+            rank: if self.is_table { input.process_rank } else { input.rank },
             label: &input.label,
             clock: &self.timeline.clocks[index],
             cut: &cut,

@@ -12,6 +12,7 @@ use super::{Outcome, UsageError, terminal};
 use crate::analysis::summary::rows::Summary;
 use crate::analysis::summary::{Reading, Request, Summarizer};
 use crate::analysis::{Filter, LaunchId};
+use crate::data::Recording;
 use crate::input::Input;
 
 /// The slowest launches that are kept unless more are asked for.
@@ -59,6 +60,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     if let Some(id) = args.launch {
         filter.ranks = vec![id.rank()..=id.rank()];
         filter.superkernels = vec![id.sk_id()..=id.sk_id()];
+        // The id says when, and the medians that it is set against are of the whole recording.
+        (filter.steps, filter.windows, filter.time_ns) = Default::default();
     }
     let found = args.inputs.find_with_csv()?;
     let no_launch = |id| {
@@ -113,7 +116,11 @@ pub(super) fn rounds(inputs: &[Input]) -> impl Iterator<Item = &[Input]> {
 pub(super) fn summarize(inputs: &[Input], request: &Request) -> anyhow::Result<Summary> {
     let mut summarizer = Summarizer::default();
     for some in rounds(inputs) {
-        let read = |input: &Input, recording| Ok(Reading::of(recording, &input.label, request)?);
+        let read = |input: &Input, recording: Recording| {
+            // Only the advice after a loss needs to know, and the metadata can be large.
+            let is_manual = !recording.gaps.is_empty() && input.was_started_manually();
+            Ok(Reading::of(recording, &input.label, request)?.started_manually(is_manual))
+        };
         for reading in inputs::map(some, read)? {
             summarizer.add(reading, request);
         }

@@ -15,8 +15,10 @@ const NODES: usize = 40;
 pub fn families(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
     for family in summary.families.iter().take(top.unwrap_or(GROUPS)) {
         screen.heading(&format!("Family {}: {}", family.id, family.name), "");
-        nodes(screen, &family.stats, top);
+        nodes(screen, &family.stats, "position", top);
     }
+    let why = "A position counts from 0. Findings and diff give node ids, as --superkernel does.";
+    screen.paragraph((PLAIN, "  "), DIM, why);
     overview::superkernels(screen, summary, summary.superkernels.iter(), top.unwrap_or(5));
 }
 
@@ -29,14 +31,15 @@ pub fn superkernels(screen: &mut Screen, summary: &Summary, top: Option<usize>) 
             &format!("Superkernel {} of model {}: {}", row.id, row.model, row.short_name),
             "",
         );
-        nodes(screen, &row.stats, top);
+        nodes(screen, &row.stats, "node", top);
     }
     if most < rows.len() {
         screen.heading("Superkernels", &of_all(most, rows.len()));
     }
 }
 
-fn nodes(screen: &mut Screen, stats: &Stats, top: Option<usize>) {
+/// `number` says what the nodes' ids are.
+fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
     let (times, launches) = (&stats.times, stats.launches as f64);
     let max_ns = times.max_ns.map(|ns| ns as f64);
     let [p50, p90, p99, max] = [times.p50_ns, times.p90_ns, times.p99_ns, max_ns].map(cell);
@@ -79,7 +82,7 @@ fn nodes(screen: &mut Screen, stats: &Stats, top: Option<usize>) {
         ]
     });
     let titles = [
-        "node",
+        number,
         "share",
         "p50",
         "max",
@@ -92,7 +95,7 @@ fn nodes(screen: &mut Screen, stats: &Stats, top: Option<usize>) {
     ];
     screen.table(titles, rows);
     more_nodes(screen, shown.len(), stats.nodes.len());
-    shapes(screen, shown);
+    shapes(screen, number, shown);
 }
 
 fn more_nodes(screen: &mut Screen, shown: usize, all: usize) {
@@ -108,14 +111,14 @@ fn blocks(sides: [Option<u32>; 2]) -> String {
     counts.collect::<Vec<_>>().join("+")
 }
 
-fn shapes<'a>(screen: &mut Screen, nodes: impl IntoIterator<Item = &'a NodeRow>) {
+fn shapes<'a>(screen: &mut Screen, number: &str, nodes: impl IntoIterator<Item = &'a NodeRow>) {
     let shaped = nodes.into_iter().filter(|it| !(it.inputs.is_empty() && it.outputs.is_empty()));
     let row = |it: &NodeRow| {
         [it.id.to_string(), format!("{} -> {}", it.inputs.join(" "), it.outputs.join(" "))]
     };
     let rows: Vec<_> = shaped.map(row).collect();
     if !rows.is_empty() {
-        screen.table(["node", "<shapes"], rows);
+        screen.table([number, "<shapes"], rows);
     }
 }
 
@@ -174,7 +177,7 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
         ];
         screen.table(titles, rows);
         more_nodes(screen, shown.len(), launch.nodes.len());
-        shapes(screen, shown.iter().filter_map(|node| usual_node(node.id)));
+        shapes(screen, "node", shown.iter().filter_map(|node| usual_node(node.id)));
         timeline(screen, launch, shown.len());
     }
 }

@@ -242,7 +242,10 @@ fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
     if collectives.rows.is_empty() {
         let why = match collectives.ranks.len() {
             0 | 1 => "it takes clock anchors on two ranks or more",
-            _ => "the ranks' recordings share none",
+            _ => &format!(
+                "none of {} was found on every rank",
+                counted(collectives.unmatched, "occurrence")
+            ),
         };
         return screen.paragraph(
             (PLAIN, "  "),
@@ -258,10 +261,16 @@ fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
             count(it.count),
             cell(it.lag.p50_ns),
             cell(it.lag.max_ns.map(|ns| ns as f64)),
+            format!("rank {}", it.max_lag_rank),
             format!("{} in superkernel {} of {}", it.operator, it.superkernel, it.model),
         ]
     });
-    screen.table(["<last", "in", "of", "lag p50", "lag max", "<collective"], rows);
+    screen.table(["<last", "in", "of", "lag p50", "lag max", "<by", "<collective"], rows);
     let sampled = if collectives.sampled { "; only the first steps were compared" } else { "" };
     screen.paragraph((PLAIN, "  "), DIM, &format!("{}{sampled}", collectives.clock));
+    if collectives.unmatched > 0 {
+        let text =
+            format!("{} not found on every rank", counted(collectives.unmatched, "occurrence"));
+        screen.paragraph((BAD, "  Left out: "), PLAIN, &text);
+    }
 }

@@ -28,7 +28,7 @@ function rankMap() {
     el("table", { class: "heat", "aria-label": "Typical launch time by rank and family" }, el("thead", {}, heads), el("tbody", {}, rows)));
 }
 
-function collectives({ rows, clock, ranks, sampled }) {
+function collectives({ rows, clock, ranks, sampled, unmatched }) {
   const title = el("h3", { class: "part", id: "collectives", tabindex: -1 }, "Last to arrive at each collective");
   if (!rows.length) {
     return [title, note(ranks.length < 2 ? "Unknown: it takes clock anchors on two ranks or more." : "Unknown: the ranks' recordings share no collective.")];
@@ -41,7 +41,9 @@ function collectives({ rows, clock, ranks, sampled }) {
     numberColumn("Count", (row) => row.count, count),
     timeColumn("Lag p50", (row) => row.lag.p50_ns),
     timeColumn("Lag max", (row) => row.lag.max_ns),
-  ], rows), note(`${capital(clock)}${sampled ? "; only the first steps were compared" : ""}.`)];
+    numberColumn("By", (row) => row.max_lag_rank, (rank) => `rank ${rank}`),
+  ], rows), note(`${capital(clock)}${sampled ? "; only the first steps were compared" : ""}.`,
+    unmatched > 0 ? ` Occurrences left out, as they were not found on every rank: ${count(unmatched)}.` : "")];
 }
 
 function showRank(rank, late) {
