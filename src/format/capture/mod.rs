@@ -15,7 +15,7 @@ mod tests;
 mod writer;
 
 #[cfg(feature = "cli")]
-pub use reader::{Storage, looks_like, open};
+pub use reader::{looks_like, open};
 #[cfg(feature = "internals")]
 pub use seal::seal;
 pub use writer::Encoder;
