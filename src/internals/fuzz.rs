@@ -1,4 +1,4 @@
-//! Feeds arbitrary bytes to each parser, and whatever they accept to every command.
+//! Feeds arbitrary bytes to each parser, and some of what they accept to the commands.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -44,7 +44,7 @@ fn check(recording: Result<Recording, FileError>) -> bool {
     records > 0
 }
 
-/// Runs one command, chosen by the sum of the bytes, on the files. The first is the input.
+/// May run one command, chosen by the sum of the bytes, on the files. The first is the input.
 fn command(files: &[(&str, &[u8])]) {
     const COMMANDS: [&str; 10] = [
         "summary IN",
@@ -58,20 +58,19 @@ fn command(files: &[(&str, &[u8])]) {
         "export IN --format chakra-json -o OUT",
         "export IN --format csv --slowest 1 -o OUT",
     ];
+    let bytes = files.iter().flat_map(|(_, bytes)| *bytes);
+    let choice = bytes.fold(0usize, |sum, &byte| sum.wrapping_add(byte.into()));
+    // A command costs a hundred times what a parser does, so most inputs get none.
+    let Some(command) = COMMANDS.get(choice % (16 * COMMANDS.len())) else { return };
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
-    let choice = files
-        .iter()
-        .flat_map(|(_, bytes)| *bytes)
-        .fold(0usize, |sum, &byte| sum.wrapping_add(byte.into()));
-    let words =
-        ["skprof"].into_iter().chain(COMMANDS[choice % COMMANDS.len()].split(' ')).map(|word| {
-            match word {
-                "IN" => folder.path().join(files[0].0).into(),
-                "OUT" => folder.path().join("out").into(),
-                word => word.into(),
-            }
-        });
+    for (name, bytes) in files {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    let words = ["skprof"].into_iter().chain(command.split(' ')).map(|word| match word {
+        "IN" => folder.path().join(files[0].0).into(),
+        "OUT" => folder.path().join("out").into(),
+        word => word.into(),
+    });
     crate::cli::run(words);
 }
 
