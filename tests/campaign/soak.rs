@@ -66,8 +66,9 @@ pub fn run(seconds: u64) {
     let start = |number: usize| {
         let (devices, buffer) =
             if number == 0 { (8, "recycle") } else { (1, ["once", "recycle", "ring"][number % 3]) };
+        // Each round starts new threads, and glibc would give them arenas that it never returns.
         let settings = format!(
-            "ASCEND_PROF_SK_ON=1024 SKPROF_START=manual SKPROF_BUFFER={buffer} SKPROF_JSON=off SKPROF_DISK_MIB=100000"
+            "ASCEND_PROF_SK_ON=1024 SKPROF_START=manual SKPROF_BUFFER={buffer} SKPROF_JSON=off SKPROF_DISK_MIB=100000 MALLOC_ARENA_MAX=1"
         );
         (
             devices,
