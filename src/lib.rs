@@ -37,6 +37,9 @@ mod recorder;
 mod api;
 mod capi;
 
+#[cfg(skprof_preload)]
+mod preload;
+
 #[cfg(feature = "cli")]
 mod analysis;
 #[cfg(feature = "cli")]

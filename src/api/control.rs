@@ -9,8 +9,8 @@ use crate::data::{Error, ErrorKind};
 use crate::os;
 use crate::recorder::{Holder, LogLevel, Recorder, Subscription};
 
-/// Reads the environment, and starts the recorder if `ASCEND_PROF_SK_ON` asks for it. Any thread
-/// may call it any number of times.
+/// Reads the environment, and starts the recorder if `SKPROF_SLOT_KIB` or `ASCEND_PROF_SK_ON` asks
+/// for it. Any thread may call it any number of times.
 ///
 /// It fails if profiling stays off. The caller can ignore that: a cause other than
 /// [`ErrorKind::Disabled`] has been logged, and registration works either way.
@@ -128,7 +128,7 @@ pub fn stats() -> Stats {
     let (shared, host) = (&recorder.shared, recorder.shared.host.loss());
     let mut stats = Stats {
         bytes_written: shared.disk_spent.load(Relaxed),
-        unrecorded_superkernels: shared.unrecorded.load(Relaxed),
+        unrecorded_superkernels: shared.unrecorded.total(),
         dropped_host_events: host.dropped,
         unbalanced_ranges: host.unbalanced,
         ..Stats::default()

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
-use crate::data::{Error, ErrorKind};
+use crate::data::{Error, ErrorKind, UnrecordedCause};
 use crate::device::{Acl, Driver, Listener, Msprof, ProfilerCommand, Teardown};
 use crate::os::{self, ForkLocal, lock};
 use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
@@ -158,7 +158,7 @@ impl Process {
         *lock(&self.recorder) = Some(recorder.clone());
         let earlier = self.built.load(Relaxed);
         if earlier > 0 {
-            recorder.shared.unrecorded.fetch_add(earlier, Relaxed);
+            recorder.shared.unrecorded.add(UnrecordedCause::BuiltEarlier, earlier);
             log.warn(format_args!("{earlier} superkernels were built before this recording began, and are not in it; call skprof_init first"));
         }
 

@@ -12,6 +12,7 @@ mod record;
 mod recording;
 mod status;
 mod tensor;
+mod unrecorded;
 
 pub use clock::{Anchor, Window};
 pub use error::{FileError, IoContext};
@@ -26,3 +27,4 @@ pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source
 pub use skprof_kernel_abi::{Chip, CoreKind};
 pub use status::{Error, ErrorKind};
 pub use tensor::Tensor;
+pub use unrecorded::UnrecordedCause;

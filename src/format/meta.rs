@@ -2,11 +2,14 @@
 //!
 //! `sk_meta_schema.json` describes the same fields. Adding an optional field keeps [`VERSION`].
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{DeviceInfo, Loss, Name, Names, ProcessInfo, Superkernel, Window};
+use crate::data::{
+    DeviceInfo, Loss, Name, Names, ProcessInfo, Superkernel, UnrecordedCause, Window,
+};
 
 /// The file's name.
 pub const FILE_NAME: &str = "sk_meta.json";
@@ -40,6 +43,9 @@ pub struct Run {
     pub finished: bool,
     /// Superkernels that a failure left disabled. None of their launches is recorded.
     pub unrecorded_superkernels: u64,
+    /// Their number for each cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unrecorded_causes: BTreeMap<UnrecordedCause, u64>,
     /// What became of host events.
     pub host_events: HostLoss,
 }

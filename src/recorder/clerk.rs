@@ -1,7 +1,6 @@
 //! The thread that keeps `sk_meta.json` current and passes host events to the captures.
 
 use std::io::Write;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -100,7 +99,8 @@ impl Clerk {
         let blank = blank_meta(&self.shared.settings);
         let run = blank.run.clone().map(|run| Run {
             finished,
-            unrecorded_superkernels: self.shared.unrecorded.load(Relaxed),
+            unrecorded_superkernels: self.shared.unrecorded.total(),
+            unrecorded_causes: self.shared.unrecorded.causes(),
             host_events: self.shared.host.loss(),
             ..run
         });

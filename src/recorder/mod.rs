@@ -26,9 +26,10 @@ mod station;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod trigger;
+mod unrecorded;
 mod worker;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -84,8 +85,6 @@ pub struct Recorder {
     control: Mutex<Control>,
     stations: Stations,
     setup_turn: Mutex<()>,
-    /// The set-up failures that have been logged.
-    complaints: Mutex<BTreeSet<String>>,
     clerk: Worker<Clerk>,
     watch: OnceLock<Worker<trigger::Watch>>,
 }
@@ -112,7 +111,7 @@ impl Recorder {
             feed: Default::default(),
             host,
             disk_spent: 0.into(),
-            unrecorded: 0.into(),
+            unrecorded: Default::default(),
         });
         let stations = Stations::default();
         let clerk = Worker::spawn(
@@ -127,7 +126,6 @@ impl Recorder {
             control,
             stations,
             setup_turn: Mutex::default(),
-            complaints: Mutex::default(),
             clerk,
             watch: OnceLock::new(),
         });

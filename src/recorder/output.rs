@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::files::{Files, Mark, Stop};
 use super::folder::Folder;
@@ -148,10 +147,12 @@ impl Output {
     /// Notes loss on a core, which its next record ends.
     pub fn lose(&mut self, core: u16, cause: GapCause, lost: Option<u64>) {
         self.ledger.lose(core, cause, lost);
+        let remedy = match cause {
+            GapCause::Overrun => format!("; raise {}", self.shared.settings.slot_variable),
+            _ => String::new(),
+        };
         let problem = match cause {
-            GapCause::Overrun => {
-                "the ring overwrote records before they were read; raise ASCEND_PROF_SK_ON"
-            }
+            GapCause::Overrun => "the ring overwrote records before they were read",
             GapCause::Rejected => "a record never became valid and was stepped over",
             GapCause::CorruptOffset => "the slot's header is corrupt, so records may be missing",
             GapCause::StockKernel => {
@@ -162,7 +163,7 @@ impl Output {
         };
         if self.is_open() && self.warned.insert(cause) {
             self.shared.log.warn(format_args!(
-                "device {} core {core}: {problem}. sk_meta.json counts further cases",
+                "device {} core {core}: {problem}{remedy}. sk_meta.json counts further cases",
                 self.device.id
             ));
         }
@@ -201,15 +202,17 @@ impl Output {
         let seen_ms = self.ledger.window().map_or(0, |window| {
             window.to_ns.unwrap_or(0).saturating_sub(window.from_ns) / 1_000_000
         });
+        let variable = self.shared.settings.slot_variable;
         let advice = if needed_kib <= MAX_SLOT_KIB.into() {
             format!(
-                "ASCEND_PROF_SK_ON={needed_kib} (now {slot_kib}) would have been enough for the {seen_ms} ms seen so far. For longer runs"
+                "{variable}={needed_kib} (now {slot_kib}) would have been enough for the {seen_ms} ms seen so far. For longer runs"
             )
         } else {
-            format!("No ASCEND_PROF_SK_ON (at most {MAX_SLOT_KIB}) would have been enough:")
+            format!("No {variable} (at most {MAX_SLOT_KIB}) would have been enough:")
         };
-        // Tuning guides search the log for the first half of this sentence.
-        self.shared.log.warn(format_args!(
+        // Tuning guides search the log for the first half of this sentence. It is an error, since
+        // CANN's logger drops warnings at its default level.
+        self.shared.log.say(LogLevel::Error, format_args!(
             "device {} core {core} buffer is full, stop dump the time of nodes. {advice} record a window with SKPROF_START=manual, or set SKPROF_BUFFER=recycle",
             self.device.id
         ));
@@ -237,7 +240,7 @@ impl Output {
         }
         self.advise_on_full_slots();
         if self.is_open()
-            && self.shared.unrecorded.load(Relaxed) > 0
+            && self.shared.unrecorded.total() > 0
             && !self.ledger.window_loss.gaps.contains_key(&GapCause::NotSetUp)
         {
             self.ledger.lose_launches(GapCause::NotSetUp);

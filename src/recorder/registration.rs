@@ -1,13 +1,10 @@
 //! Registers a superkernel: its names always, and its launch if there is a recorder.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use skprof_kernel_abi::{DeviceArgs, EventConfig, identity_word, tagged_model};
 
 use super::{Log, NO_MODEL, Recorder, Registry};
-use crate::data::{self, Error, ErrorKind, KernelType, Name, Superkernel};
+use crate::data::{self, Error, ErrorKind, KernelType, Name, Superkernel, UnrecordedCause};
 use crate::format::shape::Blob;
-use crate::os::lock;
 
 /// One task of a superkernel. Its id is its position in the list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,7 +85,7 @@ pub fn register(
     let Some(args) = args else { return Ok(()) };
     let mut args = DeviceArgs::new(args).map_err(|error| {
         let error = Error::new(ErrorKind::BadDeviceArgs, error);
-        recorder.inspect(|recorder| recorder.leave_disabled(&error));
+        recorder.inspect(|recorder| recorder.leave_disabled(UnrecordedCause::UnknownArgs, &error));
         error
     })?;
     let config = recorder.map_or(Ok(None), |recorder| recorder.config(model, scope_id));
@@ -98,13 +95,19 @@ pub fn register(
 
 impl Recorder {
     fn config(&self, model: u16, scope_id: u16) -> Result<Option<EventConfig>, Error> {
-        let device = self.current_device().inspect_err(|error| self.leave_disabled(error))?;
+        let device = self
+            .current_device()
+            .inspect_err(|error| self.leave_disabled(UnrecordedCause::NoBuffer, error))?;
         let buffer = match model {
             NO_MODEL => Err(Error::new(ErrorKind::InvalidArgument, "there are over 65,535 models")),
             _ => self.buffer(device),
         };
-        let buffer = buffer
-            .inspect_err(|error| self.leave_disabled(&format_args!("device {device}: {error}")));
+        let buffer = buffer.inspect_err(|error| {
+            self.leave_disabled(
+                UnrecordedCause::NoBuffer,
+                &format_args!("device {device}: {error}"),
+            )
+        });
         Ok(buffer.ok().map(|buffer| {
             EventConfig::enabled(
                 buffer.address,
@@ -115,14 +118,11 @@ impl Recorder {
         }))
     }
 
-    fn leave_disabled(&self, cause: &dyn std::fmt::Display) {
-        const MOST_COMPLAINTS: usize = 64;
-        self.shared.unrecorded.fetch_add(1, Relaxed);
-        let mut complaints = lock(&self.complaints);
-        let is_new = complaints.len() < MOST_COMPLAINTS && complaints.insert(cause.to_string());
-        drop(complaints);
-        if is_new {
-            self.shared.log.warn(format_args!("superkernels are left unrecorded: {cause}"));
+    /// Counts a superkernel that will record nothing, and logs `reason` the first time.
+    pub fn leave_disabled(&self, cause: UnrecordedCause, reason: &dyn std::fmt::Display) {
+        self.shared.unrecorded.add(cause, 1);
+        if self.shared.unrecorded.is_news(&reason.to_string()) {
+            self.shared.log.warn(format_args!("superkernels are left unrecorded: {reason}"));
         }
     }
 }

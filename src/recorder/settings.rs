@@ -9,6 +9,8 @@ use crate::os;
 
 /// The largest slot, in KiB.
 pub const MAX_SLOT_KIB: u32 = 5120;
+/// Where the slot size comes from, in order. CANN's own recorder knows only the second.
+const SLOT_VARIABLES: [&str; 2] = ["SKPROF_SLOT_KIB", "ASCEND_PROF_SK_ON"];
 const RANK_VARIABLES: [&str; 7] = [
     "RANK",
     "RANK_ID",
@@ -60,6 +62,8 @@ impl BufferMode {
 pub struct Settings {
     /// Bytes in a slot.
     pub slot_bytes: u32,
+    /// The variable that said so.
+    pub slot_variable: &'static str,
     /// The output folder, with its placeholders filled in.
     pub folder: PathBuf,
     /// When to record.
@@ -103,12 +107,15 @@ impl Settings {
                 }
             };
 
-        let slot_kib = match text("ASCEND_PROF_SK_ON").map(|value| number(&value)) {
+        let [ours, stock] = SLOT_VARIABLES;
+        let slot_variable =
+            if text(ours).is_some_and(|value| !value.is_empty()) { ours } else { stock };
+        let slot_kib = match text(slot_variable).map(|value| number(&value)) {
             None | Some(Some(0)) => return Ok(None),
             Some(Some(kib @ 1..=MAX_SLOT_KIB)) => kib.next_multiple_of(64),
             _ => {
                 return Err(invalid(
-                    "ASCEND_PROF_SK_ON",
+                    slot_variable,
                     "the KiB for each core, from 1 to 5120, or to 0",
                 ));
             }
@@ -144,6 +151,7 @@ impl Settings {
         let process = ProcessInfo { host: Some(host), pid: Some(pid), rank, run_id };
         Ok(Some(Self {
             slot_bytes: slot_kib * 1024,
+            slot_variable,
             folder,
             start,
             buffer,
@@ -198,6 +206,16 @@ mod tests {
             assert!(kib(value).unwrap_err().to_string().contains("from 1 to 5120"), "{value}");
         }
         assert!(read(&[("SKPROF_START", "nonsense")]).unwrap().is_none());
+    }
+
+    #[test]
+    fn our_own_variable_for_the_size_outranks_the_stock_one() {
+        let kib = |ours| {
+            read(&[("SKPROF_SLOT_KIB", ours), ("ASCEND_PROF_SK_ON", "64")])
+                .map(|settings| settings.map(|it| it.slot_bytes / 1024))
+        };
+        assert_eq!(["100", "0", ""].map(|ours| kib(ours).unwrap()), [Some(128), None, Some(64)]);
+        assert!(kib("big").unwrap_err().to_string().starts_with("SKPROF_SLOT_KIB=\"big\""));
     }
 
     #[test]

@@ -63,7 +63,13 @@ impl Recorder {
         );
         let buffer = Arc::new(buffer.map_err(|error| {
             let mib = (u64::from(slots) * u64::from(settings.slot_bytes)) >> 20;
-            Error::new(ErrorKind::Device, format!("cannot set up a buffer of {mib} MiB ({error}); if memory is short, lower ASCEND_PROF_SK_ON"))
+            Error::new(
+                ErrorKind::Device,
+                format!(
+                    "cannot set up a buffer of {mib} MiB ({error}); if memory is short, lower {}",
+                    settings.slot_variable
+                ),
+            )
         })?);
         let info = DeviceInfo {
             id: device,

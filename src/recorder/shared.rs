@@ -10,6 +10,7 @@ use super::host::HostLog;
 use super::log::Log;
 use super::registry::Registry;
 use super::settings::Settings;
+use super::unrecorded::Unrecorded;
 use crate::data::{FileError, GapCause};
 
 /// The part of the disk budget that is kept for the chunks that begin and end captures.
@@ -32,7 +33,7 @@ pub struct Shared {
     /// Bytes written to captures and traces.
     pub disk_spent: AtomicU64,
     /// Superkernels that were left disabled, whose launches are missing.
-    pub unrecorded: AtomicU64,
+    pub unrecorded: Unrecorded,
 }
 
 impl Shared {
