@@ -16,6 +16,7 @@
 //! This crate is a part of skprof and has no stable interface.
 
 mod cache;
+mod contexts;
 mod cores;
 mod faults;
 mod graph;
@@ -25,10 +26,11 @@ mod memory;
 mod schedule;
 mod workload;
 
+pub use contexts::{Context, DeviceState, ResetHook};
 pub use cores::{Cores, Kernel, Visibility};
 pub use faults::{Call, Faults};
 pub use graph::{Graph, Node, Superkernel};
-pub use machine::{AclResult, Context, Machine, ResetHook, Traffic, code, host_clock_ns};
+pub use machine::{AclResult, Machine, Traffic, code, host_clock_ns};
 pub use schedule::{Event, Launch, Schedule};
 pub use workload::{Plants, Workload};
 

@@ -1,11 +1,12 @@
 //! The ACL runtime, with the rules that its documentation and source state.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use skprof_kernel_abi::Chip;
 
-use crate::memory::Allocation;
+use crate::contexts::{Contexts, DeviceState};
+use crate::memory::{Allocation, Memory};
 use crate::{Call, Faults, lock};
 
 /// ACL's error codes.
@@ -28,12 +29,8 @@ pub mod code {
 
 /// A value or one of [`code`].
 pub type AclResult<T = ()> = Result<T, i32>;
-/// A context handle; never 0.
-pub type Context = u64;
-/// Runs on the resetting thread, before a device is torn down.
-pub type ResetHook<'a> = &'a dyn Fn();
+type StateHook = Arc<dyn Fn(i32, DeviceState) + Send + Sync>;
 
-const DEVICES: i32 = 64;
 const RELAXED: u32 = 2;
 
 /// What has crossed between host and devices.
@@ -45,29 +42,15 @@ pub struct Traffic {
     pub written_bytes: u64,
 }
 
-struct Device {
-    context: Context,
-    references: u32,
-    /// The thread that is resetting it, which alone may still use it.
-    closing: Option<i32>,
-    allocations: Vec<Arc<Allocation>>,
-}
-
 #[derive(Default)]
-struct Thread {
-    context: Option<Context>,
-    capture_mode: u32,
-}
-
-#[derive(Default)]
-struct State {
-    devices: BTreeMap<i32, Device>,
-    threads: HashMap<i32, Thread>,
-    contexts_made: u64,
+pub(crate) struct State {
+    pub contexts: Contexts,
+    pub memory: Memory,
+    pub state_hook: Option<StateHook>,
     capturing: bool,
     faults: Faults,
     traffic: Traffic,
-    violations: Vec<String>,
+    pub violations: Vec<String>,
     /// Each device's counter minus the host's clock.
     counter_offsets_ns: BTreeMap<i32, u64>,
 }
@@ -75,12 +58,7 @@ struct State {
 /// A host with simulated devices.
 pub struct Machine {
     soc: String,
-    state: Mutex<State>,
-}
-
-fn thread_id() -> i32 {
-    // SAFETY: the call has no arguments and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+    pub(crate) state: Mutex<State>,
 }
 
 /// `CLOCK_MONOTONIC_RAW`, which the simulated counters follow.
@@ -91,32 +69,7 @@ pub fn host_clock_ns() -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
-impl State {
-    fn thread(&mut self) -> &mut Thread {
-        self.threads.entry(thread_id()).or_default()
-    }
-
-    /// The device of a context. Using one that a reset has deleted would crash the real runtime.
-    fn device_of(&mut self, context: Context) -> AclResult<i32> {
-        match self.devices.iter().find(|(_, device)| device.context == context) {
-            Some((_, device)) if device.closing.is_some_and(|thread| thread != thread_id()) => {
-                Err(code::NO_CONTEXT)
-            }
-            Some((&id, _)) => Ok(id),
-            None => {
-                self.violations.push("a context was used after its device was reset".into());
-                Err(code::NO_CONTEXT)
-            }
-        }
-    }
-
-    fn current_device(&mut self) -> AclResult<i32> {
-        let context = self.thread().context.ok_or(code::NO_CONTEXT)?;
-        self.device_of(context)
-    }
-}
-
-/// Devices and contexts.
+/// The chip and its counter.
 impl Machine {
     /// A machine whose devices are of this SoC. None is open yet.
     pub fn new(soc: &str) -> Arc<Self> {
@@ -126,78 +79,6 @@ impl Machine {
     /// `aclrtGetSocName`.
     pub fn soc(&self) -> &str {
         &self.soc
-    }
-
-    /// `aclrtSetDevice`: adds a reference and binds the device's context.
-    pub fn set_device(&self, id: i32) -> AclResult {
-        let state = &mut *lock(&self.state);
-        if !(0..DEVICES).contains(&id) {
-            return Err(code::BAD_DEVICE);
-        }
-        let device = state.devices.entry(id).or_insert_with(|| {
-            state.contexts_made += 1;
-            Device {
-                context: state.contexts_made << 12,
-                references: 0,
-                closing: None,
-                allocations: Vec::new(),
-            }
-        });
-        if device.closing.is_some() {
-            state.violations.push("aclrtSetDevice during a reset, which deadlocks".into());
-            return Err(code::DRIVER);
-        }
-        device.references += 1;
-        state.thread().context = Some(device.context);
-        Ok(())
-    }
-
-    /// `aclrtResetDevice`: drops a reference, or all of them, and tears down at zero.
-    pub fn reset_device(&self, id: i32, force: bool, before: ResetHook) -> AclResult {
-        {
-            let mut state = lock(&self.state);
-            let device = state.devices.get_mut(&id).ok_or(code::BAD_DEVICE)?;
-            device.references = if force { 0 } else { device.references.saturating_sub(1) };
-            if device.references > 0 {
-                return Ok(());
-            }
-            device.closing = Some(thread_id());
-        }
-        before();
-        let mut state = lock(&self.state);
-        let context = state.devices.remove(&id).map(|device| device.context);
-        state.thread().context.take_if(|bound| Some(*bound) == context);
-        Ok(())
-    }
-
-    /// The references that keep a device open.
-    pub fn references(&self, id: i32) -> u32 {
-        lock(&self.state).devices.get(&id).map_or(0, |device| device.references)
-    }
-
-    /// `aclrtGetDevice`.
-    pub fn current_device(&self) -> AclResult<i32> {
-        lock(&self.state).current_device()
-    }
-
-    /// `aclrtGetCurrentContext`.
-    pub fn current_context(&self) -> AclResult<Context> {
-        lock(&self.state).thread().context.ok_or(code::NO_CONTEXT)
-    }
-
-    /// `aclrtSetCurrentContext`.
-    pub fn set_context(&self, context: Context) -> AclResult {
-        let mut state = lock(&self.state);
-        state.device_of(context)?;
-        state.thread().context = Some(context);
-        Ok(())
-    }
-
-    /// `aclmdlRICaptureThreadExchangeMode`.
-    pub fn exchange_capture_mode(&self, mode: u32) -> AclResult<u32> {
-        let mut state = lock(&self.state);
-        state.current_device()?;
-        Ok(std::mem::replace(&mut state.thread().capture_mode, mode))
     }
 
     /// A device's counter in ticks, once [`Self::set_counter`] has started it.
@@ -221,7 +102,9 @@ impl Machine {
         match call {
             Call::Malloc if fails => Err(code::OUT_OF_MEMORY),
             Call::Malloc => Ok(device),
-            _ if state.capturing && state.thread().capture_mode != RELAXED => Err(code::CAPTURING),
+            _ if state.capturing && state.contexts.thread().capture_mode != RELAXED => {
+                Err(code::CAPTURING)
+            }
             Call::Read2d if state.faults.no_2d => Err(code::UNSUPPORTED),
             _ if fails => Err(code::DRIVER),
             _ => Ok(device),
@@ -229,11 +112,7 @@ impl Machine {
     }
 
     pub(crate) fn locate(&self, address: u64, len: usize) -> Option<(Arc<Allocation>, usize)> {
-        let state = lock(&self.state);
-        let mut allocations = state.devices.values().flat_map(|device| &device.allocations);
-        allocations.find_map(|allocation| {
-            allocation.offset_of(address, len).map(|offset| (allocation.clone(), offset))
-        })
+        lock(&self.state).memory.locate(address, len)
     }
 
     /// Lends device memory with no rule, fault or count, for a test to inspect or corrupt.
@@ -255,24 +134,18 @@ impl Machine {
         let id = self.admit(Call::Malloc)?;
         let allocation = Allocation::new(len);
         let address = allocation.address;
-        lock(&self.state)
-            .devices
-            .get_mut(&id)
-            .ok_or(code::NO_CONTEXT)?
-            .allocations
-            .push(allocation.into());
+        let mut state = lock(&self.state);
+        if !state.contexts.is_open(id) {
+            return Err(code::NO_CONTEXT);
+        }
+        state.memory.insert(id, allocation);
         Ok(address)
     }
 
     /// `aclrtFree`.
     pub fn free(&self, address: u64) -> AclResult {
-        let mut state = lock(&self.state);
-        let mut freed = state.devices.values_mut().filter_map(|device| {
-            let at =
-                device.allocations.iter().position(|allocation| allocation.address == address)?;
-            Some(device.allocations.remove(at))
-        });
-        freed.next().map(drop).ok_or(code::BAD_PARAMETER)
+        let freed = lock(&self.state).memory.free(address);
+        if freed { Ok(()) } else { Err(code::BAD_PARAMETER) }
     }
 
     /// `aclrtMemset`.
@@ -336,6 +209,11 @@ impl Machine {
     /// Makes a device's counter read `device_ns` when [`host_clock_ns`] reads `host_ns`.
     pub fn set_counter(&self, id: i32, device_ns: u64, host_ns: u64) {
         lock(&self.state).counter_offsets_ns.insert(id, device_ns.wrapping_sub(host_ns));
+    }
+
+    /// The bytes that [`Self::malloc`] has given on a device and that are not yet freed.
+    pub fn allocated_bytes(&self, id: i32) -> u64 {
+        lock(&self.state).memory.allocated_bytes(id)
     }
 
     /// The traffic so far.

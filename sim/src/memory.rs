@@ -1,6 +1,7 @@
 //! Device memory. It is host memory, so a C++ test kernel can store to its addresses too.
 
-use std::sync::Mutex;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
 
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -8,6 +9,8 @@ use crate::lock;
 
 /// Bytes in a cache line.
 pub const LINE: usize = 64;
+/// So many of the latest frees and closed devices keep their addresses out of use.
+const QUARANTINED_FREES: usize = 16;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes)]
 #[repr(C, align(64))]
@@ -23,7 +26,7 @@ pub struct Allocation {
 impl Allocation {
     /// Like the real thing, it is 64-byte aligned and not zeroed.
     pub fn new(len: usize) -> Self {
-        let mut lines = vec![Line([0xA5; LINE]); len.div_ceil(LINE)];
+        let mut lines = vec![Line([0xA5; LINE]); len.div_ceil(LINE).max(1)];
         Self {
             address: lines.as_mut_ptr().expose_provenance() as u64,
             len,
@@ -40,5 +43,69 @@ impl Allocation {
     /// Lends the bytes, excluding kernels and copies meanwhile.
     pub fn with<T>(&self, access: impl FnOnce(&mut [u8]) -> T) -> T {
         access(lock(&self.lines).as_mut_slice().as_mut_bytes())
+    }
+
+    /// Gives the whole pages back to the system and keeps their addresses.
+    fn discard_pages(&self) {
+        // SAFETY: the call only reads a constant of the system.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        self.with(|memory| {
+            let skipped = memory.as_ptr().align_offset(page).min(memory.len());
+            let pages = &mut memory[skipped..];
+            let len = pages.len() / page * page;
+            if len > 0 {
+                // SAFETY: the pages lie in bytes that are lent to us, and merely become zero.
+                unsafe { libc::madvise(pages.as_mut_ptr().cast(), len, libc::MADV_DONTNEED) };
+            }
+        });
+    }
+}
+
+/// The allocations of all devices.
+#[derive(Default)]
+pub struct Memory {
+    /// Each with its device, by address.
+    live: BTreeMap<u64, (i32, Arc<Allocation>)>,
+    /// If a new allocation got a freed one's address, a store through a stale pointer would pass.
+    quarantine: VecDeque<Vec<Arc<Allocation>>>,
+}
+
+impl Memory {
+    pub fn insert(&mut self, device: i32, allocation: Allocation) {
+        self.live.insert(allocation.address, (device, allocation.into()));
+    }
+
+    /// The allocation that holds these bytes, and where they start in it.
+    pub fn locate(&self, address: u64, len: usize) -> Option<(Arc<Allocation>, usize)> {
+        let (_, (_, allocation)) = self.live.range(..=address).next_back()?;
+        Some((allocation.clone(), allocation.offset_of(address, len)?))
+    }
+
+    /// False if no allocation starts there.
+    pub fn free(&mut self, address: u64) -> bool {
+        let Some((_, allocation)) = self.live.remove(&address) else { return false };
+        self.retire(vec![allocation]);
+        true
+    }
+
+    pub fn free_device(&mut self, device: i32) {
+        let freed = self.live.extract_if(.., |_, (owner, _)| *owner == device);
+        let freed = freed.map(|(_, (_, allocation))| allocation).collect();
+        self.retire(freed);
+    }
+
+    pub fn allocated_bytes(&self, device: i32) -> u64 {
+        let owned = self.live.values().filter(|(owner, _)| *owner == device);
+        owned.map(|(_, allocation)| allocation.len as u64).sum()
+    }
+
+    fn retire(&mut self, freed: Vec<Arc<Allocation>>) {
+        for allocation in &freed {
+            allocation.discard_pages();
+        }
+        self.quarantine.push_back(freed);
+        if self.quarantine.len() > QUARANTINED_FREES {
+            self.quarantine.pop_front();
+        }
     }
 }

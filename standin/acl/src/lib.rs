@@ -10,7 +10,7 @@ use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use skprof_sim::{AclResult, Machine, code};
+use skprof_sim::{AclResult, DeviceState, Machine, code};
 
 /// Logical ids differ from user ids, as they do under `ASCEND_RT_VISIBLE_DEVICES`.
 const FIRST_LOGICAL_ID: i32 = 5;
@@ -31,8 +31,10 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let soc = std::env::var("STANDIN_SOC").unwrap_or("Ascend910B2".into());
     // SAFETY: the library stays loaded. Like the real runtime, it dies in a static destructor.
     unsafe { libc::atexit(destructor) };
+    let machine = Machine::new(&soc);
+    machine.set_state_hook(Box::new(tell_state));
     Runtime {
-        machine: Machine::new(&soc),
+        machine,
         soc: CString::new(soc).unwrap_or_default(),
         pid: std::process::id(),
         finalized: false.into(),
@@ -78,18 +80,19 @@ unsafe fn answer<T>(out: *mut T, result: AclResult<T>) -> i32 {
     )
 }
 
-fn tell_state(device: i32, state: u32) {
+fn tell_state(device: i32, state: DeviceState) {
+    if state == DeviceState::SetPre {
+        RUNTIME.machine.set_counter(device, 0, 0);
+    }
     let callbacks = RUNTIME.state_callbacks.lock().unwrap().clone();
-    // SAFETY: the registrant gave both.
-    callbacks.iter().for_each(|(_, callback, data)| unsafe { callback(device, state, *data as _) });
+    for (_, callback, data) in callbacks {
+        // SAFETY: the registrant gave both.
+        unsafe { callback(device, state as u32, data as _) };
+    }
 }
 
 fn reset(device: i32, force: bool) -> i32 {
-    let result = machine().reset_device(device, force, &|| tell_state(device, 2));
-    if result.is_ok() && machine().references(device) == 0 {
-        tell_state(device, 3);
-    }
-    status(result)
+    status(machine().reset_device(device, force, &|| {}))
 }
 
 #[unsafe(no_mangle)]
@@ -156,12 +159,31 @@ pub unsafe extern "C" fn aclrtRegDeviceStateCallback(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn aclrtSetDevice(device: i32) -> i32 {
-    let result = machine().set_device(device);
-    if machine().references(device) == 1 {
-        machine().set_counter(device, 0, 0);
-        tell_state(device, 1);
+    status(machine().set_device(device))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtCreateContext(context: *mut u64, device: i32) -> i32 {
+    if context.is_null() {
+        return code::BAD_PARAMETER;
     }
-    status(result)
+    // SAFETY: the caller's.
+    unsafe { answer(context, machine().create_context(device)) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclrtDestroyContext(context: u64) -> i32 {
+    status(machine().destroy_context(context))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aclrtGetPrimaryCtxState(
+    device: i32,
+    _flags: *mut u32,
+    active: *mut i32,
+) -> i32 {
+    // SAFETY: the caller's.
+    unsafe { answer(active, Ok(machine().default_context_is_active(device).into())) }
 }
 
 #[unsafe(no_mangle)]

@@ -34,6 +34,11 @@ pub extern "C" fn standin_read_bytes() -> u64 {
     RUNTIME.machine.traffic().read_bytes
 }
 
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_allocated_bytes(device: i32) -> u64 {
+    RUNTIME.machine.allocated_bytes(device)
+}
+
 /// Simulated cores for a Rust host: of the stock kernel or of our header, and with a seed other
 /// than 0 under a cache that reorders write-backs.
 #[unsafe(no_mangle)]

@@ -4,7 +4,9 @@
 #![allow(non_snake_case, missing_docs, clippy::missing_safety_doc, reason = "CANN's interface")]
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread::JoinHandle;
 
@@ -22,6 +24,8 @@ const FIRST_LOGICAL_ID: i32 = 5;
 static CALLBACKS: Mutex<Vec<Callback>> = Mutex::new(Vec::new());
 /// The devices being profiled.
 static RUNNING: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+/// Those of them that are warming up and have not been started.
+static WARMING: Mutex<Vec<i32>> = Mutex::new(Vec::new());
 static PATH: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 static STRINGS: Mutex<BTreeMap<u64, Vec<u8>>> = Mutex::new(BTreeMap::new());
 /// The one buffer that every returned string is in.
@@ -45,6 +49,29 @@ fn send_to(callbacks: &[Callback], command: u32, devices: &[i32]) {
 fn send(command: u32, devices: &[i32]) {
     let callbacks = CALLBACKS.lock().unwrap().clone();
     send_to(&callbacks, command, devices);
+}
+
+fn begin(path: &CStr, device: i32) {
+    *PATH.lock().unwrap() = path.to_bytes().into();
+    RUNNING.lock().unwrap().push(device);
+    send(INIT, &[device]);
+    send(START, &[device]);
+}
+
+/// Ends the run, and gives the devices that were in it.
+fn end() -> Vec<i32> {
+    WARMING.lock().unwrap().clear();
+    std::mem::take(&mut *RUNNING.lock().unwrap())
+}
+
+fn device_folder(path: &[u8], device: i32) -> PathBuf {
+    Path::new(OsStr::from_bytes(path)).join(format!("device_{}", device + FIRST_LOGICAL_ID))
+}
+
+fn write_start_info(device: i32) {
+    let folder = device_folder(&PATH.lock().unwrap(), device);
+    let file = folder.join(format!("start_info.{}", device + FIRST_LOGICAL_ID));
+    std::fs::write(file, "{}\n").expect("the warm-up made the folder");
 }
 
 fn result(text: &[u8]) -> *const u8 {
@@ -105,17 +132,39 @@ pub unsafe extern "C" fn standin_profiler_start(
     // SAFETY: the caller gives a C string and an array of that length.
     let (path, devices) =
         unsafe { (CStr::from_ptr(path), std::slice::from_raw_parts(devices, count)) };
-    *PATH.lock().unwrap() = path.to_bytes().into();
+    let warming = std::mem::take(&mut *WARMING.lock().unwrap());
+    if warming.is_empty() {
+        *PATH.lock().unwrap() = path.to_bytes().into();
+    }
     for &device in devices {
-        RUNNING.lock().unwrap().push(device);
-        send(INIT, &[device]);
-        send(START, &[device]);
+        if warming.contains(&device) {
+            write_start_info(device);
+        } else {
+            begin(path, device);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn standin_profiler_warm_up(
+    path: *const c_char,
+    devices: *const i32,
+    count: usize,
+) {
+    // SAFETY: the caller gives a C string and an array of that length.
+    let (path, devices) =
+        unsafe { (CStr::from_ptr(path), std::slice::from_raw_parts(devices, count)) };
+    for &device in devices {
+        let folder = device_folder(path.to_bytes(), device);
+        std::fs::create_dir_all(folder).expect("the profiler's path is writable");
+        WARMING.lock().unwrap().push(device);
+        begin(path, device);
     }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_profiler_stop() {
-    let running = std::mem::take(&mut *RUNNING.lock().unwrap());
+    let running = end();
     if !running.is_empty() {
         send(STOP, &running);
     }
@@ -123,7 +172,7 @@ pub extern "C" fn standin_profiler_stop() {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_profiler_finalize() {
-    let running = std::mem::take(&mut *RUNNING.lock().unwrap());
+    let running = end();
     running.into_iter().for_each(|device| send(STOP, &[device]));
     send(FINALIZE, &[]);
 }
