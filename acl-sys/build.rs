@@ -12,8 +12,10 @@ mod generate {
     use std::path::PathBuf;
 
     const FUNCTIONS: &str = "aclrt(GetDevice|[GS]etCurrentContext|Malloc|Free|Memset|Memcpy|Memcpy2d\
-        |GetSocName|GetDeviceInfo|GetLogicDevIdByUserDevId|RegDeviceStateCallback)\
-        |aclmdlRICaptureThreadExchangeMode|aclFinalizeCallbackRegister|halGetDeviceInfo\
+        |GetSocName|GetDeviceInfo|GetLogicDevIdByUserDevId|RegDeviceStateCallback\
+        |CreateContext|DestroyContext|GetPrimaryCtxState|StreamGetId|GetFunctionName)\
+        |aclmdlRI(CaptureThreadExchangeMode|GetStreams|GetTasksByStream|TaskGet(Type|SeqId|Params))\
+        |aclFinalizeCallbackRegister|halGetDeviceInfo\
         |Msprof(RegisterCallback|GetPath|Str2Id|Id2Str)";
 
     pub fn run() {

@@ -217,9 +217,10 @@ int skprof_merge_shape_blobs(const char *name,
 // The library's version, such as "0.1.0".
 const char *skprof_version(void);
 
-// Reads the environment, and starts the recorder if ASCEND_PROF_SK_ON asks for it. Any thread may
-// call it any number of times. It fails if profiling stays off, which the caller can ignore: a
-// cause other than SKPROF_DISABLED has been logged, and registration works either way.
+// Reads the environment, and starts the recorder if SKPROF_SLOT_KIB or ASCEND_PROF_SK_ON asks for
+// it. Any thread may call it any number of times. It fails if profiling stays off, which the
+// caller can ignore: a cause other than SKPROF_DISABLED has been logged, and registration works
+// either way.
 int skprof_init(void);
 
 // 1 if skprof_init has succeeded and skprof_shutdown has not been called since, else 0.
@@ -245,6 +246,10 @@ int skprof_save_gm_image(void);
 // Drains every device, finishes the files and ends skprof's threads. It also happens at exit, and
 // is harmless when off. Names stay, and so do device buffers, which built graphs go on writing to.
 int skprof_shutdown(void);
+
+// Gives the process its rank, in place of any that the environment has. It works at any time,
+// also after recording has begun. Only the name of a folder that is already in use stays as it is.
+int skprof_set_rank(uint32_t rank);
 
 // Gives the folder that is being recorded into. Release it with skprof_free.
 int skprof_output_dir(char **path);
@@ -307,7 +312,7 @@ int skprof_decode_cond(uint64_t word, struct skprof_cond *out, size_t size);
 // Opens a range on the calling thread. Ranges nest.
 //
 // This and the calls below cannot fail, and take a null name as an empty one. While nothing is
-// recorded, each is a load and a branch.
+// recorded, each is two loads and a branch.
 void skprof_range_push(const char *name);
 
 // Closes the calling thread's innermost range. A pop with no push is counted and ignored.

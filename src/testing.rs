@@ -39,6 +39,7 @@ pub fn names(workload: &Workload) -> Names {
                 index,
                 &model_id,
                 Arc::new(Superkernel {
+                    queues: None,
                     id: superkernel.id.into(),
                     name: Name::new(&superkernel.name),
                     nodes: nodes.collect(),

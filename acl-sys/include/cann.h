@@ -12,6 +12,13 @@ extern "C" {
 /* libacl_rt.so. CANN's enums are four bytes; src/lib.rs has the values that we use. */
 typedef int aclError;
 typedef void *aclrtContext;
+typedef void *aclrtStream;
+typedef void *aclrtFuncHandle;
+typedef void *aclmdlRI;
+typedef void *aclmdlRITask;
+typedef unsigned aclmdlRITaskType;
+/* src/task.rs has its layout. */
+typedef struct aclmdlRITaskParams aclmdlRITaskParams;
 typedef unsigned aclrtMemcpyKind;
 typedef unsigned aclrtMemMallocPolicy;
 typedef unsigned aclmdlRICaptureMode;
@@ -22,6 +29,9 @@ typedef unsigned aclrtDevAttr;
 aclError aclrtGetDevice(int32_t *device);
 aclError aclrtGetCurrentContext(aclrtContext *context);
 aclError aclrtSetCurrentContext(aclrtContext context);
+aclError aclrtCreateContext(aclrtContext *context, int32_t device);
+aclError aclrtDestroyContext(aclrtContext context);
+aclError aclrtGetPrimaryCtxState(int32_t device, uint32_t *flags, int32_t *active);
 aclError aclrtMalloc(void **address, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void *address);
 aclError aclrtMemset(void *address, size_t max_count, int32_t value, size_t count);
@@ -39,6 +49,13 @@ aclError aclrtRegDeviceStateCallback(const char *name,
                                      void *data);
 aclError aclFinalizeCallbackRegister(aclRegisterCallbackType type, aclError (*callback)(void *data),
                                      void *data);
+aclError aclrtStreamGetId(aclrtStream stream, int32_t *id);
+aclError aclrtGetFunctionName(aclrtFuncHandle function, uint32_t size, char *name);
+aclError aclmdlRIGetStreams(aclmdlRI model, aclrtStream *streams, uint32_t *count);
+aclError aclmdlRIGetTasksByStream(aclrtStream stream, aclmdlRITask *tasks, uint32_t *count);
+aclError aclmdlRITaskGetType(aclmdlRITask task, aclmdlRITaskType *type);
+aclError aclmdlRITaskGetSeqId(aclmdlRITask task, uint32_t *id);
+aclError aclmdlRITaskGetParams(aclmdlRITask task, aclmdlRITaskParams *params);
 
 /* libascend_hal.so */
 unsigned halGetDeviceInfo(uint32_t logical_id, int32_t module, int32_t info, int64_t *value);

@@ -2,6 +2,16 @@
 
 pub type aclError = ::std::os::raw::c_int;
 pub type aclrtContext = *mut ::std::os::raw::c_void;
+pub type aclrtStream = *mut ::std::os::raw::c_void;
+pub type aclrtFuncHandle = *mut ::std::os::raw::c_void;
+pub type aclmdlRI = *mut ::std::os::raw::c_void;
+pub type aclmdlRITask = *mut ::std::os::raw::c_void;
+pub type aclmdlRITaskType = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug)]
+pub struct aclmdlRITaskParams {
+    _unused: [u8; 0],
+}
 pub type aclrtMemcpyKind = ::std::os::raw::c_uint;
 pub type aclrtMemMallocPolicy = ::std::os::raw::c_uint;
 pub type aclmdlRICaptureMode = ::std::os::raw::c_uint;
@@ -100,6 +110,18 @@ pub struct Symbols {
         unsafe extern "C" fn(context: aclrtContext) -> aclError,
         ::libloading::Error,
     >,
+    pub aclrtCreateContext: Result<
+        unsafe extern "C" fn(context: *mut aclrtContext, device: i32) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclrtDestroyContext: Result<
+        unsafe extern "C" fn(context: aclrtContext) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclrtGetPrimaryCtxState: Result<
+        unsafe extern "C" fn(device: i32, flags: *mut u32, active: *mut i32) -> aclError,
+        ::libloading::Error,
+    >,
     pub aclrtMalloc: Result<
         unsafe extern "C" fn(
             address: *mut *mut ::std::os::raw::c_void,
@@ -187,6 +209,52 @@ pub struct Symbols {
         ) -> aclError,
         ::libloading::Error,
     >,
+    pub aclrtStreamGetId: Result<
+        unsafe extern "C" fn(stream: aclrtStream, id: *mut i32) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclrtGetFunctionName: Result<
+        unsafe extern "C" fn(
+            function: aclrtFuncHandle,
+            size: u32,
+            name: *mut ::std::os::raw::c_char,
+        ) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclmdlRIGetStreams: Result<
+        unsafe extern "C" fn(
+            model: aclmdlRI,
+            streams: *mut aclrtStream,
+            count: *mut u32,
+        ) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclmdlRIGetTasksByStream: Result<
+        unsafe extern "C" fn(
+            stream: aclrtStream,
+            tasks: *mut aclmdlRITask,
+            count: *mut u32,
+        ) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclmdlRITaskGetType: Result<
+        unsafe extern "C" fn(
+            task: aclmdlRITask,
+            type_: *mut aclmdlRITaskType,
+        ) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclmdlRITaskGetSeqId: Result<
+        unsafe extern "C" fn(task: aclmdlRITask, id: *mut u32) -> aclError,
+        ::libloading::Error,
+    >,
+    pub aclmdlRITaskGetParams: Result<
+        unsafe extern "C" fn(
+            task: aclmdlRITask,
+            params: *mut aclmdlRITaskParams,
+        ) -> aclError,
+        ::libloading::Error,
+    >,
     pub halGetDeviceInfo: Result<
         unsafe extern "C" fn(
             logical_id: u32,
@@ -246,6 +314,14 @@ impl Symbols {
             __library.get(b"aclrtSetCurrentContext\0")
         }
             .map(|sym| *sym);
+        let aclrtCreateContext = unsafe { __library.get(b"aclrtCreateContext\0") }
+            .map(|sym| *sym);
+        let aclrtDestroyContext = unsafe { __library.get(b"aclrtDestroyContext\0") }
+            .map(|sym| *sym);
+        let aclrtGetPrimaryCtxState = unsafe {
+            __library.get(b"aclrtGetPrimaryCtxState\0")
+        }
+            .map(|sym| *sym);
         let aclrtMalloc = unsafe { __library.get(b"aclrtMalloc\0") }.map(|sym| *sym);
         let aclrtFree = unsafe { __library.get(b"aclrtFree\0") }.map(|sym| *sym);
         let aclrtMemset = unsafe { __library.get(b"aclrtMemset\0") }.map(|sym| *sym);
@@ -271,6 +347,22 @@ impl Symbols {
             __library.get(b"aclFinalizeCallbackRegister\0")
         }
             .map(|sym| *sym);
+        let aclrtStreamGetId = unsafe { __library.get(b"aclrtStreamGetId\0") }
+            .map(|sym| *sym);
+        let aclrtGetFunctionName = unsafe { __library.get(b"aclrtGetFunctionName\0") }
+            .map(|sym| *sym);
+        let aclmdlRIGetStreams = unsafe { __library.get(b"aclmdlRIGetStreams\0") }
+            .map(|sym| *sym);
+        let aclmdlRIGetTasksByStream = unsafe {
+            __library.get(b"aclmdlRIGetTasksByStream\0")
+        }
+            .map(|sym| *sym);
+        let aclmdlRITaskGetType = unsafe { __library.get(b"aclmdlRITaskGetType\0") }
+            .map(|sym| *sym);
+        let aclmdlRITaskGetSeqId = unsafe { __library.get(b"aclmdlRITaskGetSeqId\0") }
+            .map(|sym| *sym);
+        let aclmdlRITaskGetParams = unsafe { __library.get(b"aclmdlRITaskGetParams\0") }
+            .map(|sym| *sym);
         let halGetDeviceInfo = unsafe { __library.get(b"halGetDeviceInfo\0") }
             .map(|sym| *sym);
         let MsprofRegisterCallback = unsafe {
@@ -285,6 +377,9 @@ impl Symbols {
             aclrtGetDevice,
             aclrtGetCurrentContext,
             aclrtSetCurrentContext,
+            aclrtCreateContext,
+            aclrtDestroyContext,
+            aclrtGetPrimaryCtxState,
             aclrtMalloc,
             aclrtFree,
             aclrtMemset,
@@ -296,6 +391,13 @@ impl Symbols {
             aclrtGetLogicDevIdByUserDevId,
             aclrtRegDeviceStateCallback,
             aclFinalizeCallbackRegister,
+            aclrtStreamGetId,
+            aclrtGetFunctionName,
+            aclmdlRIGetStreams,
+            aclmdlRIGetTasksByStream,
+            aclmdlRITaskGetType,
+            aclmdlRITaskGetSeqId,
+            aclmdlRITaskGetParams,
             halGetDeviceInfo,
             MsprofRegisterCallback,
             MsprofGetPath,
@@ -325,6 +427,39 @@ impl Symbols {
                 .aclrtSetCurrentContext
                 .as_ref()
                 .expect("Expected function, got error."))(context)
+        }
+    }
+    pub unsafe fn aclrtCreateContext(
+        &self,
+        context: *mut aclrtContext,
+        device: i32,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclrtCreateContext
+                .as_ref()
+                .expect("Expected function, got error."))(context, device)
+        }
+    }
+    pub unsafe fn aclrtDestroyContext(&self, context: aclrtContext) -> aclError {
+        unsafe {
+            (self
+                .aclrtDestroyContext
+                .as_ref()
+                .expect("Expected function, got error."))(context)
+        }
+    }
+    pub unsafe fn aclrtGetPrimaryCtxState(
+        &self,
+        device: i32,
+        flags: *mut u32,
+        active: *mut i32,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclrtGetPrimaryCtxState
+                .as_ref()
+                .expect("Expected function, got error."))(device, flags, active)
         }
     }
     pub unsafe fn aclrtMalloc(
@@ -470,6 +605,93 @@ impl Symbols {
                 .aclFinalizeCallbackRegister
                 .as_ref()
                 .expect("Expected function, got error."))(type_, callback, data)
+        }
+    }
+    pub unsafe fn aclrtStreamGetId(
+        &self,
+        stream: aclrtStream,
+        id: *mut i32,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclrtStreamGetId
+                .as_ref()
+                .expect("Expected function, got error."))(stream, id)
+        }
+    }
+    pub unsafe fn aclrtGetFunctionName(
+        &self,
+        function: aclrtFuncHandle,
+        size: u32,
+        name: *mut ::std::os::raw::c_char,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclrtGetFunctionName
+                .as_ref()
+                .expect("Expected function, got error."))(function, size, name)
+        }
+    }
+    pub unsafe fn aclmdlRIGetStreams(
+        &self,
+        model: aclmdlRI,
+        streams: *mut aclrtStream,
+        count: *mut u32,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclmdlRIGetStreams
+                .as_ref()
+                .expect("Expected function, got error."))(model, streams, count)
+        }
+    }
+    pub unsafe fn aclmdlRIGetTasksByStream(
+        &self,
+        stream: aclrtStream,
+        tasks: *mut aclmdlRITask,
+        count: *mut u32,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclmdlRIGetTasksByStream
+                .as_ref()
+                .expect("Expected function, got error."))(stream, tasks, count)
+        }
+    }
+    pub unsafe fn aclmdlRITaskGetType(
+        &self,
+        task: aclmdlRITask,
+        type_: *mut aclmdlRITaskType,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclmdlRITaskGetType
+                .as_ref()
+                .expect("Expected function, got error."))(task, type_)
+        }
+    }
+    pub unsafe fn aclmdlRITaskGetSeqId(
+        &self,
+        task: aclmdlRITask,
+        id: *mut u32,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclmdlRITaskGetSeqId
+                .as_ref()
+                .expect("Expected function, got error."))(task, id)
+        }
+    }
+    pub unsafe fn aclmdlRITaskGetParams(
+        &self,
+        task: aclmdlRITask,
+        params: *mut aclmdlRITaskParams,
+    ) -> aclError {
+        unsafe {
+            (self
+                .aclmdlRITaskGetParams
+                .as_ref()
+                .expect("Expected function, got error."))(task, params)
         }
     }
     pub unsafe fn halGetDeviceInfo(

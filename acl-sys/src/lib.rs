@@ -26,6 +26,8 @@ mod bindings {
     #[cfg(feature = "bindgen")]
     include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
 }
+pub mod task;
+
 pub use bindings::{MsprofCommandHandle, Symbols};
 
 const _: () = assert!(size_of::<MsprofCommandHandle>() == 5424);
@@ -47,7 +49,11 @@ pub const MALLOC_HUGE_FIRST: u32 = 0;
 /// `aclmdlRICaptureMode`.
 pub const CAPTURE_RELAXED: u32 = 2;
 /// `aclrtDeviceState`.
+pub const DEVICE_SET_PRE: u32 = 0;
+/// `aclrtDeviceState`.
 pub const DEVICE_RESET_PRE: u32 = 2;
+/// `aclrtDeviceState`.
+pub const DEVICE_RESET_POST: u32 = 3;
 /// `aclRegisterCallbackType`.
 pub const CALLBACK_OTHER: u32 = 0xFFFF;
 /// `aclrtDevAttr`.

@@ -125,6 +125,11 @@ impl<'a> DeviceArgs<'a> {
         *self.config = config;
     }
 
+    /// The identity word.
+    pub fn identity(&self) -> u64 {
+        self.header.identity
+    }
+
     /// The config as a kernel would read it.
     pub fn config(&self) -> EventConfig {
         *self.config

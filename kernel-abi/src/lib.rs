@@ -19,6 +19,7 @@ compile_error!("device structures are read in place, which needs a little-endian
 mod args;
 mod chip;
 mod identity;
+pub mod queue;
 pub mod ring;
 pub mod stock;
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::handover::Preload;
 use super::process::process;
 use crate::data::{Error, ErrorKind, KernelType, Name};
 use crate::format::shape;
@@ -40,7 +41,7 @@ pub fn register_superkernel(
     scope_id: u16,
     name: impl AsRef<[u8]>,
     nodes: &[Node],
-    device_args: Option<&mut [u8]>,
+    mut device_args: Option<&mut [u8]>,
 ) -> Result<(), Error> {
     let (process, start_ns) = (process(), os::host_clock_ns());
     let recorder = process.recorder();
@@ -51,8 +52,11 @@ pub fn register_superkernel(
         &process.log(),
         (model_id.as_ref(), scope_id, name.as_ref()),
         nodes,
-        device_args,
+        device_args.as_deref_mut(),
     );
+    if let (Ok(()), Some(preload)) = (&result, Preload::find()) {
+        return preload.register(model_id.as_ref(), scope_id, name.as_ref(), nodes, device_args);
+    }
     process.built.fetch_add(uses_device.into(), Relaxed);
     if let Some(recorder) = recorder {
         if uses_device && result.is_ok() {

@@ -1,9 +1,11 @@
 //! Turning recording on and off, and asking how it is going.
 
+use std::ffi::CStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::handover::Preload;
 use super::process::process;
 use crate::data::{Error, ErrorKind};
 use crate::os;
@@ -15,11 +17,17 @@ use crate::recorder::{Holder, LogLevel, Recorder, Subscription};
 /// It fails if profiling stays off. The caller can ignore that: a cause other than
 /// [`ErrorKind::Disabled`] has been logged, and registration works either way.
 pub fn init() -> Result<(), Error> {
+    if let Some(preload) = Preload::find() {
+        return preload.call(c"skprof_init");
+    }
     process().init()
 }
 
 /// Whether [`init`] has succeeded and [`shutdown`] has not been called since.
 pub fn is_enabled() -> bool {
+    if let Some(preload) = Preload::find() {
+        return preload.is_enabled();
+    }
     process().recorder().is_some()
 }
 
@@ -32,28 +40,31 @@ fn recorder() -> Result<Arc<Recorder>, Error> {
     })
 }
 
-/// Runs a call, and shows it on its thread's track.
-fn timed(name: &str, call: impl FnOnce(&Recorder) -> Result<(), Error>) -> Result<(), Error> {
+/// Runs the call with this C name, and shows it on its thread's track.
+fn timed(name: &CStr, call: impl FnOnce(&Recorder) -> Result<(), Error>) -> Result<(), Error> {
+    if let Some(preload) = Preload::find() {
+        return preload.call(name);
+    }
     let (recorder, start_ns) = (recorder()?, os::host_clock_ns());
     let result = call(&recorder);
-    recorder.shared.host.own_range(name, start_ns);
+    recorder.shared.host.own_range(&name.to_string_lossy(), start_ns);
     result
 }
 
 /// Opens a window on every device, and returns once their slots are armed.
 pub fn start() -> Result<(), Error> {
-    timed("skprof_start", |recorder| recorder.hold(Holder::Application, true))
+    timed(c"skprof_start", |recorder| recorder.hold(Holder::Application, true))
 }
 
 /// Closes the window, unless the profiler or a trigger holds it open too. Its files are then whole.
 pub fn stop() -> Result<(), Error> {
-    timed("skprof_stop", |recorder| recorder.hold(Holder::Application, false))
+    timed(c"skprof_stop", |recorder| recorder.hold(Holder::Application, false))
 }
 
 /// Writes every record that the devices have made visible, and `sk_meta.json`. With profiling off
 /// it does nothing.
 pub fn flush() -> Result<(), Error> {
-    if is_enabled() { timed("skprof_flush", Recorder::flush) } else { Ok(()) }
+    if is_enabled() { timed(c"skprof_flush", Recorder::flush) } else { Ok(()) }
 }
 
 /// Reads and then empties every slot, losing nothing.
@@ -61,22 +72,37 @@ pub fn flush() -> Result<(), Error> {
 /// The caller promises that no superkernel is running on any device and that none starts before
 /// this returns. If one does, records are lost without being counted.
 pub fn empty_slots() -> Result<(), Error> {
-    timed("skprof_empty_slots", Recorder::empty_slots)
+    timed(c"skprof_empty_slots", Recorder::empty_slots)
 }
 
 /// Saves a raw image of each device's buffer as `sk_gm_device_<n>.bin`.
 pub fn save_gm_image() -> Result<(), Error> {
-    timed("skprof_save_gm_image", Recorder::save_images)
+    timed(c"skprof_save_gm_image", Recorder::save_images)
 }
 
 /// Drains every device, finishes the files and ends skprof's threads. It also happens at exit.
 /// Names stay, and so do device buffers, since built graphs go on writing to them.
 pub fn shutdown() -> Result<(), Error> {
+    if let Some(preload) = Preload::find() {
+        return preload.call(c"skprof_shutdown");
+    }
     process().shutdown()
+}
+
+/// Gives the process its rank, in place of any that the environment has. It works at any time,
+/// also after recording has begun. Only the name of a folder that is already in use stays as it is.
+pub fn set_rank(rank: u32) -> Result<(), Error> {
+    if let Some(preload) = Preload::find() {
+        return preload.set_rank(rank);
+    }
+    process().set_rank(rank)
 }
 
 /// The folder that is being recorded into.
 pub fn output_dir() -> Option<PathBuf> {
+    if let Some(preload) = Preload::find() {
+        return preload.output_dir();
+    }
     process().recorder().map(|recorder| recorder.folder().into())
 }
 
@@ -88,6 +114,12 @@ pub fn subscribe(capacity: usize) -> Result<Subscription, Error> {
             "a subscription's capacity must be from 1 to 65,536 batches",
         ));
     }
+    if Preload::find().is_some() {
+        return Err(Error::new(
+            ErrorKind::Disabled,
+            "skprof's preload has this process's recorder; call its own skprof_subscribe, which dlsym finds",
+        ));
+    }
     Ok(recorder()?.shared.feed.subscribe(capacity))
 }
 
@@ -95,7 +127,9 @@ pub fn subscribe(capacity: usize) -> Result<Subscription, Error> {
 /// thread, and must not call skprof. Once this returns, no thread is in the old logger.
 #[allow(clippy::type_complexity, reason = "an alias would be one more public name")]
 pub fn set_logger(logger: Option<Box<dyn Fn(LogLevel, &str) + Send + Sync>>) -> Result<(), Error> {
-    process().set_logger(logger)
+    let has_logger = logger.is_some();
+    process().set_logger(logger)?;
+    Preload::find().map_or(Ok(()), |preload| preload.log_through_this_copy(has_logger))
 }
 
 /// Totals over all devices, as of their latest polls.
@@ -124,6 +158,9 @@ pub struct Stats {
 
 /// The totals; all zero with profiling off.
 pub fn stats() -> Stats {
+    if let Some(preload) = Preload::find() {
+        return preload.stats();
+    }
     let Some(recorder) = process().recorder() else { return Stats::default() };
     let (shared, host) = (&recorder.shared, recorder.shared.host.loss());
     let mut stats = Stats {

@@ -7,10 +7,6 @@ use crate::data::{Chip, CoreKind, Name, Superkernel};
 use crate::device::Driver;
 use crate::recorder::LogLevel;
 
-fn bytes(name: &Name) -> Vec<u8> {
-    name.bytes_with_nul().split_last().map(|(_, bytes)| bytes.to_vec()).unwrap_or_default()
-}
-
 pub(crate) fn model_name(index: u16) -> Option<Arc<Name>> {
     process().registry.model_id(index)
 }
@@ -31,12 +27,14 @@ pub fn model_count() -> usize {
 
 /// The id of the model with this index.
 pub fn find_model(index: u16) -> Option<Vec<u8>> {
-    model_name(index).map(|id| bytes(&id))
+    model_name(index).map(|id| id.bytes().into())
 }
 
 /// The name of a superkernel.
 pub fn find_superkernel(model_id: impl AsRef<[u8]>, scope_id: u16) -> Option<Vec<u8>> {
-    with_superkernel(model_id.as_ref(), scope_id, |superkernel| Some(bytes(&superkernel.name)))
+    with_superkernel(model_id.as_ref(), scope_id, |superkernel| {
+        Some(superkernel.name.bytes().into())
+    })
 }
 
 /// The name and the block count of a kernel node.
@@ -46,7 +44,7 @@ pub fn find_node(
     node_id: u32,
 ) -> Option<(Vec<u8>, u32)> {
     with_superkernel(model_id.as_ref(), scope_id, |superkernel| {
-        superkernel.node(node_id).map(|node| (bytes(&node.name), node.num_blocks))
+        superkernel.node(node_id).map(|node| (node.name.bytes().into(), node.num_blocks))
     })
 }
 

@@ -2,19 +2,22 @@
 
 mod compile;
 mod control;
+mod handover;
 mod lookup;
 mod process;
 mod ranges;
 
 pub use compile::{merge_shape_blobs, register_model, register_superkernel, superkernel_name};
 pub use control::{
-    Stats, empty_slots, flush, init, is_enabled, output_dir, save_gm_image, set_logger, shutdown,
-    start, stats, stop, subscribe,
+    Stats, empty_slots, flush, init, is_enabled, output_dir, save_gm_image, set_logger, set_rank,
+    shutdown, start, stats, stop, subscribe,
 };
 pub use lookup::{
     Cond, core_kind, decode_cond, find_model, find_node, find_superkernel, log_models, model_count,
 };
 pub(crate) use lookup::{model_name, with_superkernel};
+#[cfg(skprof_preload)]
+pub(crate) use process::{GATE, process};
 pub(crate) use ranges::is_recording_host;
 pub use ranges::{
     RangeGuard, counter, graph_launch, mark, name_thread, range, range_pop, range_push,

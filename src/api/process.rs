@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
 use crate::data::{Error, ErrorKind, UnrecordedCause};
-use crate::device::{Acl, Driver, Listener, Msprof, ProfilerCommand, Teardown};
+use crate::device::{Acl, DeviceLife, Driver, Listener, Msprof, ProfilerCommand};
 use crate::os::{self, ForkLocal, lock};
 use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
 
@@ -29,6 +29,8 @@ pub struct Process {
     acl: OnceLock<Result<Arc<Acl>, String>>,
     msprof: OnceLock<Result<Msprof, String>>,
     hooked: AtomicBool,
+    /// The rank that the application has set.
+    rank: Mutex<Option<u32>>,
     /// Launches that have been built. A recorder that starts later has none of them.
     pub built: AtomicU64,
     /// The profiler may have been running when we registered, and has sent no start since.
@@ -137,7 +139,9 @@ impl Process {
 
     fn start_recorder(&'static self) -> Result<(), Error> {
         let off = |why| Error::new(ErrorKind::Disabled, format!("profiling is off: {why}"));
-        let settings = Settings::from_env()?
+        let rank = *lock(&self.rank);
+        let settings = rank
+            .map_or_else(Settings::from_env, Settings::from_env_with_rank)?
             .ok_or_else(|| off("set ASCEND_PROF_SK_ON to the KiB for each core"))?;
         if BARRED.load(Relaxed) {
             return Err(off("this process is exiting, or was forked from one that used a device"));
@@ -167,7 +171,7 @@ impl Process {
         }
         os::stay_loaded();
         os::at_exit(at_exit);
-        for error in acl.on_teardown::<Hooks>() {
+        for error in acl.follow_devices::<Hooks>() {
             log.warn(format_args!(
                 "{error}; call skprof_shutdown before resetting a device or finalising ACL"
             ));
@@ -183,6 +187,12 @@ impl Process {
             Err(message) => log.warn(format_args!("profiler runs are not followed: {message}")),
         }
         Ok(())
+    }
+
+    pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
+        let _turn = self.take_turn()?;
+        *lock(&self.rank) = Some(rank);
+        self.recorder().map_or(Ok(()), |recorder| recorder.set_rank(rank))
     }
 
     /// Call this when a registration has used a device.
@@ -214,9 +224,17 @@ fn with_recorder(work: impl FnOnce(&Process, &Recorder)) {
     }
 }
 
-impl Teardown for Hooks {
+impl DeviceLife for Hooks {
+    fn before_open(device: i32) {
+        with_recorder(|_, recorder| recorder.before_device_opens(device));
+    }
+
     fn before_reset(device: i32) {
-        with_recorder(|_, recorder| recorder.before_reset(device));
+        with_recorder(|_, recorder| recorder.before_context_ends(device));
+    }
+
+    fn after_reset(device: i32) {
+        with_recorder(|_, recorder| recorder.after_context_ended(device));
     }
 
     fn at_finalize() {

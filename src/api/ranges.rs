@@ -1,15 +1,16 @@
-//! Host ranges, marks and counters. While nothing is recorded, each call is a load and a branch.
+//! Host ranges, marks and counters. While nothing is recorded, each call is two loads and a branch.
 
 use std::marker::PhantomData;
 
+use super::handover::{self, Preload};
 use super::process::{GATE, process};
-use crate::data::HostEventKind as Kind;
 use crate::os::host_clock_ns;
-use crate::recorder::ThreadBuffer;
+use crate::recorder::{BufferedKind, ThreadBuffer};
 
+/// False only if a host event would certainly be dropped.
 #[inline]
 pub(crate) fn is_recording_host() -> bool {
-    GATE.is_open()
+    GATE.is_open() | handover::is_possible()
 }
 
 #[inline(never)]
@@ -17,23 +18,29 @@ fn with_buffer(work: impl FnOnce(&mut ThreadBuffer)) {
     GATE.with_buffer(|| process().recorder().map(|recorder| recorder.shared.host.join()), work);
 }
 
+/// Stores an event with `work`, or with `hand_over` if a preload has the process's recorder.
 #[inline]
-fn record(work: impl FnOnce(&mut ThreadBuffer)) {
-    if is_recording_host() {
+fn record(work: impl FnOnce(&mut ThreadBuffer), hand_over: impl FnOnce(&Preload)) {
+    if GATE.is_open() {
         with_buffer(work);
+    } else if handover::is_possible()
+        && let Some(preload) = Preload::find()
+    {
+        hand_over(preload);
     }
 }
 
 /// Opens a range on the calling thread. Ranges nest.
 #[inline]
 pub fn range_push(name: impl AsRef<[u8]>) {
-    record(|buffer| buffer.push(name.as_ref(), host_clock_ns()));
+    let name = name.as_ref();
+    record(|buffer| buffer.push(name, host_clock_ns()), |preload| preload.range_push(name));
 }
 
 /// Closes the calling thread's innermost range. A pop with no push is counted and ignored.
 #[inline]
 pub fn range_pop() {
-    record(|buffer| buffer.pop(host_clock_ns()));
+    record(|buffer| buffer.pop(host_clock_ns()), Preload::range_pop);
 }
 
 /// A range that closes when this is dropped.
@@ -48,7 +55,8 @@ pub struct RangeGuard {
 /// Opens a range that lasts as long as the guard.
 #[inline]
 pub fn range(name: impl AsRef<[u8]>) -> RangeGuard {
-    let pushed = is_recording_host();
+    let pushed = GATE.is_open()
+        || handover::is_possible() && Preload::find().is_some_and(Preload::is_recording_host);
     if pushed {
         range_push(name);
     }
@@ -67,23 +75,38 @@ impl Drop for RangeGuard {
 /// Marks this instant on the calling thread.
 #[inline]
 pub fn mark(name: impl AsRef<[u8]>) {
-    record(|buffer| buffer.add(name.as_ref(), host_clock_ns(), Kind::Mark));
+    let name = name.as_ref();
+    record(
+        |buffer| buffer.add(name, host_clock_ns(), BufferedKind::Mark),
+        |preload| preload.mark(name),
+    );
 }
 
 /// Sets a counter's value.
 #[inline]
 pub fn counter(name: impl AsRef<[u8]>, value: f64) {
-    record(|buffer| buffer.add(name.as_ref(), host_clock_ns(), Kind::Counter(value)));
+    let name = name.as_ref();
+    record(
+        |buffer| buffer.add(name, host_clock_ns(), BufferedKind::Counter(value)),
+        |preload| preload.counter(name, value),
+    );
 }
 
 /// Says that the calling thread is about to launch a model's graph on a device (by user id).
 #[inline]
 pub fn graph_launch(model_id: impl AsRef<[u8]>, device: i32) {
-    record(|buffer| buffer.add(model_id.as_ref(), host_clock_ns(), Kind::GraphLaunch { device }));
+    let model_id = model_id.as_ref();
+    record(
+        |buffer| buffer.announce(model_id, host_clock_ns(), device),
+        |preload| preload.graph_launch(model_id, device),
+    );
 }
 
 /// Names the calling thread's track. It works at any time after [`init`](crate::init), also
 /// outside a window. The default is the thread's name in the operating system.
 pub fn name_thread(name: impl AsRef<[u8]>) {
-    with_buffer(|buffer| buffer.set_name(name.as_ref()));
+    match Preload::find() {
+        Some(preload) => preload.name_thread(name.as_ref()),
+        None => with_buffer(|buffer| buffer.set_name(name.as_ref())),
+    }
 }

@@ -13,9 +13,10 @@ pub extern "C" fn skprof_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Reads the environment, and starts the recorder if ASCEND_PROF_SK_ON asks for it. Any thread may
-/// call it any number of times. It fails if profiling stays off, which the caller can ignore: a
-/// cause other than SKPROF_DISABLED has been logged, and registration works either way.
+/// Reads the environment, and starts the recorder if SKPROF_SLOT_KIB or ASCEND_PROF_SK_ON asks for
+/// it. Any thread may call it any number of times. It fails if profiling stays off, which the
+/// caller can ignore: a cause other than SKPROF_DISABLED has been logged, and registration works
+/// either way.
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_init() -> c_int {
     status(api::init)
@@ -64,6 +65,13 @@ pub extern "C" fn skprof_save_gm_image() -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_shutdown() -> c_int {
     status(api::shutdown)
+}
+
+/// Gives the process its rank, in place of any that the environment has. It works at any time,
+/// also after recording has begun. Only the name of a folder that is already in use stays as it is.
+#[unsafe(no_mangle)]
+pub extern "C" fn skprof_set_rank(rank: u32) -> c_int {
+    status(|| api::set_rank(rank))
 }
 
 /// Gives the folder that is being recorded into. Release it with skprof_free.

@@ -14,7 +14,7 @@ unsafe fn named(name: *const c_char, call: impl FnOnce(&[u8])) {
 /// Opens a range on the calling thread. Ranges nest.
 ///
 /// This and the calls below cannot fail, and take a null name as an empty one. While nothing is
-/// recorded, each is a load and a branch.
+/// recorded, each is two loads and a branch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn skprof_range_push(name: *const c_char) {
     if api::is_recording_host() {

@@ -10,11 +10,11 @@ use skprof_sim::{Kernel, Machine, Plants, Visibility, Workload};
 
 use super::terminal::{self, Progress};
 use super::{Outcome, UsageError, report};
-use crate::data::{Chip, HostEventKind};
+use crate::data::Chip;
 use crate::format::layout;
 use crate::os;
 use crate::recorder::simulation::Rig;
-use crate::recorder::{Log, LogLevel};
+use crate::recorder::{BufferedKind, Log, LogLevel};
 
 /// How far apart the counters of two dies have been seen to be.
 const COUNTER_SPREAD_NS: u64 = 11_560_000_000;
@@ -258,13 +258,9 @@ fn record(
         host.record(|thread| {
             thread.push(if step == 0 { b"prefill" } else { b"decode" }, step_ns);
             (0..args.devices as i32).for_each(|device| {
-                thread.add(
-                    model.as_bytes(),
-                    step_ns + 10_000,
-                    HostEventKind::GraphLaunch { device },
-                )
+                thread.add(model.as_bytes(), step_ns + 10_000, BufferedKind::GraphLaunch { device })
             });
-            thread.add(b"tokens", step_ns + 10_000, HostEventKind::Counter((16 * step) as f64));
+            thread.add(b"tokens", step_ns + 10_000, BufferedKind::Counter((16 * step) as f64));
             thread.pop((done_ns + 5_000).min(next_step_ns));
         });
         step_ns = next_step_ns;

@@ -15,6 +15,33 @@ pub struct HostEvent {
     pub kind: HostEventKind,
 }
 
+impl HostEvent {
+    /// When it ended, which for an instant is when it happened.
+    pub fn end_ns(&self) -> u64 {
+        match self.kind {
+            HostEventKind::Range { end_ns }
+            | HostEventKind::OwnRange { end_ns }
+            | HostEventKind::Call { end_ns, .. } => end_ns.max(self.time_ns),
+            _ => self.time_ns,
+        }
+    }
+}
+
+/// What is kept of a runtime call. Each has only the fields that apply to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CallArguments {
+    /// The size of a copy, or of a kernel's args.
+    pub bytes: Option<u64>,
+    /// The stream's id.
+    pub stream_id: Option<u32>,
+    /// A kernel's blocks.
+    pub blocks: Option<u32>,
+    /// A copy's `aclrtMemcpyKind`.
+    pub copy_kind: Option<u16>,
+    /// The `aclError` that it returned.
+    pub status: i32,
+}
+
 /// The kinds of [`HostEvent`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostEventKind {
@@ -27,6 +54,13 @@ pub enum HostEventKind {
     OwnRange {
         /// When it ended.
         end_ns: u64,
+    },
+    /// A call into CANN's runtime, which the preload saw. Its name is the function's.
+    Call {
+        /// When it returned.
+        end_ns: u64,
+        /// What it was given.
+        arguments: CallArguments,
     },
     /// An instant.
     Mark,

@@ -2,11 +2,13 @@
 
 mod clock;
 mod error;
+mod graph;
 mod host;
 mod identity;
 mod loss;
 mod name;
 mod names;
+mod queues;
 mod record;
 #[cfg(feature = "cli")]
 mod recording;
@@ -16,11 +18,15 @@ mod unrecorded;
 
 pub use clock::{Anchor, Window};
 pub use error::{FileError, IoContext};
-pub use host::{HostEvent, HostEventKind};
+#[cfg(skprof_preload)]
+pub use graph::{FusedInto, GraphTask, GraphTaskKind, Placement};
+pub use graph::{Graph, one_a_line};
+pub use host::{CallArguments, HostEvent, HostEventKind};
 pub use identity::{DeviceInfo, ProcessInfo};
 pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable};
 pub use names::{KernelType, Names, Node, Superkernel};
+pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
 pub use record::Record;
 #[cfg(feature = "cli")]
 pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};

@@ -26,6 +26,11 @@ impl Name {
         }
     }
 
+    /// The bytes as they were given.
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes_with_nul().split_last().map_or(&[], |(_, bytes)| bytes)
+    }
+
     /// The bytes as they were given, and a NUL.
     pub fn bytes_with_nul(&self) -> &[u8] {
         self.invalid.as_deref().unwrap_or(self.text.as_bytes())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Tensor};
+use super::{Graph, Name, Queues, Tensor};
 
 /// The cores that a kernel runs on. The numbers are those of CANN's `SkKernelType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,6 +73,9 @@ pub struct Superkernel {
     /// Its kernel nodes in order of id. Other tasks take an id but are not listed.
     #[serde(default)]
     pub nodes: Vec<Node>,
+    /// Its task queues, if its device args were seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queues: Option<Box<Queues>>,
 }
 
 impl Superkernel {
@@ -89,6 +92,8 @@ pub struct Model {
     pub id: Arc<Name>,
     /// Its superkernels by scope id.
     pub superkernels: BTreeMap<u32, Arc<Superkernel>>,
+    /// Its graph, if the preload saw it.
+    pub graph: Option<Arc<Graph>>,
 }
 
 /// The name tables of a process. A clone shares the names themselves.
@@ -101,11 +106,12 @@ pub struct Names {
 impl Names {
     /// Adds a superkernel or replaces the one with its id. Its nodes must be in order of id.
     pub fn insert(&mut self, index: u16, model_id: &Arc<Name>, superkernel: Arc<Superkernel>) {
-        let model = self
-            .models
-            .entry(index)
-            .or_insert_with(|| Model { id: model_id.clone(), superkernels: BTreeMap::new() });
-        model.superkernels.insert(superkernel.id, superkernel);
+        self.model_mut(index, model_id).superkernels.insert(superkernel.id, superkernel);
+    }
+
+    /// A model, which is added if it is new.
+    pub fn model_mut(&mut self, index: u16, id: &Arc<Name>) -> &mut Model {
+        self.models.entry(index).or_insert_with(|| Model { id: id.clone(), ..Model::default() })
     }
 
     /// A registered superkernel.

@@ -1,8 +1,9 @@
-//! The real ACL runtime as a [`Driver`], and its teardown callbacks.
+//! The real ACL runtime as a [`Driver`], and its callbacks.
 
 use std::ffi::{CStr, c_void};
 use std::panic::catch_unwind;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use skprof_acl_sys::{self as sys, Library, Symbols};
 
@@ -15,29 +16,36 @@ macro_rules! call {
             // SAFETY: the signature is CANN's. Each host pointer below is to a live value or slice
             // of the length given with it; the runtime checks device addresses and handles.
             Ok(function) => unsafe { function($($argument),*) },
-            Err(_) => sys::ERROR_UNSUPPORTED,
+            Err(_) => skprof_acl_sys::ERROR_UNSUPPORTED,
         };
         if code == 0 { Ok(()) } else { Err(DeviceError { call: stringify!($function), code }) }
     }};
 }
+#[cfg(skprof_preload)]
+pub(super) use call;
 
 /// The loaded runtime.
 pub struct Acl {
-    library: Library,
+    pub(super) library: Library,
     /// The driver's library. The runtime links it, so the runtime's handle may find it too.
     hal: &'static Symbols,
+    has_state_callback: AtomicBool,
 }
 
-/// What to do when the runtime goes away. The runtime gives its callbacks no way to be removed in
+/// What to do as devices and the runtime come and go. Callbacks cannot be removed in
 /// every version, so they carry no state.
-pub trait Teardown {
-    /// A device is about to be reset. Only the calling thread can still use it.
+pub trait DeviceLife {
+    /// A closed device is about to be opened.
+    fn before_open(device: i32);
+    /// A device's default context is about to end. Only the calling thread can still use it.
     fn before_reset(device: i32);
+    /// It has ended. The device is closed, unless it has an explicit context.
+    fn after_reset(device: i32);
     /// `aclFinalize` is at its last step.
     fn at_finalize();
 }
 
-fn handle(value: u64) -> *mut c_void {
+pub(super) fn handle(value: u64) -> *mut c_void {
     ptr::with_exposed_provenance_mut(value as usize)
 }
 
@@ -48,7 +56,7 @@ impl Acl {
             format!("cannot load the ACL runtime: {error}; source CANN's set_env.sh")
         })?;
         let hal = Library::open(sys::HAL).map_or(library.symbols, |hal| hal.symbols);
-        let acl = Self { library, hal };
+        let acl = Self { library, hal, has_state_callback: false.into() };
         match acl.functions().find(|&(_, found, cost)| !found && cost.is_none()) {
             Some((function, ..)) => {
                 Err(format!("{} has no {function}; use CANN 9.1.0 or later", acl.path().display()))
@@ -74,6 +82,9 @@ impl Acl {
             aclrtMemset: None,
             aclrtMemcpy: None,
             aclrtFree: Some("a buffer whose set-up fails is not freed"),
+            aclrtCreateContext: Some("the last records of a destroyed context may be lost"),
+            aclrtDestroyContext: Some("the last records of a destroyed context may be lost"),
+            aclrtGetPrimaryCtxState: Some("the last records of a destroyed context may be lost"),
             aclrtMemcpy2d: Some("slot headers are copied one by one"),
             aclmdlRICaptureThreadExchangeMode: Some("nothing is read while a graph is captured"),
             aclrtGetSocName: Some("the chip is known only by its architecture number"),
@@ -88,13 +99,16 @@ impl Acl {
     }
 
     /// Registers both callbacks, and returns the failures.
-    pub fn on_teardown<T: Teardown>(&self) -> Vec<DeviceError> {
-        extern "C" fn state<T: Teardown>(device: i32, state: u32, _: *mut c_void) {
-            if state == sys::DEVICE_RESET_PRE {
-                let _ = catch_unwind(|| T::before_reset(device));
-            }
+    pub fn follow_devices<T: DeviceLife>(&self) -> Vec<DeviceError> {
+        extern "C" fn state<T: DeviceLife>(device: i32, state: u32, _: *mut c_void) {
+            let _ = catch_unwind(|| match state {
+                sys::DEVICE_SET_PRE => T::before_open(device),
+                sys::DEVICE_RESET_PRE => T::before_reset(device),
+                sys::DEVICE_RESET_POST => T::after_reset(device),
+                _ => {}
+            });
         }
-        extern "C" fn finalize<T: Teardown>(_: *mut c_void) -> i32 {
+        extern "C" fn finalize<T: DeviceLife>(_: *mut c_void) -> i32 {
             let _ = catch_unwind(T::at_finalize);
             // Anything else would fail the application's aclFinalize.
             0
@@ -104,6 +118,7 @@ impl Acl {
             Some(state::<T>),
             ptr::null_mut()
         ));
+        self.has_state_callback.store(reset.is_ok(), Relaxed);
         let finalized = call!(self.aclFinalizeCallbackRegister(
             sys::CALLBACK_OTHER,
             Some(finalize::<T>),
@@ -127,6 +142,25 @@ impl Driver for Acl {
 
     fn set_context(&self, context: Context) -> DeviceResult {
         call!(self.aclrtSetCurrentContext(handle(context)))
+    }
+
+    fn create_context(&self, device: i32) -> DeviceResult<Context> {
+        let mut context = ptr::null_mut();
+        call!(self.aclrtCreateContext(&mut context, device))
+            .map(|()| context.expose_provenance() as Context)
+    }
+
+    fn destroy_context(&self, context: Context) -> DeviceResult {
+        call!(self.aclrtDestroyContext(handle(context)))
+    }
+
+    fn default_context_is_active(&self, device: i32) -> bool {
+        let (mut flags, mut active) = (0, 0);
+        call!(self.aclrtGetPrimaryCtxState(device, &mut flags, &mut active)).is_ok() && active != 0
+    }
+
+    fn reports_device_states(&self) -> bool {
+        self.has_state_callback.load(Relaxed)
     }
 
     fn exchange_capture_mode(&self, mut mode: u32) -> DeviceResult<u32> {

@@ -1,30 +1,41 @@
 //! A device's buffer of slots, and the context and capture mode that using it needs.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
 use skprof_acl_sys::CAPTURE_RELAXED;
 
+use super::contexts::{Contexts, Temporary};
 use super::{Context, DeviceError, DeviceResult, Driver};
 use crate::data::{Anchor, Chip};
 use crate::os;
 
 /// One slot for each core. It is never freed once a graph has its address: a built graph may run
-/// at any time, and the reset that ends that frees it too.
+/// at any time, and the closing of the device, which ends that, frees it too.
 pub struct Buffer {
     driver: Arc<dyn Driver>,
-    /// The context of the latest registration, since an application may destroy an earlier one.
-    context: AtomicU64,
+    /// The device.
+    pub device: DeviceIds,
+    /// The contexts that reach it.
+    pub contexts: Contexts,
     /// The device address of slot 0.
     pub address: u64,
     /// The chip.
     pub chip: Chip,
     /// Bytes in a slot.
     pub slot_bytes: u32,
-    logical_id: i32,
     has_2d: AtomicBool,
-    /// The device is being reset or the runtime finalised: no further call may be made.
+    /// The device has closed or the runtime is finalised: no further call may be made.
     gone: AtomicBool,
+}
+
+/// The two numbers of a device.
+#[derive(Clone, Copy)]
+pub struct DeviceIds {
+    /// The user id, as in ACL calls.
+    pub id: i32,
+    /// The id by which the driver knows it.
+    pub logical_id: i32,
 }
 
 /// Whose thread makes the calls.
@@ -53,20 +64,20 @@ impl Buffer {
         driver: Arc<dyn Driver>,
         chip: Chip,
         slots: u16,
-        logical_id: i32,
+        device: DeviceIds,
         slot_bytes: u32,
         header: &[u8],
     ) -> DeviceResult<Self> {
         let len = usize::from(slots) * slot_bytes as usize;
-        let context = driver.current_context()?.into();
+        let contexts = Contexts::of_caller(driver.clone(), device.id)?;
         let address = driver.malloc(len)?;
         let buffer = Self {
             driver,
-            context,
+            device,
+            contexts,
             address,
             chip,
             slot_bytes,
-            logical_id,
             has_2d: true.into(),
             gone: false.into(),
         };
@@ -89,13 +100,6 @@ impl Buffer {
         let _ = self.driver.free(self.address);
     }
 
-    /// Uses the calling thread's context from now on.
-    pub fn follow_context(&self) {
-        if let Ok(context) = self.driver.current_context() {
-            self.context.store(context, Relaxed);
-        }
-    }
-
     /// Forbids every further device call.
     pub fn revoke(&self) {
         self.gone.store(true, SeqCst);
@@ -105,24 +109,47 @@ impl Buffer {
         if self.gone.load(SeqCst) { Err(GONE) } else { Ok(&*self.driver) }
     }
 
-    /// Binds the context, and exempts the thread from any graph capture that is under way.
+    /// Binds a live context, and exempts the thread from any graph capture that is under way.
     pub fn enter(&self, thread: Thread) -> DeviceResult<Access<'_>> {
-        let (context, borrowed) = (self.context.load(Relaxed), thread == Thread::Borrowed);
-        let bound = if borrowed { self.driver()?.current_context().ok() } else { None };
-        if bound != Some(context) {
-            self.driver()?.set_context(context)?;
-        }
+        let driver = self.driver()?;
+        let borrowed = thread == Thread::Borrowed;
+        let bound = if borrowed { driver.current_context().ok() } else { None };
+        let context = self.contexts.bind(bound)?;
         // Without this, copies fail only while a capture lasts, and are retried.
         let old_mode =
             self.driver()?.exchange_capture_mode(CAPTURE_RELAXED).ok().filter(|_| borrowed);
         Ok(Access { buffer: self, old_context: bound.filter(|&bound| bound != context), old_mode })
     }
 
+    /// Whether a context that we know of still lives.
+    pub fn is_reachable(&self, thread: Thread) -> bool {
+        self.enter(thread).is_ok()
+    }
+
+    /// Whether nothing can have been logged since the buffer was last read.
+    pub fn is_at_rest(&self, thread: Thread) -> bool {
+        self.contexts.are_drained() && !self.is_reachable(thread)
+    }
+
+    /// Makes a context for one job, if records may be waiting, no known context lives, and the
+    /// device is certainly open. It is while a thread that is ending a context is lent to us.
+    pub fn context_of_last_resort(&self, thread: Thread) -> Option<Temporary<'_>> {
+        if self.driver().is_err() || self.is_reachable(thread) || self.contexts.are_drained() {
+            return None;
+        }
+        let is_open = thread == Thread::Borrowed
+            || self.driver.reports_device_states() && self.contexts.default_is_active();
+        is_open.then(|| self.contexts.make_temporary())?
+    }
+
     /// Reads the device's counter between two readings of the host's clock.
     pub fn anchor(&self) -> Option<Anchor> {
+        if self.contexts.are_drained() {
+            return None;
+        }
         let attempt = |_| {
             let before_ns = os::host_clock_ns();
-            let ticks = self.driver().ok()?.counter_ticks(self.logical_id)?;
+            let ticks = self.driver().ok()?.counter_ticks(self.device.logical_id)?;
             let (after_ns, wall_ns) = (os::host_clock_ns(), os::wall_clock_ns());
             let (half_ns, tick_ns) = ((after_ns - before_ns) / 2, self.chip.ns_per_tick());
             Some(Anchor {

@@ -2,12 +2,17 @@
 
 mod acl;
 mod buffer;
+mod contexts;
+#[cfg(skprof_preload)]
+mod graph;
 mod msprof;
 #[cfg(feature = "cli")]
 mod simulated;
 
-pub use acl::{Acl, Teardown};
-pub use buffer::{Access, Buffer, Thread};
+pub use acl::{Acl, DeviceLife};
+pub use buffer::{Access, Buffer, DeviceIds, Thread};
+#[cfg(skprof_preload)]
+pub use graph::Handle;
 pub use msprof::{Listener, Msprof, ProfilerCommand, Switch};
 
 /// A context handle.
@@ -40,6 +45,14 @@ pub trait Driver: Send + Sync {
     fn current_context(&self) -> DeviceResult<Context>;
     /// Binds a context to the calling thread. It takes no reference to the device.
     fn set_context(&self, context: Context) -> DeviceResult;
+    /// Makes an explicit context, which keeps the device open, and binds it to the calling thread.
+    fn create_context(&self, device: i32) -> DeviceResult<Context>;
+    /// Destroys an explicit context.
+    fn destroy_context(&self, context: Context) -> DeviceResult;
+    /// Whether anyone has set the device and not reset it. False if the runtime cannot say.
+    fn default_context_is_active(&self, device: i32) -> bool;
+    /// Whether the recorder is told when a closed device is opened.
+    fn reports_device_states(&self) -> bool;
     /// Sets the calling thread's graph capture mode and returns the old one.
     fn exchange_capture_mode(&self, mode: u32) -> DeviceResult<u32>;
 

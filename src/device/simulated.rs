@@ -21,6 +21,22 @@ impl Driver for Machine {
         named("aclrtSetCurrentContext", self.set_context(context))
     }
 
+    fn create_context(&self, device: i32) -> DeviceResult<Context> {
+        named("aclrtCreateContext", self.create_context(device))
+    }
+
+    fn destroy_context(&self, context: Context) -> DeviceResult {
+        named("aclrtDestroyContext", self.destroy_context(context))
+    }
+
+    fn default_context_is_active(&self, device: i32) -> bool {
+        self.default_context_is_active(device)
+    }
+
+    fn reports_device_states(&self) -> bool {
+        false
+    }
+
     fn exchange_capture_mode(&self, mode: u32) -> DeviceResult<u32> {
         named("aclmdlRICaptureThreadExchangeMode", self.exchange_capture_mode(mode))
     }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{
-    DeviceInfo, Loss, Name, Names, ProcessInfo, Superkernel, UnrecordedCause, Window,
+    DeviceInfo, Graph, Loss, Name, Names, ProcessInfo, Superkernel, UnrecordedCause, Window,
+    one_a_line,
 };
 
 /// The file's name.
@@ -98,11 +99,9 @@ pub struct ModelMeta {
     /// Its superkernels.
     #[serde(serialize_with = "one_a_line")]
     pub superkernels: Vec<Arc<Superkernel>>,
-}
-
-/// Keeps each superkernel on one line of an indented file, which shapes would otherwise swamp.
-fn one_a_line<S: serde::Serializer>(items: &[Arc<Superkernel>], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(items.iter().map(|item| serde_json::value::to_raw_value(item).ok()))
+    /// Its graph, if the preload saw it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph: Option<Arc<Graph>>,
 }
 
 impl Meta {
@@ -124,14 +123,19 @@ impl ModelMeta {
                 index,
                 id: model.id.clone(),
                 superkernels: model.superkernels.values().cloned().collect(),
+                graph: model.graph.clone(),
             })
             .collect()
     }
 
-    /// Adds the superkernels to name tables.
+    /// Adds the superkernels and the graph to name tables.
     #[cfg(feature = "cli")]
     pub fn add_to(&self, names: &mut Names) {
-        names.models.entry(self.index).or_default().id = self.id.clone();
+        let model = names.model_mut(self.index, &self.id);
+        model.id = self.id.clone();
+        if self.graph.is_some() {
+            model.graph = self.graph.clone();
+        }
         for mut superkernel in self.superkernels.iter().cloned() {
             if !superkernel.nodes.is_sorted_by_key(|node| node.id) {
                 Arc::make_mut(&mut superkernel).nodes.sort_by_key(|node| node.id);

@@ -7,6 +7,7 @@ pub mod capture;
 pub mod gm;
 pub mod layout;
 pub mod meta;
+pub mod queues;
 pub mod shape;
 pub mod trace;
 pub mod trigger;

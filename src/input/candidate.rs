@@ -87,7 +87,8 @@ impl Candidate {
             if let Some(start) =
                 capture::open(&file.place.path, head).ok().filter(|it| !it.device.soc.is_empty())
             {
-                (file.device, file.process) = (Some(start.device.id), start.process);
+                file.device = Some(start.device.id);
+                file.process = file.latest_process().unwrap_or(start.process);
             }
             return Ok(file);
         }
@@ -105,6 +106,12 @@ impl Candidate {
                 return Err(sniff::foreign(sniff::describe(&text)));
             };
         Ok(Self::new(place, kind, bytes))
+    }
+
+    /// The process of a capture. An error here comes up again when the file is opened.
+    fn latest_process(&self) -> Option<ProcessInfo> {
+        let unpacked = self.place.unpacked(GZIP_ALLOWANCE).ok()?;
+        capture::latest_process(&self.place.path, unpacked).ok()?
     }
 
     /// Learns the process and the device from the metadata, if there is any.

@@ -1,6 +1,7 @@
 //! What it takes to live in someone else's process. The `unsafe` calls to libc are here.
 
 mod fork;
+mod loader;
 mod reserve;
 mod signals;
 mod sync;
@@ -9,6 +10,9 @@ use std::ffi::CStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use fork::{ForkLocal, on_fork_in_child};
+pub use loader::LoadedObject;
+#[cfg(skprof_preload)]
+pub use loader::next_definition;
 pub use reserve::Reservation;
 pub use signals::{spawn, without_io_signals, write_to_stderr};
 pub use sync::{lock, lock_within};

@@ -6,27 +6,29 @@ use std::time::{Duration, Instant};
 
 use super::folder::Folder;
 use super::registry::Mirror;
-use super::settings::Settings;
+use super::settings::{BufferMode, Settings, Start};
 use super::shared::Shared;
 use super::station::Station;
 use super::worker::Duty;
-use crate::data::{Error, HostEvent};
+use crate::data::{Error, HostEvent, ProcessInfo};
 use crate::format::meta::{self, DeviceMeta, HostLoss, Meta, ModelMeta, Run};
 use crate::os::lock;
 
 const ROUND: Duration = Duration::from_millis(100);
 /// The file holds every name, so it is not rewritten for each change of a count.
 const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
+/// Slots fill one by one, and unused ones never do. So they count as spent after this silence.
+const QUIET_WHEN_SPENT: Duration = Duration::from_secs(1);
 
 /// The devices that have been set up, in order.
 pub type Stations = Arc<Mutex<Vec<Arc<Station>>>>;
 
 /// The metadata of a run that has no devices or names yet.
-pub fn blank_meta(settings: &Settings) -> Meta {
+pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
     let run = Run { start: settings.start.name().into(), ..Run::default() };
     Meta {
         version: meta::VERSION,
-        process: settings.process.clone(),
+        process,
         run: Some(run),
         devices: Vec::new(),
         models: Vec::new(),
@@ -59,6 +61,10 @@ pub struct Clerk {
     names_changed: bool,
     /// The devices as last written.
     written: Vec<DeviceMeta>,
+    /// The unrecorded superkernels as last written.
+    written_unrecorded: u64,
+    /// The records of all devices, and when that number last changed.
+    progress: (u64, Instant),
     last_round: Instant,
     last_write: Instant,
     write_took: Duration,
@@ -76,6 +82,8 @@ impl Clerk {
             mirror: Mirror::default(),
             names_changed: false,
             written: Vec::new(),
+            written_unrecorded: 0,
+            progress: (0, now),
             last_round: now,
             last_write: now,
             write_took: Duration::ZERO,
@@ -88,6 +96,21 @@ impl Clerk {
         lock(&self.stations).iter().map(|station| station.meta()).collect()
     }
 
+    /// Whether the one window of the default mode has nothing more to give. A server may run for
+    /// weeks after that, and its runtime calls alone would fill the disk budget.
+    fn slots_are_spent(&mut self, devices: &[DeviceMeta]) -> bool {
+        let tallies = || devices.iter().filter_map(|device| device.recorded.as_ref());
+        let records = tallies().map(|tally| tally.records).sum();
+        if records != self.progress.0 {
+            self.progress = (records, Instant::now());
+        }
+        let settings = &self.shared.settings;
+        settings.start == Start::Launch
+            && settings.buffer == BufferMode::Once
+            && tallies().all(|tally| !tally.loss.full_slots.is_empty())
+            && self.progress.1.elapsed() >= QUIET_WHEN_SPENT
+    }
+
     /// Writes `sk_meta.json` with these devices into any folder of ours.
     pub fn write_into(
         &mut self,
@@ -96,7 +119,7 @@ impl Clerk {
         finished: bool,
     ) -> Result<(), Error> {
         self.names_changed |= self.mirror.update(&self.shared.registry).is_some();
-        let blank = blank_meta(&self.shared.settings);
+        let blank = blank_meta(&self.shared.settings, self.shared.process());
         let run = blank.run.clone().map(|run| Run {
             finished,
             unrecorded_superkernels: self.shared.unrecorded.total(),
@@ -112,11 +135,16 @@ impl Clerk {
     /// Brings the output folder's `sk_meta.json` up to date.
     pub fn write(&mut self, finished: bool) -> Result<(), Error> {
         let (began, devices) = (Instant::now(), self.devices());
+        let unrecorded = self.shared.unrecorded.total();
         self.finished |= finished;
         let result = self.write_into(&self.shared.folder.clone(), devices.clone(), self.finished);
         (self.last_write, self.write_took) = (Instant::now(), began.elapsed());
         match &result {
-            Ok(()) => (self.written, self.names_changed) = (devices, false),
+            Ok(()) => {
+                self.written = devices;
+                self.written_unrecorded = unrecorded;
+                self.names_changed = false;
+            }
             Err(error) if !std::mem::replace(&mut self.warned, true) => {
                 self.shared.log.warn(format_args!("the metadata is out of date: {error}"))
             }
@@ -137,14 +165,17 @@ impl Duty for Clerk {
 
         self.names_changed |= self.mirror.update(&self.shared.registry).is_some();
         let devices = self.devices();
+        let is_useful = !devices.is_empty() && !self.slots_are_spent(&devices);
+        self.shared.host.gate.set_calls_are_useful(is_useful);
         let news = |device: &DeviceMeta| {
             device
                 .recorded
                 .as_ref()
                 .map(|tally| (tally.closed, tally.loss.gaps.len(), tally.loss.full_slots.len()))
         };
-        let has_news =
-            self.names_changed || devices.iter().map(news).ne(self.written.iter().map(news));
+        let has_news = self.names_changed
+            || self.written_unrecorded != self.shared.unrecorded.total()
+            || devices.iter().map(news).ne(self.written.iter().map(news));
         let has_counts = devices
             .iter()
             .map(|device| &device.recorded)

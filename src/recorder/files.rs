@@ -53,7 +53,7 @@ pub struct Files {
 impl Files {
     /// Creates the files, valid and empty.
     pub fn create(shared: Arc<Shared>, chip: Chip, device: DeviceInfo) -> Result<Self, FileError> {
-        let mut capture = capture::Encoder::new(chip, &shared.settings.process, &device);
+        let mut capture = capture::Encoder::new(chip, &shared.process(), &device);
         let head = std::mem::take(capture.ready());
         let capture_file = shared.folder.create_growing(&layout::capture(device.id), &head, b"")?;
         let trace_file = shared
@@ -137,7 +137,7 @@ impl Files {
     /// Follows the end chunk with another, so that a capture which stops now reads as cut. If
     /// there is no room even for that, the end chunk has to go.
     pub fn reopen(&mut self) -> Result<(), Stop> {
-        self.capture.identity(&self.shared.settings.process, &self.device);
+        self.capture.identity(&self.shared.process(), &self.device);
         self.write_capture().inspect_err(|_| self.capture_file.shorten(capture::END_BYTES))
     }
 
@@ -169,7 +169,7 @@ impl Files {
     ) -> Result<(), FileError> {
         folder.replace(&layout::capture(self.device.id), |out| {
             let mut encoder =
-                capture::Encoder::new(self.chip, &self.shared.settings.process, &self.device);
+                capture::Encoder::new(self.chip, &self.shared.process(), &self.device);
             encoder.names(&self.mirror.names);
             out.write_all(&std::mem::take(encoder.ready()))?;
             self.capture_file.copy_from(mark.capture, out, progress)?;

@@ -4,6 +4,7 @@
 //! hold no lock meanwhile, so a registration never waits for a drain.
 
 mod clerk;
+mod device_life;
 mod drain;
 mod feed;
 mod files;
@@ -27,6 +28,7 @@ mod station;
 mod tests;
 mod trigger;
 mod unrecorded;
+mod warm_up;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -34,15 +36,19 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use feed::{LiveBatch, Subscription};
-pub use host::{Gate, HostLog, ThreadBuffer};
+#[cfg(skprof_preload)]
+pub use host::Call;
+pub use host::{BufferedKind, Gate, HostLog, ThreadBuffer};
 pub use log::{Log, LogLevel, LogSink};
+#[cfg(skprof_preload)]
+pub use registration::register_names;
 pub use registration::{Node, register};
 pub use registry::{NO_MODEL, Registry};
 pub use settings::{Settings, Start};
 pub use worker::PATIENCE;
 
 use crate::data::Error;
-use crate::device::{Driver, ProfilerCommand, Thread};
+use crate::device::{Driver, ProfilerCommand};
 use crate::format::meta::DeviceMeta;
 use crate::os::lock;
 use clerk::{Clerk, Stations};
@@ -72,7 +78,7 @@ impl Control {
     fn wants_window(&self, start: Start, logical_id: Option<i32>) -> bool {
         !self.closed
             && (self.held.contains(&true)
-                || start == Start::Profiler && self.runs.cover(logical_id))
+                || start == Start::Profiler && self.runs.are_active_on(logical_id))
     }
 }
 
@@ -98,12 +104,15 @@ impl Recorder {
         log: Log,
         gate: &'static Gate,
     ) -> Result<Arc<Self>, Error> {
-        let folder =
-            folder::Folder::claim(&settings.folder, &clerk::blank_meta(&settings).to_json())
-                .map_err(Error::of_file)?;
+        let folder = folder::Folder::claim(
+            &settings.folder,
+            &clerk::blank_meta(&settings, settings.process.clone()).to_json(),
+        )
+        .map_err(Error::of_file)?;
         let from_launch = settings.start == Start::Launch;
         let host = HostLog::new(gate);
         let shared = Arc::new(Shared {
+            process: Mutex::new(settings.process.clone()),
             settings,
             folder,
             registry,
@@ -215,8 +224,18 @@ impl Recorder {
 
     /// Asks for a window, or stops asking. When one closes, its files are whole.
     pub fn hold(&self, holder: Holder, held: bool) -> Result<(), Error> {
+        if matches!(holder, Holder::Application) {
+            self.offer_callers_context();
+        }
         lock(&self.control).held[holder as usize] = held;
         self.update_windows().and(if held { Ok(()) } else { self.write_meta(false) })
+    }
+
+    /// Gives the process a rank, in `sk_meta.json` and in every capture.
+    pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
+        lock(&self.shared.process).rank = Some(rank);
+        let restated = self.on_each(&self.stations(), |session| session.output.restate_identity());
+        restated.and(self.write_meta(false))
     }
 
     /// Writes all that the devices have announced.
@@ -235,31 +254,14 @@ impl Recorder {
     }
 
     fn everywhere(&self, job: fn(&mut Session) -> Result<(), Error>) -> Result<(), Error> {
+        self.offer_callers_context();
         self.forward_host_events(false);
         self.on_each(&self.stations(), job).and(self.write_meta(false))
     }
 
-    /// Drains the tail of a device that is about to be reset. Only this thread can still use it.
-    pub fn before_reset(&self, device: i32) {
-        let Some(station) = self.station(device) else { return };
-        let Some(buffer) = lock(&station.buffer).clone() else { return };
-        self.forward_host_events(false);
-        // A job that needs no device, so that the events are in before the files are finished.
-        let queue_is_done = station.worker.submit(|_| ()).wait();
-        let retired = station.outcome(
-            queue_is_done
-                .and_then(|()| station.worker.borrow(|session| session.retire(Thread::Borrowed))),
-        );
-        station.withdraw(&buffer);
-        if retired.is_err() {
-            // Should the thread recover, it finishes the files and finds every device call refused.
-            station.worker.submit(|session| session.retire(Thread::Own));
-        }
-        let _ = self.write_meta(false);
-    }
-
     /// Drains every device's tail and makes no further device call, until one is set up anew.
     pub fn retire_devices(&self) -> Result<(), Error> {
+        self.offer_callers_context();
         self.forward_host_events(false);
         let stations = self.stations();
         // They stay in place meanwhile, so that a reset on another thread waits for this drain.
@@ -267,7 +269,7 @@ impl Recorder {
             .iter()
             .filter_map(|station| Some((station, lock(&station.buffer).clone()?)))
             .collect();
-        let retired = self.on_each(&stations, |session| session.retire(Thread::Own));
+        let retired = self.on_each(&stations, Session::retire);
         buffers.iter().for_each(|(station, buffer)| station.withdraw(buffer));
         retired.and(self.write_meta(false))
     }
@@ -278,6 +280,7 @@ impl Recorder {
             let _ = watch.submit(trigger::Watch::finish).wait();
             watch.quit();
         }
+        self.offer_callers_context();
         lock(&self.control).closed = true;
         let closed = self.update_windows();
         // A profiler run whose stop never came gets its files now.

@@ -218,6 +218,20 @@ impl Output {
         ));
     }
 
+    /// Says again whose records these are, also in a capture that was finished.
+    pub fn restate_identity(&mut self) -> Result<(), Error> {
+        self.check()?;
+        if std::mem::take(&mut self.ledger.total.closed) {
+            // Reopening begins with the identity.
+            self.files.reopen().unwrap_or_else(|stop| self.stop(stop));
+            self.finish();
+        } else {
+            self.files.capture.identity(&self.shared.process(), &self.device);
+            self.commit();
+        }
+        self.check()
+    }
+
     /// Adds a clock anchor.
     pub fn add_anchor(&mut self, anchor: Option<Anchor>) {
         if let Some(anchor) = anchor.filter(|_| self.is_writable()) {

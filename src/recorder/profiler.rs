@@ -7,6 +7,8 @@ use super::Recorder;
 use super::clerk::blank_meta;
 use super::folder::Folder;
 use super::runs::{Action, Devices};
+use super::settings::Start;
+use super::warm_up::is_warming_up;
 use crate::data::Error;
 use crate::device::ProfilerCommand;
 use crate::format::meta::DeviceMeta;
@@ -24,7 +26,29 @@ pub struct Delivery {
 impl Recorder {
     /// Follows a command that came while the profiler's folder was `path`.
     pub fn follow_profiler(&self, command: ProfilerCommand, path: &Path) {
-        let actions = lock(&self.control).runs.follow(command, path);
+        let is_start = matches!(command, ProfilerCommand::Start(_));
+        let is_warm_up =
+            is_start && self.shared.settings.start == Start::Profiler && is_warming_up(path);
+        let mut control = lock(&self.control);
+        let warming_before = control.runs.warming_up();
+        let actions = control.runs.follow(command, path);
+        if is_warm_up {
+            control.runs.set_warming_up(path, true);
+        }
+        let warming = control.runs.warming_up();
+        self.shared.host.gate.set_awaits_profiler(!warming.is_empty());
+        drop(control);
+
+        for ended in warming_before.iter().filter(|path| !warming.contains(path)) {
+            self.shared.log.warn(format_args!(
+                "the profiler run in {} has no records: it ended before its start_info was seen, so it is taken for a warm-up",
+                ended.display()
+            ));
+        }
+        if let Some(watch) = self.watch.get().filter(|_| is_warm_up) {
+            // Any job wakes it, and it then looks out for the true start.
+            watch.submit(|_| ());
+        }
         for action in actions {
             match action {
                 Action::Begin(devices) => {
@@ -40,6 +64,22 @@ impl Recorder {
                 }
             }
         }
+    }
+
+    /// Opens the window of each run whose warm-up has ended. It is open when this returns.
+    pub fn follow_warm_ups(&self) {
+        let warming = lock(&self.control).runs.warming_up();
+        let ended: Vec<_> = warming.iter().filter(|path| !is_warming_up(path)).collect();
+        if ended.is_empty() && !warming.is_empty() {
+            return;
+        }
+        for path in ended {
+            lock(&self.control).runs.set_warming_up(path, false);
+        }
+        // Each device has logged its own failure.
+        let _ = self.update_windows();
+        let control = lock(&self.control);
+        self.shared.host.gate.set_awaits_profiler(!control.runs.warming_up().is_empty());
     }
 
     fn deliver(&self, run: u64, path: &Path, devices: &Devices, goes_on: bool) {
@@ -85,7 +125,8 @@ impl Recorder {
             self.warn_of_run(&"the profiler has no output folder");
             return None;
         }
-        let (path, meta) = (path.to_owned(), blank_meta(&self.shared.settings).to_json());
+        let (path, meta) =
+            (path.to_owned(), blank_meta(&self.shared.settings, self.shared.process()).to_json());
         let claimed = self
             .clerk
             .submit(move |_| Folder::claim(&path, &meta).map_err(Error::of_file))

@@ -1,19 +1,22 @@
 //! Registers a superkernel: its names always, and its launch if there is a recorder.
 
-use skprof_kernel_abi::{DeviceArgs, EventConfig, identity_word, tagged_model};
+use skprof_kernel_abi::queue::Sections;
+use skprof_kernel_abi::{ArgsHeader, DeviceArgs, EventConfig, identity_word, tagged_model};
+use zerocopy::FromBytes;
 
 use super::{Log, NO_MODEL, Recorder, Registry};
 use crate::data::{self, Error, ErrorKind, KernelType, Name, Superkernel, UnrecordedCause};
+use crate::format::queues;
 use crate::format::shape::Blob;
 
 /// One task of a superkernel. Its id is its position in the list.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Node<'a> {
-    name: Option<&'a [u8]>,
-    num_blocks: u32,
-    kernel_type: Option<KernelType>,
-    stream_id: Option<u32>,
-    shape_blob: &'a [u8],
+    pub(crate) name: Option<&'a [u8]>,
+    pub(crate) num_blocks: u32,
+    pub(crate) kernel_type: Option<KernelType>,
+    pub(crate) stream_id: Option<u32>,
+    pub(crate) shape_blob: &'a [u8],
 }
 
 impl<'a> Node<'a> {
@@ -59,28 +62,8 @@ pub fn register(
     nodes: &[Node],
     args: Option<&mut [u8]>,
 ) -> Result<(), Error> {
-    let mut undersized = 0;
-    let kernels = (0..).zip(nodes).filter_map(|(id, node)| {
-        let (name, blob) = (Name::new(node.name?), Blob::parse(node.shape_blob));
-        undersized += usize::from(blob.is_none() && !node.shape_blob.is_empty());
-        let tensors = blob.map(|blob| blob.tensors()).unwrap_or_default();
-        Some(data::Node {
-            id,
-            name,
-            num_blocks: node.num_blocks,
-            kernel_type: node.kernel_type,
-            stream_id: node.stream_id,
-            tensors,
-        })
-    });
-    let model = registry.model_index(&Name::new(model_id));
-    registry.register(
-        model,
-        Superkernel { id: scope_id.into(), name: Name::new(name), nodes: kernels.collect() },
-    );
-    if undersized > 0 {
-        log.warn_of_shapes(format_args!("{}: {undersized} nodes have a shape blob that is shorter than it claims, and get no shapes", Name::new(name)));
-    }
+    let sections = args.as_deref().and_then(sections_in);
+    let model = register_names(registry, log, (model_id, scope_id, name), nodes, sections.as_ref());
 
     let Some(args) = args else { return Ok(()) };
     let mut args = DeviceArgs::new(args).map_err(|error| {
@@ -93,8 +76,60 @@ pub fn register(
     config.map(drop)
 }
 
+/// Stores a superkernel's names with what its args say of it, and returns its model's index.
+pub fn register_names(
+    registry: &Registry,
+    log: &Log,
+    (model_id, scope_id, name): (&[u8], u16, &[u8]),
+    nodes: &[Node],
+    sections: Option<&Sections<'_>>,
+) -> u16 {
+    let mut kernel_types = vec![None; nodes.len()];
+    for task in sections.into_iter().flat_map(Sections::kernels) {
+        if let Some(kernel_type) = kernel_types.get_mut(task.index as usize) {
+            *kernel_type = KernelType::from_code(task.kernel_type.into());
+        }
+    }
+    let mut undersized = 0;
+    let kernels = (0..).zip(nodes).filter_map(|(id, node)| {
+        let (name, blob) = (Name::new(node.name?), Blob::parse(node.shape_blob));
+        undersized += usize::from(blob.is_none() && !node.shape_blob.is_empty());
+        let tensors = blob.map(|blob| blob.tensors()).unwrap_or_default();
+        Some(data::Node {
+            id,
+            name,
+            num_blocks: node.num_blocks,
+            kernel_type: node.kernel_type.or(kernel_types[id as usize]),
+            stream_id: node.stream_id,
+            tensors,
+        })
+    });
+    let model = registry.model_index(&Name::new(model_id));
+    registry.register(
+        model,
+        Superkernel {
+            id: scope_id.into(),
+            name: Name::new(name),
+            nodes: kernels.collect(),
+            queues: sections.map(|sections| queues::read(sections).into()),
+        },
+    );
+    if undersized > 0 {
+        log.warn_of_shapes(format_args!("{}: {undersized} nodes have a shape blob that is shorter than it claims, and get no shapes", Name::new(name)));
+    }
+    model
+}
+
+/// The sections of a compiler's args, which may lie in a larger allocation. Args with no sound
+/// queues are still patched, since a compiler other than CANN's need not have any.
+fn sections_in(args: &[u8]) -> Option<Sections<'_>> {
+    let (header, _) = ArgsHeader::read_from_prefix(args).ok()?;
+    Sections::read(args.get(..header.total_size.try_into().ok()?)?).ok()
+}
+
 impl Recorder {
-    fn config(&self, model: u16, scope_id: u16) -> Result<Option<EventConfig>, Error> {
+    /// The config for a launch on the calling thread's device; `None` if it must stay disabled.
+    pub fn config(&self, model: u16, scope_id: u16) -> Result<Option<EventConfig>, Error> {
         let device = self
             .current_device()
             .inspect_err(|error| self.leave_disabled(UnrecordedCause::NoBuffer, error))?;
@@ -121,8 +156,13 @@ impl Recorder {
     /// Counts a superkernel that will record nothing, and logs `reason` the first time.
     pub fn leave_disabled(&self, cause: UnrecordedCause, reason: &dyn std::fmt::Display) {
         self.shared.unrecorded.add(cause, 1);
-        if self.shared.unrecorded.is_news(&reason.to_string()) {
-            self.shared.log.warn(format_args!("superkernels are left unrecorded: {reason}"));
+        self.warn_once(&format!("superkernels are left unrecorded: {reason}"));
+    }
+
+    /// Logs a warning about superkernels, unless the same has been logged.
+    pub fn warn_once(&self, warning: &str) {
+        if self.shared.unrecorded.is_news(warning) {
+            self.shared.log.warn(warning);
         }
     }
 }

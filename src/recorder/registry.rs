@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use crate::data::{Name, Names, Superkernel};
+use crate::data::{Graph, Name, Names, Superkernel};
 use crate::os::lock;
 
 /// The index that every model past the 65,535th gets. It has no id and is not recorded.
@@ -20,7 +20,13 @@ struct Tables {
     ids: Vec<Arc<Name>>,
     current: FxHashMap<(u16, u32), Arc<Superkernel>>,
     /// Every registration in order. Our threads copy what is new, and format from their copies.
-    history: Vec<(u16, Arc<Superkernel>)>,
+    history: Vec<(u16, Entry)>,
+}
+
+#[derive(Clone)]
+enum Entry {
+    Superkernel(Arc<Superkernel>),
+    Graph(Arc<Graph>),
 }
 
 impl Registry {
@@ -45,7 +51,16 @@ impl Registry {
         let mut tables = lock(&self.0);
         if model != NO_MODEL && tables.current.get(&key) != Some(&superkernel) {
             tables.current.insert(key, superkernel.clone());
-            tables.history.push((model, superkernel));
+            tables.history.push((model, Entry::Superkernel(superkernel)));
+        }
+    }
+
+    /// Gives a registered model its graph.
+    #[cfg_attr(not(skprof_preload), allow(dead_code, reason = "only the preload sees graphs"))]
+    pub fn set_graph(&self, model: u16, graph: Graph) {
+        let mut tables = lock(&self.0);
+        if usize::from(model) < tables.ids.len() {
+            tables.history.push((model, Entry::Graph(Arc::new(graph))));
         }
     }
 
@@ -81,16 +96,20 @@ impl Mirror {
             let tables = lock(&registry.0);
             tables.history[self.seen..]
                 .iter()
-                .map(|(model, superkernel)| {
-                    (*model, tables.ids[usize::from(*model)].clone(), superkernel.clone())
+                .map(|(model, entry)| {
+                    (*model, tables.ids[usize::from(*model)].clone(), entry.clone())
                 })
                 .collect()
         };
         self.seen += fresh.len();
         let mut added = Names::default();
-        for (model, id, superkernel) in fresh {
-            added.insert(model, &id, superkernel.clone());
-            self.names.insert(model, &id, superkernel);
+        for (model, id, entry) in fresh {
+            for names in [&mut added, &mut self.names] {
+                match entry.clone() {
+                    Entry::Superkernel(superkernel) => names.insert(model, &id, superkernel),
+                    Entry::Graph(graph) => names.model_mut(model, &id).graph = Some(graph),
+                }
+            }
         }
         (!added.models.is_empty()).then_some(added)
     }
@@ -101,7 +120,7 @@ mod tests {
     use super::*;
 
     fn named(id: u32, name: &str) -> Superkernel {
-        Superkernel { id, name: Name::new(name), nodes: Vec::new() }
+        Superkernel { id, name: Name::new(name), nodes: Vec::new(), queues: None }
     }
 
     #[test]

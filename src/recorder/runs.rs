@@ -41,6 +41,7 @@ struct Run {
     path: PathBuf,
     switches: u64,
     devices: Vec<i32>,
+    is_warming_up: bool,
 }
 
 /// The runs and subscriptions under way.
@@ -61,6 +62,24 @@ impl Runs {
     /// Whether a run is under way on a device.
     pub fn cover(&self, logical_id: Option<i32>) -> bool {
         self.open.iter().any(|run| Devices(run.devices.clone()).include(logical_id))
+    }
+
+    /// Whether a run is under way on a device, and past any warm-up.
+    pub fn are_active_on(&self, logical_id: Option<i32>) -> bool {
+        let mut active = self.open.iter().filter(|run| !run.is_warming_up);
+        active.any(|run| Devices(run.devices.clone()).include(logical_id))
+    }
+
+    /// Says whether the run in this folder is warming up.
+    pub fn set_warming_up(&mut self, path: &Path, is_warming_up: bool) {
+        for run in self.open.iter_mut().filter(|run| run.path == path) {
+            run.is_warming_up = is_warming_up;
+        }
+    }
+
+    /// The folders of the runs that are warming up.
+    pub fn warming_up(&self) -> Vec<PathBuf> {
+        self.open.iter().filter(|run| run.is_warming_up).map(|run| run.path.clone()).collect()
     }
 
     /// Whether a run with this number is under way.
@@ -108,6 +127,7 @@ impl Runs {
                     path: path.into(),
                     switches: bits,
                     devices: devices.clone(),
+                    is_warming_up: false,
                 });
             }
         }

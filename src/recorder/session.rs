@@ -49,9 +49,9 @@ impl Session {
 
     /// Follows a new buffer.
     pub fn attach(&mut self, buffer: Arc<Buffer>, open: bool) -> Result<(), Error> {
-        // There is an old one only if this thread was stuck during its reset.
+        // There is an old one only if this thread was stuck when its device closed.
         if self.is_attached() {
-            let _ = self.retire(Thread::Own);
+            let _ = self.retire();
         }
         self.drain = Some(Drain::new(buffer, &self.output.shared.settings));
         if !open {
@@ -73,7 +73,11 @@ impl Session {
         work: impl FnOnce(&mut Drain, &mut Output) -> DeviceResult,
     ) -> Result<(), Error> {
         self.output.check()?;
-        let result = self.drain.as_mut().map_or(Ok(()), |drain| work(drain, &mut self.output));
+        let result = self.drain.as_mut().map_or(Ok(()), |drain| {
+            let buffer = drain.buffer.clone();
+            let _context = buffer.context_of_last_resort(drain.thread);
+            work(drain, &mut self.output)
+        });
         self.output.check()?;
         result.map_err(|error| {
             Error::new(ErrorKind::Device, format!("device {}: {error}", self.output.device.id))
@@ -117,9 +121,41 @@ impl Session {
         })
     }
 
+    /// Drains the tail on the calling thread, which is about to end a context, and stops polling.
+    pub fn drain_and_hold(&mut self) {
+        let Some(drain) = &mut self.drain else { return };
+        drain.thread = Thread::Borrowed;
+        // What fails is a gap.
+        let _ = self.catch_up(Stragglers::GiveUp);
+        let Some(drain) = &mut self.drain else { return };
+        drain.thread = Thread::Own;
+        if self.output.is_open() {
+            self.output.add_anchor(drain.buffer.anchor());
+        }
+        drain.buffer.contexts.hold();
+    }
+
+    /// Says whether the device has outlived the context that ended, and retires it if not.
+    pub fn resume_or_retire(&mut self) -> bool {
+        let is_open = self.drain.as_ref().is_some_and(|Drain { buffer, .. }| {
+            buffer.is_reachable(Thread::Own) || buffer.contexts.default_is_active()
+        });
+        if !is_open {
+            // A failure of the files has been logged.
+            let _ = self.retire();
+        }
+        is_open
+    }
+
+    /// Retires `buffer`, unless a new one has taken its place.
+    pub fn retire_if_following(&mut self, buffer: &Arc<Buffer>) {
+        if self.drain.as_ref().is_some_and(|drain| Arc::ptr_eq(&drain.buffer, buffer)) {
+            let _ = self.retire();
+        }
+    }
+
     /// Drains the tail and finishes the files. No device call follows.
-    pub fn retire(&mut self, thread: Thread) -> Result<(), Error> {
-        self.drain.iter_mut().for_each(|drain| drain.thread = thread);
+    pub fn retire(&mut self) -> Result<(), Error> {
         let result = self.set_window(false);
         if let Some(drain) = self.drain.take() {
             drain.buffer.revoke();

@@ -84,6 +84,17 @@ impl Settings {
         Self::read(&|name| std::env::var_os(name))
     }
 
+    /// The same, for a process that has been told its rank.
+    pub fn from_env_with_rank(rank: u32) -> Result<Option<Self>, Error> {
+        Self::read(&|name| {
+            if name == RANK_VARIABLES[0] {
+                Some(rank.to_string().into())
+            } else {
+                std::env::var_os(name)
+            }
+        })
+    }
+
     /// The settings in `variables`; `None` if profiling is off.
     pub fn read(variables: &dyn Fn(&str) -> Option<OsString>) -> Result<Option<Self>, Error> {
         let text =

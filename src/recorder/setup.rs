@@ -6,7 +6,7 @@ use super::station::Station;
 use super::worker::PATIENCE;
 use super::{Recorder, drain};
 use crate::data::{Chip, DeviceInfo, Error, ErrorKind};
-use crate::device::Buffer;
+use crate::device::{Buffer, DeviceIds};
 use crate::os::{self, lock};
 
 impl Recorder {
@@ -22,15 +22,13 @@ impl Recorder {
 
     /// The buffer of `device`, which must be the calling thread's.
     pub fn buffer(&self, device: i32) -> Result<Arc<Buffer>, Error> {
-        let existing = || self.station(device).and_then(|station| lock(&station.buffer).clone());
-        if let Some(buffer) = existing() {
-            buffer.follow_context();
+        if let Some(buffer) = self.live_buffer(device) {
             return Ok(buffer);
         }
         let _turn = os::lock_within(&self.setup_turn, 4 * PATIENCE).ok_or_else(|| {
             Error::new(ErrorKind::Timeout, "another thread is stuck setting up a buffer")
         })?;
-        existing().map_or_else(|| self.set_up(device), Ok)
+        self.live_buffer(device).map_or_else(|| self.set_up(device), Ok)
     }
 
     fn set_up(&self, device: i32) -> Result<Arc<Buffer>, Error> {
@@ -57,7 +55,7 @@ impl Recorder {
             self.driver.clone(),
             chip,
             slots,
-            logical_id.unwrap_or(device),
+            DeviceIds { id: device, logical_id: logical_id.unwrap_or(device) },
             settings.slot_bytes,
             &drain::first_header(settings),
         );
@@ -114,6 +112,7 @@ impl Recorder {
         }
         // Slots must be armed before the first launch. Polls retry what fails, and state the gap.
         let _ = station.outcome(attached.wait());
+        self.shared.host.gate.set_calls_are_useful(true);
         *lock(&station.buffer) = Some(buffer.clone());
         Ok(buffer)
     }

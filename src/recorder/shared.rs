@@ -1,7 +1,7 @@
 //! What all of a recorder's threads share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use super::feed::Feed;
 use super::files::Stop;
@@ -11,7 +11,8 @@ use super::log::Log;
 use super::registry::Registry;
 use super::settings::Settings;
 use super::unrecorded::Unrecorded;
-use crate::data::{FileError, GapCause};
+use crate::data::{FileError, GapCause, ProcessInfo};
+use crate::os::lock;
 
 /// The part of the disk budget that is kept for the chunks that begin and end captures.
 const DISK_RESERVE: u64 = 64 * 1024;
@@ -20,6 +21,8 @@ const DISK_RESERVE: u64 = 64 * 1024;
 pub struct Shared {
     /// How to record.
     pub settings: Settings,
+    /// Who records, with any rank that has been set since the settings were read.
+    pub process: Mutex<ProcessInfo>,
     /// Where to.
     pub folder: Folder,
     /// The name tables.
@@ -37,6 +40,11 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Who records.
+    pub fn process(&self) -> ProcessInfo {
+        lock(&self.process).clone()
+    }
+
     /// Takes bytes out of the disk budget.
     pub fn spend_disk(&self, bytes: usize) -> Result<(), Stop> {
         let fits = |spent: u64| {

@@ -61,6 +61,14 @@ impl Station {
         lock(&self.buffer).take_if(|current| Arc::ptr_eq(current, buffer));
     }
 
+    /// Withdraws a buffer that is or may be gone. The dump thread finishes the files when it can,
+    /// and states as a gap what it has not read.
+    pub fn abandon(&self, buffer: &Arc<Buffer>) {
+        self.withdraw(buffer);
+        let buffer = buffer.clone();
+        self.worker.submit(move |session| session.retire_if_following(&buffer));
+    }
+
     /// Queues host events for the capture, and says whether there was room. A thread that is stuck
     /// must have room left for the jobs that stop it.
     pub fn offer_host_events(&self, events: Arc<[HostEvent]>) -> bool {

@@ -1,4 +1,4 @@
-//! The thread that answers `skprof trigger`.
+//! The thread that answers `skprof trigger`, and looks out for the end of a profiler's warm-up.
 
 use std::io::Write;
 use std::sync::Weak;
@@ -10,6 +10,8 @@ use crate::format::trigger::{self, MAX_DURATION_MS, Reply, Request, Written};
 use crate::os;
 
 const ROUND: Duration = Duration::from_millis(50);
+/// Launches in this much of a profiler run's first active step may be missed.
+const WARM_UP_ROUND: Duration = Duration::from_millis(1);
 /// Clocks of other hosts differ, so a start further ahead than this is not waited for.
 const LONGEST_LEAD_MS: u64 = 1_000;
 /// A request this old was left behind by a command that was killed.
@@ -96,6 +98,10 @@ impl Duty for Watch {
             }
             Phase::Recording(_, until) if until <= Instant::now() => self.finish(),
             _ => {}
+        }
+        if recorder.shared.host.gate.awaits_profiler() {
+            recorder.follow_warm_ups();
+            return WARM_UP_ROUND;
         }
         match self.phase {
             Phase::Watching => ROUND,

@@ -1,4 +1,4 @@
-//! Draws host threads: ranges, marks, graph launches and counters.
+//! Draws host threads: ranges, runtime calls, marks, graph launches and counters.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -10,8 +10,8 @@ use super::Shown;
 use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 use super::flows::Flows;
 use super::row::Row;
-use crate::data::{FileError, HostEvent, HostEventKind, Recording};
-use crate::export::{Error, Subject};
+use crate::data::{CallArguments, FileError, HostEvent, HostEventKind, Recording};
+use crate::export::{Error, Subject, Value};
 
 /// A range that stays open holds all later events back. Past this many they are drawn anyway,
 /// and that range gets a lane of its own.
@@ -38,7 +38,7 @@ impl Survey {
                     survey.thread_names.insert(event.thread, event.name.clone());
                 } else {
                     let (first, last) = survey.ends_ns.get_or_insert((u64::MAX, 0));
-                    (*first, *last) = (end_ns(event).min(*first), end_ns(event).max(*last));
+                    (*first, *last) = (event.end_ns().min(*first), event.end_ns().max(*last));
                     survey.first_start_ns = survey.first_start_ns.min(event.time_ns);
                 }
             }
@@ -48,13 +48,20 @@ impl Survey {
     }
 }
 
-fn end_ns(event: &HostEvent) -> u64 {
-    match event.kind {
-        HostEventKind::Range { end_ns } | HostEventKind::OwnRange { end_ns } => {
-            end_ns.max(event.time_ns)
-        }
-        _ => event.time_ns,
-    }
+/// The arguments of a runtime call's bar.
+fn call_args(call: &CallArguments) -> Vec<(&'static str, Value<'static>)> {
+    const DIRECTIONS: [&str; 4] =
+        ["host to host", "host to device", "device to host", "device to device"];
+    let direction = call.copy_kind.and_then(|kind| DIRECTIONS.get(usize::from(kind)));
+    let error = (call.status != 0).then_some(call.status.cast_unsigned());
+    let args = [
+        ("stream", call.stream_id.map(|id| Value::Number(id.into()))),
+        ("bytes", call.bytes.map(Value::Number)),
+        ("direction", direction.map(|text| Value::Text(text))),
+        ("blocks", call.blocks.map(|blocks| Value::Number(blocks.into()))),
+        ("error", error.map(|code| Value::Number(code.into()))),
+    ];
+    args.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
 struct Thread {
@@ -72,6 +79,7 @@ struct Waiting {
     thread: u32,
     label: LabelId,
     flow: Option<u64>,
+    call: Option<CallArguments>,
 }
 
 pub struct Host<'a> {
@@ -121,7 +129,7 @@ impl<'a> Host<'a> {
             for event in batch.events {
                 let is_wanted = match event.kind {
                     HostEventKind::GraphLaunch { device } => device == recording.device.id,
-                    _ => !drawn_ns.is_some_and(|(from, to)| (from..=to).contains(&end_ns(event))),
+                    _ => !drawn_ns.is_some_and(|(from, to)| (from..=to).contains(&event.end_ns())),
                 };
                 if is_wanted {
                     self.add(canvas, event, flows.take(event), shown);
@@ -167,7 +175,7 @@ impl<'a> Host<'a> {
             HostEventKind::GraphLaunch { .. } => "launch graph ",
             _ => "",
         };
-        let whole_ns = (self.place(event.time_ns), self.place(end_ns(event)));
+        let whole_ns = (self.place(event.time_ns), self.place(event.end_ns()));
         let clipped_ns = shown.clip(whole_ns.0, whole_ns.1);
         if let HostEventKind::Counter(value) = event.kind {
             if clipped_ns.is_some() {
@@ -189,7 +197,11 @@ impl<'a> Host<'a> {
         let prefix = if span_ns == whole_ns { prefix } else { "(clipped) " };
         let label = *(self.labels.entry((prefix, event.name.clone())))
             .or_insert_with(|| canvas.label(&format!("{prefix}{}", event.name), &[]));
-        self.waiting.push(Waiting { span_ns, thread: event.thread, label, flow });
+        let call = match event.kind {
+            HostEventKind::Call { arguments, .. } => Some(arguments),
+            _ => None,
+        };
+        self.waiting.push(Waiting { span_ns, thread: event.thread, label, flow, call });
     }
 
     fn group(&mut self, canvas: &mut impl Canvas) -> TrackId {
@@ -246,7 +258,8 @@ impl Thread {
         let nests =
             start_ns >= self.now_ns && self.open.last().is_none_or(|&outer| end_ns <= outer);
         let track = if nests { self.track } else { self.others.append(canvas, start_ns, end_ns) };
-        canvas.begin(Bar { start_ns, end_ns, track, label }, &[], flow.map(Flow::From));
+        let args = event.call.as_ref().map(call_args).unwrap_or_default();
+        canvas.begin(Bar { start_ns, end_ns, track, label }, &args, flow.map(Flow::From));
         if nests {
             self.now_ns = start_ns;
             self.open.push(end_ns);

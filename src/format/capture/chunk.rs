@@ -24,6 +24,7 @@ pub mod kind {
     pub const ANCHOR: u16 = 6;
     pub const HOST: u16 = 7;
     pub const END: u16 = 8;
+    pub const CALLS: u16 = 9;
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]

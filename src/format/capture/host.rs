@@ -21,9 +21,32 @@ struct Stored {
 }
 const _: () = assert!(size_of::<Stored>() == 24);
 
-/// Encodes fewer than 2^24 events.
-pub fn encode(events: &[HostEvent]) -> Vec<u8> {
-    let (mut out, mut names, mut indices) = (Vec::new(), Vec::<&str>::new(), FxHashMap::default());
+/// The names that a chunk's events refer to by index.
+#[derive(Default)]
+pub struct NameTable<'a> {
+    names: Vec<&'a str>,
+    indices: FxHashMap<&'a str, u32>,
+}
+
+impl<'a> NameTable<'a> {
+    /// The index of a name, which is added if it is new.
+    pub fn index_of(&mut self, name: &'a str) -> u32 {
+        *self.indices.entry(name).or_insert_with(|| {
+            self.names.push(name);
+            self.names.len() as u32 - 1
+        })
+    }
+
+    /// Ends a payload with the names.
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        out.extend(serde_json::json!(self.names).to_string().bytes());
+    }
+}
+
+/// Encodes fewer than 2^24 events, none of which is a call.
+pub fn encode(events: &[&HostEvent]) -> Vec<u8> {
+    let mut out = Vec::new();
+    let mut names = NameTable::default();
     for event in events {
         let (kind, value) = match event.kind {
             Kind::Range { end_ns } => (1, end_ns.saturating_sub(event.time_ns)),
@@ -32,11 +55,9 @@ pub fn encode(events: &[HostEvent]) -> Vec<u8> {
             Kind::Counter(value) => (4, value.to_bits()),
             Kind::GraphLaunch { device } => (5, device as u64),
             Kind::ThreadName => (6, 0),
+            Kind::Call { .. } => continue,
         };
-        let name = *indices.entry(&*event.name).or_insert_with(|| {
-            names.push(&event.name);
-            names.len() as u32 - 1
-        });
+        let name = names.index_of(&event.name);
         out.extend_from_slice(
             Stored {
                 time_ns: event.time_ns,
@@ -47,7 +68,7 @@ pub fn encode(events: &[HostEvent]) -> Vec<u8> {
             .as_bytes(),
         );
     }
-    out.extend(serde_json::json!(names).to_string().bytes());
+    names.append_to(&mut out);
     out
 }
 

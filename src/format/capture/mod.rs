@@ -3,6 +3,7 @@
 //! `docs/formats.md` is the specification. A new kind of chunk or a new JSON field keeps
 //! [`chunk::VERSION`], since readers skip what they do not know; any other change raises it.
 
+mod calls;
 mod chunk;
 mod codec;
 mod host;
@@ -15,7 +16,7 @@ mod tests;
 mod writer;
 
 #[cfg(feature = "cli")]
-pub use reader::{looks_like, open};
+pub use reader::{latest_process, looks_like, open};
 #[cfg(feature = "internals")]
 pub use seal::seal;
 pub use writer::Encoder;

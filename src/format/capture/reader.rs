@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::chunk::{FileHeader, HEADER_BYTES, Header, Identity, MAGIC, SYNC, VERSION, kind};
-use super::{codec, host};
+use super::{calls, codec, host};
 use crate::data::*;
 use crate::format::meta::ModelMeta;
 
@@ -117,7 +117,7 @@ pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> 
         }
         match header.kind {
             kind::RECORDS => chunks.records.push(chunk),
-            kind::HOST => chunks.host.push(chunk),
+            kind::HOST | kind::CALLS => chunks.host.push(chunk),
             kind::IDENTITY..=kind::ANCHOR => {
                 let plain = chunks.decompress(&chunk)?;
                 notes.plain_bytes += plain.as_ref().map_or(0, Vec::len) as u64;
@@ -140,6 +140,30 @@ pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> 
         }
     }
     Ok(notes.into_recording(chunks, &holes, !(closed && at == size)))
+}
+
+/// The process as the capture last describes it, since its rank may be set at any time. This reads
+/// only the headers of the other chunks.
+pub fn latest_process(
+    path: &Path,
+    storage: impl Storage,
+) -> Result<Option<ProcessInfo>, FileError> {
+    let size = storage.size().cannot("read", path)?;
+    let chunks = Chunks { path: path.into(), storage, records: Vec::new(), host: Vec::new() };
+    let mut latest = None;
+    let mut at = FIRST_CHUNK;
+    while let Some((found_at, header)) = chunks.next_header(at, size)? {
+        let chunk = Chunk { payload_at: found_at + HEADER_BYTES as u64, header };
+        at = chunk.payload_at + u64::from(header.len);
+        if header.kind == kind::IDENTITY
+            && at <= size
+            && let Some(json) = chunks.decompress(&chunk)?
+            && let Ok(identity) = serde_json::from_slice::<Identity>(&json)
+        {
+            latest = Some(identity.process);
+        }
+    }
+    Ok(latest)
 }
 
 /// What the small chunks say.
@@ -343,9 +367,11 @@ impl<S: Storage> Source for Chunks<S> {
         visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
         for (chunk, horizon_ns) in with_horizons(self.host.iter()) {
+            let decode =
+                if chunk.header.kind == kind::CALLS { calls::decode } else { host::decode };
             let events = self
                 .decompress(chunk)?
-                .and_then(|plain| host::decode(&plain, chunk.header.count as usize));
+                .and_then(|plain| decode(&plain, chunk.header.count as usize));
             let lost = if events.is_none() { chunk.header.count.into() } else { 0 };
             if visit(HostBatch { events: &events.unwrap_or_default(), horizon_ns, lost }).is_break()
             {

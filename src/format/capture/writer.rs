@@ -4,7 +4,7 @@ use serde::Serialize;
 use zerocopy::IntoBytes;
 
 use super::chunk::{FileHeader, Header, Identity, VERSION, kind};
-use super::{codec, host};
+use super::{calls, codec, host};
 use crate::data::{
     Anchor, Chip, DeviceInfo, Gap, HostEvent, HostEventKind, Names, ProcessInfo, Record, Window,
 };
@@ -85,8 +85,13 @@ impl Encoder {
                         index: model.index,
                         id: model.id.clone(),
                         superkernels: some.into(),
+                        graph: None,
                     },
                 );
+            }
+            // In a chunk of its own, so that damage to it costs no names.
+            if model.graph.is_some() {
+                self.json(kind::NAMES, &ModelMeta { superkernels: Vec::new(), ..model });
             }
         }
     }
@@ -110,23 +115,13 @@ impl Encoder {
 
     /// Adds host events.
     pub fn host_events(&mut self, events: &[HostEvent]) {
-        for some in events.chunks(CHUNK_HOST_EVENTS) {
-            let end_ns = |event: &HostEvent| match event.kind {
-                HostEventKind::Range { end_ns } | HostEventKind::OwnRange { end_ns } => end_ns,
-                _ => event.time_ns,
-            };
-            let first_ns = some.iter().map(|event| event.time_ns).min().unwrap_or(0);
-            let last_ns = some.iter().map(end_ns).max().unwrap_or(0);
-            self.compressed(
-                Header {
-                    kind: kind::HOST,
-                    count: some.len() as u32,
-                    first_ns,
-                    last_ns,
-                    ..Header::default()
-                },
-                &host::encode(some),
-            );
+        let (calls, others): (Vec<_>, Vec<_>) =
+            events.iter().partition(|event| matches!(event.kind, HostEventKind::Call { .. }));
+        for some in others.chunks(CHUNK_HOST_EVENTS) {
+            self.compressed(host_header(kind::HOST, some), &host::encode(some));
+        }
+        for some in calls.chunks(CHUNK_HOST_EVENTS) {
+            self.compressed(host_header(kind::CALLS, some), &calls::encode(some));
         }
     }
 
@@ -151,5 +146,15 @@ impl Encoder {
 
     fn compressed(&mut self, header: Header, plain: &[u8]) {
         header.frame(&lz4_flex::compress_prepend_size(plain), &mut self.ready);
+    }
+}
+
+fn host_header(kind: u16, events: &[&HostEvent]) -> Header {
+    Header {
+        kind,
+        count: events.len() as u32,
+        first_ns: events.iter().map(|event| event.time_ns).min().unwrap_or(0),
+        last_ns: events.iter().map(|event| event.end_ns()).max().unwrap_or(0),
+        ..Header::default()
     }
 }

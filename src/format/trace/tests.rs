@@ -23,7 +23,7 @@ fn names(node: Node) -> Names {
     names.insert(
         0,
         &Arc::new(Name::new("48_1")),
-        Arc::new(Superkernel { id: 7, name: Name::new("sk"), nodes: vec![node] }),
+        Arc::new(Superkernel { id: 7, name: Name::new("sk"), nodes: vec![node], queues: None }),
     );
     names
 }

@@ -42,7 +42,7 @@ impl KernelTable {
                 let node = Node { name: Name::new(self.text(kernel.operator)), ..Node::default() };
                 let nodes = if kernel.is_superkernel { Vec::new() } else { vec![node] };
                 let name = Name::new(self.text(kernel.name));
-                let superkernel = Arc::new(Superkernel { id: sk_id, name, nodes });
+                let superkernel = Arc::new(Superkernel { id: sk_id, name, nodes, queues: None });
                 names.insert(model, &labels[usize::from(model)], superkernel);
             }
             let mut own = (usize::from(kernel.kind == CoreKind::Vector)..2 * LANES).step_by(2);

@@ -106,6 +106,9 @@ impl Drain {
 
     /// Does what is due, if anything, and says whether that was a full poll.
     pub fn poll(&mut self, output: &mut Output) -> DeviceResult<bool> {
+        if self.buffer.is_at_rest(self.thread) {
+            return Ok(false);
+        }
         let (began, full) = (Instant::now(), self.pace.full_poll_is_due());
         if !full && self.slots.iter().all(|slot| slot.room().is_none()) {
             return Ok(false);
@@ -126,11 +129,14 @@ impl Drain {
 
     /// The time until the next poll.
     pub fn rest(&self) -> Duration {
-        self.pace.rest(&self.slots)
+        if self.buffer.contexts.are_drained() { RELAXED } else { self.pace.rest(&self.slots) }
     }
 
     /// Reads all that is announced by now. It does not chase what a busy device adds meanwhile.
     pub fn catch_up(&mut self, output: &mut Output, stragglers: Stragglers) -> DeviceResult {
+        if self.buffer.is_at_rest(self.thread) {
+            return Ok(());
+        }
         let limit = Duration::from_millis(if stragglers == Stragglers::Keep { 50 } else { 200 });
         let mut targets = vec![None::<u64>; self.slots.len()];
         let reached = |slot: &dyn Slot, target: Option<u64>| {

@@ -1,0 +1,125 @@
+//! Turns runtime calls into spans, and announces replays.
+
+use std::cell::Cell;
+
+use super::{compile, guarded, models};
+use crate::api::{GATE, process};
+use crate::data::CallArguments;
+use crate::device::Handle;
+use crate::os::host_clock_ns;
+use crate::recorder::{BufferedKind, Call, ThreadBuffer};
+
+/// How long a stream's id is remembered. The handle of a destroyed stream may be given to a new
+/// one, but not this quickly, and calls that are further apart can afford to ask again.
+const STREAM_ID_LASTS_NS: u64 = 100_000;
+
+/// What a call's parameters say about it.
+#[derive(Clone, Copy, Default)]
+pub struct Described {
+    stream: Option<Handle>,
+    arguments: CallArguments,
+}
+
+impl Described {
+    /// A call on a stream.
+    pub fn on(stream: Handle) -> Self {
+        Self { stream: Some(stream), ..Self::default() }
+    }
+
+    /// It copies so many bytes, with this `aclrtMemcpyKind`.
+    pub fn copy(mut self, bytes: usize, kind: u32) -> Self {
+        self.arguments.bytes = Some(bytes as u64);
+        self.arguments.copy_kind = kind.try_into().ok();
+        self
+    }
+
+    /// It launches a kernel.
+    pub fn launch(mut self, blocks: u32, args_bytes: Option<usize>) -> Self {
+        self.arguments.blocks = Some(blocks);
+        self.arguments.bytes = args_bytes.map(|bytes| bytes as u64);
+        self
+    }
+
+    #[inline]
+    fn into_call(self, name: &'static str, start_ns: u64, status: i32) -> Call {
+        let end_ns = host_clock_ns();
+        // Only a call that succeeded shows that its stream is one.
+        let stream = self.stream.filter(|_| status == 0);
+        let stream_id = stream.and_then(|stream| stream_id(stream, end_ns));
+        let arguments = CallArguments { stream_id, status, ..self.arguments };
+        Call { name, start_ns, end_ns, arguments }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct KnownStream {
+    handle: Handle,
+    id: Option<u32>,
+    until_ns: u64,
+}
+
+#[inline]
+fn stream_id(handle: Handle, now_ns: u64) -> Option<u32> {
+    thread_local!(static LATEST: Cell<Option<KnownStream>> = const { Cell::new(None) });
+    LATEST.with(|latest| match latest.get() {
+        Some(known) if known.handle == handle && now_ns < known.until_ns => known.id,
+        _ => {
+            let id = process().acl().ok().and_then(|acl| acl.stream_id(handle).ok());
+            latest.set(Some(KnownStream { handle, id, until_ns: now_ns + STREAM_ID_LASTS_NS }));
+            id
+        }
+    })
+}
+
+#[inline]
+fn with_buffer(work: impl FnOnce(&mut ThreadBuffer)) {
+    GATE.with_buffer(|| process().recorder().map(|recorder| recorder.shared.host.join()), work);
+}
+
+/// Makes a call, and stores its span.
+#[inline]
+pub fn timed(name: &'static str, described: Described, call: impl FnOnce() -> i32) -> i32 {
+    let start_ns = host_clock_ns();
+    let status = call();
+    guarded(|| {
+        let call = described.into_call(name, start_ns, status);
+        with_buffer(|buffer| buffer.add_call(call));
+    });
+    status
+}
+
+/// Makes the call that replays a model's graph, and stores its span and its announcement.
+#[inline]
+pub fn replay(
+    name: &'static str,
+    model: Handle,
+    described: Described,
+    execute: impl FnOnce() -> i32,
+) -> i32 {
+    // A compile that rewrote nothing has no call that ends it.
+    guarded(|| compile::finish(model));
+    if GATE.awaits_profiler() {
+        // The first active step must not begin before its window.
+        guarded(|| process().recorder().map(|recorder| recorder.follow_warm_ups()));
+    }
+    if !GATE.is_open() {
+        return execute();
+    }
+    let start_ns = host_clock_ns();
+    let status = execute();
+    guarded(|| {
+        let call = GATE.wants_calls().then(|| described.into_call(name, start_ns, status));
+        with_buffer(|buffer| {
+            if !buffer.take_announcement() && status == 0 {
+                models::for_each_fusion(model, |fusion| {
+                    let launch = BufferedKind::GraphLaunch { device: fusion.device };
+                    buffer.add(fusion.model_id.as_bytes(), start_ns, launch);
+                });
+            }
+            if let Some(call) = call {
+                buffer.add_call(call);
+            }
+        });
+    });
+    status
+}

@@ -1,0 +1,63 @@
+//! Finishes the files of a process that leaves by `_exit`, which runs no exit handler.
+//!
+//! Every worker that Python forks leaves that way. But so may a signal handler, which can take no
+//! lock, and the child of a `vfork`, which shares our memory. So a thread of ours does the work,
+//! and `_exit` only wakes it and waits.
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::thread::Thread;
+use std::time::Duration;
+
+use super::guarded;
+use crate::{api, os};
+
+const STEP: Duration = Duration::from_millis(1);
+/// The longest wait, in steps. The exiting thread may hold a lock that ours needs.
+const MOST_STEPS: u32 = 2000;
+
+/// The process that has the thread; 0 if none has. A forked child has none of its parent's threads.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static FINISHER: os::ForkLocal<OnceLock<Thread>> = os::ForkLocal::new();
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static IS_FINISHED: AtomicBool = AtomicBool::new(false);
+
+/// Call this once the recorder has started.
+pub fn finish_files_at_quick_exit() {
+    let pid = std::process::id();
+    if OWNER.swap(pid, SeqCst) == pid {
+        return;
+    }
+    FINISHER.forget();
+    let finisher = os::spawn("skprof-exit".into(), || {
+        while !IS_EXITING.load(SeqCst) {
+            std::thread::park();
+        }
+        // The failures have been logged.
+        guarded(|| api::shutdown().ok());
+        IS_FINISHED.store(true, SeqCst);
+    });
+    // Without the thread, such an exit leaves a capture that reads as cut.
+    if let Ok(finisher) = finisher {
+        FINISHER.get_or_make(OnceLock::new).get_or_init(|| finisher.thread().clone());
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn _exit(status: c_int) -> ! {
+    if OWNER.load(SeqCst) == std::process::id()
+        && let Some(finisher) = FINISHER.get().and_then(OnceLock::get)
+    {
+        IS_EXITING.store(true, SeqCst);
+        finisher.unpark();
+        for _ in (0..MOST_STEPS).take_while(|_| !IS_FINISHED.load(SeqCst)) {
+            std::thread::sleep(STEP);
+        }
+    }
+    unsafe extern "C" {
+        /// The same function under its other name. Looking one up is not safe in a signal handler.
+        safe fn _Exit(status: c_int) -> !;
+    }
+    _Exit(status)
+}

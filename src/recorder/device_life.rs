@@ -1,0 +1,103 @@
+//! Follows a device as the application ends its contexts, and closes and opens it.
+//!
+//! | The application | The runtime tells us | The device |
+//! |---|---|---|
+//! | Resets the default context | Before and after | Closes, unless it has an explicit context |
+//! | Destroys an explicit context | Nothing; only the preload sees it | Closes if that was its last |
+//! | Opens a closed device | Before | Has none of its old memory |
+
+use std::sync::Arc;
+
+use super::Recorder;
+use super::session::Session;
+use super::station::Station;
+use crate::device::{Buffer, Thread};
+use crate::os::lock;
+
+impl Recorder {
+    fn station_with_buffer(&self, device: i32) -> Option<(Arc<Station>, Arc<Buffer>)> {
+        let station = self.station(device)?;
+        let buffer = lock(&station.buffer).clone()?;
+        Some((station, buffer))
+    }
+
+    fn buffers(&self) -> Vec<Arc<Buffer>> {
+        self.stations().iter().filter_map(|station| lock(&station.buffer).clone()).collect()
+    }
+
+    /// Lets every device fall back on the calling thread's context.
+    pub(super) fn offer_callers_context(&self) {
+        // The context could be that of a device which has opened anew, with our buffer gone.
+        if !self.driver.reports_device_states() {
+            return;
+        }
+        for buffer in self.buffers() {
+            if let Ok(context) = self.driver.current_context() {
+                buffer.contexts.offer(context);
+            }
+        }
+    }
+
+    /// Drains a device that may close with the context that this thread is about to end. In a
+    /// reset, only this thread can still use it.
+    pub fn before_context_ends(&self, device: i32) {
+        let Some((station, buffer)) = self.station_with_buffer(device) else { return };
+        if let Ok(context) = self.driver.current_context() {
+            buffer.contexts.offer(context);
+        }
+        self.forward_host_events(false);
+        // A job that needs no device, so that the events are in before the files are finished.
+        let queue_is_done = station.worker.submit(|_| ()).wait();
+        let drained = queue_is_done.and_then(|()| station.worker.borrow(Session::drain_and_hold));
+        if station.outcome(drained).is_err() {
+            station.abandon(&buffer);
+            let _ = self.write_meta(false);
+        }
+    }
+
+    /// Goes on through another context if the device still has one, or else finishes its files.
+    pub fn after_context_ended(&self, device: i32) {
+        let Some((station, buffer)) = self.station_with_buffer(device) else { return };
+        buffer.contexts.release();
+        let goes_on = station.outcome(station.worker.submit(Session::resume_or_retire).wait());
+        if !matches!(goes_on, Ok(true)) {
+            station.abandon(&buffer);
+            let _ = self.write_meta(false);
+        }
+    }
+
+    /// The device whose buffer is reached through this context.
+    #[cfg(skprof_preload)]
+    pub fn device_of_context(&self, context: crate::device::Context) -> Option<i32> {
+        let buffers = self.buffers();
+        buffers.iter().find(|buffer| buffer.contexts.includes(context)).map(|it| it.device.id)
+    }
+
+    /// Whether one of our buffers is at this device address.
+    #[cfg(skprof_preload)]
+    pub fn has_buffer_at(&self, address: u64) -> bool {
+        self.buffers().iter().any(|buffer| buffer.address == address)
+    }
+
+    /// A closed device is about to be opened, so any buffer that we still have there is gone.
+    pub fn before_device_opens(&self, device: i32) {
+        if let Some((station, buffer)) = self.station_with_buffer(device) {
+            station.abandon(&buffer);
+        }
+    }
+
+    /// The buffer of `device`, which must be the calling thread's, if it certainly still exists.
+    pub(super) fn live_buffer(&self, device: i32) -> Option<Arc<Buffer>> {
+        let (station, buffer) = self.station_with_buffer(device)?;
+        // Unless we would have heard of the device opening anew, only an old context can show
+        // that it never closed.
+        if !self.driver.reports_device_states() && !buffer.is_reachable(Thread::Borrowed) {
+            station.abandon(&buffer);
+            return None;
+        }
+        if let Ok(context) = self.driver.current_context() {
+            buffer.contexts.add_live(context);
+        }
+        Some(buffer)
+    }
+}
