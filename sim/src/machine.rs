@@ -148,6 +148,23 @@ impl Machine {
         if freed { Ok(()) } else { Err(code::BAD_PARAMETER) }
     }
 
+    /// Puts bytes in memory of the runtime's own, as it does with a task's args. No rule, fault or
+    /// count applies. With an address given, the host cannot store through it.
+    pub fn place(&self, id: i32, address: Option<u64>, bytes: &[u8]) -> u64 {
+        let mut allocation = Allocation::new(bytes.len());
+        allocation.with(|memory| memory[..bytes.len()].copy_from_slice(bytes));
+        let address = address.unwrap_or(allocation.address);
+        allocation.address = address;
+        allocation.internal = true;
+        lock(&self.state).memory.insert(id, allocation);
+        address
+    }
+
+    /// Frees what [`Self::place`] gave, unless its device has closed.
+    pub fn free_placed(&self, address: u64) {
+        lock(&self.state).memory.free_internal(address);
+    }
+
     /// `aclrtMemset`.
     pub fn memset(&self, address: u64, value: u8, len: usize) -> AclResult {
         self.admit(Call::Memset)?;

@@ -16,10 +16,12 @@ const QUARANTINED_FREES: usize = 16;
 #[repr(C, align(64))]
 struct Line([u8; LINE]);
 
-/// The result of one `aclrtMalloc`.
+/// One piece of device memory.
 pub struct Allocation {
     pub address: u64,
     pub len: usize,
+    /// The runtime made it for itself, and no `aclrtMalloc` did.
+    pub internal: bool,
     lines: Mutex<Vec<Line>>,
 }
 
@@ -30,6 +32,7 @@ impl Allocation {
         Self {
             address: lines.as_mut_ptr().expose_provenance() as u64,
             len,
+            internal: false,
             lines: Mutex::new(lines),
         }
     }
@@ -88,6 +91,13 @@ impl Memory {
         true
     }
 
+    /// Frees with no quarantine, which a model's many args would flush.
+    pub fn free_internal(&mut self, address: u64) {
+        if self.live.get(&address).is_some_and(|(_, allocation)| allocation.internal) {
+            self.live.remove(&address);
+        }
+    }
+
     pub fn free_device(&mut self, device: i32) {
         let freed = self.live.extract_if(.., |_, (owner, _)| *owner == device);
         let freed = freed.map(|(_, (_, allocation))| allocation).collect();
@@ -95,7 +105,10 @@ impl Memory {
     }
 
     pub fn allocated_bytes(&self, device: i32) -> u64 {
-        let owned = self.live.values().filter(|(owner, _)| *owner == device);
+        let owned = self
+            .live
+            .values()
+            .filter(|(owner, allocation)| *owner == device && !allocation.internal);
         owned.map(|(_, allocation)| allocation.len as u64).sum()
     }
 

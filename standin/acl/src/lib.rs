@@ -1,9 +1,27 @@
 //! A stand-in `libacl_rt.so`: CANN's C interface over the simulator, which enforces its rules.
 //!
 //! `standin/include/standin.h` and `acl-sys/include/cann.h` declare the functions.
+//!
+//! No export calls another. The real library binds its own calls when it is linked, so a preloaded
+//! library does not see them.
 #![allow(non_snake_case, missing_docs, clippy::missing_safety_doc, reason = "CANN's interface")]
 
+mod copies;
+mod driver;
+mod events;
+mod failures;
+mod functions;
+mod kernel;
+mod launches;
+mod models;
+mod queues;
+mod replay;
+mod scripted;
 mod steering;
+mod streams;
+mod superkernel;
+mod table;
+mod tasks;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::slice;
@@ -21,22 +39,25 @@ type FinalizeCallback = unsafe extern "C" fn(*mut c_void) -> i32;
 struct Runtime {
     machine: Arc<Machine>,
     soc: CString,
-    pid: u32,
     finalized: AtomicBool,
     state_callbacks: Mutex<Vec<(CString, StateCallback, usize)>>,
     finalize_callbacks: Mutex<Vec<(FinalizeCallback, usize)>>,
 }
 
+/// Set in a child of the process that started the runtime. Unlike `getpid`, it is free to read.
+static FORKED: AtomicBool = AtomicBool::new(false);
+
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let soc = std::env::var("STANDIN_SOC").unwrap_or("Ascend910B2".into());
     // SAFETY: the library stays loaded. Like the real runtime, it dies in a static destructor.
     unsafe { libc::atexit(destructor) };
+    // SAFETY: the handler only stores to an atomic.
+    unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
     let machine = Machine::new(&soc);
     machine.set_state_hook(Box::new(tell_state));
     Runtime {
         machine,
         soc: CString::new(soc).unwrap_or_default(),
-        pid: std::process::id(),
         finalized: false.into(),
         state_callbacks: Mutex::default(),
         finalize_callbacks: Mutex::default(),
@@ -49,16 +70,26 @@ fn fail(rule: &str) -> ! {
     unsafe { libc::_exit(70) }
 }
 
+extern "C" fn note_fork() {
+    FORKED.store(true, SeqCst);
+}
+
+fn fail_on_violation() {
+    if let Some(rule) = RUNTIME.machine.violations().first() {
+        fail(rule);
+    }
+}
+
 extern "C" fn destructor() {
     RUNTIME.finalized.store(true, SeqCst);
-    if RUNTIME.pid == std::process::id() {
-        RUNTIME.machine.violations().first().inspect(|rule| fail(rule));
+    if !FORKED.load(SeqCst) {
+        fail_on_violation();
     }
 }
 
 /// The machine, for a call that needs a living runtime.
 fn machine() -> &'static Machine {
-    if RUNTIME.pid != std::process::id() {
+    if FORKED.load(SeqCst) {
         fail("a forked child used its parent's runtime");
     }
     if RUNTIME.finalized.load(SeqCst) {
@@ -78,6 +109,12 @@ unsafe fn answer<T>(out: *mut T, result: AclResult<T>) -> i32 {
             .ok_or(code::BAD_PARAMETER)
             .and_then(|out| result.map(|value| *out = value)),
     )
+}
+
+/// The bytes at a pointer that may be null.
+unsafe fn bytes_at<'a>(start: *const u8, len: usize) -> &'a [u8] {
+    // SAFETY: the caller lends that many bytes.
+    if start.is_null() { &[] } else { unsafe { slice::from_raw_parts(start, len) } }
 }
 
 fn tell_state(device: i32, state: DeviceState) {
@@ -251,8 +288,9 @@ pub unsafe extern "C" fn halGetDeviceInfo(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn aclrtMalloc(address: *mut u64, size: usize, _policy: u32) -> i32 {
+    let allocated = failures::admit("aclrtMalloc").and_then(|()| machine().malloc(size));
     // SAFETY: the caller's.
-    unsafe { answer(address, machine().malloc(size)) }
+    unsafe { answer(address, allocated) }
 }
 
 #[unsafe(no_mangle)]
@@ -262,7 +300,9 @@ pub extern "C" fn aclrtFree(address: u64) -> i32 {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn aclrtMemset(address: u64, max_count: usize, value: i32, count: usize) -> i32 {
-    if count > max_count {
+    if let Err(code) = failures::admit("aclrtMemset") {
+        code
+    } else if count > max_count {
         code::BAD_PARAMETER
     } else {
         status(machine().memset(address, value as u8, count))
@@ -277,6 +317,9 @@ pub unsafe extern "C" fn aclrtMemcpy(
     count: usize,
     kind: u32,
 ) -> i32 {
+    if let Err(code) = failures::admit("aclrtMemcpy") {
+        return code;
+    }
     // SAFETY: the host side of the copy is the caller's, with `count` bytes.
     status(unsafe {
         match kind {
@@ -301,6 +344,9 @@ pub unsafe extern "C" fn aclrtMemcpy2d(
     height: usize,
     kind: u32,
 ) -> i32 {
+    if let Err(code) = failures::admit("aclrtMemcpy2d") {
+        return code;
+    }
     if kind != 2 || to_pitch != width {
         return code::UNSUPPORTED;
     }

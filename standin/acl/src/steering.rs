@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use skprof_sim::{Cores, Event, Faults, Kernel, Visibility};
 
-use crate::RUNTIME;
+use crate::{RUNTIME, fail_on_violation};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_set_capturing(capturing: i32) {
@@ -37,6 +37,11 @@ pub extern "C" fn standin_read_bytes() -> u64 {
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_allocated_bytes(device: i32) -> u64 {
     RUNTIME.machine.allocated_bytes(device)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_check_rules() {
+    fail_on_violation();
 }
 
 /// Simulated cores for a Rust host: of the stock kernel or of our header, and with a seed other
