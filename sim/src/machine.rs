@@ -48,6 +48,8 @@ pub(crate) struct State {
     pub memory: Memory,
     pub state_hook: Option<StateHook>,
     capturing: bool,
+    /// Captures that hold up one device only, counted by device.
+    device_captures: BTreeMap<i32, u32>,
     faults: Faults,
     traffic: Traffic,
     pub violations: Vec<String>,
@@ -99,10 +101,12 @@ impl Machine {
         }
         let mut state = lock(&self.state);
         let device = state.current_device()?;
+        let capturing =
+            state.capturing || state.device_captures.get(&device).is_some_and(|&count| count > 0);
         match call {
             Call::Malloc if fails => Err(code::OUT_OF_MEMORY),
             Call::Malloc => Ok(device),
-            _ if state.capturing && state.contexts.thread().capture_mode != RELAXED => {
+            _ if capturing && state.contexts.thread().capture_mode != RELAXED => {
                 Err(code::CAPTURING)
             }
             Call::Read2d if state.faults.no_2d => Err(code::UNSUPPORTED),
@@ -221,6 +225,16 @@ impl Machine {
     /// Begins or ends a graph capture in the global mode.
     pub fn set_capturing(&self, capturing: bool) {
         lock(&self.state).capturing = capturing;
+    }
+
+    /// Begins a capture in the global mode that leaves other devices alone. Several may overlap.
+    pub fn begin_capture(&self, id: i32) {
+        *lock(&self.state).device_captures.entry(id).or_default() += 1;
+    }
+
+    /// Ends one that [`Self::begin_capture`] began.
+    pub fn end_capture(&self, id: i32) {
+        *lock(&self.state).device_captures.entry(id).or_default() -= 1;
     }
 
     /// Makes a device's counter read `device_ns` when [`host_clock_ns`] reads `host_ns`.

@@ -136,7 +136,7 @@ struct standin_task_params {
     } as;
 };
 
-/* Models. Only a capture in the global mode, 0, makes synchronous copies fail. */
+/* Models. Only a capture in the global mode (0) makes its device's synchronous copies fail. */
 int aclmdlRICaptureBegin(void *stream, unsigned mode);
 int aclmdlRICaptureEnd(void *stream, void **model);
 int aclmdlRICaptureThreadExchangeMode(unsigned *mode);

@@ -33,7 +33,6 @@ pub struct Driver {
     pub default_streams: BTreeMap<i32, u64>,
     /// By device.
     pub cores: BTreeMap<i32, Cores>,
-    pub global_captures: u32,
 }
 
 /// Runs `call` under the lock. It must not call back into the application.

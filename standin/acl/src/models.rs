@@ -83,11 +83,11 @@ impl Driver {
         if mode > RELAXED {
             return Err(code::BAD_PARAMETER);
         }
-        let model = self.add_model(origin.device, Phase::Capturing { global: mode == GLOBAL });
+        let device = origin.device;
+        let model = self.add_model(device, Phase::Capturing { global: mode == GLOBAL });
         self.join_capture(model, stream)?;
         if mode == GLOBAL {
-            self.global_captures += 1;
-            machine().set_capturing(true);
+            machine().begin_capture(device);
         }
         Ok(())
     }
@@ -99,8 +99,7 @@ impl Driver {
             return Err(code::BAD_PARAMETER);
         }
         if model.phase == (Phase::Capturing { global: true }) {
-            self.global_captures -= 1;
-            machine().set_capturing(self.global_captures > 0);
+            machine().end_capture(model.device);
         }
         model.phase = Phase::Ready;
         for stream in model.captured.drain(..) {
