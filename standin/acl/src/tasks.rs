@@ -144,7 +144,7 @@ pub struct Task {
     pub disabled: bool,
     pub shapes: Shapes,
     announcement: Option<Announcement>,
-    /// What runs in place of damaged args, as an entry built for their layout would understand them.
+    /// What runs in place of damaged args, as if the entry had been built for their layout.
     pub sound_args: Option<Vec<u8>>,
 }
 
