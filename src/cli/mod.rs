@@ -7,6 +7,7 @@ mod export;
 mod filter;
 mod inputs;
 mod output;
+mod record;
 mod replay;
 mod report;
 mod summary;
@@ -24,7 +25,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 #[command(
     name = "skprof",
     version,
-    after_help = "Exit status: 0 done, 1 failed, 2 usage, 3 a requested gate tripped."
+    after_help = "Exit status: 0 done, 1 failed, 2 usage, 3 a requested gate tripped. `record` exits as its command does."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -34,6 +35,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Record(record::Args),
     Summary(summary::Args),
     Diff(diff::Args),
     Export(export::Args),
@@ -52,6 +54,8 @@ enum Outcome {
     Done,
     /// A gate that the user asked for, such as `--fail-on-regression`, tripped.
     GateTripped,
+    /// The program that `record` ran gave this exit status.
+    Exited(u8),
 }
 
 /// A mistake in the command line that clap cannot see.
@@ -72,6 +76,7 @@ pub(crate) fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCo
         Command::Export(args) => export::run(args),
         Command::Report(args) => report::run(args),
         Command::Demo(args) => demo::run(args),
+        Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Trigger(args) => trigger::run(args),
         Command::Doctor(args) => doctor::run(args),
@@ -80,6 +85,7 @@ pub(crate) fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCo
     match result {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::GateTripped) => ExitCode::from(3),
+        Ok(Outcome::Exited(code)) => ExitCode::from(code),
         Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(format_args!("{error:#}"));

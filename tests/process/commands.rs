@@ -1,9 +1,9 @@
-//! `demo`, `replay` and `doctor`, and the files of the first release.
+//! `demo` and `replay`, and the files of the first release.
 
 use std::fs;
 use std::io::Write;
 
-use crate::common::{ROOT, Ran, Scratch};
+use crate::common::{ROOT, Scratch};
 
 fn demo(words: &str) -> Scratch {
     let scratch = Scratch::new();
@@ -91,30 +91,6 @@ fn a_second_demo_overwrites_nothing() {
         scratch.path("d/run2/report.html").exists()
             && fs::read(scratch.path("d/sk_capture_device_0.skcap")).unwrap() == first
     );
-}
-
-#[test]
-fn doctor_reports_the_libraries_the_chip_and_the_settings() {
-    let scratch = Scratch::new();
-    let doctor = |variables| {
-        Ran::from(
-            scratch
-                .command(env!("CARGO_BIN_EXE_skprof").as_ref(), variables)
-                .arg("doctor")
-                .output()
-                .unwrap(),
-        )
-        .ok()
-    };
-    doctor("ASCEND_PROF_SK_ON=100")
-        .says("libacl_rt.so has aclrtGetDevice")
-        .says("75 slots")
-        .says("ASCEND_PROF_SK_ON=128")
-        .says("Nothing here stops");
-    doctor("LD_LIBRARY_PATH=/nowhere ASCEND_PROF_SK_ON=yes")
-        .says("set_env.sh")
-        .says("from 1 to 5120")
-        .says("will not work");
 }
 
 #[test]

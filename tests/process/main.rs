@@ -3,4 +3,6 @@
 mod c_api;
 mod commands;
 mod common;
+mod doctor;
 mod life_cycle;
+mod record;

@@ -1,0 +1,34 @@
+//! The lines that `doctor` prints.
+
+use std::fmt::Display;
+
+use crate::data::printable;
+
+/// What has been found so far.
+#[derive(Default)]
+pub struct Findings {
+    pub lines: Vec<String>,
+    pub problems: usize,
+}
+
+impl Findings {
+    fn say(&mut self, label: &str, text: impl Display) {
+        self.lines.push(format!("{label:<9}{}", printable(&text.to_string())));
+    }
+
+    /// Something that is as it should be.
+    pub fn ok(&mut self, text: impl Display) {
+        self.say("ok", text);
+    }
+
+    /// Something to know, which does not stop recording.
+    pub fn note(&mut self, text: impl Display) {
+        self.say("note", text);
+    }
+
+    /// Something that stops recording.
+    pub fn problem(&mut self, text: impl Display) {
+        self.problems += 1;
+        self.say("problem", text);
+    }
+}

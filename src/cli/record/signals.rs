@@ -1,0 +1,134 @@
+//! The launcher's calls on signals, and all of its `unsafe`.
+//!
+//! There are no handlers. Signals are blocked and then taken one at a time, which also works for
+//! PID 1, to which the kernel delivers none that has the default action.
+
+use std::ffi::c_int;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::process::{self, DumpableBehavior, Pid, Signal};
+
+/// These stop and resume the launcher itself, so that a shell sees its job do so.
+const JOB_CONTROL: [c_int; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT];
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust ignores SIGPIPE before `main`, so only a constructor can see what the process was given.
+#[used]
+// SAFETY: the loader calls each entry of this section as a C function, which this one is.
+#[unsafe(link_section = ".init_array")]
+static NOTE_PIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Relaxed);
+    }
+    note
+};
+
+fn is_ignored(signal: c_int) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action the call only writes the old one, and zeroes are a valid one.
+    unsafe {
+        libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn set_ignored(signal: c_int, ignored: bool) {
+    // SAFETY: neither action runs any code of ours.
+    unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+}
+
+fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: zeroes are a valid set. `sigaddset` refuses what is no signal, or is libc's own.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+/// Returns the mask as it was.
+fn change_mask(how: c_int, signals: &libc::sigset_t) -> libc::sigset_t {
+    let mut old = set_of([]);
+    // SAFETY: both sets are initialised.
+    unsafe { libc::pthread_sigmask(how, signals, &mut old) };
+    old
+}
+
+/// A signal that reached the launcher.
+pub struct Received {
+    /// Which.
+    pub signal: c_int,
+    /// No process sent it. A terminal's signals come so.
+    pub is_from_kernel: bool,
+}
+
+/// The signals that are held for [`Inbox::next`].
+pub struct Inbox(libc::sigset_t);
+
+impl Inbox {
+    /// Holds signals for the rest of this process, which must have one thread. `command` will
+    /// start with the signal state that this process was given, and will be killed if it dies.
+    pub fn open(command: &mut Command) -> Self {
+        let held = set_of((1..=libc::SIGRTMAX()).filter(|signal| !JOB_CONTROL.contains(signal)));
+        let given_mask = change_mask(libc::SIG_BLOCK, &held);
+        // While SIGCHLD is ignored, the kernel discards a child's exit status.
+        let child_was_ignored = is_ignored(libc::SIGCHLD);
+        set_ignored(libc::SIGCHLD, false);
+
+        let launcher = process::getpid();
+        let prepare = move || {
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            // The launcher may have died before that took effect.
+            if process::getppid().is_some_and(|parent| parent != launcher) {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            set_ignored(libc::SIGCHLD, child_was_ignored);
+            set_ignored(libc::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed));
+            change_mask(libc::SIG_SETMASK, &given_mask);
+            Ok(())
+        };
+        // SAFETY: between fork and exec, `prepare` makes only system calls and allocates nothing.
+        unsafe { command.pre_exec(prepare) };
+        Self(held)
+    }
+
+    /// Waits for a signal. `None` if a stop or a debugger ended the wait.
+    pub fn next(&self) -> Option<Received> {
+        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
+        // SAFETY: the set is initialised, and `info` is valid for writing and valid as zeroes.
+        let (signal, info) =
+            unsafe { (libc::sigwaitinfo(&self.0, info.as_mut_ptr()), info.assume_init()) };
+        (signal > 0).then_some(Received { signal, is_from_kernel: info.si_code == libc::SI_KERNEL })
+    }
+}
+
+/// Sends any signal, real-time ones included.
+pub fn send(pid: Pid, signal: c_int) {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::kill(pid.as_raw_pid(), signal) };
+}
+
+/// Whether a signal to this process's group reaches `pid` too.
+pub fn shares_our_group(pid: Pid) -> bool {
+    // A group that began outside a container has the number 0 inside it, which `Pid` cannot hold.
+    // SAFETY: the calls take no pointer.
+    unsafe { libc::getpgid(pid.as_raw_pid()) == libc::getpgrp() }
+}
+
+/// Dies by `signal`. It returns in PID 1, which cannot.
+pub fn die_by(signal: c_int) {
+    // A core file of ours would replace the command's.
+    let _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    set_ignored(signal, false);
+    change_mask(libc::SIG_UNBLOCK, &set_of([signal]));
+    send(process::getpid(), signal);
+}
