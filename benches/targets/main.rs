@@ -9,6 +9,7 @@ mod commands;
 #[path = "../../tests/support/host.rs"]
 mod host;
 mod measure;
+mod preload;
 mod recorder;
 mod roles;
 
@@ -16,9 +17,10 @@ use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 5] = [
+const SECTIONS: [(&str, Section); 6] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
+    ("preload", preload::costs),
     ("live", recorder::live),
     ("read", commands::read),
     ("scale", commands::scale),

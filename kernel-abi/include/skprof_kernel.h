@@ -10,6 +10,8 @@
 //     #define SKPROF_FN __aicore__ inline
 //     #include "skprof_kernel.h"
 //     ...
+//     // The entry's own parameter, skDevArgs, is not the address of the args.
+//     auto *args = (__gm__ const uint8_t *)get_para_base();
 //     skprof::record(skprof::load_config(args), core_id, node_id, block, blocks, start, end);
 #ifndef SKPROF_KERNEL_H
 #define SKPROF_KERNEL_H

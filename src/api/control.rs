@@ -35,7 +35,7 @@ fn recorder() -> Result<Arc<Recorder>, Error> {
     process().recorder().ok_or_else(|| {
         Error::new(
             ErrorKind::Disabled,
-            "profiling is off; set ASCEND_PROF_SK_ON and call skprof_init",
+            "profiling is off; set SKPROF_SLOT_KIB, or run under `skprof record`, and call skprof_init",
         )
     })
 }

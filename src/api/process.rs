@@ -140,9 +140,10 @@ impl Process {
     fn start_recorder(&'static self) -> Result<(), Error> {
         let off = |why| Error::new(ErrorKind::Disabled, format!("profiling is off: {why}"));
         let rank = *lock(&self.rank);
-        let settings = rank
-            .map_or_else(Settings::from_env, Settings::from_env_with_rank)?
-            .ok_or_else(|| off("set ASCEND_PROF_SK_ON to the KiB for each core"))?;
+        let settings =
+            rank.map_or_else(Settings::from_env, Settings::from_env_with_rank)?.ok_or_else(
+                || off("set ASCEND_PROF_SK_ON or SKPROF_SLOT_KIB to the KiB for each core"),
+            )?;
         if BARRED.load(Relaxed) {
             return Err(off("this process is exiting, or was forked from one that used a device"));
         }

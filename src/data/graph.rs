@@ -14,7 +14,7 @@ use super::{Name, Tensor};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Graph {
-    /// Its tasks before fusion, in order of sequence, without the markers of scopes.
+    /// Its tasks before fusion, in order of sequence, without those markers of scopes that became nothing.
     #[serde(serialize_with = "one_a_line")]
     pub tasks: Vec<GraphTask>,
     /// Where each recorded superkernel is launched, in order of sequence.
@@ -47,8 +47,11 @@ pub struct GraphTask {
     /// The sequence of the record that an event wait waits for, if that is in the graph.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waits_for: Option<u32>,
-    /// The device address of the value that it writes or waits for. An event that crosses the edge
-    /// of a superkernel gets one, and the task at its other end has the same.
+    /// The compiler has made it a write of a value, or a wait for one. It does so for an event that
+    /// crosses the edge of a superkernel, and to hold a stream until a superkernel is done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub became: Option<GraphTaskKind>,
+    /// The device address of that value. The task at the other end has the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<u64>,
     /// Fusion took it out of the graph. A kernel that is not removed runs unfused.

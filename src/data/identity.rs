@@ -38,10 +38,24 @@ pub struct DeviceInfo {
     /// The value of `SKPROF_BUFFER`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buffer: Option<String>,
+    /// The variable that gave the slot size, unless that was `ASCEND_PROF_SK_ON`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot_variable: Option<String>,
 }
+
+/// The variable that turns CANN's own recorder on, and skprof where it is linked in its place.
+pub const STOCK_SLOT_VARIABLE: &str = "ASCEND_PROF_SK_ON";
+/// The same for skprof alone.
+pub const OWN_SLOT_VARIABLE: &str = "SKPROF_SLOT_KIB";
 
 #[cfg(feature = "cli")]
 impl DeviceInfo {
+    /// The variable to set for another slot size. The stock one would start CANN's own recorder in
+    /// a process that has the preload.
+    pub fn slot_variable(&self) -> &'static str {
+        if self.slot_variable.is_some() { OWN_SLOT_VARIABLE } else { STOCK_SLOT_VARIABLE }
+    }
+
     /// The chip family, if it is known.
     pub fn chip(&self) -> Option<super::Chip> {
         self.arch.and_then(super::Chip::from_arch).or_else(|| super::Chip::from_soc(&self.soc))

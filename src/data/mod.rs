@@ -22,7 +22,7 @@ pub use error::{FileError, IoContext};
 pub use graph::{FusedInto, GraphTask, GraphTaskKind, Placement};
 pub use graph::{Graph, one_a_line};
 pub use host::{CallArguments, HostEvent, HostEventKind};
-pub use identity::{DeviceInfo, ProcessInfo};
+pub use identity::{DeviceInfo, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
 pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable};
 pub use names::{KernelType, Names, Node, Superkernel};

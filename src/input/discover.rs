@@ -154,7 +154,7 @@ fn search(
             FileError::new(
                 root,
                 "there is no capture, trace JSON, GM dump or profiler CSV in this folder or below",
-                "record with ASCEND_PROF_SK_ON set, and give the sk_meta folder of that run",
+                "record with `skprof record -o DIR -- COMMAND`, and give that folder",
             )
         }));
     }

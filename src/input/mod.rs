@@ -32,7 +32,7 @@ use crate::format::{capture, gm};
 
 /// The warning about a recording without records.
 pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no superkernel ran while recording was on; \
-    ASCEND_PROF_SK_ON was not set when the graph was compiled; or the superkernels were built with \
+    recording was off when the graph was compiled; or the superkernels were built with \
     constant code generation, which never records";
 
 /// What the user says about dumps, which do not describe themselves.

@@ -12,7 +12,7 @@ use super::exit;
 use super::models::{self, Fusion};
 use super::notes::{KernelKey, KernelNames, Notes};
 use crate::api::{self, process};
-use crate::data::{FusedInto, Name, UnrecordedCause};
+use crate::data::{FusedInto, GraphTaskKind, Name, UnrecordedCause};
 use crate::device::{Acl, DeviceError, Handle};
 use crate::os::host_clock_ns;
 use crate::recorder::{self, Node, Recorder};
@@ -163,8 +163,8 @@ pub fn note_removed(task: Handle) {
 }
 
 /// A task is being made to write, or wait for, the value at this address.
-pub fn note_value(task: Handle, address: u64) {
-    with_compile(|compile| compile.notes.set_address(task, address));
+pub fn note_value(task: Handle, kind: GraphTaskKind, address: u64) {
+    with_compile(|compile| compile.notes.set_value(task, kind, address));
 }
 
 /// A task is being made a superkernel. Enables it in `args`, or leaves them as they are.

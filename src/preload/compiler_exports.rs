@@ -8,6 +8,7 @@ use skprof_acl_sys::task::{self, Params};
 
 use super::forward::real;
 use super::{compile, guarded};
+use crate::data::GraphTaskKind;
 use crate::device::Handle;
 use crate::os::LoadedObject;
 
@@ -73,7 +74,8 @@ pub unsafe extern "C-unwind" fn aclmdlRITaskSetParams(task: Handle, params: *mut
 
 fn inspect(task: Handle, params: &Params) {
     match params.task_type {
-        task::VALUE_WRITE | task::VALUE_WAIT => compile::note_value(task, params.subject),
+        task::VALUE_WRITE => compile::note_value(task, GraphTaskKind::ValueWrite, params.subject),
+        task::VALUE_WAIT => compile::note_value(task, GraphTaskKind::ValueWait, params.subject),
         task::KERNEL if params.is_host_args != 0 => {
             let Some(entry) = compile::superkernel_entry(params.subject) else { return };
             let args = if params.args == 0 || params.args_size > MOST_ARGS_BYTES {

@@ -137,8 +137,9 @@ impl Notes {
     }
 
     /// Notes that a task now writes, or waits for, the value at this address.
-    pub fn set_address(&mut self, handle: Handle, address: u64) {
+    pub fn set_value(&mut self, handle: Handle, kind: GraphTaskKind, address: u64) {
         if let Some(task) = self.stored_mut(handle) {
+            task.became = Some(kind);
             task.address = Some(address);
         }
     }
@@ -168,7 +169,9 @@ impl Notes {
 
     /// What is kept of the notes.
     pub fn into_graph(mut self) -> Graph {
-        let is_the_programs = |task: &NotedTask| !matches!(task.role, Role::Marker(..));
+        let matters = |task: &NotedTask| {
+            !matches!(task.role, Role::Marker(..)) || task.stored.became.is_some()
+        };
         let store = |NotedTask { stored, blob, .. }| match stored.fused {
             Some(_) => GraphTask { name: None, num_blocks: None, removed: true, ..stored },
             None => {
@@ -176,7 +179,7 @@ impl Notes {
                 GraphTask { tensors, ..stored }
             }
         };
-        let mut tasks: Vec<_> = self.tasks.into_iter().filter(is_the_programs).map(store).collect();
+        let mut tasks: Vec<_> = self.tasks.into_iter().filter(matters).map(store).collect();
         tasks.shrink_to_fit();
         self.placements.sort_by_key(|placement| placement.sequence);
         Graph { tasks, superkernels: self.placements }
@@ -228,5 +231,8 @@ fn note_task(
         }
         GraphTaskKind::Other => Role::Other,
     };
+    if matches!(role, Role::Marker(..)) {
+        stored.kind = GraphTaskKind::Other;
+    }
     Ok(NotedTask { stored, blob: info.blob, scope_name: None, handle, role })
 }

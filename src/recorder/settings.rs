@@ -4,13 +4,11 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use crate::data::{Error, ErrorKind, ProcessInfo};
+use crate::data::{Error, ErrorKind, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
 use crate::os;
 
 /// The largest slot, in KiB.
 pub const MAX_SLOT_KIB: u32 = 5120;
-/// Where the slot size comes from, in order. CANN's own recorder knows only the second.
-const SLOT_VARIABLES: [&str; 2] = ["SKPROF_SLOT_KIB", "ASCEND_PROF_SK_ON"];
 const RANK_VARIABLES: [&str; 7] = [
     "RANK",
     "RANK_ID",
@@ -118,9 +116,8 @@ impl Settings {
                 }
             };
 
-        let [ours, stock] = SLOT_VARIABLES;
-        let slot_variable =
-            if text(ours).is_some_and(|value| !value.is_empty()) { ours } else { stock };
+        let has_own = text(OWN_SLOT_VARIABLE).is_some_and(|value| !value.is_empty());
+        let slot_variable = if has_own { OWN_SLOT_VARIABLE } else { STOCK_SLOT_VARIABLE };
         let slot_kib = match text(slot_variable).map(|value| number(&value)) {
             None | Some(Some(0)) => return Ok(None),
             Some(Some(kib @ 1..=MAX_SLOT_KIB)) => kib.next_multiple_of(64),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::station::Station;
 use super::worker::PATIENCE;
 use super::{Recorder, drain};
-use crate::data::{Chip, DeviceInfo, Error, ErrorKind};
+use crate::data::{Chip, DeviceInfo, Error, ErrorKind, STOCK_SLOT_VARIABLE};
 use crate::device::{Buffer, DeviceIds};
 use crate::os::{self, lock};
 
@@ -76,6 +76,8 @@ impl Recorder {
             arch: Some(chip.arch()),
             logical_id,
             buffer: Some(settings.buffer.name().into()),
+            slot_variable: (settings.slot_variable != STOCK_SLOT_VARIABLE)
+                .then(|| settings.slot_variable.into()),
         };
         let station = self
             .station(device)

@@ -1,4 +1,5 @@
-// One life-cycle case a run, named by the first argument. tests/process.rs judges the files.
+// One life-cycle case a run, named by the first argument. tests/process/life_cycle.rs judges the files.
+#include <dlfcn.h>
 #include <signal.h>
 #include <standin.h>
 #include <sys/resource.h>
@@ -68,6 +69,100 @@ static void fork_under_load() {
     done = true;
     registrar.join();
     flusher.join();
+}
+
+static void *new_context() {
+    void *context = nullptr;
+    assert(aclrtCreateContext(&context, 0) == 0);
+    return context;
+}
+
+static uint64_t buffer_of(const Superkernel &superkernel) {
+    return superkernel.args[superkernel.args[3] / sizeof(uint64_t)];
+}
+
+// The device closes with its only context, and nobody is told.
+static void context_recreated() {
+    void *context = new_context();
+    const Superkernel first = compile("48_1", 0, "scope");
+    run(first, 4);
+    assert(skprof_flush() == SKPROF_OK && aclrtDestroyContext(context) == 0);
+    new_context();
+    const Superkernel second = compile("48_2", 0, "scope");
+    assert(buffer_of(second) != 0 && buffer_of(second) != buffer_of(first));
+    run(second, 6);
+}
+
+// The default context, which skprof has never seen, keeps the device open.
+static void run_on_a_destroyed_context() {
+    assert(aclrtSetDevice(0) == 0);
+    void *context = new_context();
+    run(compile("48_1", 0, "scope"), 10);
+    assert(aclrtDestroyContext(context) == 0);
+}
+
+static void context_outlives_the_next() {
+    void *first = new_context();
+    run(compile("48_1", 0, "scope"), 10);
+    new_context();
+    assert(aclrtDestroyContext(first) == 0);
+}
+
+static void context_beside_resets() {
+    void *context = new_context();
+    const Superkernel superkernel = compile("48_1", 0, "scope");
+    const auto set_and_reset = [] { assert(aclrtSetDevice(0) == 0 && aclrtResetDevice(0) == 0); };
+    for (int round = 0; round < 5; round++) {
+        run(superkernel, 1);
+        std::thread(set_and_reset).join();
+        run(superkernel, 1);
+        set_and_reset();
+        assert(aclrtSetCurrentContext(context) == 0);
+    }
+}
+
+static void profiler_warms_up() {
+    const Superkernel superkernel = on_device(0);
+    standin_profiler_warm_up("PROF_1", kDevices, 1);
+    run(superkernel, 2000);
+    standin_profiler_start("PROF_1", kDevices, 1);
+    // The capture grows when the window opens.
+    const auto size = [] { return std::filesystem::file_size("out/sk_capture_device_0.skcap"); };
+    const auto closed_size = size();
+    for (int tries = 0; size() == closed_size && tries < 500; tries++) usleep(1000);
+    assert(skprof_flush() == SKPROF_OK);
+    run(superkernel, 10);
+    standin_profiler_stop();
+}
+
+static void rank_between_windows() {
+    assert(skprof_set_rank(3) == SKPROF_OK);
+    run(on_device(0), 10);
+    assert(skprof_stop() == SKPROF_OK && skprof_set_rank(9) == SKPROF_OK);
+    _exit(0);
+}
+
+// Under `skprof record`, which has a copy of skprof of its own.
+static void beside_the_preload() {
+    const auto preloads_mark = reinterpret_cast<void (*)(const char *)>(dlsym(RTLD_DEFAULT, "skprof_mark"));
+    const Superkernel superkernel = on_device(0);
+    skprof_range_push("linked range");
+    preloads_mark("preload's mark");
+    run(superkernel, 10);
+    skprof_range_pop();
+    skprof_stats stats;
+    assert(skprof_set_rank(5) == SKPROF_OK && skprof_flush() == SKPROF_OK && skprof_is_enabled());
+    assert(skprof_get_stats(&stats, sizeof stats) == SKPROF_OK && stats.records == 240);
+    assert(superkernel.name == skprof_find_superkernel(skprof_find_model(0), 0));
+}
+
+// As CANN's logger does by default, this keeps only errors.
+static void full_slot_with_logger() {
+    const auto log = [](int level, const char *line, void *) {
+        if (level >= SKPROF_LOG_ERROR) fprintf(stderr, "CANN: %s\n", line);
+    };
+    assert(skprof_set_log_callback(log, nullptr) == SKPROF_OK);
+    run(on_device(0), 2000);
 }
 
 // Serves until its standard input closes.
@@ -177,6 +272,15 @@ static const std::map<std::string, std::function<void()>> kCases = {
          standin_profiler_subscribe(0, 1), run(superkernel, 3), standin_profiler_subscribe(0, 0);
          run(superkernel, 5), standin_profiler_stop(), _exit(0);
      }},
+    {"profiler_warms_up", profiler_warms_up},
+    {"context_recreated", context_recreated},
+    {"context_destroyed_then_exit", run_on_a_destroyed_context},
+    {"context_destroyed_then_reset", [] { run_on_a_destroyed_context(), aclrtResetDevice(0), _exit(0); }},
+    {"context_outlives_the_next", context_outlives_the_next},
+    {"context_beside_resets", context_beside_resets},
+    {"rank_between_windows", rank_between_windows},
+    {"beside_the_preload", beside_the_preload},
+    {"full_slot_with_logger", full_slot_with_logger},
     {"serve", serve},
 };
 

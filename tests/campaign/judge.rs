@@ -4,10 +4,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use skprof::Record;
-use skprof::internals::{self, Gap, Meta, Recording};
+use skprof::internals::{self, Gap, GapCause, Meta, Recording};
 
 use crate::host;
-use crate::plan::{BACKGROUND_LAUNCHES, Plan, Step};
+use crate::plan::{BACKGROUND_LAUNCHES, Contexts, Plan, Step};
 
 /// What a device wrote, core after core, and whether each record was owed to the capture.
 type Written = Vec<(Record, Owed)>;
@@ -144,12 +144,21 @@ pub fn run(plan: &Plan) -> Vec<(String, u64)> {
         ("hosts killed".into(), killed.into()),
     ];
     seen.push(("hosts that met a full disk".into(), said.contains("File too large").into()));
-    seen.extend([(Step::Reset, "resets"), (Step::Fork, "forks")].map(|(kind, name)| {
-        (
-            name.into(),
-            plan.steps.iter().take(succeeded.len()).filter(|&&step| step == kind).count() as u64,
-        )
-    }));
+    seen.extend(
+        [
+            (Step::Reset, "resets"),
+            (Step::NewContext, "contexts replaced"),
+            (Step::ForeignReset, "resets beside an explicit context"),
+            (Step::Fork, "forks"),
+        ]
+        .map(|(kind, name)| {
+            (
+                name.into(),
+                plan.steps.iter().take(succeeded.len()).filter(|&&step| step == kind).count()
+                    as u64,
+            )
+        }),
+    );
     for folder in root.path().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let is_main = folder.ends_with("out");
         let meta = folder.join("sk_meta.json");
@@ -212,6 +221,15 @@ pub fn run(plan: &Plan) -> Vec<(String, u64)> {
                     folder.display()
                 );
             }
+            // Only a device that closes unannounced, or a call that fails, may cost a tail.
+            let may_abandon = killed
+                || has(|step| matches!(step, Step::Faults { .. }))
+                || plan.contexts == Contexts::Explicit && has(|step| *step == Step::Reset);
+            let is_abandoned = |gap: &Gap| gap.cause == GapCause::Abandoned;
+            assert!(
+                device == 1 || may_abandon || !recording.gaps.iter().any(is_abandoned),
+                "a tail was abandoned though a context lived: {said}"
+            );
             if is_main {
                 seen.extend([
                     ("records delivered".into(), delivered),

@@ -20,8 +20,12 @@ pub enum Step {
     Stop,
     ProfilerStart,
     ProfilerStop,
-    /// Resets device 0, and builds its graphs again.
+    /// Ends every context of device 0, and builds its graphs again.
     Reset,
+    /// Replaces the explicit context, and builds the graphs again. The device stays open.
+    NewContext,
+    /// Other code sets and resets device 0, which an explicit context keeps open.
+    ForeignReset,
     Fork,
     Capturing(bool),
     Faults {
@@ -45,6 +49,16 @@ pub enum Ending {
     Finalize,
 }
 
+/// What device 0's graphs are built and run on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Contexts {
+    Default,
+    /// An explicit context, with no default one: the device closes with it, unannounced.
+    Explicit,
+    /// An explicit context beside the default one, as in CANN's examples.
+    Both,
+}
+
 #[derive(Debug)]
 pub struct Plan {
     pub seed: u64,
@@ -53,6 +67,7 @@ pub struct Plan {
     pub json: bool,
     pub late_lines: bool,
     pub background: bool,
+    pub contexts: Contexts,
     pub steps: Vec<Step>,
     pub ending: Ending,
 }
@@ -64,9 +79,13 @@ impl Plan {
             ["launch", "profiler", "manual"][(seed % 3) as usize],
             ["once", "recycle", "ring"][(seed / 3 % 3) as usize],
         );
+        let contexts =
+            [Contexts::Default, Contexts::Explicit, Contexts::Both][(seed / 9 % 3) as usize];
         let mut steps = vec![if start == "profiler" { Step::ProfilerStart } else { Step::Start }];
         for _ in 0..rng.usize(4..24) {
             steps.push(match rng.u32(..100) {
+                0..4 if contexts != Contexts::Default => Step::NewContext,
+                4..8 if contexts == Contexts::Explicit => Step::ForeignReset,
                 0..20 => Step::Launch(rng.usize(1..30)),
                 20..40 => Step::Launch(rng.usize(30..900)),
                 40..47 => Step::Pause { micros: rng.u64(..20_000) },
@@ -94,6 +113,7 @@ impl Plan {
             json: rng.bool(),
             late_lines: rng.bool(),
             background: rng.bool(),
+            contexts,
             steps,
             ending,
         }

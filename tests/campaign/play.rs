@@ -7,7 +7,7 @@ use std::time::Duration;
 use skprof_sim::Launch;
 
 use crate::host::{self, Device};
-use crate::plan::{BACKGROUND_LAUNCHES, Ending, Plan, Step};
+use crate::plan::{BACKGROUND_LAUNCHES, Contexts, Ending, Plan, Step};
 
 fn fork_and_wait() {
     let mut status = -1;
@@ -22,6 +22,23 @@ fn fork_and_wait() {
         libc::waitpid(child, &mut status, 0);
     }
     assert_eq!(status, 0);
+}
+
+/// Opens device 0, and returns its explicit context if the plan has one.
+fn open_device(contexts: Contexts) -> Option<u64> {
+    if contexts != Contexts::Explicit {
+        host::set_device(0);
+    }
+    (contexts != Contexts::Default).then(|| host::create_context(0))
+}
+
+fn close_device(contexts: Contexts, explicit: Option<u64>) {
+    if let Some(context) = explicit {
+        host::destroy_context(context);
+    }
+    if contexts != Contexts::Explicit {
+        host::reset_device(0);
+    }
 }
 
 pub fn play(plan: &Plan) {
@@ -40,8 +57,9 @@ pub fn play(plan: &Plan) {
             }
         });
     }
-    let (mut device, mut launches) =
-        (Device::new(0, &plan.workload(0), late_seed), plan.launches(0));
+    let mut explicit = open_device(plan.contexts);
+    let mut device = Device::on_current_context(0, &plan.workload(0), late_seed);
+    let mut launches = plan.launches(0);
     let nothing = Launch { events: Vec::new(), ..plan.launches(0).next().unwrap() };
     let mut in_run = false;
     for (number, &step) in plan.steps.iter().enumerate() {
@@ -68,8 +86,19 @@ pub fn play(plan: &Plan) {
                 host::stop_profiler();
             }
             Step::Reset => {
+                close_device(plan.contexts, explicit);
+                explicit = open_device(plan.contexts);
+                device.build_on_current_context();
+            }
+            Step::NewContext => {
+                let old = explicit.replace(host::create_context(0));
+                host::destroy_context(old.unwrap());
+                device.build_on_current_context();
+            }
+            Step::ForeignReset => {
+                host::set_device(0);
                 host::reset_device(0);
-                device.build();
+                host::bind_context(explicit.unwrap());
             }
             Step::Fork => fork_and_wait(),
             Step::Capturing(capturing) => host::set_capturing(capturing),

@@ -24,6 +24,7 @@ pub fn compile(source: &str, output: &str, flags: &[&str]) -> PathBuf {
     // Test runners that give each test a process build this many times at once.
     let (output, staged) =
         (folder.join(output), folder.join(format!("{output}.{}", std::process::id())));
+    fs::create_dir_all(output.parent().unwrap()).unwrap();
     let (compiler, standard) =
         if source.ends_with(".c") { ("cc", "-std=c99") } else { ("c++", "-std=c++17") };
     let includes = ["include", "kernel-abi/include", "standin/include", "examples/graph_compiler"]

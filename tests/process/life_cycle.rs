@@ -64,6 +64,53 @@ fn the_tail_is_drained_however_the_process_ends() {
 }
 
 #[test]
+fn the_buffer_is_read_through_any_live_context() {
+    for case in [
+        "context_destroyed_then_exit",
+        "context_destroyed_then_reset",
+        "context_outlives_the_next",
+        "context_beside_resets",
+    ] {
+        let (scratch, ran) = run(case, "");
+        assert_eq!(ran.ok().stderr, "", "{case}");
+        assert_whole(&scratch, "out", 0, 10);
+        scratch.skprof("summary out").ok().says("Complete");
+    }
+}
+
+#[test]
+fn a_device_that_closed_unannounced_gets_a_new_buffer_and_its_tail_is_a_gap() {
+    let (scratch, ran) = run("context_recreated", "");
+    ran.ok();
+    let recorded = &scratch.json("out/sk_meta.json")["devices"][0]["recorded"];
+    assert_eq!(recorded["records"], 10 * RECORDS_PER_LAUNCH);
+    assert!(recorded["loss"]["gaps"]["abandoned"].is_u64(), "{recorded}");
+}
+
+#[test]
+fn a_profilers_warm_up_leaves_the_buffer_to_the_active_steps() {
+    let (scratch, ran) = run("profiler_warms_up", "SKPROF_START=profiler");
+    assert_eq!(ran.ok().stderr, "");
+    assert_whole(&scratch, "PROF_1", 0, 10);
+    assert_whole(&scratch, "out", 0, 10);
+}
+
+#[test]
+fn a_rank_can_be_set_before_the_start_and_after_the_files_are_finished() {
+    let (scratch, ran) = run("rank_between_windows", "RANK=1 SKPROF_DIR=rank%rank");
+    ran.ok();
+    assert_whole(&scratch, "rank3", 0, 10);
+    assert_eq!(scratch.json("rank3/sk_meta.json")["process"]["rank"], 9);
+    scratch.skprof("export rank3/sk_capture_device_0.skcap --format csv -o -").ok().says("\n9,");
+}
+
+#[test]
+fn a_full_slot_reaches_a_logger_that_keeps_only_errors() {
+    let (_, ran) = run("full_slot_with_logger", "");
+    ran.ok().says("CANN: [sk time profiling] device 0 core 0 buffer is full, stop dump the time");
+}
+
+#[test]
 fn every_buffer_mode_works_through_the_real_backend() {
     for variables in ["SKPROF_BUFFER=recycle", "SKPROF_BUFFER=ring", "STANDIN_SOC=Ascend950DT_9591"]
     {

@@ -5,4 +5,5 @@ mod commands;
 mod common;
 mod doctor;
 mod life_cycle;
+mod preload;
 mod record;

@@ -46,6 +46,24 @@ pub fn reset_device(device: i32) {
     assert_eq!(standin!(c"libacl_rt.so", aclrtResetDeviceForce(device => i32) -> i32), 0);
 }
 
+/// Makes an explicit context, and binds it.
+pub fn create_context(device: i32) -> u64 {
+    let mut context = 0;
+    assert_eq!(
+        standin!(c"libacl_rt.so", aclrtCreateContext(&mut context => *mut u64, device => i32) -> i32),
+        0
+    );
+    context
+}
+
+pub fn bind_context(context: u64) {
+    assert_eq!(standin!(c"libacl_rt.so", aclrtSetCurrentContext(context => u64) -> i32), 0);
+}
+
+pub fn destroy_context(context: u64) {
+    assert_eq!(standin!(c"libacl_rt.so", aclrtDestroyContext(context => u64) -> i32), 0);
+}
+
 pub fn finalize() {
     assert_eq!(standin!(c"libacl_rt.so", aclFinalize() -> i32), 0);
 }
@@ -93,6 +111,12 @@ pub struct Device {
 impl Device {
     /// Opens the device and builds the graphs. A `late_seed` other than 0 reorders write-backs.
     pub fn new(id: i32, workload: &Workload, late_seed: u64) -> Self {
+        set_device(id);
+        Self::on_current_context(id, workload, late_seed)
+    }
+
+    /// The same, where the calling thread has a context of the device already.
+    pub fn on_current_context(id: i32, workload: &Workload, late_seed: u64) -> Self {
         let header = std::env::var("SKPROF_BUFFER").is_ok_and(|mode| mode == "ring");
         let cores = standin!(c"libacl_rt.so", standin_cores_new(header => bool, late_seed => u64) -> *mut c_void)
             as usize;
@@ -103,13 +127,18 @@ impl Device {
             args: Vec::new(),
             schedule: Schedule::new(workload),
         };
-        device.build();
+        device.build_on_current_context();
         device
     }
 
     /// Builds the graphs anew, as after a reset.
     pub fn build(&mut self) {
         set_device(self.id);
+        self.build_on_current_context();
+    }
+
+    /// The same, where the calling thread has a context of the device already.
+    pub fn build_on_current_context(&mut self) {
         let _ = skprof::init();
         let built =
             skprof::internals::compile(&self.workload, |(model, scope, name), nodes, args| {

@@ -75,7 +75,11 @@ fn of_gaps(recording: &Recording, cause: GapCause, gaps: &[&Gap], all: &Cores, r
     let overflow = Overflow { recording, slot_kib, full: &cores, from_ns };
     let larger = |or: &str| match slot_kib {
         LARGEST_SLOT_KIB.. => or.to_owned(),
-        _ => format!("set ASCEND_PROF_SK_ON={}, or {or}", overflow.larger_slot()),
+        _ => format!(
+            "set {}={}, or {or}",
+            overflow.recording.device.slot_variable(),
+            overflow.larger_slot()
+        ),
     };
     use GapCause::*;
     let (name, what, remedy) = match cause {

@@ -103,7 +103,8 @@ impl Overflow<'_> {
             format!("that holds about {}; ", time(holds_ns))
         });
         let holds = holds.unwrap_or_default();
-        format!("set ASCEND_PROF_SK_ON={kib} or more ({holds}{length}), {others}")
+        let variable = self.recording.device.slot_variable();
+        format!("set {variable}={kib} or more ({holds}{length}), {others}")
     }
 }
 
