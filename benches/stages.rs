@@ -8,7 +8,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use criterion::{Criterion, Throughput};
-use skprof::internals::{self, ALL_TIME, Recording, capture, gm, trace};
+use skprof_formats::data::{ALL_TIME, Recording};
+use skprof_formats::{capture, gm, simulated, trace};
 use skprof_sim::Workload;
 
 fn scan(recording: &Recording) {
@@ -21,11 +22,11 @@ fn scan(recording: &Recording) {
 
 fn main() {
     let workload = Workload { superkernels: 637, ..Workload::default() };
-    let (image, meta) = internals::dump(&workload, 40, 1 << 20);
+    let (image, meta) = simulated::dump(&workload, 40, 1 << 20);
     let image: Arc<[u8]> = image.into();
     let open_dump = || gm::open(Path::new("gm.bin"), image.clone(), Some(&meta), None).unwrap();
     let dump = open_dump();
-    let records = internals::scan_by_core(&dump);
+    let records = simulated::scan_by_core(&dump);
     let encode = |out: &mut Vec<u8>| {
         let mut encoder = capture::Encoder::new(workload.chip, &dump.process, &dump.device);
         records.chunk_by(|a, b| a.core == b.core).for_each(|run| encoder.records(run));

@@ -25,10 +25,8 @@
 //! ```
 
 // Each layer uses only those before it.
-mod data;
+mod error;
 mod os;
-
-mod format;
 
 mod device;
 
@@ -41,26 +39,10 @@ mod capi;
 mod preload;
 
 #[cfg(feature = "cli")]
-mod analysis;
-#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
-mod clock;
-#[cfg(feature = "cli")]
-mod compare;
-#[cfg(feature = "cli")]
-mod export;
-#[cfg(feature = "cli")]
-mod input;
-#[cfg(feature = "internals")]
-#[doc(hidden)]
-pub mod internals;
-#[cfg(feature = "cli")]
-mod report;
-#[cfg(any(all(test, feature = "cli"), feature = "internals"))]
-mod testing;
 
 pub use api::*;
-pub use data::{CoreKind, Error, ErrorKind, KernelType, Record};
+pub use error::{Error, ErrorKind};
 pub use recorder::{LiveBatch, LogLevel, Node, Subscription};
+pub use skprof_formats::data::{CoreKind, KernelType, Record};

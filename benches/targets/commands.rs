@@ -5,7 +5,7 @@ use std::io::BufWriter;
 use std::path::Path;
 use std::process::Command;
 
-use skprof::internals;
+use skprof_formats::simulated;
 
 use crate::measure::Target::{self, AtLeast, AtMost};
 use crate::measure::{best, cost, row, size, skprof};
@@ -13,7 +13,7 @@ use crate::measure::{best, cost, row, size, skprof};
 /// Writes a capture of so many decode steps, and returns its records.
 fn capture(folder: &Path, name: &str, steps: u64) -> f64 {
     let workload = crate::roles::decode();
-    internals::write_capture(
+    simulated::write_capture(
         &workload,
         steps,
         0,

@@ -1,8 +1,8 @@
 //! Every speed and size target, measured on whole processes and printed beside its target.
 //!
 //! ```sh
-//! cargo bench --features internals --bench targets                # all, in about five minutes
-//! cargo bench --features internals --bench targets -- drain live  # or some sections
+//! cargo bench --bench targets                # all, in about five minutes
+//! cargo bench --bench targets -- drain live  # or some sections
 //! ```
 
 mod commands;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 
-use skprof::internals;
+use skprof_formats::simulated;
 
 use crate::host;
 use crate::measure::Target::{self, AtLeast, AtMost};
@@ -33,8 +33,8 @@ fn floor(folder: &Path, text: &[u8], bytes: f64) -> f64 {
 fn plain_writer(folder: &Path) -> f64 {
     let workload = crate::roles::decode();
     let (names, mut file) =
-        (internals::names(&workload), File::create(folder.join("plain")).unwrap());
-    let records = internals::records_by_core(&workload, 2).concat();
+        (simulated::names(&workload), File::create(folder.join("plain")).unwrap());
+    let records = simulated::records_by_core(&workload, 2).concat();
     let cpu = thread_cpu(|| {
         for it in &records {
             let name = if it.is_superkernel() {

@@ -1,9 +1,11 @@
 //! Fuzzes the parser that `PARSER` names. Start it with `fuzz/run`.
 #![no_main]
 
+mod targets;
+
 use std::sync::LazyLock;
 
-use skprof::internals::fuzz::{TARGETS, Target};
+use targets::{TARGETS, Target};
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| {
     let name = std::env::var("PARSER").unwrap_or_default();

@@ -2,10 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use skprof_formats::data::{KernelType, Name};
+use skprof_formats::shape;
+
 use super::handover::Preload;
 use super::process::process;
-use crate::data::{Error, ErrorKind, KernelType, Name};
-use crate::format::shape;
+use crate::device::ProfilerStrings;
+use crate::error::{Error, ErrorKind};
 use crate::os;
 use crate::recorder::{self, NO_MODEL, Node};
 
@@ -88,7 +91,8 @@ pub fn merge_shape_blobs(
     blobs: &[&[u8]],
 ) -> Vec<u8> {
     let (process, name) = (process(), name.as_ref());
-    let merged = shape::merge(name, entry_type, num_blocks, blobs, &process.msprof().ok());
+    let merged =
+        shape::merge(name, entry_type, num_blocks, blobs, &ProfilerStrings(process.msprof().ok()));
     let warn = |count: usize, what| {
         (count > 0).then(|| {
             process.log().warn_of_shapes(format_args!("{}: {count} {what}", Name::new(name)))

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::handover::Preload;
 use super::process::process;
-use crate::data::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 use crate::os;
 use crate::recorder::{Holder, LogLevel, Recorder, Subscription};
 

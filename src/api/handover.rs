@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use skprof_formats::data::Name;
 use skprof_kernel_abi::DeviceArgs;
 
 use super::Stats;
 use super::process::process;
-use crate::data::{Error, ErrorKind, Name};
+use crate::error::{Error, ErrorKind};
 use crate::os::{ForkLocal, LoadedObject};
 use crate::recorder::{LogLevel, Node};
 

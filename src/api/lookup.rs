@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use skprof_formats::data::{Chip, CoreKind, Name, Superkernel};
+
 use super::process::process;
-use crate::data::{Chip, CoreKind, Name, Superkernel};
 use crate::device::Driver;
 use crate::recorder::LogLevel;
 

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
-use crate::data::{Error, ErrorKind, UnrecordedCause};
+use skprof_formats::data::UnrecordedCause;
+
 use crate::device::{Acl, DeviceLife, Driver, Listener, Msprof, ProfilerCommand};
+use crate::error::{Error, ErrorKind};
 use crate::os::{self, ForkLocal, lock};
 use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
 

@@ -2,9 +2,11 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use skprof_formats::data::KernelType;
+
 use super::guard::{give, invalid, optional_text, put, slice, slice_mut, status, text};
 use crate::api;
-use crate::data::{Error, KernelType};
+use crate::error::Error;
 use crate::recorder::Node;
 
 /// One task of a superkernel; its id is its index. Zero the struct, then set what you know.
@@ -38,7 +40,7 @@ pub struct skprof_blob {
 }
 
 fn kernel_type(code: u32) -> Result<Option<KernelType>, Error> {
-    match KernelType::from_code(code) {
+    match skprof_formats::data::kernel_type(code) {
         None if code != 0 && code != 255 => Err(invalid(format_args!("{code} is no SkKernelType"))),
         known => Ok(known),
     }

@@ -3,9 +3,11 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
+use skprof_formats::data::Name;
+
 use super::guard::{give, invalid, lend, put, put_sized, quiet, status};
 use crate::api;
-use crate::data::{Error, ErrorKind, Name};
+use crate::error::{Error, ErrorKind};
 
 /// The library's version, such as "0.1.0".
 #[unsafe(no_mangle)]

@@ -107,6 +107,7 @@ pub unsafe extern "C" fn skprof_next_batch(
                  block,
                  blocks,
                  kind,
+                 ..
              }| {
                 skprof_record {
                     start_ns,

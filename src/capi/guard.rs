@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::data::{Error, ErrorKind, Name};
+use skprof_formats::data::Name;
+
+use crate::error::{Error, ErrorKind};
 
 /// Success.
 pub const SKPROF_OK: c_int = 0;

@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use skprof_formats::data::Chip;
+use skprof_formats::layout;
 use skprof_sim::{Kernel, Machine, Plants, Visibility, Workload};
 
 use super::terminal::{self, Progress};
 use super::{Outcome, UsageError, report};
-use crate::data::Chip;
-use crate::format::layout;
 use crate::os;
 use crate::recorder::simulation::Rig;
 use crate::recorder::{BufferedKind, Log, LogLevel};

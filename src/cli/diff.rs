@@ -5,12 +5,13 @@ mod text;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
+use skprof_analysis::compare::{self, By, Comparison, Verdict};
+use skprof_analysis::input::Input;
+use skprof_formats::data::FileError;
+
 use super::Outcome;
 use super::inputs::DumpOptions;
 use super::terminal::{self, Progress};
-use crate::compare::{self, By, Comparison, Verdict};
-use crate::data::FileError;
-use crate::input::Input;
 
 /// Judge a change: two runs against each other, or fusion off against fusion on
 #[derive(clap::Args)]

@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use skprof_analysis::analysis::Filter;
+use skprof_analysis::input::Input;
+use skprof_formats::data::RecordingKind;
+
 use super::{UsageError, terminal};
-use crate::analysis::Filter;
-use crate::data::RecordingKind;
-use crate::input::Input;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]

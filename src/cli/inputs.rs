@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use skprof_analysis::input::{self, Input};
+use skprof_formats::data::{Chip, FileError, Recording, RecordingKind};
 
 use super::terminal::{self, Progress};
-use crate::data::{Chip, FileError, Recording, RecordingKind};
-use crate::input::{self, Input};
 
 /// `INPUT... [--meta FILE] [--soc NAME]`.
 #[derive(clap::Args)]

@@ -69,7 +69,7 @@ pub fn main() -> ExitCode {
 }
 
 /// Runs a command line that starts with the program's name.
-pub(crate) fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
+pub fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
     let result = match Cli::parse_from(words).command {
         Command::Summary(args) => summary::run(args),
         Command::Diff(args) => diff::run(args),

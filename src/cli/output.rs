@@ -6,10 +6,10 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use skprof_formats::data::{FileError, IoContext};
+use skprof_formats::layout;
 use tempfile::TempPath;
 
-use crate::data::{FileError, IoContext};
-use crate::format::layout;
 use crate::os::Reservation;
 
 /// An unbuffered output. Dropping it without [`Output::commit`] leaves the old file alone.

@@ -4,12 +4,13 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
+use skprof_formats::data::{ALL_TIME, FileError, Loss, RecordingKind};
+use skprof_formats::trace;
+
 use super::Outcome;
 use super::inputs::{self, DumpOptions};
 use super::output::Output;
 use super::terminal::{self, Progress};
-use crate::data::{ALL_TIME, FileError, Loss, RecordingKind};
-use crate::format::trace;
 
 /// Write one device's recording as the trace JSON that the stock recorder writes
 #[derive(clap::Args)]

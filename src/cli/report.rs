@@ -5,17 +5,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use skprof_analysis::analysis::Filter;
+use skprof_analysis::analysis::summary::Request;
+use skprof_analysis::compare::By;
+use skprof_analysis::input::{self, Input};
+use skprof_analysis::report::{Page, Plan, Samples};
 
 use super::filter::{self, FilterArgs};
 use super::inputs::Inputs;
 use super::output::Output;
 use super::terminal::{self, Progress};
 use super::{Outcome, diff, summary};
-use crate::analysis::Filter;
-use crate::analysis::summary::Request;
-use crate::compare::By;
-use crate::input::{self, Input};
-use crate::report::{Page, Plan, Samples};
 
 /// Write one self-contained HTML page that shows where the step goes
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::data::{GapCause, Loss, printable};
+use skprof_formats::data::{GapCause, Loss, printable};
 
 fn say(style: Style, label: &str, message: impl Display) {
     // A closed standard error is no reason to fail.

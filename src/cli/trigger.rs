@@ -6,11 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use skprof_formats::data::{FileError, IoContext, printable};
+use skprof_formats::layout;
+use skprof_formats::meta::{self, Meta};
+use skprof_formats::trigger::{self, MAX_DURATION_MS, REPLY, REQUEST, Reply, Request};
+
 use super::{Outcome, terminal};
-use crate::data::{FileError, IoContext, printable};
-use crate::format::layout;
-use crate::format::meta::{self, Meta};
-use crate::format::trigger::{self, MAX_DURATION_MS, REPLY, REQUEST, Reply, Request};
 use crate::os;
 
 /// Time for every process to see the request, so that all open together.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
 use skprof_acl_sys::CAPTURE_RELAXED;
+use skprof_formats::data::{Anchor, Chip};
 
 use super::contexts::{Contexts, Temporary};
 use super::{Context, DeviceError, DeviceResult, Driver};
-use crate::data::{Anchor, Chip};
 use crate::os;
 
 /// One slot for each core. It is never freed once a graph has its address: a built graph may run

@@ -13,7 +13,7 @@ pub use acl::{Acl, DeviceLife};
 pub use buffer::{Access, Buffer, DeviceIds, Thread};
 #[cfg(skprof_preload)]
 pub use graph::Handle;
-pub use msprof::{Listener, Msprof, ProfilerCommand, Switch};
+pub use msprof::{Listener, Msprof, ProfilerCommand, ProfilerStrings, Switch};
 
 /// A context handle.
 pub type Context = u64;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use skprof_acl_sys::{self as sys, Library, MsprofCommandHandle};
+use skprof_formats::shape::Strings;
 
-use crate::format::shape::Strings;
 use crate::os::lock;
 
 /// What a start or a stop applies to.
@@ -122,17 +122,19 @@ impl Msprof {
     }
 }
 
-/// Without the library there is no profiler to read the ids, which are then 0.
-impl Strings for Option<&Msprof> {
+/// The profiler's table of strings. Without the library nobody reads the ids, which are then 0.
+pub struct ProfilerStrings<'a>(pub Option<&'a Msprof>);
+
+impl Strings for ProfilerStrings<'_> {
     fn id(&self, text: &[u8]) -> u64 {
-        let function = self.and_then(|msprof| msprof.library.symbols.MsprofStr2Id.as_ref().ok());
+        let function = self.0.and_then(|msprof| msprof.library.symbols.MsprofStr2Id.as_ref().ok());
         let terminated = [text, b"\0"].concat();
         // SAFETY: the signature is CANN's, and the text has that length.
         function.map_or(0, |function| unsafe { function(terminated.as_ptr().cast(), text.len()) })
     }
 
     fn text(&self, id: u64) -> Vec<u8> {
-        let Some(msprof) = self else { return Vec::new() };
+        let Some(msprof) = self.0 else { return Vec::new() };
         let function = msprof.library.symbols.MsprofId2Str.as_ref();
         // SAFETY: the signature is CANN's.
         msprof.copy(|| function.ok().map(|function| unsafe { function(id) }))

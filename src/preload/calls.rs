@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
+use skprof_formats::data::CallArguments;
+
 use super::{compile, guarded, models};
 use crate::api::{GATE, process};
-use crate::data::CallArguments;
 use crate::device::Handle;
 use crate::os::host_clock_ns;
 use crate::recorder::{BufferedKind, Call, ThreadBuffer};

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use skprof_formats::data::{FusedInto, GraphTaskKind, Name, UnrecordedCause};
 use skprof_kernel_abi::DeviceArgs;
 use skprof_kernel_abi::queue::Sections;
 
@@ -12,7 +13,6 @@ use super::exit;
 use super::models::{self, Fusion};
 use super::notes::{KernelKey, KernelNames, Notes};
 use crate::api::{self, process};
-use crate::data::{FusedInto, GraphTaskKind, Name, UnrecordedCause};
 use crate::device::{Acl, DeviceError, Handle};
 use crate::os::host_clock_ns;
 use crate::recorder::{self, Node, Recorder};

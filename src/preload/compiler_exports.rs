@@ -5,10 +5,10 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use skprof_acl_sys::task::{self, Params};
+use skprof_formats::data::GraphTaskKind;
 
 use super::forward::real;
 use super::{compile, guarded};
-use crate::data::GraphTaskKind;
 use crate::device::Handle;
 use crate::os::LoadedObject;
 

@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use skprof_acl_sys::task;
+use skprof_formats::data::{FusedInto, Graph, GraphTask, GraphTaskKind, Name, Placement};
+use skprof_formats::shape::Blob;
 
 use super::scopes::{Marker, ScopeNumber, Scopes};
-use crate::data::{FusedInto, Graph, GraphTask, GraphTaskKind, Name, Placement};
 use crate::device::{Acl, DeviceResult, Handle};
-use crate::format::shape::Blob;
 
 /// A marker's args are the scope's name in this many bytes.
 const SCOPE_NAME_BYTES: usize = 256;

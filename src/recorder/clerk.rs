@@ -4,14 +4,16 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use skprof_formats::data::{HostEvent, ProcessInfo};
+use skprof_formats::meta::{self, DeviceMeta, HostLoss, Meta, ModelMeta, Run};
+
 use super::folder::Folder;
 use super::registry::Mirror;
 use super::settings::{BufferMode, Settings, Start};
 use super::shared::Shared;
 use super::station::Station;
 use super::worker::Duty;
-use crate::data::{Error, HostEvent, ProcessInfo};
-use crate::format::meta::{self, DeviceMeta, HostLoss, Meta, ModelMeta, Run};
+use crate::error::Error;
 use crate::os::lock;
 
 const ROUND: Duration = Duration::from_millis(100);

@@ -5,7 +5,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::data::{Error, ErrorKind, Record};
+use skprof_formats::data::Record;
+
+use crate::error::{Error, ErrorKind};
 use crate::os::lock;
 
 /// Consecutive records of one core: at most 2,048, in the order that it wrote them.

@@ -4,11 +4,12 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use skprof_formats::data::{Chip, DeviceInfo, FileError, GapCause, Record};
+use skprof_formats::{capture, layout, trace};
+
 use super::folder::{Folder, GrowingFile};
 use super::registry::Mirror;
 use super::shared::Shared;
-use crate::data::{Chip, DeviceInfo, FileError, GapCause, Record};
-use crate::format::{capture, layout, trace};
 
 /// Capture bytes to gather for one write.
 const WRITE_BYTES: usize = 128 * 1024;

@@ -8,8 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::data::{FileError, IoContext};
-use crate::format::{layout, meta};
+use skprof_formats::data::{FileError, IoContext};
+use skprof_formats::{layout, meta};
+
 use crate::os;
 
 /// A folder in which we created `sk_meta.json`.

@@ -1,7 +1,7 @@
 //! Accounts for a device's windows, records and gaps.
 
-use crate::data::{Gap, GapCause, Loss, Record, Window};
-use crate::format::meta::Tally;
+use skprof_formats::data::{Gap, GapCause, Loss, Record, Window};
+use skprof_formats::meta::Tally;
 
 /// Windows that `sk_meta.json` lists.
 const LISTED_WINDOWS: usize = 100;

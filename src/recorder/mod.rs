@@ -47,9 +47,10 @@ pub use registry::{NO_MODEL, Registry};
 pub use settings::{Settings, Start};
 pub use worker::PATIENCE;
 
-use crate::data::Error;
+use skprof_formats::meta::DeviceMeta;
+
 use crate::device::{Driver, ProfilerCommand};
-use crate::format::meta::DeviceMeta;
+use crate::error::Error;
 use crate::os::lock;
 use clerk::{Clerk, Stations};
 use session::Session;

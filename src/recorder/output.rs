@@ -3,6 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use skprof_formats::data::{
+    Anchor, Chip, DeviceInfo, FileError, Gap, GapCause, HostEvent, Loss, Record, Window,
+};
+use skprof_formats::meta::Tally;
+
 use super::files::{Files, Mark, Stop};
 use super::folder::Folder;
 use super::ledger::Ledger;
@@ -10,10 +15,7 @@ use super::log::LogLevel;
 use super::settings::MAX_SLOT_KIB;
 use super::shared::Shared;
 use super::worker::Pulse;
-use crate::data::{
-    Anchor, Chip, DeviceInfo, Error, FileError, Gap, GapCause, HostEvent, Loss, Record, Window,
-};
-use crate::format::meta::Tally;
+use crate::error::Error;
 
 /// A device's output. It outlives the device's resets.
 pub struct Output {

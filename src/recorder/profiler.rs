@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use skprof_formats::meta::DeviceMeta;
+
 use super::Recorder;
 use super::clerk::blank_meta;
 use super::folder::Folder;
 use super::runs::{Action, Devices};
 use super::settings::Start;
 use super::warm_up::is_warming_up;
-use crate::data::Error;
 use crate::device::ProfilerCommand;
-use crate::format::meta::DeviceMeta;
+use crate::error::Error;
 use crate::os::lock;
 
 /// What a run has been given so far. Its devices may stop one by one.

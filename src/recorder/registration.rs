@@ -1,13 +1,14 @@
 //! Registers a superkernel: its names always, and its launch if there is a recorder.
 
+use skprof_formats::data::{self, KernelType, Name, Superkernel, UnrecordedCause};
+use skprof_formats::queues;
+use skprof_formats::shape::Blob;
 use skprof_kernel_abi::queue::Sections;
 use skprof_kernel_abi::{ArgsHeader, DeviceArgs, EventConfig, identity_word, tagged_model};
 use zerocopy::FromBytes;
 
 use super::{Log, NO_MODEL, Recorder, Registry};
-use crate::data::{self, Error, ErrorKind, KernelType, Name, Superkernel, UnrecordedCause};
-use crate::format::queues;
-use crate::format::shape::Blob;
+use crate::error::{Error, ErrorKind};
 
 /// One task of a superkernel. Its id is its position in the list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,7 +88,7 @@ pub fn register_names(
     let mut kernel_types = vec![None; nodes.len()];
     for task in sections.into_iter().flat_map(Sections::kernels) {
         if let Some(kernel_type) = kernel_types.get_mut(task.index as usize) {
-            *kernel_type = KernelType::from_code(task.kernel_type.into());
+            *kernel_type = skprof_formats::data::kernel_type(task.kernel_type.into());
         }
     }
     let mut undersized = 0;

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use skprof_formats::data::{Graph, Name, Names, Superkernel};
 
-use crate::data::{Graph, Name, Names, Superkernel};
 use crate::os::lock;
 
 /// The index that every model past the 65,535th gets. It has no id and is not recorded.

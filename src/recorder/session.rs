@@ -5,16 +5,18 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use skprof_formats::data::{FileError, GapCause};
+use skprof_formats::layout;
+use skprof_formats::meta::{DeviceMeta, Tally};
+
 use super::drain::{Drain, RELAXED, Stragglers};
 use super::files::Stop;
 use super::folder::Folder;
 use super::output::Output;
 use super::settings::Start;
 use super::worker::Duty;
-use crate::data::{Error, ErrorKind, FileError, GapCause};
 use crate::device::{Buffer, DeviceResult, Thread};
-use crate::format::layout;
-use crate::format::meta::{DeviceMeta, Tally};
+use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
 const ANCHOR_INTERVAL: Duration = Duration::from_secs(5);

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use crate::data::{Error, ErrorKind, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
+use skprof_formats::data::{OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
+
+use crate::error::{Error, ErrorKind};
 use crate::os;
 
 /// The largest slot, in KiB.

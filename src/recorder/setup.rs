@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use skprof_formats::data::{Chip, DeviceInfo, STOCK_SLOT_VARIABLE};
+
 use super::station::Station;
 use super::worker::PATIENCE;
 use super::{Recorder, drain};
-use crate::data::{Chip, DeviceInfo, Error, ErrorKind, STOCK_SLOT_VARIABLE};
 use crate::device::{Buffer, DeviceIds};
+use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
 impl Recorder {

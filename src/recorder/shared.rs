@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use skprof_formats::data::{FileError, GapCause, ProcessInfo};
+
 use super::feed::Feed;
 use super::files::Stop;
 use super::folder::Folder;
@@ -11,7 +13,6 @@ use super::log::Log;
 use super::registry::Registry;
 use super::settings::Settings;
 use super::unrecorded::Unrecorded;
-use crate::data::{FileError, GapCause, ProcessInfo};
 use crate::os::lock;
 
 /// The part of the disk budget that is kept for the chunks that begin and end captures.

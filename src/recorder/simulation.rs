@@ -6,7 +6,7 @@ use skprof_sim::{Cores, Event, Kernel, Launch, Machine, Visibility, Workload};
 use zerocopy::IntoBytes;
 
 use super::{Log, Node, Recorder, Registry, Settings, register};
-use crate::data::{Error, ErrorKind, KernelType};
+use crate::error::{Error, ErrorKind};
 
 /// A machine and the recorder of its process.
 pub struct Rig {
@@ -75,7 +75,7 @@ impl Rig {
 
 /// Hands each superkernel to `register` as the graph compiler would, with its model id, scope id
 /// and name. Returns their args by model and position.
-pub fn compile(
+fn compile(
     workload: &Workload,
     mut register: impl FnMut((&[u8], u16, &[u8]), &[Node], &mut [u8]) -> Result<(), Error>,
 ) -> Result<Vec<Vec<Vec<u64>>>, Error> {
@@ -86,9 +86,9 @@ pub fn compile(
             .map(|node| node.as_ref().map(|node| node.shape_blob()).unwrap_or_default())
             .collect();
         let nodes = superkernel.nodes.iter().zip(&blobs).map(|(node, blob)| {
-            let (node, kernel_type) = node
-                .as_ref()
-                .and_then(|node| Some((node, KernelType::from_code(node.kernel_type.into())?)))?;
+            let (node, kernel_type) = node.as_ref().and_then(|node| {
+                Some((node, skprof_formats::data::kernel_type(node.kernel_type.into())?))
+            })?;
             Some(
                 Node::kernel(&node.name, node.num_blocks())
                     .kernel_type(kernel_type)

@@ -3,13 +3,15 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use skprof_formats::data::{Chip, DeviceInfo, Gap, GapCause, HostEvent};
+use skprof_formats::meta::{DeviceMeta, Tally};
+
 use super::output::Output;
 use super::session::Session;
 use super::shared::Shared;
 use super::worker::{Pulse, Worker};
-use crate::data::{Chip, DeviceInfo, Error, ErrorKind, Gap, GapCause, HostEvent};
 use crate::device::Buffer;
-use crate::format::meta::{DeviceMeta, Tally};
+use crate::error::{Error, ErrorKind};
 use crate::os::lock;
 
 /// One device. It outlives the device's resets.

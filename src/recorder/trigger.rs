@@ -4,9 +4,10 @@ use std::io::Write;
 use std::sync::Weak;
 use std::time::{Duration, Instant};
 
+use skprof_formats::trigger::{self, MAX_DURATION_MS, Reply, Request, Written};
+
 use super::worker::Duty;
 use super::{Holder, Recorder};
-use crate::format::trigger::{self, MAX_DURATION_MS, Reply, Request, Written};
 use crate::os;
 
 const ROUND: Duration = Duration::from_millis(50);

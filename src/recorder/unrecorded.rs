@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::data::UnrecordedCause;
+use skprof_formats::data::UnrecordedCause;
+
 use crate::os::lock;
 
 /// The most different messages that are logged.

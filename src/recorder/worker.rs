@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::data::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
 /// A worker with no pulse for this long is taken to be stuck.

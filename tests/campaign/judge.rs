@@ -4,7 +4,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use skprof::Record;
-use skprof::internals::{self, Gap, GapCause, Meta, Recording};
+use skprof_analysis::input;
+use skprof_formats::data::{Gap, GapCause, Recording};
+use skprof_formats::meta::Meta;
+use skprof_formats::simulated;
 
 use crate::host;
 use crate::plan::{BACKGROUND_LAUNCHES, Contexts, Plan, Step};
@@ -37,7 +40,7 @@ fn written_by_device_0(plan: &Plan, succeeded: &[bool]) -> Written {
                 };
                 launches.by_ref().take(count).for_each(|launch| {
                     written
-                        .extend(internals::records(&workload, &launch).map(|record| (record, owed)))
+                        .extend(simulated::records(&workload, &launch).map(|record| (record, owed)))
                 });
             }
             Step::Start | Step::Stop => held = *step == Step::Start,
@@ -58,7 +61,7 @@ fn written_by_device_0(plan: &Plan, succeeded: &[bool]) -> Written {
 /// states each missing record that was owed. Returns the records delivered and so accounted for.
 fn audit(recording: &Recording, mut written: Written, unrecorded: bool) -> (u64, u64) {
     written.sort_by_key(|(record, _)| record.core);
-    let delivered = internals::scan_by_core(recording);
+    let delivered = simulated::scan_by_core(recording);
     // A gap starts no earlier than its window's first record, so it may start after a record that
     // it stands for. It must not start after the core's next record in the capture.
     let is_covered = |record: &Record, later: Option<&Record>| {
@@ -113,9 +116,7 @@ fn audit(recording: &Recording, mut written: Written, unrecorded: bool) -> (u64,
 }
 
 fn open(path: &Path) -> Recording {
-    internals::discover(&[path.into()], &internals::Options::default()).unwrap().inputs[0]
-        .open()
-        .unwrap()
+    input::discover(&[path.into()], &input::Options::default()).unwrap().inputs[0].open().unwrap()
 }
 
 /// Panics if anything is wrong. Returns counts of what the run exercised.
@@ -184,7 +185,7 @@ pub fn run(plan: &Plan) -> Vec<(String, u64)> {
                     .launches(1)
                     .take(BACKGROUND_LAUNCHES)
                     .flat_map(|launch| {
-                        internals::records(&plan.workload(1), &launch).collect::<Vec<_>>()
+                        simulated::records(&plan.workload(1), &launch).collect::<Vec<_>>()
                     })
                     .map(|record| (record, Owed::No))
                     .collect(),
@@ -196,7 +197,7 @@ pub fn run(plan: &Plan) -> Vec<(String, u64)> {
                 .for_each(|(_, owed)| *owed = Owed::No);
             let (delivered, accounted) = audit(&recording, written, unrecorded);
             if trace.exists() {
-                let events = internals::scan_by_core(&open(&trace));
+                let events = simulated::scan_by_core(&open(&trace));
                 if !killed || !is_main {
                     serde_json::from_slice::<serde::de::IgnoredAny>(
                         &std::fs::read(&trace).unwrap(),

@@ -1,9 +1,9 @@
 //! The fault campaign and the soak: whole processes on the stand-in CANN libraries.
 //!
 //! ```sh
-//! cargo test --features internals --test campaign                        # 300 schedules
-//! cargo test --release --features internals --test campaign -- 0 10000   # first seed, count
-//! cargo test --release --features internals --test campaign -- soak 600  # seconds
+//! cargo test --test campaign                        # 300 schedules
+//! cargo test --release --test campaign -- 0 10000   # first seed, count
+//! cargo test --release --test campaign -- soak 600  # seconds
 //! ```
 
 #[path = "../support/host.rs"]

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use skprof::internals;
+use skprof_analysis::input;
 use skprof_sim::Workload;
 
 use crate::host::{self, Device};
@@ -96,9 +96,8 @@ pub fn run(seconds: u64) {
         assert!(last[0] <= first[0] + 2048 && last[1..] == first[1..], "something leaks");
         records += total;
     }
-    let inputs = internals::discover(&[folder.path().into()], &internals::Options::default())
-        .unwrap()
-        .inputs;
+    let inputs =
+        input::discover(&[folder.path().into()], &input::Options::default()).unwrap().inputs;
     let in_files: u64 = inputs
         .iter()
         .map(|input| input.open().unwrap())

@@ -8,7 +8,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use skprof_sim::{Event, Launch, Schedule, Workload};
+use skprof::Node;
+use skprof_formats::data::kernel_type;
+use skprof_sim::{Event, Graph, Launch, Schedule, Superkernel, Workload};
+use zerocopy::IntoBytes;
 
 /// Calls a function of a stand-in. It is loaded as skprof loads it, so both get the same copy.
 macro_rules! standin {
@@ -99,6 +102,26 @@ pub fn status(field: &str) -> u64 {
         .unwrap()
 }
 
+/// Registers a superkernel through the public API, and returns its args.
+fn register(model_id: &str, superkernel: &Superkernel) -> Vec<u64> {
+    let blob = |node: &Option<skprof_sim::Node>| node.as_ref().map(skprof_sim::Node::shape_blob);
+    let blobs: Vec<_> = superkernel.nodes.iter().map(blob).collect();
+    let mut nodes = Vec::new();
+    for (node, blob) in superkernel.nodes.iter().zip(&blobs) {
+        nodes.push(match (node, blob) {
+            (Some(node), Some(blob)) => Node::kernel(&node.name, node.num_blocks())
+                .kernel_type(kernel_type(node.kernel_type.into()).unwrap())
+                .stream_id(node.stream_id())
+                .shape_blob(blob),
+            _ => Node::other(),
+        });
+    }
+    let mut args = superkernel.device_args();
+    let Superkernel { id, name, .. } = superkernel;
+    skprof::register_superkernel(model_id, *id, name, &nodes, Some(args.as_mut_bytes())).unwrap();
+    args
+}
+
 /// A device that runs a workload.
 pub struct Device {
     id: i32,
@@ -140,11 +163,9 @@ impl Device {
     /// The same, where the calling thread has a context of the device already.
     pub fn build_on_current_context(&mut self) {
         let _ = skprof::init();
-        let built =
-            skprof::internals::compile(&self.workload, |(model, scope, name), nodes, args| {
-                skprof::register_superkernel(model, scope, name, nodes, Some(args))
-            });
-        self.args = built.unwrap();
+        let build =
+            |graph: &Graph| graph.superkernels.iter().map(|it| register(&graph.id, it)).collect();
+        self.args = self.workload.graphs().iter().map(build).collect();
     }
 
     /// Runs a launch, and then writes the cache back if `settle`.

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 
 use anstyle::{AnsiColor, Style};
+use skprof_analysis::analysis::short_superkernel;
+use skprof_analysis::analysis::units::{counted, time};
+use skprof_analysis::compare::{Comparison, Evidence, Row, Side, Verdict};
 
 use super::Args;
-use crate::analysis::short_superkernel;
-use crate::analysis::units::{counted, time};
 use crate::cli::table::{BOLD, DIM, Screen};
-use crate::compare::{Comparison, Evidence, Row, Side, Verdict};
 
 pub(super) fn print(comparison: &Comparison, args: &Args) -> io::Result<()> {
     let (rows, unmatched) = (&comparison.rows, &comparison.unmatched);

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::data::printable;
+use skprof_formats::data::printable;
 
 /// What has been found so far.
 #[derive(Default)]

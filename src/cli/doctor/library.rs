@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use object::{Object, ObjectSymbol};
 
-use crate::data::{FileError, IoContext};
+use skprof_formats::data::{FileError, IoContext};
 
 /// Where the loader looks after its cache.
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];

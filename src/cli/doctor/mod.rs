@@ -7,9 +7,10 @@ mod library;
 use std::io::{self, Write};
 use std::path::Path;
 
+use skprof_formats::data::Chip;
+
 use super::Outcome;
 use super::record::{Flags, STOCK_SWITCH, check_writable};
-use crate::data::Chip;
 use crate::device::{Acl, Driver, Msprof};
 use crate::recorder::Settings;
 use compiler::Compiler;

@@ -4,10 +4,11 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use skprof_analysis::export::{Error, Subject, Totals};
+use skprof_formats::data::{FileError, IoContext};
+
 use super::plan::Plan;
 use crate::cli::output::Output;
-use crate::data::{FileError, IoContext};
-use crate::export::{Error, Subject, Totals};
 
 /// Writes each recording to the file that `name` gives it within `root`.
 pub fn write(
@@ -57,7 +58,7 @@ fn create_folders(root: &Path, inner: &Path) -> Result<(), FileError> {
 #[cfg(feature = "parquet")]
 pub fn partition(
     root: &Path,
-    table: crate::export::table::Table,
+    table: skprof_analysis::export::table::Table,
     subject: &Subject<'_>,
 ) -> PathBuf {
     let recording = subject.recording;

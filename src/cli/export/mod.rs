@@ -7,17 +7,17 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use skprof_analysis::analysis::LaunchId;
+use skprof_analysis::clock::Base;
+use skprof_analysis::export::table::{self, CsvTable, Sink, Table};
+use skprof_analysis::export::timeline::{Canvas, Drawing, Lanes};
+use skprof_analysis::export::{Error, JsonTrace, PerfettoTrace, Subject, Totals, chakra};
 
 use self::plan::Plan;
 use super::filter::{FilterArgs, duration_ns};
 use super::inputs::Inputs;
 use super::output::Output;
 use super::{Outcome, UsageError, terminal};
-use crate::analysis::LaunchId;
-use crate::clock::Base;
-use crate::export::table::{self, CsvTable, Sink, Table};
-use crate::export::timeline::{Canvas, Drawing, Lanes};
-use crate::export::{Error, JsonTrace, PerfettoTrace, Subject, Totals, chakra};
 
 /// Write recordings for Perfetto, Chakra, DuckDB, Spark or a spreadsheet
 #[derive(clap::Args)]
@@ -276,7 +276,7 @@ fn write_chakra(
 
 #[cfg(feature = "parquet")]
 fn write_parquet(args: &Args, plan: &Plan) -> anyhow::Result<Totals> {
-    use crate::export::table::ParquetTable;
+    use skprof_analysis::export::table::ParquetTable;
 
     let (table, path) = (args.table(), &args.output);
     let is_file = path.extension().is_some_and(|it| it == "parquet") || path.starts_with("/dev");

@@ -4,17 +4,17 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use skprof_analysis::analysis::{Filter, LaunchId, Profile};
+use skprof_analysis::clock::{Placement, Timeline};
+use skprof_analysis::export::{Cut, Error, Subject, Totals, find_launch};
+use skprof_analysis::input::Input;
+use skprof_formats::blocks::MemorySource;
+use skprof_formats::data::{FileError, Recording};
 
 use super::Args;
-use crate::analysis::{Filter, LaunchId, Profile};
 use crate::cli::output::Output;
 use crate::cli::terminal::{self, Progress};
 use crate::cli::{UsageError, filter, inputs};
-use crate::clock::{Placement, Timeline};
-use crate::data::{FileError, Recording};
-use crate::export::{Cut, Error, Subject, Totals, find_launch};
-use crate::format::blocks::MemorySource;
-use crate::input::Input;
 
 /// A launch that `--launch` or `--slowest` means.
 struct Chosen {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use skprof_analysis::analysis::units::{count, counted, runs};
+use skprof_formats::data::{UnrecordedCause, printable};
+
 use super::flags::is_slot_size;
 use super::folder::Pattern;
 use super::recordings::{Fate, Process, Recordings};
-use crate::analysis::units::{count, counted, runs};
 use crate::cli::terminal;
-use crate::data::{UnrecordedCause, printable};
 use crate::os;
 
 /// The most processes that get a line each: one machine's devices.

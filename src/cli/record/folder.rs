@@ -4,11 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use skprof_formats::data::{FileError, IoContext};
+use skprof_formats::meta;
 use walkdir::WalkDir;
 
 use crate::cli::terminal::shell_word;
-use crate::data::{FileError, IoContext};
-use crate::format::meta;
 
 const PLACEHOLDERS: [&[u8]; 3] = [b"%pid", b"%host", b"%rank"];
 

@@ -25,7 +25,7 @@ pub(super) use flags::Flags;
 pub(super) use folder::check_writable;
 
 /// The switch of CANN's own recorder, which must stay off for ours to work.
-pub(super) const STOCK_SWITCH: &str = crate::data::STOCK_SLOT_VARIABLE;
+pub(super) const STOCK_SWITCH: &str = skprof_formats::data::STOCK_SLOT_VARIABLE;
 
 /// Record a program on an unmodified CANN
 ///

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
+use skprof_formats::data::{FileError, Loss, ProcessInfo, UnrecordedCause};
+use skprof_formats::meta::Meta;
 
 use super::folder::Pattern;
-use crate::data::{FileError, Loss, ProcessInfo, UnrecordedCause};
-use crate::format::meta::Meta;
 use crate::os;
 
 /// How long workers that outlive the command get to finish their files.

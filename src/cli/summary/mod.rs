@@ -5,15 +5,16 @@ mod overview;
 
 use std::io::{self, BufWriter, Write};
 
+use skprof_analysis::analysis::summary::rows::Summary;
+use skprof_analysis::analysis::summary::{Reading, Request, Summarizer};
+use skprof_analysis::analysis::{Filter, LaunchId};
+use skprof_analysis::input::Input;
+use skprof_formats::data::Recording;
+
 use super::filter::{self, FilterArgs};
 use super::inputs::{self, Inputs};
 use super::table::Screen;
 use super::{Outcome, UsageError, terminal};
-use crate::analysis::summary::rows::Summary;
-use crate::analysis::summary::{Reading, Request, Summarizer};
-use crate::analysis::{Filter, LaunchId};
-use crate::data::Recording;
-use crate::input::Input;
 
 /// The slowest launches that are kept unless more are asked for.
 pub(super) const SLOWEST: usize = 10;

@@ -2,10 +2,13 @@
 
 use std::cmp::Reverse;
 
+use skprof_analysis::analysis::short_superkernel;
+use skprof_analysis::analysis::summary::rows::{
+    LaunchDetail, NodeRow, SideDetail, SideRow, Stats, Summary,
+};
+use skprof_analysis::analysis::units::{counted, percent, ratio, time};
+
 use super::overview::{self, BAD, PLAIN, cell, of_all};
-use crate::analysis::short_superkernel;
-use crate::analysis::summary::rows::{LaunchDetail, NodeRow, SideDetail, SideRow, Stats, Summary};
-use crate::analysis::units::{counted, percent, ratio, time};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 /// Superkernels or families, and nodes of each, that are shown unless more are asked for.

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
+use skprof_analysis::analysis::summary::rows::{GroupRow, Summary, SuperkernelRow, Times};
+use skprof_analysis::analysis::units::{count, counted, percent, ratio, runs, time};
 
 use super::Grouping;
-use crate::analysis::summary::rows::{GroupRow, Summary, SuperkernelRow, Times};
-use crate::analysis::units::{count, counted, percent, ratio, runs, time};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 pub const PLAIN: Style = Style::new();

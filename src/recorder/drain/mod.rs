@@ -8,14 +8,14 @@ mod stock;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use skprof_formats::data::{GapCause, Record};
+use skprof_formats::validate::Validator;
 use skprof_kernel_abi as abi;
 use zerocopy::IntoBytes;
 
 use super::output::Output;
 use super::settings::{BufferMode, Settings, Start};
-use crate::data::{GapCause, Record};
 use crate::device::{Buffer, DeviceResult, Thread};
-use crate::format::validate::Validator;
 pub use pace::RELAXED;
 use slot::{COPY_RECORDS, Io, Slot};
 

@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
+use skprof_formats::data::GapCause;
+use skprof_formats::validate::Validator;
 use skprof_kernel_abi::ring::{self, ENTRY_BYTES, Entry, FIRST_ENTRY, FIRST_SEQUENCE, Header};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::slot::{COPY_RECORDS, Io, PATIENCE, Position, Slot, Stall};
-use crate::data::GapCause;
 use crate::device::DeviceResult;
-use crate::format::validate::Validator;
 use crate::recorder::settings::Settings;
 
 pub struct RingSlot {

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use skprof_formats::data::Record;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::data::Record;
 use crate::device::{Access, DeviceResult};
 use crate::recorder::output::Output;
 use crate::recorder::settings::Settings;

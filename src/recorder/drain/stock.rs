@@ -5,13 +5,13 @@
 
 use std::time::Instant;
 
+use skprof_formats::data::GapCause;
+use skprof_formats::validate::{Validator, may_be_late};
 use skprof_kernel_abi::stock::{self, FIRST_RECORD, Fill, RECORD_BYTES, RawRecord, SlotHeader};
 use zerocopy::FromBytes;
 
 use super::slot::{COPY_RECORDS, Io, PATIENCE, Position, Slot, Stall};
-use crate::data::GapCause;
 use crate::device::DeviceResult;
-use crate::format::validate::{Validator, may_be_late};
 use crate::recorder::settings::{BufferMode, Settings, Start};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

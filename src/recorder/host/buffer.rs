@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::data::{CallArguments, HostEventKind as Kind};
-use crate::format::meta::HostLoss;
+use skprof_formats::data::{CallArguments, HostEventKind as Kind};
+use skprof_formats::meta::HostLoss;
 
 /// Events that a thread keeps between two collections.
 pub(super) const MAX_EVENTS: usize = 1 << 18;

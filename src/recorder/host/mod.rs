@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use skprof_formats::data::{HostEvent, HostEventKind as Kind};
+use skprof_formats::meta::HostLoss;
 
 #[cfg(skprof_preload)]
 pub use self::buffer::Call;
 use self::buffer::MAX_NAMES;
 pub use self::buffer::{BufferedKind, ThreadBuffer};
 pub use self::gate::Gate;
-use crate::data::{HostEvent, HostEventKind as Kind};
-use crate::format::meta::HostLoss;
 use crate::os::{self, lock};
 
 const LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_millis(100);

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
+use skprof_formats::data::Chip;
 
 use super::*;
-use crate::data::{Chip, ErrorKind};
+use crate::error::ErrorKind;
 
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(24))]
@@ -141,7 +142,7 @@ fn a_saved_image_replays_to_the_live_records_in_every_mode() {
             Meta::read(&case.folder.path().join("sk_meta.json")).unwrap(),
         );
         let dump =
-            crate::format::gm::open(&path, fs::read(&path).unwrap(), Some(&meta), None).unwrap();
+            skprof_formats::gm::open(&path, fs::read(&path).unwrap(), Some(&meta), None).unwrap();
         assert!(
             dump.warnings.is_empty()
                 && dump.gaps.is_empty()

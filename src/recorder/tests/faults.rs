@@ -3,7 +3,7 @@
 use skprof_sim::{Call, Faults};
 
 use super::*;
-use crate::data::ErrorKind;
+use crate::error::ErrorKind;
 
 fn record_bytes(index: usize) -> std::ops::Range<usize> {
     8 + 40 * index..8 + 40 * (index + 1)

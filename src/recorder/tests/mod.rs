@@ -10,15 +10,15 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use skprof_formats::data::{GapCause, Record, Recording};
+use skprof_formats::meta::{Meta, Tally};
+use skprof_formats::simulated as testing;
+use skprof_formats::{capture, trace};
 use skprof_sim::{Kernel, Launch, Machine, Schedule, Visibility, Workload};
 use tempfile::TempDir;
 
 use super::simulation::{Built, Rig};
 use super::{Holder, Log, LogLevel};
-use crate::data::{GapCause, Record, Recording};
-use crate::format::meta::{Meta, Tally};
-use crate::format::{capture, trace};
-use crate::testing;
 
 /// A recorder with one device, and the truth about what its kernels stored.
 struct Case {
@@ -186,7 +186,7 @@ impl Files {
         let mut read = self.records.iter().peekable();
         for record in written {
             if read.next_if_eq(&record).is_none() {
-                let covers = |gap: &crate::data::Gap| {
+                let covers = |gap: &skprof_formats::data::Gap| {
                     gap.core.is_none_or(|core| core == record.core)
                         && (gap.from_ns..=gap.to_ns.unwrap_or(u64::MAX)).contains(&record.end_ns)
                 };

@@ -1,0 +1,91 @@
+//! Rebuilds launches from records, which carry no launch number, in bounded memory.
+//!
+//! ```text
+//! records -> parts (one core's share) -> fragments (parts that overlap) -> launches
+//! ```
+//!
+//! No step uses a threshold of time. A block that occurs twice separates two launches, and blocks
+//! that complement each other join one.
+
+mod coverage;
+mod fragment;
+mod gather;
+mod judge;
+mod queues;
+mod steps;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+use skprof_formats::data::{ALL_TIME, Batch, FileError, Gap, Recording};
+
+use self::coverage::Coverage;
+use self::gather::Gatherer;
+use self::judge::Judge;
+use self::steps::Steps;
+use self::survey::{Catalog, survey};
+use super::Launch;
+
+/// The launches of a recording, to be scanned any number of times.
+pub struct Launches<'a> {
+    recording: &'a Recording,
+    catalog: Catalog,
+    steps: Steps,
+    coverage: Coverage<'a>,
+}
+
+impl<'a> Launches<'a> {
+    /// Reads the first few steps of a recording, to learn what a whole launch looks like.
+    pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
+        let (catalog, first_launches) = survey(recording)?;
+        let steps = Steps::new(&recording.names, &catalog, &first_launches);
+        Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording) })
+    }
+
+    /// Visits every launch in order of start, and returns the damage that it met.
+    ///
+    /// Every record is in exactly one launch: one that fits nowhere makes a partial launch.
+    pub fn scan(
+        &self,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        self.scan_near(ALL_TIME, visit)
+    }
+
+    /// Like [`Self::scan`], but seeks. Launches that lie within `range_ns` are as in a whole scan
+    /// except for their `step`. Others near it are visited too, and may lack records.
+    pub fn scan_near(
+        &self,
+        range_ns: RangeInclusive<u64>,
+        mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        let mut catalog = self.catalog.clone();
+        let mut gatherer = Gatherer::new(&self.recording.windows);
+        let mut judge =
+            Judge::new(&self.recording.names, self.coverage.clone(), self.steps.clone());
+        let mut damage = Vec::new();
+        let mut take = |batch: Batch<'_>| {
+            if let Some(gap) = batch.damage {
+                judge.coverage().add(&gap);
+                damage.push(gap);
+            }
+            gatherer.add(&mut catalog, batch.records);
+            gatherer.release(&mut catalog, batch.horizon_ns, |catalog, fragment| {
+                judge.add(catalog, fragment);
+                judge.emit(catalog, false, &mut visit)
+            })?;
+            judge.emit(&catalog, batch.horizon_ns == u64::MAX, &mut visit)
+        };
+        let mut flow = ControlFlow::Continue(());
+        self.recording.source.scan(range_ns, &mut |batch| {
+            flow = take(batch);
+            flow
+        })?;
+        if flow.is_continue() {
+            let _ = take(Batch { records: &[], horizon_ns: u64::MAX, damage: None });
+        }
+        Ok(damage)
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns parts that arrive core by core into parts that come launch by launch.
+//!
+//! A poll holds hundreds of launches. Dealing each core's parts out to all of them misses the cache
+//! at every part, and sorting costs more still. So parts wait in a queue for each core, and those
+//! of the earliest launch are then picked from the heads of the queues.
+
+use skprof_formats::data::Record;
+
+/// Every launch looks at every queue, so only cores that chips have get one.
+const CORES: usize = 128;
+/// Records that are fetched into the cache at a time. The processor does not foresee reads from so
+/// many queues, and one part at a time would wait for memory at each.
+const FETCH_RECORDS: usize = 48;
+
+#[derive(Default)]
+struct Queue {
+    /// Whole parts, in order of start.
+    records: Vec<Record>,
+    taken: usize,
+    fetched: usize,
+    last_start_ns: u64,
+}
+
+/// The first part of a queue.
+#[derive(Clone, Copy)]
+struct Head {
+    start_ns: u64,
+    identity: u64,
+    length: usize,
+}
+
+const NONE: Head = Head { start_ns: u64::MAX, identity: u64::MAX, length: 0 };
+
+impl Head {
+    fn of(parent: &Record, length: usize) -> Self {
+        let identity = u64::from(parent.model) << 32 | u64::from(parent.sk_id);
+        Self { start_ns: parent.start_ns, identity, length }
+    }
+}
+
+impl Queue {
+    fn head(&mut self) -> Head {
+        let rest = &self.records[self.taken..];
+        if self.taken + FETCH_RECORDS / 4 > self.fetched {
+            let ahead = rest.iter().take(FETCH_RECORDS).step_by(2);
+            std::hint::black_box(ahead.fold(0, |sum, record| sum ^ record.node_id));
+            self.fetched = self.taken + FETCH_RECORDS;
+        }
+        rest.iter().position(Record::is_superkernel).map_or(NONE, |at| Head::of(&rest[at], at + 1))
+    }
+}
+
+#[derive(Default)]
+pub struct Queues {
+    queues: Vec<Queue>,
+    /// Side by side, for a quick look at all of them.
+    heads: Vec<Head>,
+}
+
+impl Queues {
+    /// Queues a part that ends in `parent`, unless that would put its core's queue out of order.
+    #[inline]
+    pub fn push(&mut self, part: &[Record], parent: &Record) -> bool {
+        let core = usize::from(parent.core);
+        if core >= CORES || parent.start_ns == NONE.start_ns {
+            return false;
+        }
+        if self.queues.len() <= core {
+            self.queues.resize_with(core + 1, Queue::default);
+            self.heads.resize(core + 1, NONE);
+        }
+        let queue = &mut self.queues[core];
+        if queue.taken == queue.records.len() {
+            self.heads[core] = Head::of(parent, part.len());
+        } else if queue.last_start_ns > parent.start_ns {
+            return false;
+        }
+        if queue.taken * 2 > queue.records.len() {
+            queue.records.drain(..queue.taken);
+            (queue.taken, queue.fetched) = (0, 0);
+        }
+        queue.last_start_ns = parent.start_ns;
+        queue.records.extend_from_slice(part);
+        true
+    }
+
+    /// The superkernel record of the part that starts first.
+    pub fn earliest(&self) -> Option<Record> {
+        let start_ns = self.heads.iter().map(|head| head.start_ns).min()?;
+        let core = self.heads.iter().position(|head| head.start_ns == start_ns)?;
+        let queue = &self.queues[core];
+        Some(queue.records[queue.taken + self.heads[core].length.checked_sub(1)?])
+    }
+
+    /// Takes the earliest part, whose record is `first`, and the other heads of its superkernel
+    /// that start before it ends.
+    #[inline]
+    pub fn take(&mut self, first: &Record, mut give: impl FnMut(&[Record])) {
+        let identity = Head::of(first, 0).identity;
+        let last_ns = first.end_ns.saturating_sub(1).max(first.start_ns);
+        for (head, queue) in self.heads.iter_mut().zip(&mut self.queues) {
+            if head.identity == identity && head.start_ns <= last_ns {
+                give(&queue.records[queue.taken..][..head.length]);
+                queue.taken += head.length;
+                *head = queue.head();
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Verdicts on a change: one run against another, or fusion off against fusion on.
+
+mod fusion;
+mod result;
+mod run;
+mod structure;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+pub use result::{
+    Cause, CauseKind, Comparison, Evidence, NodeChange, Replaced, Row, Shift, Side, Unmatched,
+};
+use skprof_formats::data::{FileError, RecordingKind};
+pub use verdict::{Change, Verdict};
+
+use self::fusion::Fused;
+use self::run::Run;
+use crate::analysis::Distribution;
+use crate::input::{Input, KernelTable};
+
+/// What gets a row of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum By {
+    /// Each superkernel.
+    #[default]
+    Superkernel,
+    /// Each family in a model.
+    Family,
+}
+
+/// Compares two runs rank by rank, in parallel. `on_read` hears of each input once it is read.
+pub fn compare(
+    base: &[Input],
+    new: &[Input],
+    by: By,
+    on_read: impl Fn(&Input) + Sync,
+) -> Result<Comparison, FileError> {
+    let mut all = Comparison::default();
+    let pairs = pair_ranks(base, new, &mut all.unmatched);
+    let one = |&(base, new): &(&Input, &Input)| {
+        let load = |input| Loaded::of(input).inspect(|_| on_read(input));
+        let (base, new) = rayon::join(|| load(base), || load(new));
+        compare_rank(base?, new?, by)
+    };
+    for rank in pairs.par_iter().with_max_len(1).map(one).collect::<Vec<_>>() {
+        let mut rank = rank?;
+        all.fusion |= rank.fusion;
+        all.base.add(rank.base);
+        all.new.add(rank.new);
+        all.rows.append(&mut rank.rows);
+        all.unmatched.append(&mut rank.unmatched);
+        all.warnings.append(&mut rank.warnings);
+    }
+    all.rows.sort_by_key(|row| (row.change.verdict, Reverse(row.change.change_ns.unsigned_abs())));
+    Ok(all)
+}
+
+/// Pairs equally many ranks in order, and otherwise by number.
+fn pair_ranks<'a>(
+    base: &'a [Input],
+    new: &'a [Input],
+    unmatched: &mut Vec<Unmatched>,
+) -> Vec<(&'a Input, &'a Input)> {
+    if base.len() == new.len() {
+        return base.iter().zip(new).collect();
+    }
+    let partner = |input: &Input, others: &'a [Input]| {
+        others.binary_search_by_key(&input.rank, |other| other.rank).ok().map(|at| &others[at])
+    };
+    for (side, own, others) in [(Side::Base, base, new), (Side::New, new, base)] {
+        unmatched.extend(own.iter().filter(|input| partner(input, others).is_none()).map(
+            |input| Unmatched {
+                side,
+                rank: input.rank,
+                model: String::new(),
+                name: input.label.clone(),
+                reason: "the other run has no such rank".into(),
+            },
+        ));
+    }
+    base.iter().filter_map(|input| Some((input, partner(input, new)?))).collect()
+}
+
+/// One side of one rank.
+struct Loaded<'a> {
+    input: &'a Input,
+    data: Data,
+    warnings: Vec<String>,
+}
+
+enum Data {
+    Run(Run),
+    Table(Arc<KernelTable>),
+}
+
+impl<'a> Loaded<'a> {
+    fn of(input: &'a Input) -> Result<Self, FileError> {
+        let (data, warnings) = if input.kind == RecordingKind::Kernels {
+            let table = input.kernels()?;
+            (Data::Table(table.clone()), table.warnings.clone())
+        } else {
+            let recording = input.open()?;
+            (Data::Run(Run::of(&recording, input.rank)?), recording.warnings)
+        };
+        let warnings =
+            warnings.iter().map(|it| format!("{}: {it}", input.path.display())).collect();
+        Ok(Self { input, data, warnings })
+    }
+
+    fn evidence(&self) -> Evidence {
+        match &self.data {
+            Data::Run(run) => run.evidence,
+            Data::Table(table) => Evidence {
+                complete: !table.cut && table.skipped == 0,
+                launches: table.kernels.len() as u64,
+                partial_launches: 0,
+            },
+        }
+    }
+
+    /// Its rows, if it is a CSV without superkernels.
+    fn unfused(&self) -> Option<Arc<KernelTable>> {
+        match &self.data {
+            Data::Table(table) if !table.kernels.iter().any(|it| it.is_superkernel) => {
+                Some(table.clone())
+            }
+            _ => None,
+        }
+    }
+
+    fn into_fused(self) -> Fused {
+        match self.data {
+            Data::Run(run) => Fused::of_run(run),
+            Data::Table(table) => Fused::of_table(&table, self.input.rank),
+        }
+    }
+
+    fn into_run(self) -> Result<Run, FileError> {
+        match self.data {
+            Data::Run(run) => Ok(run),
+            Data::Table(table) => Run::of(&table.to_recording(&self.input.path)?, self.input.rank),
+        }
+    }
+}
+
+fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: By) -> Result<Comparison, FileError> {
+    let warnings = [&base.warnings[..], &new.warnings].concat();
+    let mut out =
+        Comparison { base: base.evidence(), new: new.evidence(), warnings, ..Default::default() };
+    let unfused = (base.unfused(), new.unfused());
+    out.fusion = unfused.0.is_some() != unfused.1.is_some();
+    match unfused {
+        (Some(off), None) => fusion::compare(&off, &new.into_fused(), Side::New, by, &mut out),
+        (None, Some(off)) => fusion::compare(&off, &base.into_fused(), Side::Base, by, &mut out),
+        _ => {
+            let by_ends = matches!(base.data, Data::Table(_)) != matches!(new.data, Data::Table(_));
+            structure::compare(&base.into_run()?, &new.into_run()?, by, by_ends, &mut out);
+        }
+    }
+    Ok(out)
+}
+
+fn distribution(times_ns: impl IntoIterator<Item = u64>) -> Distribution {
+    let mut distribution = Distribution::default();
+    times_ns.into_iter().for_each(|ns| distribution.add(ns));
+    distribution
+}

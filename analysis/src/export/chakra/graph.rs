@@ -1,0 +1,199 @@
+//! The nodes of an execution trace, and the order that they were seen to run in.
+
+use std::io;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use skprof_formats::data::Record;
+
+use super::tensors::Tensors;
+use crate::analysis::{Launch, LaunchId, operator, short_superkernel};
+use crate::export::{Error, Subject, Totals, Value};
+
+pub const PROCESS: u64 = 1;
+pub const THREAD: u64 = 2;
+
+/// What all runs of a superkernel or kernel share.
+#[derive(Default)]
+pub struct Definition {
+    pub name: String,
+    pub full_name: String,
+    pub model: String,
+    pub sk_id: u32,
+    /// `None` for a superkernel.
+    pub node_id: Option<u32>,
+    pub stream: u32,
+    pub inputs: Tensors,
+    pub outputs: Tensors,
+}
+
+/// A launch, or a kernel's run in one. Ids rise, and dependencies have lower ones.
+pub struct Node<'a> {
+    pub id: u64,
+    /// The launch of a kernel; [`THREAD`] for a launch.
+    pub parent: u64,
+    pub dependencies: &'a [u64],
+    pub definition: &'a Definition,
+    pub launch: LaunchId,
+    pub complete: bool,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    /// The time that no child covers, so that a replay counts nothing twice.
+    pub own_ns: u64,
+}
+
+impl<'a> Node<'a> {
+    /// The attributes that both forms add to Chakra's own, given the launch's id as text.
+    pub fn facts(&self, launch: &'a str) -> impl Iterator<Item = (&'static str, Value<'a>)> {
+        let definition = self.definition;
+        let facts = [
+            ("full_name", Value::Text(&definition.full_name)),
+            ("model", Value::Text(&definition.model)),
+            ("sk_id", Value::Number(definition.sk_id.into())),
+            ("launch", Value::Text(launch)),
+            ("complete", Value::Flag(self.complete)),
+            ("start_ns", Value::Number(self.start_ns)),
+            ("duration_ns", Value::Number(self.duration_ns)),
+            ("exclusive_ns", Value::Number(self.own_ns)),
+        ];
+        facts.into_iter().chain(definition.node_id.map(|id| ("node_id", Value::Number(id.into()))))
+    }
+}
+
+struct Graph<'a> {
+    subject: &'a Subject<'a>,
+    definitions: FxHashMap<(u16, u32, u32), Rc<Definition>>,
+    tensors: u64,
+    last_id: u64,
+    /// By core: the last node that ran there.
+    on_core: FxHashMap<u16, u64>,
+    /// The end and id of the node that ends last so far.
+    latest: Option<(u64, u64)>,
+}
+
+/// Visits the nodes of the wanted launches, each launch before its kernels.
+pub fn scan(
+    subject: &Subject<'_>,
+    mut visit: impl FnMut(&Node<'_>) -> io::Result<()>,
+) -> Result<Totals, Error> {
+    let (definitions, on_core) = Default::default();
+    let mut graph =
+        Graph { subject, definitions, tensors: 0, last_id: THREAD, on_core, latest: None };
+    subject.scan(|launch| graph.add(launch, &mut visit))
+}
+
+impl Graph<'_> {
+    fn add(
+        &mut self,
+        launch: &Launch<'_>,
+        visit: &mut impl FnMut(&Node<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let id = self.last_id + 1;
+        self.last_id = id + launch.nodes.len() as u64;
+        let dependencies = self.dependencies(launch, id);
+        let waits_ns: u64 = launch.nodes.iter().map(|node| node.wait_ns).sum();
+        let whole = Node {
+            id,
+            parent: THREAD,
+            dependencies: &dependencies[0],
+            definition: &self.definition(launch, Record::SUPERKERNEL),
+            launch: LaunchId::of(self.subject.recording, launch),
+            complete: launch.complete,
+            start_ns: self.subject.clock.place(launch.start_ns),
+            duration_ns: launch.duration_ns(),
+            own_ns: if launch.nodes.is_empty() {
+                launch.duration_ns()
+            } else {
+                waits_ns + launch.tail_ns()
+            },
+        };
+        visit(&whole)?;
+        for ((run, dependencies), id) in launch.nodes.iter().zip(&dependencies[1..]).zip(id + 1..) {
+            visit(&Node {
+                id,
+                parent: whole.id,
+                dependencies,
+                definition: &self.definition(launch, run.id),
+                start_ns: self.subject.clock.place(run.start_ns),
+                duration_ns: run.duration_ns(),
+                own_ns: run.duration_ns(),
+                ..whole
+            })?;
+        }
+        Ok(())
+    }
+
+    /// For the launch with the id `first`, and then each kernel: the nodes that ran just before
+    /// it on its cores, and the last one to end before it began. Records do not show data flow.
+    fn dependencies(&mut self, launch: &Launch<'_>, first: u64) -> Vec<Vec<u64>> {
+        let mut all = vec![Vec::new(); 1 + launch.nodes.len()];
+        let mut depend = |id: u64, on: u64| {
+            let list: &mut Vec<u64> = &mut all[(id - first) as usize];
+            if on < id && list.last() != Some(&on) {
+                list.push(on);
+            }
+        };
+        let ids: FxHashMap<u32, u64> =
+            launch.nodes.iter().map(|it| it.id).zip(first + 1..).collect();
+        for record in launch.records {
+            let last = self.on_core.entry(record.core).or_insert(first);
+            depend(first, std::mem::replace(last, first.max(*last)));
+            if let Some(&id) = ids.get(&record.node_id) {
+                depend(id, std::mem::replace(last, id));
+            }
+        }
+        if let Some((_, id)) = self.latest.filter(|&(end_ns, _)| end_ns <= launch.start_ns) {
+            depend(first, id);
+        }
+        let mut ends: Vec<_> = launch.nodes.iter().map(|it| it.end_ns).zip(first + 1..).collect();
+        ends.sort_unstable();
+        for (run, id) in launch.nodes.iter().zip(first + 1..) {
+            let over = ends.partition_point(|&(end_ns, _)| end_ns <= run.start_ns);
+            let before = ends[..over].last().map(|&(_, on)| on).filter(|&on| on < id);
+            depend(id, before.unwrap_or(first));
+        }
+        self.latest = self.latest.max(Some((launch.end_ns, ends.last().map_or(first, |it| it.1))));
+        for list in &mut all {
+            list.sort_unstable();
+            list.dedup();
+        }
+        all
+    }
+
+    fn definition(&mut self, launch: &Launch<'_>, node_id: u32) -> Rc<Definition> {
+        let (recording, model, sk_id) = (self.subject.recording, launch.model, launch.sk_id);
+        let names = &recording.names;
+        let define = || {
+            let node_id = Some(node_id).filter(|&id| id != Record::SUPERKERNEL);
+            let node = node_id.and_then(|id| names.node(model, sk_id, id));
+            let full_name = match node_id {
+                Some(id) => names.node_label(model, sk_id, id),
+                None => names.superkernel_label(model, sk_id),
+            };
+            let [inputs, outputs] = [false, true].map(|output| {
+                let all = node.into_iter().flat_map(|node| &node.tensors);
+                Tensors::new(
+                    all.filter(|it| it.output == output),
+                    recording.device.id,
+                    &mut self.tensors,
+                )
+            });
+            Rc::new(Definition {
+                name: if node_id.is_some() {
+                    operator(&full_name)
+                } else {
+                    short_superkernel(&full_name)
+                }
+                .into(),
+                full_name: full_name.to_string(),
+                model: names.model_label(model).into(),
+                sk_id,
+                node_id,
+                stream: node.and_then(|node| node.stream_id).unwrap_or(0),
+                inputs,
+                outputs,
+            })
+        };
+        self.definitions.entry((model, sk_id, node_id)).or_insert_with(define).clone()
+    }
+}

@@ -1,0 +1,139 @@
+//! Which launches of a recording an export holds.
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+use skprof_formats::data::{ALL_TIME, FileError, Gap, Recording};
+
+use crate::analysis::{Filter, Launch, LaunchId, Launches};
+
+/// How far before a stretch a seek lands, so that a launch that reaches into it is seen whole.
+/// The longest known launches take 6 ms.
+const LEAD_IN_NS: u64 = 100_000_000;
+
+/// The launches that a filter keeps, and of those perhaps only the ones around a chosen few.
+pub struct Cut<'a> {
+    filter: &'a Filter,
+    /// The chosen launches, sorted. Other recordings' may be among them.
+    chosen: &'a [LaunchId],
+    /// Disjoint stretches of the counter, in order; `None` if no launch was chosen.
+    stretches: Option<Vec<(u64, u64)>>,
+    /// Launches that share time with the stretches are wanted too.
+    has_context: bool,
+    seeks: bool,
+}
+
+impl<'a> Cut<'a> {
+    /// Every launch that `filter` keeps.
+    pub fn all(filter: &'a Filter) -> Self {
+        Self { filter, chosen: &[], stretches: None, has_context: false, seeks: false }
+    }
+
+    /// The `chosen` launches, which must be sorted, and as context those that share time with `stretches`.
+    ///
+    /// Steps can be counted only from the start, so `needs_steps` forbids seeking.
+    pub fn around(
+        filter: &'a Filter,
+        chosen: &'a [LaunchId],
+        stretches: Vec<(u64, u64)>,
+        has_context: bool,
+        needs_steps: bool,
+    ) -> Self {
+        let seeks = !needs_steps && filter.steps.is_empty();
+        Self { filter, chosen, stretches: Some(joined(stretches)), has_context, seeks }
+    }
+
+    /// Whether nothing is left out.
+    pub(super) fn is_whole(&self) -> bool {
+        self.stretches.is_none() && self.filter.keeps_all_launches()
+    }
+
+    /// The stretches around the chosen launches, if some were chosen.
+    pub(super) fn stretches(&self) -> Option<&[(u64, u64)]> {
+        self.stretches.as_deref()
+    }
+
+    /// Whether the launches' steps are right.
+    pub(super) fn counts_steps(&self) -> bool {
+        !self.seeks
+    }
+
+    pub(super) fn is_chosen(&self, recording: &Recording, launch: &Launch<'_>) -> bool {
+        self.chosen.binary_search(&LaunchId::of(recording, launch)).is_ok()
+    }
+
+    /// Visits launches in order of start with whether each is wanted, and returns damage met.
+    pub(super) fn scan(
+        &self,
+        recording: &Recording,
+        mut visit: impl FnMut(&Launch<'_>, bool) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        let launches = Launches::of(recording)?;
+        let (mut damage, mut flow) = (Vec::new(), ControlFlow::Continue(()));
+        for starts_ns in self.passes() {
+            let mut selection = self.filter.select(recording);
+            let met = launches.scan_near(*starts_ns.start()..=u64::MAX, |launch| {
+                if launch.start_ns > *starts_ns.end() || selection.is_over(launch) {
+                    return ControlFlow::Break(());
+                }
+                if launch.start_ns >= *starts_ns.start() {
+                    flow =
+                        visit(launch, selection.keeps(launch) && self.is_near(recording, launch));
+                }
+                flow
+            })?;
+            damage.extend(met);
+            if flow.is_break() {
+                break;
+            }
+        }
+        Ok(damage)
+    }
+
+    /// The starts of the launches that each scan looks at.
+    fn passes(&self) -> Vec<RangeInclusive<u64>> {
+        match &self.stretches {
+            None => vec![ALL_TIME],
+            Some(stretches) if self.seeks => {
+                let early =
+                    stretches.iter().map(|&(from, to)| (from.saturating_sub(LEAD_IN_NS), to));
+                joined(early.collect()).into_iter().map(|(from, to)| from..=to).collect()
+            }
+            Some(stretches) => stretches.last().map(|&(_, to)| 0..=to).into_iter().collect(),
+        }
+    }
+
+    fn is_near(&self, recording: &Recording, launch: &Launch<'_>) -> bool {
+        let Some(stretches) = &self.stretches else { return true };
+        let next = stretches.partition_point(|&(_, to)| to <= launch.start_ns);
+        (self.has_context && stretches.get(next).is_some_and(|&(from, _)| from < launch.end_ns))
+            || self.is_chosen(recording, launch)
+    }
+}
+
+/// The union of some stretches, in order.
+fn joined(mut stretches: Vec<(u64, u64)>) -> Vec<(u64, u64)> {
+    stretches.sort_unstable();
+    stretches.dedup_by(|next, kept| {
+        let meets = next.0 <= kept.1;
+        if meets {
+            kept.1 = kept.1.max(next.1);
+        }
+        meets
+    });
+    stretches
+}
+
+/// The start and end of a launch, if it is one of this recording's.
+pub fn find_launch(recording: &Recording, id: LaunchId) -> Result<Option<(u64, u64)>, FileError> {
+    let Some(start_ns) = id.start_ns(recording) else { return Ok(None) };
+    let mut found = None;
+    Launches::of(recording)?.scan_near(
+        start_ns.saturating_sub(LEAD_IN_NS)..=u64::MAX,
+        |launch| {
+            found = id.is(recording, launch).then_some((launch.start_ns, launch.end_ns));
+            let is_over = found.is_some() || launch.start_ns > start_ns;
+            if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        },
+    )?;
+    Ok(found)
+}

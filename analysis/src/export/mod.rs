@@ -1,0 +1,117 @@
+//! Recordings in the formats of other programs. Every writer streams, one recording at a time.
+
+pub mod chakra;
+mod cut;
+mod json;
+mod perfetto;
+mod shapes;
+pub mod table;
+pub mod timeline;
+
+use std::io;
+use std::ops::ControlFlow;
+
+pub use cut::{Cut, find_launch};
+pub use json::JsonTrace;
+pub use perfetto::PerfettoTrace;
+
+use skprof_formats::data::{FileError, Gap, Recording};
+
+use crate::analysis::Launch;
+use crate::clock::Clock;
+
+/// Why an export stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A recording could not be read, or an output not be made.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// The output could not be written.
+    #[error(transparent)]
+    Write(#[from] io::Error),
+}
+
+/// The value of an argument or attribute.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Value<'a> {
+    Number(u64),
+    Flag(bool),
+    Text(&'a str),
+}
+
+/// One recording, and what is wanted of it.
+pub struct Subject<'a> {
+    /// The recording.
+    pub recording: &'a Recording,
+    /// The number that tells it from the others.
+    pub rank: u32,
+    /// The rank in words.
+    pub label: &'a str,
+    /// Its place on the timeline.
+    pub clock: &'a Clock,
+    /// The launches that are wanted.
+    pub cut: &'a Cut<'a>,
+    /// Is told how many more records were read.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+/// What was exported.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    /// Records in the launches.
+    pub records: u64,
+    /// Launches, whole or not.
+    pub launches: u64,
+    /// Launches that lack records.
+    pub partial_launches: u64,
+    /// Gaps in the recordings, near the launches or not.
+    pub gaps: u64,
+    /// Host events in damaged places.
+    pub lost_host_events: u64,
+}
+
+impl std::iter::Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            records: a.records + b.records,
+            launches: a.launches + b.launches,
+            partial_launches: a.partial_launches + b.partial_launches,
+            gaps: a.gaps + b.gaps,
+            lost_host_events: a.lost_host_events.saturating_add(b.lost_host_events),
+        })
+    }
+}
+
+impl Subject<'_> {
+    /// Visits launches in order of start, and says of each whether it is wanted. Also returns the damage met.
+    fn scan_all(
+        &self,
+        mut visit: impl FnMut(&Launch<'_>, bool) -> io::Result<()>,
+    ) -> Result<(Totals, Vec<Gap>), Error> {
+        /// Records between two reports of progress, which take a lock.
+        const STRIDE: u64 = 1 << 16;
+        let (mut totals, mut written, mut unreported) = (Totals::default(), Ok(()), 0);
+        let damage = self.cut.scan(self.recording, |launch, wanted| {
+            unreported += launch.records.len() as u64;
+            if unreported >= STRIDE {
+                (self.progress)(std::mem::take(&mut unreported));
+            }
+            if wanted {
+                totals.records += launch.records.len() as u64;
+                totals.launches += 1;
+                totals.partial_launches += u64::from(!launch.complete);
+            }
+            written = visit(launch, wanted);
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        written?;
+        totals.gaps = (self.recording.gaps.len() + damage.len()) as u64;
+        Ok((totals, damage))
+    }
+
+    /// Visits the wanted launches in order of start.
+    fn scan(&self, mut visit: impl FnMut(&Launch<'_>) -> io::Result<()>) -> Result<Totals, Error> {
+        Ok(self.scan_all(|launch, wanted| if wanted { visit(launch) } else { Ok(()) })?.0)
+    }
+}

@@ -1,0 +1,245 @@
+//! Draws a device's launches: merged lanes, busy counters and cores.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{CoreKind, Record};
+
+use super::busy::Busy;
+use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
+use super::edges::{Edge, Edges, Role};
+use super::labels::Labels;
+use super::row::Row;
+use super::{Lanes, Order, kind_name};
+use crate::analysis::{KINDS, Launch, LaunchId};
+use crate::export::{Subject, Value};
+
+/// The busy counters' step in a whole recording. Every change would double the events.
+const COUNTER_STEP_NS: u64 = 1024;
+/// Their step where the point is a small file: a few values for a typical node.
+const MERGED_COUNTER_STEP_NS: u64 = 4096;
+
+/// What one launch's bar says beyond its label.
+struct Notes {
+    id: LaunchId,
+    step: Option<u32>,
+    flow: Option<u64>,
+}
+
+pub struct Device<'a> {
+    subject: &'a Subject<'a>,
+    lanes: Lanes,
+    group: TrackId,
+    labels: Labels<'a>,
+    chosen: Row,
+    launches: Row,
+    nodes: [Row; 2],
+    core_groups: [Option<TrackId>; 2],
+    /// By kind and core.
+    cores: [Vec<Option<Row>>; 2],
+    edges: Edges,
+    notes: FxHashMap<u32, Notes>,
+    next_notes: u32,
+    busy: Busy,
+}
+
+impl<'a> Device<'a> {
+    pub fn new(
+        canvas: &mut impl Canvas,
+        subject: &'a Subject<'a>,
+        group: TrackId,
+        lanes: Lanes,
+    ) -> Self {
+        let step_ns = match (subject.cut.stretches(), lanes) {
+            (Some(_), _) => 1,
+            (None, Lanes::All) => COUNTER_STEP_NS,
+            (None, Lanes::Merged) => MERGED_COUNTER_STEP_NS,
+        };
+        Self {
+            subject,
+            lanes,
+            group,
+            labels: Labels::new(&subject.recording.names),
+            chosen: Row::new(group, "Chosen launches", Order::Chosen as u32),
+            launches: Row::new(group, "Superkernels", Order::Launches as u32),
+            nodes: KINDS
+                .map(|kind| Row::new(group, kind_name(kind), Order::Cube as u32 + kind as u32)),
+            core_groups: [None; 2],
+            cores: Default::default(),
+            edges: Edges::default(),
+            notes: FxHashMap::default(),
+            next_notes: 0,
+            busy: Busy::new(canvas, group, step_ns),
+        }
+    }
+
+    /// Draws the next launch in order of start, perhaps at the head of an arrow.
+    pub fn add(
+        &mut self,
+        canvas: &mut impl Canvas,
+        launch: &Launch<'_>,
+        flow: Option<u64>,
+    ) -> io::Result<()> {
+        let Subject { recording, clock, cut, .. } = *self.subject;
+        let (start_ns, end_ns) = (clock.place(launch.start_ns), clock.place(launch.end_ns));
+        self.release(canvas, start_ns)?;
+
+        let id = LaunchId::of(recording, launch);
+        if cut.is_chosen(recording, launch) {
+            let label = canvas.label(&id.to_string(), &[]);
+            let track = self.chosen.place(canvas, start_ns, end_ns);
+            self.edges.push_bar(Bar { start_ns, end_ns, track, label }, Role::Plain);
+        }
+        let step = cut.counts_steps().then_some(launch.step);
+        self.next_notes = self.next_notes.wrapping_add(1);
+        self.notes.insert(self.next_notes, Notes { id, step, flow });
+        let label = self.labels.launch(canvas, launch);
+        let track = self.launches.place(canvas, start_ns, end_ns);
+        self.edges.push_bar(Bar { start_ns, end_ns, track, label }, Role::Launch(self.next_notes));
+
+        for node in launch.nodes {
+            for (kind, side) in KINDS.into_iter().filter_map(|kind| Some((kind, node.on(kind)?))) {
+                let (start_ns, end_ns) = (clock.place(side.start_ns), clock.place(side.end_ns));
+                let label = self.labels.part(canvas, launch, node.id, side.blocks);
+                let track = self.nodes[kind as usize].place(canvas, start_ns, end_ns);
+                self.edges.push_bar(Bar { start_ns, end_ns, track, label }, Role::Plain);
+            }
+        }
+        for part in launch.records.split_inclusive(Record::is_superkernel) {
+            match part.split_last() {
+                Some((parent, nodes)) if parent.is_superkernel() => {
+                    self.add_part(canvas, launch, parent, nodes);
+                }
+                _ => part.iter().for_each(|node| self.add_part(canvas, launch, node, &[])),
+            }
+        }
+        Ok(())
+    }
+
+    /// Draws one core's record, with `nodes` inside it as far as they fit.
+    fn add_part(
+        &mut self,
+        canvas: &mut impl Canvas,
+        launch: &Launch<'_>,
+        parent: &Record,
+        nodes: &[Record],
+    ) {
+        let outer = self.bar(canvas, launch, parent, None);
+        self.push(outer, parent, false, &outer);
+        let (mut free_ns, mut misfits) = (parent.start_ns, Vec::new());
+        for node in nodes {
+            if node.start_ns < free_ns || node.end_ns > parent.end_ns {
+                misfits.push(node);
+                continue;
+            }
+            free_ns = node.end_ns;
+            let inner = self.bar(canvas, launch, node, Some(outer.track));
+            self.push(inner, node, false, &outer);
+            self.push(inner, node, true, &outer);
+        }
+        self.push(outer, parent, true, &outer);
+        for node in misfits {
+            self.add_part(canvas, launch, node, &[]);
+        }
+    }
+
+    #[inline(always)]
+    fn bar(
+        &mut self,
+        canvas: &mut impl Canvas,
+        launch: &Launch<'_>,
+        record: &Record,
+        track: Option<TrackId>,
+    ) -> Bar {
+        let clock = self.subject.clock;
+        let (start_ns, end_ns) = (clock.place(record.start_ns), clock.place(record.end_ns));
+        if self.lanes == Lanes::Merged {
+            // It will only be counted.
+            return Bar { start_ns, end_ns, track: self.group, label: LabelId(0) };
+        }
+        let label = self.labels.part(canvas, launch, record.node_id, record.blocks);
+        let track = track.unwrap_or_else(|| {
+            self.core_row(canvas, record.kind, record.core).place(canvas, start_ns, end_ns)
+        });
+        Bar { start_ns, end_ns, track, label }
+    }
+
+    #[inline]
+    fn push(&mut self, bar: Bar, record: &Record, is_end: bool, outer: &Bar) {
+        let busies = (!record.is_superkernel()).then_some(record.kind);
+        if self.lanes == Lanes::All || busies.is_some() {
+            self.edges.push(bar, Role::Block { block: record.block, busies }, is_end, outer);
+        }
+    }
+
+    #[inline]
+    fn core_row(&mut self, canvas: &mut impl Canvas, kind: CoreKind, core: u16) -> &mut Row {
+        let (rows, group) = (&mut self.cores[kind as usize], &mut self.core_groups[kind as usize]);
+        if rows.len() <= core.into() {
+            rows.resize_with(usize::from(core) + 1, || None);
+        }
+        rows[usize::from(core)].get_or_insert_with(|| {
+            let group = *group.get_or_insert_with(|| core_group(canvas, self.group, kind));
+            Row::new(group, format!("{} {core}", kind_name(kind)), core_order(kind, core))
+        })
+    }
+
+    /// An empty row for a core's gaps, just below the core; `None` if that is not drawn.
+    pub fn gap_row(&self, core: u16) -> Option<Row> {
+        let is_drawn = |kind: &CoreKind| {
+            self.cores[*kind as usize].get(usize::from(core)).is_some_and(Option::is_some)
+        };
+        let kind = KINDS.into_iter().find(is_drawn)?;
+        let name = format!("{} {core} gaps", kind_name(kind));
+        Some(Row::new(self.core_groups[kind as usize]?, name, core_order(kind, core) + 1))
+    }
+
+    fn release(&mut self, canvas: &mut impl Canvas, horizon_ns: u64) -> io::Result<()> {
+        let draws_cores = self.lanes == Lanes::All;
+        self.edges.release(horizon_ns, |edge| {
+            self.busy.advance(canvas, edge.ns());
+            let &Edge { bar, role, is_end, .. } = edge;
+            if let Role::Block { busies, .. } = role {
+                busies.inspect(|&kind| self.busy.change(kind, is_end));
+                if !draws_cores {
+                    return canvas.spill();
+                }
+            }
+            match role {
+                _ if is_end => canvas.end(bar.track, bar.end_ns),
+                Role::Block { block, .. } => canvas.begin_block(bar, block),
+                Role::Plain => canvas.begin(bar, &[], None),
+                Role::Launch(number) => begin_launch(canvas, bar, self.notes.remove(&number)),
+            }
+            canvas.spill()
+        })
+    }
+
+    /// Draws what was held back, and returns how many extra lanes the cores needed.
+    pub fn finish(&mut self, canvas: &mut impl Canvas) -> io::Result<u64> {
+        self.release(canvas, u64::MAX)?;
+        self.busy.write(canvas);
+        Ok(self.cores.iter().flatten().flatten().map(Row::extra_lanes).sum())
+    }
+}
+
+fn begin_launch(canvas: &mut impl Canvas, bar: Bar, notes: Option<Notes>) {
+    let Some(Notes { id, step, flow }) = notes else { return canvas.begin(bar, &[], None) };
+    let id = id.to_string();
+    let args = [("launch", Value::Text(&id)), ("step", Value::Number(step.unwrap_or(0).into()))];
+    canvas.begin(bar, &args[..1 + usize::from(step.is_some())], flow.map(Flow::To));
+}
+
+fn core_group(canvas: &mut impl Canvas, device: TrackId, kind: CoreKind) -> TrackId {
+    canvas.track(Track {
+        kind: TrackKind::Group,
+        parent: Some(device),
+        name: &format!("{} cores", kind_name(kind)),
+        order: Row::track_order(core_order(kind, 0)),
+    })
+}
+
+/// Even numbers, to leave room for the core's gaps.
+fn core_order(kind: CoreKind, core: u16) -> u32 {
+    Order::Cores as u32 + 2 * ((kind as u32) << u16::BITS | u32::from(core))
+}

@@ -1,0 +1,279 @@
+//! Draws host threads: ranges, runtime calls, marks, graph launches and counters.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use skprof_formats::data::{CallArguments, FileError, HostEvent, HostEventKind, Recording};
+
+use super::Shown;
+use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
+use super::flows::Flows;
+use super::row::Row;
+use crate::export::{Error, Subject, Value};
+
+/// A range that stays open holds all later events back. Past this many they are drawn anyway,
+/// and that range gets a lane of its own.
+const MAX_WAITING: usize = 1 << 17;
+
+/// What has to be known before the first event is drawn.
+pub struct Survey {
+    thread_names: HashMap<u32, Arc<str>>,
+    first_start_ns: u64,
+    /// The first and last end, which is when an event is stored; `None` without events.
+    pub ends_ns: Option<(u64, u64)>,
+    /// Events in damaged places.
+    pub lost: u64,
+}
+
+impl Survey {
+    pub fn of(recording: &Recording) -> Result<Self, FileError> {
+        let mut survey =
+            Self { thread_names: HashMap::new(), first_start_ns: u64::MAX, ends_ns: None, lost: 0 };
+        recording.source.scan_host(&mut |batch| {
+            survey.lost = survey.lost.saturating_add(batch.lost);
+            for event in batch.events {
+                if event.kind == HostEventKind::ThreadName {
+                    survey.thread_names.insert(event.thread, event.name.clone());
+                } else {
+                    let (first, last) = survey.ends_ns.get_or_insert((u64::MAX, 0));
+                    (*first, *last) = (event.end_ns().min(*first), event.end_ns().max(*last));
+                    survey.first_start_ns = survey.first_start_ns.min(event.time_ns);
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(survey)
+    }
+}
+
+/// The arguments of a runtime call's bar.
+fn call_args(call: &CallArguments) -> Vec<(&'static str, Value<'static>)> {
+    const DIRECTIONS: [&str; 4] =
+        ["host to host", "host to device", "device to host", "device to device"];
+    let direction = call.copy_kind.and_then(|kind| DIRECTIONS.get(usize::from(kind)));
+    let error = (call.status != 0).then_some(call.status.cast_unsigned());
+    let args = [
+        ("stream", call.stream_id.map(|id| Value::Number(id.into()))),
+        ("bytes", call.bytes.map(Value::Number)),
+        ("direction", direction.map(|text| Value::Text(text))),
+        ("blocks", call.blocks.map(|blocks| Value::Number(blocks.into()))),
+        ("error", error.map(|code| Value::Number(code.into()))),
+    ];
+    args.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+struct Thread {
+    track: TrackId,
+    /// The ends of the open bars, outermost first.
+    open: Vec<u64>,
+    /// The time of the last edge.
+    now_ns: u64,
+    /// For bars that do not nest with the others.
+    others: Row,
+}
+
+struct Waiting {
+    span_ns: (u64, u64),
+    thread: u32,
+    label: LabelId,
+    flow: Option<u64>,
+    call: Option<CallArguments>,
+}
+
+pub struct Host<'a> {
+    subject: &'a Subject<'a>,
+    survey: Survey,
+    rank: TrackId,
+    group: Option<TrackId>,
+    threads: BTreeMap<u32, Thread>,
+    counters: HashMap<Arc<str>, TrackId>,
+    /// Each counter's last time and value before the first time that is shown.
+    opening_values: BTreeMap<Arc<str>, (u64, f64)>,
+    labels: HashMap<(&'static str, Arc<str>), LabelId>,
+    waiting: Vec<Waiting>,
+    /// How many waiting events make it worth sorting again.
+    sort_at: usize,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(subject: &'a Subject<'a>, survey: Survey, rank: TrackId) -> Self {
+        let (threads, counters, opening_values, labels, waiting) = Default::default();
+        Self {
+            subject,
+            survey,
+            rank,
+            group: None,
+            threads,
+            counters,
+            opening_values,
+            labels,
+            waiting,
+            sort_at: 0,
+        }
+    }
+
+    /// Draws the events in `shown`, but not those that end in `drawn_ns`, a stretch of host time that
+    /// another capture of the process has supplied.
+    pub fn draw(
+        mut self,
+        canvas: &mut impl Canvas,
+        mut flows: Flows,
+        shown: &Shown,
+        drawn_ns: Option<(u64, u64)>,
+    ) -> Result<(), Error> {
+        let recording = self.subject.recording;
+        let mut written = Ok(());
+        recording.source.scan_host(&mut |batch| {
+            for event in batch.events {
+                let is_wanted = match event.kind {
+                    HostEventKind::GraphLaunch { device } => device == recording.device.id,
+                    _ => !drawn_ns.is_some_and(|(from, to)| (from..=to).contains(&event.end_ns())),
+                };
+                if is_wanted {
+                    self.add(canvas, event, flows.take(event), shown);
+                }
+            }
+            written = match self.waiting.len() {
+                length if length > MAX_WAITING => self.release(canvas, u64::MAX),
+                length if length > self.sort_at => {
+                    self.release(canvas, self.place(batch.horizon_ns))
+                }
+                _ => canvas.spill(),
+            };
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        written?;
+        self.release(canvas, u64::MAX)?;
+        for (name, (_, value)) in std::mem::take(&mut self.opening_values) {
+            let track = self.counter(canvas, &name);
+            canvas.measure(track, shown.start_ns().unwrap_or(0), value);
+        }
+        self.threads.values_mut().for_each(|thread| thread.close(canvas, u64::MAX));
+        Ok(())
+    }
+
+    fn place(&self, host_ns: u64) -> u64 {
+        let Subject { recording, clock, .. } = *self.subject;
+        let placed = clock.place_host(host_ns).unwrap_or_else(|| {
+            let origin_ns = clock.place(recording.span_ns.unwrap_or_default().0);
+            host_ns.saturating_sub(self.survey.first_start_ns).saturating_add(origin_ns)
+        });
+        placed.min(i64::MAX as u64)
+    }
+
+    fn add(
+        &mut self,
+        canvas: &mut impl Canvas,
+        event: &HostEvent,
+        flow: Option<u64>,
+        shown: &Shown,
+    ) {
+        let prefix = match event.kind {
+            HostEventKind::ThreadName => return,
+            HostEventKind::GraphLaunch { .. } => "launch graph ",
+            _ => "",
+        };
+        let whole_ns = (self.place(event.time_ns), self.place(event.end_ns()));
+        let clipped_ns = shown.clip(whole_ns.0, whole_ns.1);
+        if let HostEventKind::Counter(value) = event.kind {
+            if clipped_ns.is_some() {
+                let track = self.counter(canvas, &event.name);
+                canvas.measure(track, whole_ns.0, value);
+            } else if shown.start_ns().is_some_and(|start_ns| whole_ns.0 < start_ns) {
+                let last = self.opening_values.entry(event.name.clone()).or_insert((0, value));
+                if last.0 <= event.time_ns {
+                    *last = (event.time_ns, value);
+                }
+            }
+            return;
+        }
+        let span_ns = match clipped_ns {
+            Some((from, to)) if to - from < (whole_ns.1 - whole_ns.0) / 2 => (from, to),
+            None if flow.is_none() => return,
+            _ => whole_ns,
+        };
+        let prefix = if span_ns == whole_ns { prefix } else { "(clipped) " };
+        let label = *(self.labels.entry((prefix, event.name.clone())))
+            .or_insert_with(|| canvas.label(&format!("{prefix}{}", event.name), &[]));
+        let call = match event.kind {
+            HostEventKind::Call { arguments, .. } => Some(arguments),
+            _ => None,
+        };
+        self.waiting.push(Waiting { span_ns, thread: event.thread, label, flow, call });
+    }
+
+    fn group(&mut self, canvas: &mut impl Canvas) -> TrackId {
+        let is_aligned = self.subject.clock.error_ns().is_some();
+        let name = if is_aligned { "host threads" } else { "host threads (own origin)" };
+        let track = Track { kind: TrackKind::Process, parent: Some(self.rank), name, order: 0 };
+        *self.group.get_or_insert_with(|| canvas.track(track))
+    }
+
+    fn counter(&mut self, canvas: &mut impl Canvas, name: &Arc<str>) -> TrackId {
+        let parent = Some(self.group(canvas));
+        let track = Track { kind: TrackKind::Counter, parent, name, order: i32::MAX as u32 };
+        *self.counters.entry(name.clone()).or_insert_with(|| canvas.track(track))
+    }
+
+    fn thread(&mut self, canvas: &mut impl Canvas, id: u32) -> &mut Thread {
+        let group = self.group(canvas);
+        let order = 2 * self.threads.len() as u32 + 1;
+        self.threads.entry(id).or_insert_with(|| {
+            let name =
+                format!("{} {id}", self.survey.thread_names.get(&id).map_or("thread", |it| it));
+            let track = canvas.track(Track {
+                kind: TrackKind::Bars,
+                parent: Some(group),
+                name: &name,
+                order: Row::track_order(order),
+            });
+            let others = Row::new(group, format!("{name}, overlapping"), order + 1);
+            Thread { track, open: Vec::new(), now_ns: 0, others }
+        })
+    }
+
+    /// Draws the events that begin before `horizon_ns`.
+    fn release(&mut self, canvas: &mut impl Canvas, horizon_ns: u64) -> io::Result<()> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        // Ranges are stored as they end, so of two equal ones the later is the outer.
+        let ready = waiting.extract_if(.., |it| it.span_ns.0 < horizon_ns);
+        let mut ready: Vec<_> = ready.collect();
+        ready.reverse();
+        ready.sort_by_key(|it| (it.span_ns.0, Reverse(it.span_ns.1)));
+        (self.sort_at, self.waiting) = (2 * waiting.len(), waiting);
+        for event in ready {
+            self.thread(canvas, event.thread).draw(canvas, &event);
+            canvas.spill()?;
+        }
+        Ok(())
+    }
+}
+
+impl Thread {
+    fn draw(&mut self, canvas: &mut impl Canvas, event: &Waiting) {
+        let &Waiting { span_ns: (start_ns, end_ns), label, flow, .. } = event;
+        self.close(canvas, start_ns);
+        let nests =
+            start_ns >= self.now_ns && self.open.last().is_none_or(|&outer| end_ns <= outer);
+        let track = if nests { self.track } else { self.others.append(canvas, start_ns, end_ns) };
+        let args = event.call.as_ref().map(call_args).unwrap_or_default();
+        canvas.begin(Bar { start_ns, end_ns, track, label }, &args, flow.map(Flow::From));
+        if nests {
+            self.now_ns = start_ns;
+            self.open.push(end_ns);
+        } else {
+            canvas.end(track, end_ns);
+        }
+    }
+
+    /// Ends the bars that are over by `ns`.
+    fn close(&mut self, canvas: &mut impl Canvas, ns: u64) {
+        while let Some(end_ns) = self.open.pop_if(|end_ns| *end_ns <= ns) {
+            self.now_ns = end_ns;
+            canvas.end(self.track, end_ns);
+        }
+    }
+}

@@ -1,0 +1,260 @@
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use skprof_formats::blocks::MemorySource;
+use skprof_formats::data::RecordFields;
+use skprof_formats::data::*;
+
+use super::canvas::{Args, Bar, Flow, LabelId};
+use super::*;
+use crate::analysis::{Filter, simulated};
+use crate::clock::{Base, Timeline};
+use crate::export::Cut;
+
+/// A bar as a viewer would show it: track, name, start, end, depth.
+type Seen = (String, String, u64, u64, usize);
+
+/// Reads edges as Perfetto does: sorted by time, ties as written, an end closing the newest bar.
+#[derive(Default)]
+struct Viewer {
+    tracks: Vec<String>,
+    labels: Vec<String>,
+    edges: Vec<(u64, TrackId, Option<String>)>,
+    flows: BTreeMap<u64, Vec<u64>>,
+    values: Vec<(u64, f64)>,
+}
+
+impl Canvas for &mut Viewer {
+    fn start_recording(&mut self) {}
+
+    fn track(&mut self, track: Track<'_>) -> TrackId {
+        self.tracks.push(track.name.into());
+        TrackId(self.tracks.len() as u32)
+    }
+
+    fn label(&mut self, name: &str, _: &Args<'_>) -> LabelId {
+        self.labels.push(name.into());
+        LabelId(self.labels.len() as u32 - 1)
+    }
+
+    fn begin_block(&mut self, bar: Bar, _: u8) {
+        self.begin(bar, &[], None);
+    }
+
+    fn begin(&mut self, bar: Bar, _: &Args<'_>, flow: Option<Flow>) {
+        let name = self.labels[bar.label.0 as usize].clone();
+        self.edges.push((bar.start_ns, bar.track, Some(name)));
+        if let Some(Flow::From(id) | Flow::To(id)) = flow {
+            self.flows.entry(id).or_default().insert(0, bar.start_ns);
+        }
+    }
+
+    fn end(&mut self, track: TrackId, ns: u64) {
+        self.edges.push((ns, track, None));
+    }
+
+    fn count(&mut self, _: TrackId, _: u64, _: u32) {}
+
+    fn measure(&mut self, _: TrackId, ns: u64, value: f64) {
+        self.values.push((ns, value));
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn finish(self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Viewer {
+    fn of(recordings: &[Recording], filter: &Filter) -> Self {
+        let (mut viewer, cut) = (Self::default(), Cut::all(filter));
+        let mut drawing = Drawing::new(&mut viewer, Lanes::All);
+        let timeline = Timeline::new(recordings, Base::Auto).unwrap();
+        for (recording, clock) in recordings.iter().zip(&timeline.clocks) {
+            let subject =
+                Subject { recording, rank: 0, label: "", clock, cut: &cut, progress: &drop };
+            drawing.add(&subject).unwrap();
+        }
+        viewer.edges.sort_by_key(|edge| edge.0);
+        viewer
+    }
+
+    /// The bars on the tracks whose names start with `prefix`, sorted.
+    fn bars(&self, prefix: &str) -> Vec<Seen> {
+        let (mut open, mut bars) = (vec![Vec::new(); self.tracks.len()], Vec::new());
+        for (ns, TrackId(id), name) in self.edges.iter().cloned() {
+            let (stack, track) = (&mut open[id as usize - 1], &self.tracks[id as usize - 1]);
+            if let Some(name) = name {
+                stack.push((name, ns));
+            } else {
+                let (name, start_ns) = stack.pop().unwrap();
+                bars.push((track.clone(), name, start_ns, ns, stack.len()));
+            }
+        }
+        assert!(open.iter().all(Vec::is_empty));
+        bars.retain(|bar| bar.0.starts_with(prefix));
+        bars.sort();
+        bars
+    }
+}
+
+fn seen(track: &str, name: &str, start_ns: u64, end_ns: u64, depth: usize) -> Seen {
+    (track.into(), name.into(), start_ns, end_ns, depth)
+}
+
+fn record(sk_id: u32, node_id: u32, start_ns: u64, end_ns: u64) -> Record {
+    RecordFields {
+        sk_id,
+        node_id,
+        ..RecordFields::of(simulated::parent(0, (0, 1), start_ns, end_ns))
+    }
+    .into_record()
+}
+
+fn event(name: &str, time_ns: u64, kind: HostEventKind) -> HostEvent {
+    HostEvent { thread: 7, time_ns, name: name.into(), kind }
+}
+
+fn range(name: &str, start_ns: u64, end_ns: u64) -> HostEvent {
+    event(name, start_ns, HostEventKind::Range { end_ns })
+}
+
+/// One core's recording of model `48_1`, on a host whose clock equals the counter.
+fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
+    let mut recording = simulated::of_records(records.clone());
+    recording.names.insert(0, &Name::new("48_1").into(), Default::default());
+    recording.anchors = vec![Anchor { device_ns: 0, host_ns: 0, wall_ns: 0, error_ns: 0 }];
+    recording.source = Box::new(skprof_formats::simulated::WithHost(
+        Box::new(MemorySource::new(vec![records])),
+        events,
+    ));
+    recording
+}
+
+/// Steps of two launches, from 1000 to 1090, 1100 to 1190, and so on.
+fn steps(count: u64) -> Vec<Record> {
+    let launch =
+        |n: u64| record(1 + n as u32 % 2, Record::SUPERKERNEL, 1000 + 50 * n, 1040 + 50 * n);
+    (0..2 * count).map(launch).collect()
+}
+
+proptest! {
+    #[test]
+    fn any_records_are_seen_as_they_are(
+        items in prop::collection::vec((1..3u32, 0..3u32, 0..60u64, 0..12u64), 0..80),
+        scale in prop::sample::select(vec![1, 1 << 56]),
+    ) {
+        let records: Vec<_> = items.into_iter().map(|(sk_id, node, start, length)| {
+            record(sk_id, node.wrapping_sub(1), start * scale, (start + length / 2 * length / 3) * scale)
+        }).collect();
+        let name = |it: &Record| match it.is_superkernel() {
+            true => format!("sk_{}", it.sk_id),
+            false => format!("node_{}", it.node_id),
+        };
+        let mut expected: Vec<_> = records.iter().map(|it| (name(it), it.start_ns, it.end_ns)).collect();
+        let bars = Viewer::of(&[recording(records, Vec::new())], &Filter::default()).bars("Cube 0");
+        let mut found: Vec<_> = bars.into_iter().map(|it| (it.1, it.2, it.3)).collect();
+        expected.sort();
+        found.sort();
+        prop_assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn any_host_ranges_are_seen_as_they_are(items in prop::collection::vec((0..40u64, 0..10u64), 0..60)) {
+        let named = items.iter().enumerate().map(|(n, &(start, length))| (n.to_string(), start, start + length));
+        let mut expected: Vec<_> = named.collect();
+        let events = expected.iter().map(|(name, start, end)| range(name, *start, *end)).collect();
+        let bars = Viewer::of(&[recording(steps(1), events)], &Filter::default()).bars("thread 7");
+        let mut found: Vec<_> = bars.into_iter().map(|it| (it.1, it.2, it.3)).collect();
+        expected.sort();
+        found.sort();
+        prop_assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn host_ranges_nest_on_a_named_thread_even_when_they_start_together() {
+    let events = vec![
+        range("inner", 10, 20),
+        range("twin", 10, 20),
+        event("mark", 25, HostEventKind::Mark),
+        event("queue", 26, HostEventKind::Counter(2.5)),
+        range("outer", 10, 30),
+        event("worker", 99, HostEventKind::ThreadName),
+    ];
+    let viewer = Viewer::of(&[recording(steps(1), events)], &Filter::default());
+    let expected =
+        [("inner", 10, 20, 2), ("mark", 25, 25, 1), ("outer", 10, 30, 0), ("twin", 10, 20, 1)];
+    assert_eq!(viewer.bars("worker"), expected.map(|it| seen("worker 7", it.0, it.1, it.2, it.3)));
+    assert_eq!(viewer.values, [(26, 2.5)]);
+}
+
+#[test]
+fn a_range_around_the_whole_run_is_kept_when_the_rest_cannot_wait_for_it() {
+    let mut events: Vec<_> = (0..140_000).map(|n| range("step", 2 * n, 2 * n + 1)).collect();
+    events.push(range("run", 0, 300_000));
+    let bars = Viewer::of(&[recording(steps(1), events)], &Filter::default()).bars("thread 7");
+    assert_eq!(bars.iter().filter(|it| (it.3 - it.2, it.4) == (1, 0)).count(), 140_000);
+    assert_eq!(bars.last(), Some(&seen("thread 7, overlapping", "run", 0, 300_000, 0)));
+}
+
+#[test]
+fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them() {
+    let launch = |id, ns, device| event(id, ns, HostEventKind::GraphLaunch { device });
+    let events = vec![
+        launch("48_1", 900, 0),
+        launch("48_1", 905, 1),
+        launch("49_1", 906, 0),
+        launch("48", 910, 0),
+        launch("48_1", 1150, 0),
+        event("queue", 20, HostEventKind::Counter(2.0)),
+        event("queue", 10, HostEventKind::Counter(1.0)),
+        range("step", 1090, 1200),
+        range("all", 0, 5000),
+    ];
+    let recordings = [recording(steps(4), events)];
+    let arrows = |viewer: &Viewer| viewer.flows.values().cloned().collect::<Vec<_>>();
+    let whole = Viewer::of(&recordings, &Filter::default());
+    assert_eq!(arrows(&whole), [[900, 1000], [910, 1100], [1150, 1200]]);
+
+    let second = Viewer::of(&recordings, &Filter { steps: vec![2..=2], ..Filter::default() });
+    assert_eq!(arrows(&second), [[910, 1100]]);
+    let bars: Vec<_> = second.bars("thread").into_iter().map(|it| (it.1, it.2, it.3)).collect();
+    assert!(bars.contains(&("(clipped) all".into(), 1100, 1190)), "{bars:?}");
+    assert!(bars.contains(&("step".into(), 1090, 1200)), "{bars:?}");
+    assert_eq!(second.values, [(1100, 2.0)]);
+}
+
+#[test]
+fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
+    let events = [range("both", 20, 30), range("later", 20, 40)];
+    let mut recordings = [1, 2].map(|count| recording(steps(1), events[..count].into()));
+    recordings.iter_mut().for_each(|it| it.process.run_id = Some("run".into()));
+    let bars = Viewer::of(&recordings, &Filter::default()).bars("thread");
+    assert_eq!(bars, [seen("thread 7", "both", 20, 30, 0), seen("thread 7", "later", 20, 40, 0)]);
+}
+
+#[test]
+fn gaps_are_joined_for_the_device_and_end_with_their_window() {
+    let mut recording = recording(steps(4), Vec::new());
+    let gap =
+        |cause, core, from_ns, to_ns| Gap { cause, core: Some(core), from_ns, to_ns, lost: None };
+    recording.gaps = vec![
+        gap(GapCause::Recycled, 0, 1040, Some(1090)),
+        gap(GapCause::Recycled, 5, 0, Some(1050)),
+        gap(GapCause::SlotFull, 5, 1140, None),
+    ];
+    recording.windows = vec![Window { index: 1, from_ns: 1000, to_ns: Some(1190), records: 4 }];
+    recording.cut = true;
+    let viewer = Viewer::of(&[recording], &Filter::default());
+    let expected = [
+        ("file cut short", 1390, 1390),
+        ("gap: recycled", 1000, 1090),
+        ("gap: slot full", 1140, 1190),
+    ];
+    assert_eq!(viewer.bars("Gaps"), expected.map(|it| seen("Gaps", it.0, it.1, it.2, 0)));
+    assert_eq!(viewer.bars("Cube 0 gaps"), [seen("Cube 0 gaps", "gap: recycled", 1040, 1090, 0)]);
+}

@@ -1,0 +1,172 @@
+//! Finds and opens whatever a user gives: captures, GM dumps, trace JSON and the profiler's CSV.
+//!
+//! [`discover()`] reads only the start of each file, and each [`Input`] is opened on its own, so that
+//! hundreds of ranks need not be in memory together.
+
+mod candidate;
+mod content;
+mod decimal;
+mod discover;
+mod kernels;
+mod natural;
+mod place;
+mod rank;
+mod sidecar;
+mod sniff;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use discover::discover;
+pub use kernels::{Kernel, KernelTable};
+pub use trace::read as read_trace;
+
+use skprof_formats::blocks::MemorySource;
+use skprof_formats::data::{FileError, Gap, GapCause, Names, Record, Recording, RecordingKind};
+use skprof_formats::{capture, gm};
+
+use self::candidate::Candidate;
+use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
+
+/// The warning about a recording without records.
+pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no superkernel ran while recording was on; \
+    recording was off when the graph was compiled; or the superkernels were built with \
+    constant code generation, which never records";
+
+/// What the user says about dumps, which do not describe themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The `sk_meta.json` to use in place of the one beside a dump.
+    pub meta: Option<PathBuf>,
+    /// The SoC name, which outranks what files say.
+    pub soc: Option<String>,
+}
+
+/// One device's recording, found and not yet read.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The file.
+    pub path: PathBuf,
+    /// What kind of file it is.
+    pub kind: RecordingKind,
+    /// Its number, which no other input found with it has.
+    pub rank: u32,
+    /// The rank of its process, which with `device` tells it apart whatever was found with it.
+    /// The same as `rank` unless the devices of a process share a stated rank.
+    pub process_rank: u32,
+    /// The device's id; 0 if nothing says.
+    pub device: i32,
+    /// The rank and, unless the files state it, where it came from: `rank 1 (4242, device 3)`.
+    pub label: String,
+    /// The file's size.
+    pub bytes: u64,
+    file: Candidate,
+    options: Options,
+}
+
+impl Input {
+    fn new(file: Candidate, rank: u32, label: String, options: &Options) -> Self {
+        Self {
+            path: file.place.path.clone(),
+            kind: file.kind,
+            rank,
+            process_rank: rank,
+            device: file.device.unwrap_or(0),
+            label,
+            bytes: file.bytes,
+            file,
+            options: options.clone(),
+        }
+    }
+
+    /// The files that opening it reads.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(&*self.path).chain(self.file.meta.as_deref())
+    }
+
+    /// Reads it.
+    pub fn open(&self) -> Result<Recording, FileError> {
+        let mut recording = match (&self.file.fault, self.kind) {
+            (Some(fault), _) => self.lost(fault),
+            (_, RecordingKind::Kernels) => self.kernels()?.to_recording(&self.path)?,
+            (_, RecordingKind::Trace) => self.open_trace()?,
+            (_, RecordingKind::Dump) => self.open_dump()?,
+            (_, RecordingKind::Capture) => {
+                capture::open(&self.path, self.file.place.unpacked(GZIP_ALLOWANCE)?)?
+            }
+        };
+        recording.device.id = self.device;
+        recording.process = self.file.process.clone();
+        if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
+            recording.warnings.push(NO_EVENTS.into());
+        }
+        Ok(recording)
+    }
+
+    /// Whether the metadata of its run lies beside it and says that `SKPROF_START` was `manual`.
+    pub fn was_started_manually(&self) -> bool {
+        let path = self.file.meta.clone().or_else(|| sidecar::beside(&self.file.place));
+        path.and_then(|path| sidecar::read(&path).ok()).is_some_and(|meta| {
+            meta.process.run_id == self.file.process.run_id
+                && meta.run.is_some_and(|run| run.start == "manual")
+        })
+    }
+
+    /// Reads the rows of a profiler CSV.
+    pub fn kernels(&self) -> Result<Arc<KernelTable>, FileError> {
+        self.file.kernels()
+    }
+
+    fn open_trace(&self) -> Result<Recording, FileError> {
+        let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
+        let mut recording = read_trace(&mut content, &self.path)?;
+        if content.cut && !std::mem::replace(&mut recording.cut, true) {
+            recording.warnings.push(content::CUT.into());
+        }
+        if let Some(device) = &self.file.described {
+            sidecar::annotate(&mut recording, device)?;
+        }
+        if let Some(soc) = &self.options.soc {
+            (recording.device.soc, recording.device.arch) = (soc.clone(), None);
+        }
+        Ok(recording)
+    }
+
+    fn open_dump(&self) -> Result<Recording, FileError> {
+        let meta = self.file.meta.as_deref().map(sidecar::read).transpose()?;
+        let bytes = self.file.place.mapped(DUMP_ALLOWANCE)?;
+        gm::open(&self.path, bytes, meta.as_ref(), self.options.soc.as_deref())
+    }
+
+    fn lost(&self, fault: &str) -> Recording {
+        let mut recording = in_memory(&self.path, self.kind, Vec::new(), Names::default());
+        let gap = Gap { cause: GapCause::Damaged, core: None, from_ns: 0, to_ns: None, lost: None };
+        recording.gaps.push(gap);
+        recording.warnings.push(fault.into());
+        recording
+    }
+}
+
+/// A recording of the records of each core, about which nothing else is known yet.
+fn in_memory(path: &Path, kind: RecordingKind, cores: Vec<Vec<Record>>, names: Names) -> Recording {
+    let records = cores.iter().map(|records| records.len() as u64).sum();
+    let source = MemorySource::new(cores);
+    Recording {
+        path: path.into(),
+        kind,
+        process: Default::default(),
+        device: Default::default(),
+        names,
+        gaps: Vec::new(),
+        windows: Vec::new(),
+        anchors: Vec::new(),
+        cut: false,
+        warnings: Vec::new(),
+        records,
+        span_ns: source.span_ns(),
+        source: Box::new(source),
+    }
+}

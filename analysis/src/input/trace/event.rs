@@ -1,0 +1,51 @@
+//! One event of a trace, between its text and its record.
+
+use skprof_formats::data::CoreKind;
+
+/// A superkernel's or a node's event. Text is as in the file, escapes included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Event<'a> {
+    pub title: Title<'a>,
+    pub kind: CoreKind,
+    pub core: u8,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// `modelId` or `modelRI`. The first release left it out of superkernels' events.
+    pub model: Option<&'a [u8]>,
+    pub sk_id: u32,
+    pub node_id: u32,
+    /// `kernelType` and `streamId`, which skprof writes together or not at all.
+    pub placement: Option<(&'a [u8], u32)>,
+}
+
+/// The parts of an event's `name`, which reads `[block/blocks]name`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Title<'a> {
+    pub block: u8,
+    pub blocks: u8,
+    pub name: &'a [u8],
+}
+
+impl<'a> Title<'a> {
+    /// Splits an event's `name`.
+    #[inline]
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let (block, rest) = count(text.strip_prefix(b"[")?)?;
+        let (blocks, rest) = count(rest.strip_prefix(b"/").or_else(|| rest.strip_prefix(b"\\/"))?)?;
+        let name = rest.strip_prefix(b"]")?;
+        (block < blocks).then_some(Self { block, blocks, name })
+    }
+}
+
+#[inline]
+fn count(text: &[u8]) -> Option<(u8, &[u8])> {
+    let digit = |byte: &u8| byte - b'0';
+    match text {
+        [a @ b'0'..=b'2', b @ b'0'..=b'9', c @ b'0'..=b'9', rest @ ..] => {
+            Some(((digit(a) * 100).checked_add(digit(b) * 10 + digit(c))?, rest))
+        }
+        [a @ b'0'..=b'9', b @ b'0'..=b'9', rest @ ..] => Some((digit(a) * 10 + digit(b), rest)),
+        [a @ b'0'..=b'9', rest @ ..] => Some((digit(a), rest)),
+        _ => None,
+    }
+}

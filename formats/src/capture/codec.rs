@@ -1,0 +1,204 @@
+//! Packs records into about six bytes each.
+//!
+//! ```text
+//! run:    | core u16 | count u32 | base ticks u64 | record | record | ...
+//! record: | flags | lengths | node u32? | ids? | block? | blocks? | a | b |
+//! ```
+//!
+//! A record holds what differs from the one before it on its core. What remains is jitter, which a
+//! general compressor would spend more time on than all the rest of a drain and barely shrink.
+//! Lengths come first so that each number is one unaligned move and no branch.
+
+use crate::data::Record;
+
+/// The most that a run's header or a record takes, with the overhang of its last move.
+pub const MAX_ITEM_BYTES: usize = 48;
+
+const NODE_FOLLOWS: u8 = 15;
+const IDS: u8 = 0x30;
+const SK_STEP: u8 = 0x10;
+const BOTH_STEP: u8 = 0x20;
+const BLOCK: u8 = 0x40;
+const BLOCKS: u8 = 0x80;
+
+/// What the next record is coded against.
+#[derive(Default)]
+struct Previous {
+    model: u16,
+    sk_id: u32,
+    block: u8,
+    blocks: u8,
+    end: u64,
+    /// The start of the first node since the last superkernel record.
+    first_start: Option<u64>,
+}
+
+fn zigzag(value: u64, base: u64) -> u64 {
+    let delta = value.wrapping_sub(base) as i64;
+    (delta << 1 ^ delta >> 63) as u64
+}
+
+/// Appends one core's records at `at`, which needs room for one item more than there are records.
+/// Returns the new end. Times must be whole ticks.
+pub fn encode_run<const NS_PER_TICK: u64>(
+    records: &[Record],
+    out: &mut [u8],
+    mut at: usize,
+) -> usize {
+    let Some(first) = records.first() else { return at };
+    let mut previous = Previous { end: first.start_ns / NS_PER_TICK, ..Previous::default() };
+    let header = [
+        &first.core.to_le_bytes()[..],
+        &(records.len() as u32).to_le_bytes(),
+        &previous.end.to_le_bytes(),
+    ];
+    for field in header {
+        out[at..][..field.len()].copy_from_slice(field);
+        at += field.len();
+    }
+    for record in records {
+        let item = &mut out[at..at + MAX_ITEM_BYTES];
+        let mut len = 2;
+        let mut put = |value: u64, bytes: usize| {
+            // The mask changes nothing, and spares a bounds check.
+            item[len & 31..][..8].copy_from_slice(&value.to_le_bytes());
+            len += bytes;
+        };
+
+        let mut flags = record.node_id.wrapping_add(1).min(NODE_FOLLOWS.into()) as u8;
+        if flags == NODE_FOLLOWS {
+            put(record.node_id.into(), 4);
+        }
+        if (record.sk_id, record.model) != (previous.sk_id, previous.model) {
+            let sk_step = i8::try_from(record.sk_id.wrapping_sub(previous.sk_id) as i32);
+            let (ids, value, bytes) =
+                match (sk_step, i8::try_from(record.model.wrapping_sub(previous.model) as i16)) {
+                    (Ok(sk), Ok(0)) => (SK_STEP, u64::from(sk as u8), 1),
+                    (Ok(sk), Ok(model)) => {
+                        (BOTH_STEP, u64::from(sk as u8) | u64::from(model as u8) << 8, 2)
+                    }
+                    _ => (IDS, u64::from(record.sk_id) | u64::from(record.model) << 32, 6),
+                };
+            flags |= ids;
+            put(value, bytes);
+        }
+        let (new_block, new_blocks) =
+            (record.block != previous.block, record.blocks != previous.blocks);
+        put(record.block.into(), new_block.into());
+        put(record.blocks.into(), new_blocks.into());
+        flags |= (BLOCK * u8::from(new_block)) | (BLOCKS * u8::from(new_blocks));
+
+        let (start, end) = (record.start_ns / NS_PER_TICK, record.end_ns / NS_PER_TICK);
+        let (a, b, first_start) = if record.is_superkernel() {
+            (
+                zigzag(start, previous.first_start.unwrap_or(previous.end)),
+                zigzag(end, previous.end),
+                None,
+            )
+        } else {
+            (zigzag(start, previous.end), end - start, previous.first_start.or(Some(start)))
+        };
+        let [a_bytes, b_bytes] = [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1);
+        put(a, a_bytes);
+        put(b, b_bytes);
+        (item[0], item[1]) = (flags, (a_bytes | b_bytes << 4) as u8);
+        at += len;
+        previous = Previous {
+            model: record.model,
+            sk_id: record.sk_id,
+            block: record.block,
+            blocks: record.blocks,
+            end,
+            first_start,
+        };
+    }
+    at
+}
+
+/// Appends the records of the run at `at` to `out` and returns where the next run starts, or
+/// `None` if the bytes are no run. `padded` is a payload followed by [`MAX_ITEM_BYTES`] zeros.
+#[cfg(feature = "read")]
+pub fn decode_run(
+    padded: &[u8],
+    mut at: usize,
+    chip: crate::data::Chip,
+    out: &mut Vec<Record>,
+) -> Option<usize> {
+    const MASKS: [u64; 16] = {
+        let mut masks = [u64::MAX; 16];
+        let mut bytes = 0;
+        while bytes < 8 {
+            masks[bytes] = (1 << (8 * bytes)) - 1;
+            bytes += 1;
+        }
+        masks
+    };
+    let word = |item: &[u8; MAX_ITEM_BYTES], at: usize| {
+        u64::from_le_bytes(*item[at & 31..].first_chunk().unwrap_or(&[0; 8]))
+    };
+    let unzigzag =
+        |value: u64, base: u64| base.wrapping_add(value >> 1 ^ (value & 1).wrapping_neg());
+
+    let header = padded.get(at..)?.first_chunk()?;
+    let (core, count) = (word(header, 0) as u16, word(header, 2) as u32);
+    let (kind, ns_per_tick) = (chip.core_kind(core)?, chip.ns_per_tick());
+    let max_ticks = i64::MAX as u64 / ns_per_tick;
+    let mut previous = Previous { end: word(header, 6), ..Previous::default() };
+    at += 14;
+    for _ in 0..count {
+        let item = padded.get(at..)?.first_chunk()?;
+        let (flags, lengths) = (item[0], usize::from(item[1]));
+        let mut len = 2;
+        let mut take = |bytes: usize| {
+            len += bytes;
+            word(item, len - bytes) & MASKS[bytes & 15]
+        };
+
+        let node_id = match flags & 15 {
+            NODE_FOLLOWS => take(4) as u32,
+            code => u32::from(code).wrapping_sub(1),
+        };
+        let (sk_id, model) = if flags & IDS == IDS {
+            (take(4) as u32, take(2) as u16)
+        } else {
+            let steps = take(usize::from((flags & IDS) >> 4));
+            (
+                previous.sk_id.wrapping_add(steps as i8 as u32),
+                previous.model.wrapping_add((steps >> 8) as i8 as u16),
+            )
+        };
+        let mut byte_or = |flag: u8, old: u8| {
+            let new = take(usize::from(flags & flag != 0)) as u8;
+            if flags & flag == 0 { old } else { new }
+        };
+        let (block, blocks) = (byte_or(BLOCK, previous.block), byte_or(BLOCKS, previous.blocks));
+        let (a, b) = (take(lengths & 15), take(lengths >> 4));
+        let (start, end, first_start) = if node_id == Record::SUPERKERNEL {
+            (
+                unzigzag(a, previous.first_start.unwrap_or(previous.end)),
+                unzigzag(b, previous.end),
+                None,
+            )
+        } else {
+            let start = unzigzag(a, previous.end);
+            (start, start.wrapping_add(b), previous.first_start.or(Some(start)))
+        };
+        if start > end || end > max_ticks || blocks == 0 {
+            return None;
+        }
+        out.push(Record {
+            start_ns: start * ns_per_tick,
+            end_ns: end * ns_per_tick,
+            sk_id,
+            node_id,
+            model,
+            core,
+            block,
+            blocks,
+            kind,
+        });
+        at += len;
+        previous = Previous { model, sk_id, block, blocks, end, first_start };
+    }
+    (at + MAX_ITEM_BYTES <= padded.len()).then_some(at)
+}

@@ -1,0 +1,383 @@
+//! Opens a capture, whole, cut, damaged or still growing.
+//!
+//! Opening reads each chunk's header and the small chunks. Records are checked and decoded only
+//! when a scan wants their time. The file is not mapped: its writer may truncate it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::ops::{ControlFlow, RangeInclusive};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::chunk::{FileHeader, HEADER_BYTES, Header, Identity, MAGIC, SYNC, VERSION, kind};
+use super::{calls, codec, host};
+use crate::data::*;
+use crate::meta::ModelMeta;
+
+const FIRST_CHUNK: u64 = size_of::<FileHeader>() as u64;
+/// The largest chunk of records, 12 times what the recorder writes.
+const MAX_RECORDS_BYTES: u32 = 4 << 20;
+/// The largest other chunk, before and after decompression.
+const MAX_CHUNK_BYTES: u32 = 256 << 20;
+/// The most that all names, gaps, windows and anchors may decompress to.
+const MAX_NOTES_BYTES: u64 = 1 << 30;
+
+/// Where a capture's bytes are.
+pub trait Storage: Send + Sync + 'static {
+    /// The number of bytes now.
+    fn size(&self) -> io::Result<u64>;
+    /// Fills `into` from `offset`.
+    fn fill(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
+}
+
+impl Storage for File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn fill(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        self.read_exact_at(into, offset)
+    }
+}
+
+impl Storage for Vec<u8> {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
+    fn fill(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        io::Read::read_exact(&mut self.get(offset as usize..).unwrap_or_default(), into)
+    }
+}
+
+fn header_in(bytes: &[u8]) -> Option<Header> {
+    let (header, _) = Header::read_from_prefix(bytes).ok()?;
+    (header.sync == SYNC && header.crc == header.own_crc()).then_some(header)
+}
+
+/// Whether a file that starts with these bytes (give 56 or more) is a capture.
+pub fn looks_like(head: &[u8]) -> bool {
+    let shared = head.len().min(MAGIC.len());
+    shared > 0 && head[..shared] == MAGIC[..shared]
+        || head.get(FIRST_CHUNK as usize..).and_then(header_in).is_some()
+}
+
+#[derive(Clone, Copy)]
+struct Chunk {
+    payload_at: u64,
+    header: Header,
+}
+
+struct Chunks<S> {
+    path: PathBuf,
+    storage: S,
+    records: Vec<Chunk>,
+    host: Vec<Chunk>,
+}
+
+/// Opens the capture at `path`, whose bytes are in `storage`.
+pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> {
+    let size = storage.size().cannot("read", path)?;
+    let mut chunks = Chunks { path: path.into(), storage, records: Vec::new(), host: Vec::new() };
+    let mut notes = Notes::default();
+    let mut head = [0; FIRST_CHUNK as usize];
+    if size >= FIRST_CHUNK {
+        chunks.storage.fill(0, &mut head).cannot("read", path)?;
+        let FileHeader { version, .. } = zerocopy::transmute!(head);
+        if FileHeader::new(version).as_bytes() != head {
+            notes.damaged_bytes += FIRST_CHUNK;
+        } else if version > VERSION {
+            return Err(FileError::new(
+                path,
+                format!(
+                    "it is a capture of version {version}, and this skprof reads up to {VERSION}"
+                ),
+                "upgrade skprof",
+            ));
+        }
+    }
+
+    let (mut at, mut closed) = (FIRST_CHUNK, false);
+    // For each stretch of unreadable bytes, the number of chunks of records before it.
+    let mut holes = Vec::new();
+    while let Some((found_at, header)) = chunks.next_header(at, size)? {
+        if found_at > at {
+            notes.damaged_bytes += found_at - at;
+            holes.push(chunks.records.len());
+        }
+        let chunk = Chunk { payload_at: found_at + HEADER_BYTES as u64, header };
+        at = chunk.payload_at + u64::from(header.len);
+        closed = header.kind == kind::END;
+        if at > size {
+            break;
+        }
+        match header.kind {
+            kind::RECORDS => chunks.records.push(chunk),
+            kind::HOST | kind::CALLS => chunks.host.push(chunk),
+            kind::IDENTITY..=kind::ANCHOR => {
+                let plain = chunks.decompress(&chunk)?;
+                notes.plain_bytes += plain.as_ref().map_or(0, Vec::len) as u64;
+                if notes.plain_bytes > MAX_NOTES_BYTES {
+                    return Err(FileError::new(
+                        path,
+                        "its names and gaps are over the limit of 1 GiB",
+                        "record a shorter window",
+                    ));
+                }
+                if plain.and_then(|json| notes.add(header.kind, &json)).is_none() {
+                    notes.damaged_bytes += u64::from(header.len);
+                    // Gaps are the only notes whose loss could make missing records look present.
+                    if header.kind == kind::GAPS {
+                        holes.push(chunks.records.len());
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(notes.into_recording(chunks, &holes, !(closed && at == size)))
+}
+
+/// The process as the capture last describes it, since its rank may be set at any time. This reads
+/// only the headers of the other chunks.
+pub fn latest_process(
+    path: &Path,
+    storage: impl Storage,
+) -> Result<Option<ProcessInfo>, FileError> {
+    let size = storage.size().cannot("read", path)?;
+    let chunks = Chunks { path: path.into(), storage, records: Vec::new(), host: Vec::new() };
+    let mut latest = None;
+    let mut at = FIRST_CHUNK;
+    while let Some((found_at, header)) = chunks.next_header(at, size)? {
+        let chunk = Chunk { payload_at: found_at + HEADER_BYTES as u64, header };
+        at = chunk.payload_at + u64::from(header.len);
+        if header.kind == kind::IDENTITY
+            && at <= size
+            && let Some(json) = chunks.decompress(&chunk)?
+            && let Ok(identity) = serde_json::from_slice::<Identity>(&json)
+        {
+            latest = Some(identity.process);
+        }
+    }
+    Ok(latest)
+}
+
+/// What the small chunks say.
+#[derive(Default)]
+struct Notes {
+    identity: Option<Identity>,
+    names: Names,
+    gaps: Vec<Gap>,
+    windows: BTreeMap<u32, Window>,
+    anchors: Vec<Anchor>,
+    plain_bytes: u64,
+    damaged_bytes: u64,
+}
+
+impl Notes {
+    fn add(&mut self, kind: u16, json: &[u8]) -> Option<()> {
+        fn parse<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
+            serde_json::from_slice(json).ok()
+        }
+        match kind {
+            kind::IDENTITY => self.identity = Some(parse(json)?),
+            kind::NAMES => parse::<ModelMeta>(json)?.add_to(&mut self.names),
+            kind::GAPS => self.gaps.extend(parse::<Vec<Gap>>(json)?),
+            kind::WINDOW => {
+                self.windows.extend([parse(json).map(|window: Window| (window.index, window))?])
+            }
+            _ => self.anchors.push(parse(json)?),
+        }
+        Some(())
+    }
+
+    fn into_recording(
+        mut self,
+        chunks: Chunks<impl Storage>,
+        holes: &[usize],
+        cut: bool,
+    ) -> Recording {
+        let headers = || chunks.records.iter().map(|chunk| &chunk.header);
+        let damage = |from_ns, to_ns| Gap {
+            cause: GapCause::Damaged,
+            core: None,
+            from_ns,
+            to_ns,
+            lost: None,
+        };
+        for &before in holes {
+            let from_ns =
+                before.checked_sub(1).map_or(0, |last| chunks.records[last].header.first_ns);
+            self.gaps.push(damage(
+                from_ns,
+                chunks.records.get(before).map(|next| next.header.last_ns.max(from_ns)),
+            ));
+        }
+        let mut warnings = Vec::new();
+        if self.damaged_bytes > 0 {
+            warnings.push(format!(
+                "{} bytes of the capture are damaged and were skipped; the rest was read",
+                self.damaged_bytes
+            ));
+            if holes.is_empty() {
+                // No record is missing, but a damaged file must not pass for a complete one.
+                self.gaps.push(Gap { lost: Some(0), ..damage(0, Some(0)) });
+            }
+        }
+        if cut {
+            warnings.push(
+                "the capture is cut short or still being written; every whole chunk was read"
+                    .into(),
+            );
+        }
+        let Identity { process, device } = self.identity.unwrap_or_else(|| Identity {
+            process: ProcessInfo::default(),
+            device: DeviceInfo {
+                arch: headers().next().map(|header| header.arch),
+                ..DeviceInfo::default()
+            },
+        });
+        self.anchors.sort_by_key(|anchor| anchor.host_ns);
+        Recording {
+            path: chunks.path.clone(),
+            kind: RecordingKind::Capture,
+            process,
+            device,
+            names: self.names,
+            gaps: self.gaps,
+            windows: self.windows.into_values().collect(),
+            anchors: self.anchors,
+            cut,
+            warnings,
+            records: headers().map(|header| u64::from(header.count)).sum(),
+            span_ns: headers()
+                .map(|header| header.first_ns)
+                .min()
+                .zip(headers().map(|header| header.last_ns).max()),
+            source: Box::new(chunks),
+        }
+    }
+}
+
+impl<S: Storage> Chunks<S> {
+    /// The first sound header at or after `at`, and where it is.
+    fn next_header(&self, mut at: u64, size: u64) -> Result<Option<(u64, Header)>, FileError> {
+        let mut window = vec![0; HEADER_BYTES];
+        while at + HEADER_BYTES as u64 <= size {
+            window.truncate((size - at).try_into().unwrap_or(usize::MAX));
+            self.storage.fill(at, &mut window).cannot("read", &self.path)?;
+            let mut found = memchr::memmem::find_iter(&window, &SYNC)
+                .filter_map(|offset| Some((at + offset as u64, header_in(&window[offset..])?)));
+            if let Some(found) = found.next() {
+                return Ok(Some(found));
+            }
+            at += (window.len() - HEADER_BYTES + 1) as u64;
+            window.resize((2 * window.len()).min(1 << 20), 0);
+        }
+        Ok(None)
+    }
+
+    /// Reads a payload of at most `limit` bytes into `into`. False if it is damaged.
+    fn payload(&self, chunk: &Chunk, limit: u32, into: &mut Vec<u8>) -> Result<bool, FileError> {
+        if chunk.header.len > limit {
+            return Ok(false);
+        }
+        into.resize(chunk.header.len as usize, 0);
+        self.storage.fill(chunk.payload_at, into).cannot("read", &self.path)?;
+        Ok(crc32fast::hash(into) == chunk.header.payload_crc)
+    }
+
+    fn decompress(&self, chunk: &Chunk) -> Result<Option<Vec<u8>>, FileError> {
+        let mut packed = Vec::new();
+        if !self.payload(chunk, MAX_CHUNK_BYTES, &mut packed)? {
+            return Ok(None);
+        }
+        // LZ4 cannot expand more than 255 times, so a larger claim is refused before allocating.
+        let limit = (MAX_CHUNK_BYTES as usize).min(packed.len() * 255);
+        let sized =
+            lz4_flex::block::uncompressed_size(&packed).ok().filter(|&(size, _)| size <= limit);
+        Ok(sized.and_then(|(size, block)| lz4_flex::decompress(block, size).ok()))
+    }
+}
+
+/// Each chunk with the earliest start of all that follow it.
+fn with_horizons<'a>(
+    chunks: impl DoubleEndedIterator<Item = &'a Chunk>,
+) -> impl Iterator<Item = (&'a Chunk, u64)> {
+    let mut horizon_ns = u64::MAX;
+    let backwards = chunks.rev().map(|chunk| {
+        let after_ns = horizon_ns;
+        horizon_ns = horizon_ns.min(chunk.header.first_ns);
+        (chunk, after_ns)
+    });
+    backwards.collect::<Vec<_>>().into_iter().rev()
+}
+
+/// Decodes a payload whose checksum holds, if it agrees with its header.
+fn decode_records(header: &Header, payload: &mut Vec<u8>, out: &mut Vec<Record>) -> Option<()> {
+    let (chip, len) = (Chip::from_arch(header.arch)?, payload.len());
+    payload.resize(len + codec::MAX_ITEM_BYTES, 0);
+    let mut at = 0;
+    while at < len {
+        at = codec::decode_run(payload, at, chip, out)?;
+    }
+    let in_span = out.iter().fold(true, |so_far, record| {
+        so_far & (record.start_ns >= header.first_ns) & (record.end_ns <= header.last_ns)
+    });
+    (in_span && out.len() == header.count as usize).then_some(())
+}
+
+impl<S: Storage> Source for Chunks<S> {
+    fn scan(
+        &self,
+        range_ns: RangeInclusive<u64>,
+        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        let wanted = self.records.iter().filter(|chunk| {
+            chunk.header.first_ns <= *range_ns.end() && chunk.header.last_ns >= *range_ns.start()
+        });
+        let (mut payload, mut records) = (Vec::new(), Vec::new());
+        for (chunk, horizon_ns) in with_horizons(wanted) {
+            let header = &chunk.header;
+            records.clear();
+            let sound = self.payload(chunk, MAX_RECORDS_BYTES, &mut payload)?
+                && decode_records(header, &mut payload, &mut records).is_some();
+            let damage = (!sound).then_some(Gap {
+                cause: GapCause::Damaged,
+                core: None,
+                from_ns: header.first_ns,
+                to_ns: Some(header.last_ns.max(header.first_ns)),
+                lost: Some(header.count.into()),
+            });
+            if visit(Batch { records: if sound { &records } else { &[] }, horizon_ns, damage })
+                .is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn scan_host(
+        &self,
+        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        for (chunk, horizon_ns) in with_horizons(self.host.iter()) {
+            let decode =
+                if chunk.header.kind == kind::CALLS { calls::decode } else { host::decode };
+            let events = self
+                .decompress(chunk)?
+                .and_then(|plain| decode(&plain, chunk.header.count as usize));
+            let lost = if events.is_none() { chunk.header.count.into() } else { 0 };
+            if visit(HostBatch { events: &events.unwrap_or_default(), horizon_ns, lost }).is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

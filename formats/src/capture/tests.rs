@@ -1,0 +1,231 @@
+use std::ops::{ControlFlow, RangeInclusive};
+use std::path::Path;
+
+use proptest::prelude::*;
+use skprof_sim::Workload;
+use zerocopy::IntoBytes;
+
+use super::chunk::{FileHeader, Header, kind};
+use super::*;
+use crate::data::*;
+use crate::simulated;
+
+fn read(bytes: &[u8], range_ns: RangeInclusive<u64>) -> (Recording, Vec<Record>) {
+    let mut recording = open(Path::new("c.skcap"), bytes.to_vec()).unwrap();
+    let (mut records, mut horizon_ns) = (Vec::new(), 0);
+    let scanned = recording.source.scan(range_ns, &mut |batch| {
+        assert!(batch.records.iter().all(|record| record.start_ns >= horizon_ns));
+        horizon_ns = batch.horizon_ns;
+        records.extend(batch.records);
+        recording.gaps.extend(batch.damage);
+        ControlFlow::Continue(())
+    });
+    scanned.unwrap();
+    (recording, records)
+}
+
+/// Three chunks of 48 records each, and where each of them ends.
+fn small() -> (Vec<u8>, Vec<Record>, Vec<usize>) {
+    let workload = Workload { superkernels: 1, ..Workload::default() };
+    let mut encoder =
+        Encoder::new(workload.chip, &ProcessInfo::default(), &simulated::device(&workload));
+    encoder.names(&simulated::names(&workload));
+    let (mut all, mut ends) = (Vec::new(), Vec::new());
+    for launch in workload.launches(3) {
+        let records: Vec<_> = simulated::records(&workload, &launch).take(48).collect();
+        records.chunks(1).for_each(|run| encoder.records(run));
+        encoder.end_records();
+        all.extend(records);
+        ends.push(encoder.ready().len());
+    }
+    encoder.end();
+    (encoder.ready().clone(), all, ends)
+}
+
+#[test]
+fn everything_round_trips() {
+    let workload = Workload::default();
+    let process = ProcessInfo {
+        host: Some("h".into()),
+        pid: Some(1),
+        rank: Some(2),
+        run_id: Some("r".into()),
+    };
+    let gap =
+        Gap { cause: GapCause::Recycled, core: Some(3), from_ns: 1, to_ns: Some(2), lost: None };
+    let window = Window { index: 1, from_ns: 5, to_ns: Some(9), records: 4 };
+    let anchor = Anchor { device_ns: 1, host_ns: 2, wall_ns: u64::MAX, error_ns: 4 };
+    use HostEventKind::*;
+    let events = [
+        Range { end_ns: 9 },
+        OwnRange { end_ns: 7 },
+        Mark,
+        Counter(-0.5),
+        GraphLaunch { device: 3 },
+        ThreadName,
+    ]
+    .map(|kind| HostEvent { thread: 4, time_ns: 7, name: "a\"\n".into(), kind });
+    let mut encoder = Encoder::new(workload.chip, &process, &simulated::device(&workload));
+    encoder.names(&simulated::names(&workload));
+    encoder.gaps(&[gap]);
+    encoder.window(&Window { to_ns: None, ..window });
+    encoder.window(&window);
+    encoder.anchor(&anchor);
+    encoder.host_events(&events);
+    Header { kind: 999, ..Header::default() }.frame(b"from a later release", encoder.ready());
+    encoder.end();
+
+    let (recording, _) = read(encoder.ready(), ALL_TIME);
+    assert_eq!(
+        (recording.process.clone(), recording.device.clone(), recording.names.clone()),
+        (process, simulated::device(&workload), simulated::names(&workload))
+    );
+    assert_eq!(
+        (recording.gaps.clone(), recording.windows.clone(), recording.anchors.clone()),
+        (vec![gap], vec![window], vec![anchor])
+    );
+    assert!(!recording.cut && recording.warnings.is_empty());
+    assert_eq!(host_events(&recording), events);
+}
+
+fn host_events(recording: &Recording) -> Vec<HostEvent> {
+    let mut found = Vec::new();
+    let scanned = recording.source.scan_host(&mut |batch| {
+        found.extend_from_slice(batch.events);
+        ControlFlow::Continue(())
+    });
+    scanned.map(|()| found).unwrap()
+}
+
+/// The file was made from the specification in the docs, not by our encoder.
+#[test]
+fn version_1_is_read_with_every_kind_of_chunk_and_record() {
+    let (recording, records) =
+        read(include_bytes!("../../../tests/compat/v1/every_chunk.skcap"), ALL_TIME);
+    let fields = records
+        .iter()
+        .map(|it| (it.model, it.sk_id, it.node_id, it.block, it.blocks, it.start_ns, it.end_ns));
+    let whole = Record::SUPERKERNEL;
+    assert!(fields.eq([
+        (1, 7, 0, 0, 1, 2020, 2360),
+        (1, 7, whole, 0, 1, 2000, 2400),
+        (2, 70_000, 300, 4, 5, 3600, 9000),
+        (2, 69_999, whole, 4, 5, 3600, 9000)
+    ]));
+    assert_eq!(
+        (recording.process.rank, recording.device.logical_id, recording.cut),
+        (Some(2), Some(5), false)
+    );
+    assert_eq!(recording.names.node(1, 7, 0).unwrap().tensors[0].shape, [4, 8]);
+    assert!(
+        recording
+            .gaps
+            .iter()
+            .map(|gap| (gap.cause, gap.lost))
+            .eq([(GapCause::Overrun, Some(6)), (GapCause::DiskBudget, None)])
+    );
+    assert_eq!((recording.windows[0].to_ns, recording.anchors[0].error_ns), (Some(9000), 30));
+    use HostEventKind::*;
+    let kinds = [
+        Range { end_ns: 561 },
+        OwnRange { end_ns: 67 },
+        Mark,
+        Counter(1.5),
+        GraphLaunch { device: 3 },
+        ThreadName,
+    ];
+    assert!(host_events(&recording).iter().map(|event| event.kind).eq(kinds));
+}
+
+#[test]
+fn a_decode_takes_under_eight_bytes_a_record_on_both_chips() {
+    for chip in Chip::ALL {
+        let workload = Workload { chip, superkernels: 637, ..Workload::default() };
+        let mut bytes = Vec::new();
+        simulated::write_capture(&workload, 2, 0, &mut bytes);
+        let (_, mut records) = read(&bytes, ALL_TIME);
+        assert!(
+            bytes.len() < 8 * records.len(),
+            "{} bytes for {} records",
+            bytes.len(),
+            records.len()
+        );
+        records.sort_by_key(|record| record.core);
+        assert!(records == simulated::records_by_core(&workload, 2).concat());
+    }
+}
+
+#[test]
+fn a_cut_at_any_byte_yields_every_whole_chunk() {
+    let (bytes, all, ends) = small();
+    for len in 0..=bytes.len() {
+        let (recording, records) = read(&bytes[..len], ALL_TIME);
+        assert_eq!(records, all[..48 * ends.partition_point(|&end| end <= len)]);
+        assert_eq!(recording.cut, len < bytes.len());
+    }
+}
+
+#[test]
+fn damage_at_any_byte_costs_only_its_chunk_and_is_reported() {
+    let (bytes, all, ends) = small();
+    for at in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 0x10;
+        let (recording, records) = read(&damaged, ALL_TIME);
+        let mut others = all.clone();
+        if records.len() < all.len() {
+            let chunk = ends.partition_point(|&end| end <= at);
+            others.drain(48 * chunk..48 * (chunk + 1));
+        }
+        assert_eq!(records, others);
+        assert!(looks_like(&damaged) && (recording.cut || !recording.gaps.is_empty()), "byte {at}");
+    }
+}
+
+#[test]
+fn a_time_range_leaves_other_chunks_undecoded() {
+    let (mut bytes, all, ends) = small();
+    bytes[ends[0] - 1] ^= 1;
+    let (recording, records) = read(&bytes, all[50].start_ns..=all[50].end_ns);
+    assert_eq!((&records[..], recording.gaps), (&all[48..96], vec![]));
+}
+
+#[test]
+fn a_newer_version_is_refused() {
+    let error = open(Path::new("c"), FileHeader::new(2).as_bytes().to_vec()).err().unwrap();
+    assert!(error.to_string().contains("version 2") && error.remedy == "upgrade skprof");
+}
+
+#[test]
+fn a_chunk_that_claims_to_be_huge_is_damage() {
+    let mut bytes = FileHeader::new(1).as_bytes().to_vec();
+    Header { kind: kind::NAMES, ..Header::default() }.frame(&[0xFF; 16], &mut bytes);
+    Header { kind: kind::RECORDS, arch: 2201, count: u32::MAX, ..Header::default() }
+        .frame(&[0, 0, 255, 255, 255, 255], &mut bytes);
+    let (recording, records) = read(&bytes, ALL_TIME);
+    assert!(records.is_empty() && recording.gaps.len() == 2);
+}
+
+proptest! {
+    #[test]
+    fn any_records_round_trip(raw in prop::collection::vec((any::<[u64; 5]>(), any::<[u8; 7]>()), 1..40)) {
+        let records: Vec<_> = raw.into_iter().map(|(words, bytes)| {
+            let [start, length, sk, node, model] = std::array::from_fn(|at| words[at] >> 2 >> (bytes[at] % 64));
+            Record {
+                start_ns: start,
+                end_ns: start + length,
+                sk_id: sk as u32,
+                node_id: (node as u32).wrapping_sub(1),
+                model: model as u16,
+                core: 107,
+                block: bytes[5],
+                blocks: bytes[6].max(1),
+                kind: CoreKind::Vector,
+            }
+        }).collect();
+        let mut encoder = Encoder::new(Chip::Arch3510, &ProcessInfo::default(), &DeviceInfo::default());
+        encoder.records(&records);
+        encoder.end();
+        prop_assert_eq!(read(encoder.ready(), ALL_TIME).1, records);
+    }
+}

@@ -1,0 +1,32 @@
+//! Plain data. Time is in integer nanoseconds throughout.
+
+mod clock;
+mod error;
+mod graph;
+mod host;
+mod identity;
+mod loss;
+mod name;
+mod names;
+mod queues;
+mod record;
+#[cfg(feature = "read")]
+mod recording;
+mod tensor;
+mod unrecorded;
+
+pub use clock::{Anchor, Window};
+pub use error::{FileError, IoContext};
+pub use graph::{FusedInto, Graph, GraphTask, GraphTaskKind, Placement, one_a_line};
+pub use host::{CallArguments, HostEvent, HostEventKind};
+pub use identity::{DeviceInfo, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
+pub use loss::{Gap, GapCause, Loss};
+pub use name::{Name, printable};
+pub use names::{KernelType, Names, Node, Superkernel, kernel_type};
+pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
+pub use record::{Record, RecordFields};
+#[cfg(feature = "read")]
+pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};
+pub use skprof_kernel_abi::{Chip, CoreKind};
+pub use tensor::Tensor;
+pub use unrecorded::UnrecordedCause;

@@ -1,0 +1,146 @@
+//! What the ids in a record stand for.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Graph, Name, Queues, Tensor};
+
+/// The cores that a kernel runs on. The numbers are those of CANN's `SkKernelType`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum KernelType {
+    /// Cube cores only.
+    #[serde(rename = "AIC_ONLY")]
+    AicOnly = 1,
+    /// Vector cores only.
+    #[serde(rename = "AIV_ONLY")]
+    AivOnly = 2,
+    /// A mixed kernel with only a Vector part.
+    #[serde(rename = "MIX_AIV_1_0")]
+    MixAiv10 = 3,
+    /// A mixed kernel with only a Cube part.
+    #[serde(rename = "MIX_AIC_1_0")]
+    MixAic10 = 4,
+    /// One Vector core for each Cube core.
+    #[serde(rename = "MIX_AIC_1_1")]
+    MixAic11 = 5,
+    /// Two Vector cores for each Cube core.
+    #[serde(rename = "MIX_AIC_1_2")]
+    MixAic12 = 6,
+}
+
+/// The type with this `SkKernelType` number. It is no method, since `KernelType` is public API.
+pub fn kernel_type(code: u32) -> Option<KernelType> {
+    use KernelType::*;
+    [AicOnly, AivOnly, MixAiv10, MixAic10, MixAic11, MixAic12]
+        .into_iter()
+        .find(|&kind| kind as u32 == code)
+}
+
+/// One fused kernel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    /// Its position in the superkernel's task list.
+    pub id: u32,
+    /// The kernel's name.
+    pub name: Name,
+    /// The blocks that it was compiled for; 0 if unknown.
+    #[serde(default)]
+    pub num_blocks: u32,
+    /// The cores that it runs on, if the compiler said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel_type: Option<KernelType>,
+    /// The stream that it was on before fusion, if the compiler said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stream_id: Option<u32>,
+    /// Its inputs and outputs, if the compiler gave a shape blob.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tensors: Vec<Tensor>,
+}
+
+/// One superkernel of a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Superkernel {
+    /// Its scope id.
+    pub id: u32,
+    /// Its name.
+    pub name: Name,
+    /// Its kernel nodes in order of id. Other tasks take an id but are not listed.
+    #[serde(default)]
+    pub nodes: Vec<Node>,
+    /// Its task queues, if its device args were seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queues: Option<Box<Queues>>,
+}
+
+impl Superkernel {
+    /// The node with this id.
+    pub fn node(&self, id: u32) -> Option<&Node> {
+        self.nodes.binary_search_by_key(&id, |node| node.id).ok().map(|at| &self.nodes[at])
+    }
+}
+
+/// One compiled graph.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Model {
+    /// Its id, such as `48_1`.
+    pub id: Arc<Name>,
+    /// Its superkernels by scope id.
+    pub superkernels: BTreeMap<u32, Arc<Superkernel>>,
+    /// Its graph, if the preload saw it.
+    pub graph: Option<Arc<Graph>>,
+}
+
+/// The name tables of a process. A clone shares the names themselves.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Names {
+    /// The models by index.
+    pub models: BTreeMap<u16, Model>,
+}
+
+impl Names {
+    /// Adds a superkernel or replaces the one with its id. Its nodes must be in order of id.
+    pub fn insert(&mut self, index: u16, model_id: &Arc<Name>, superkernel: Arc<Superkernel>) {
+        self.model_mut(index, model_id).superkernels.insert(superkernel.id, superkernel);
+    }
+
+    /// A model, which is added if it is new.
+    pub fn model_mut(&mut self, index: u16, id: &Arc<Name>) -> &mut Model {
+        self.models.entry(index).or_insert_with(|| Model { id: id.clone(), ..Model::default() })
+    }
+
+    /// A registered superkernel.
+    pub fn superkernel(&self, model: u16, sk_id: u32) -> Option<&Superkernel> {
+        self.models.get(&model)?.superkernels.get(&sk_id).map(|superkernel| &**superkernel)
+    }
+
+    /// A registered node.
+    pub fn node(&self, model: u16, sk_id: u32, node_id: u32) -> Option<&Node> {
+        self.superkernel(model, sk_id)?.node(node_id)
+    }
+
+    /// A model's id, or `model_<index>`.
+    pub fn model_label(&self, model: u16) -> Cow<'_, str> {
+        label(self.models.get(&model).map(|model| &*model.id), "model", model.into())
+    }
+
+    /// A superkernel's name, or `sk_<id>`.
+    pub fn superkernel_label(&self, model: u16, sk_id: u32) -> Cow<'_, str> {
+        label(self.superkernel(model, sk_id).map(|superkernel| &superkernel.name), "sk", sk_id)
+    }
+
+    /// A node's name, or `node_<id>`.
+    pub fn node_label(&self, model: u16, sk_id: u32, node_id: u32) -> Cow<'_, str> {
+        label(self.node(model, sk_id, node_id).map(|node| &node.name), "node", node_id)
+    }
+}
+
+fn label<'a>(name: Option<&'a Name>, placeholder: &str, id: u32) -> Cow<'a, str> {
+    match name {
+        Some(name) if !name.is_empty() => Cow::Borrowed(name),
+        _ => format!("{placeholder}_{id}").into(),
+    }
+}

@@ -1,0 +1,173 @@
+//! Simulated recordings for tests and benchmarks, made without the recorder.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use skprof_kernel_abi::{DeviceArgs, EventConfig};
+use skprof_sim::{Cores, Kernel, Launch, Machine, Visibility, Workload};
+use zerocopy::IntoBytes;
+
+use crate::capture;
+use crate::data::*;
+use crate::meta::{self, DeviceMeta, Meta, ModelMeta};
+
+/// The workload's device, with slots of 1 MiB.
+pub fn device(workload: &Workload) -> DeviceInfo {
+    DeviceInfo { soc: workload.soc().into(), core_size: 1 << 20, ..DeviceInfo::default() }
+}
+
+/// The workload's name tables. A model's index is its position.
+pub fn names(workload: &Workload) -> Names {
+    let mut names = Names::default();
+    for (index, graph) in (0..).zip(workload.graphs()) {
+        let model_id = Arc::new(Name::new(&graph.id));
+        for superkernel in graph.superkernels {
+            let nodes = (0..).zip(&superkernel.nodes).filter_map(|(id, node)| {
+                node.as_ref().map(|node| Node {
+                    id,
+                    name: Name::new(&node.name),
+                    num_blocks: node.num_blocks(),
+                    kernel_type: kernel_type(node.kernel_type.into()),
+                    stream_id: Some(node.stream_id()),
+                    tensors: crate::shape::Blob::parse(&node.shape_blob()).unwrap().tensors(),
+                })
+            });
+            names.insert(
+                index,
+                &model_id,
+                Arc::new(Superkernel {
+                    queues: None,
+                    id: superkernel.id.into(),
+                    name: Name::new(&superkernel.name),
+                    nodes: nodes.collect(),
+                }),
+            );
+        }
+    }
+    names
+}
+
+/// The true records of a launch.
+pub fn records<'a>(
+    workload: &Workload,
+    launch: &'a Launch,
+) -> impl Iterator<Item = Record> + use<'a> {
+    let chip = workload.chip;
+    launch.events.iter().map(move |event| Record {
+        start_ns: event.start_ticks * chip.ns_per_tick(),
+        end_ns: event.end_ticks * chip.ns_per_tick(),
+        sk_id: launch.sk_id.into(),
+        node_id: event.node_id,
+        model: launch.model as u16,
+        core: event.core,
+        block: event.block,
+        blocks: event.blocks,
+        kind: chip.core_kind(event.core).unwrap(),
+    })
+}
+
+/// The true records of the first `steps` steps, indexed by core.
+pub fn records_by_core(workload: &Workload, steps: u64) -> Vec<Vec<Record>> {
+    let mut cores = vec![Vec::new(); workload.chip.slots().into()];
+    for launch in workload.launches(steps) {
+        records(workload, &launch).for_each(|record| cores[usize::from(record.core)].push(record));
+    }
+    cores
+}
+
+/// All of a recording's records, core after core.
+pub fn scan_by_core(recording: &Recording) -> Vec<Record> {
+    let mut records = Vec::<Record>::new();
+    let scanned = recording.source.scan(ALL_TIME, &mut |batch| {
+        records.extend(batch.records);
+        ControlFlow::Continue(())
+    });
+    scanned.unwrap();
+    records.sort_by_key(|record| record.core);
+    records
+}
+
+/// Streams a lossless capture of `steps` steps, as polls 50 ms apart would leave it.
+pub fn write_capture(workload: &Workload, steps: u64, rank: u32, out: &mut impl Write) {
+    let process = ProcessInfo {
+        host: Some("simulated".into()),
+        pid: Some(rank + 1),
+        rank: Some(rank),
+        run_id: Some(format!("simulated-{rank}")),
+    };
+    let mut encoder = capture::Encoder::new(workload.chip, &process, &device(workload));
+    encoder.names(&names(workload));
+    let mut cores = vec![Vec::new(); workload.chip.slots().into()];
+    let mut launches = workload.launches(steps).peekable();
+    let mut poll_ns = workload.start_ns;
+    while launches.peek().is_some() {
+        poll_ns += 50_000_000;
+        while let Some(launch) = launches.next_if(|launch| launch.end_ns < poll_ns) {
+            records(workload, &launch)
+                .for_each(|record| cores[usize::from(record.core)].push(record));
+        }
+        for run in &mut cores {
+            encoder.records(run);
+            run.clear();
+        }
+        encoder.end_records();
+        out.write_all(encoder.ready()).unwrap();
+        encoder.ready().clear();
+    }
+    encoder.end();
+    out.write_all(encoder.ready()).unwrap();
+}
+
+/// A dump of `steps` steps, as the stock kernel and the stock recorder would leave it.
+pub fn dump(workload: &Workload, steps: u64, slot_bytes: u32) -> (Vec<u8>, Meta) {
+    let (machine, len) =
+        (Machine::new(workload.soc()), usize::from(workload.chip.slots()) * slot_bytes as usize);
+    machine.set_device(0).unwrap();
+    let address = machine.malloc(len).unwrap();
+    machine.memset(address, 0, len).unwrap();
+    let mut cores = Cores::new(machine.clone(), Kernel::Stock, Visibility::Immediate);
+    let mut args = workload.graphs()[0].superkernels[0].device_args();
+    for launch in workload.launches(steps) {
+        let config =
+            EventConfig::enabled(address, slot_bytes, launch.model as u64, launch.sk_id.into());
+        DeviceArgs::new(args.as_mut_bytes()).unwrap().patch(0, config);
+        cores.run(args.as_mut_bytes(), &launch.events, |_| {});
+    }
+    let info = DeviceInfo { core_size: slot_bytes, ..device(workload) };
+    let meta = Meta {
+        version: meta::VERSION,
+        run: None,
+        process: ProcessInfo::default(),
+        devices: vec![DeviceMeta { info, recorded: None }],
+        models: ModelMeta::list(&names(workload)),
+    };
+    (machine.with_memory(address, len, |memory| memory.to_vec()).unwrap(), meta)
+}
+
+/// A source with host events added, which it serves a few at a time.
+pub struct WithHost(pub Box<dyn Source>, pub Vec<HostEvent>);
+
+impl Source for WithHost {
+    fn scan(
+        &self,
+        range_ns: std::ops::RangeInclusive<u64>,
+        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        self.0.scan(range_ns, visit)
+    }
+
+    fn scan_host(
+        &self,
+        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        let mut horizon_ns = u64::MAX;
+        let batches = self.1.chunks(3).rev().map(|events| {
+            let batch = HostBatch { events, horizon_ns, lost: 0 };
+            horizon_ns = events.iter().map(|it| it.time_ns).fold(horizon_ns, u64::min);
+            batch
+        });
+        let _ = batches.collect::<Vec<_>>().into_iter().rev().try_for_each(visit);
+        Ok(())
+    }
+}
