@@ -56,19 +56,22 @@ fn provide_preload() {
         println!("cargo::rerun-if-changed={source}");
     }
     let out_dir = PathBuf::from(variable("OUT_DIR"));
-    let library = match build_preload(&out_dir) {
-        Ok(library) => library,
+    let (library, failure) = match build_preload(&out_dir) {
+        Ok(library) => (library, String::new()),
         // A program that depends on this crate, perhaps from a vendored copy, must still build.
-        // An empty file makes `skprof record` say what is wrong.
+        // `skprof record` then says what is wrong, since cargo may hide these warnings.
         Err(cause) => {
             println!("cargo::warning=`skprof record` will not work; the preload was not built:");
             for line in cause.lines() {
                 println!("cargo::warning={line}");
             }
-            Vec::new()
+            // A file that does not exist makes the next build try again.
+            println!("cargo::rerun-if-changed={}", out_dir.join("never").display());
+            (Vec::new(), cause)
         }
     };
     fs::write(out_dir.join("libskprof_preload.so"), library).expect("OUT_DIR must be writable");
+    fs::write(out_dir.join("preload_failure.txt"), failure).expect("OUT_DIR must be writable");
 }
 
 fn build_preload(out_dir: &Path) -> Result<Vec<u8>, String> {

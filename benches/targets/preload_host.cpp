@@ -91,17 +91,29 @@ double cost_of(Call call) {
     return best;
 }
 
-// Reading the clock; then a synchronise, a copy, a launch and a replay.
-std::vector<double> calls(void *stream) {
-    void *graph = capture(stream, 1, "scope");
-    assert(aclskOptimize(graph, nullptr) == 0);
+// Reading the clock; then a synchronise, a copy, a launch and a replay. Four streams and four
+// graphs take turns.
+std::vector<double> calls() {
+    constexpr unsigned TURNS = 4;
+    void *streams[TURNS];
+    void *graphs[TURNS];
+    for (unsigned at = 0; at < TURNS; ++at) {
+        assert(aclrtCreateStream(&streams[at]) == 0);
+        graphs[at] = capture(streams[at], 1, "scope");
+        assert(aclskOptimize(graphs[at], nullptr) == 0);
+    }
+    unsigned turn = 0;
+    const auto stream = [&] { return streams[++turn % TURNS]; };
     timespec now;
     return {
         cost_of([&] { clock_gettime(CLOCK_MONOTONIC_RAW, &now); }),
-        cost_of([&] { aclrtSynchronizeStream(stream); }),
-        cost_of([&] { aclrtMemcpyAsync(nullptr, 8, nullptr, 8, 1, stream); }),
-        cost_of([&] { aclrtLaunchKernel(nullptr, 8, nullptr, 32, stream); }),
-        cost_of([&] { aclmdlRIExecuteAsync(graph, stream); }),
+        cost_of([&] { aclrtSynchronizeStream(stream()); }),
+        cost_of([&] { aclrtMemcpyAsync(nullptr, 8, nullptr, 8, 1, stream()); }),
+        cost_of([&] { aclrtLaunchKernel(nullptr, 8, nullptr, 32, stream()); }),
+        cost_of([&] {
+            void *const next = stream();
+            aclmdlRIExecuteAsync(graphs[turn % TURNS], next);
+        }),
     };
 }
 
@@ -128,7 +140,7 @@ int main(int, char **words) {
     assert(aclrtSetDevice(0) == 0 && aclrtCreateStream(&stream) == 0);
     const std::string role = words[1];
     const std::vector<double> figures =
-        role == "calls" ? calls(stream)
+        role == "calls" ? calls()
                         : compile(stream, std::stoi(words[2]), role == "fused" ? "scope" : nullptr);
     const char *separator = "[";
     for (const double figure : figures) {

@@ -9,6 +9,8 @@ use fastrand::Rng;
 pub enum Call {
     /// `aclrtMalloc`.
     Malloc,
+    /// `aclrtSetCurrentContext`.
+    Bind,
     /// `aclrtMemset`.
     Memset,
     /// `aclrtMemcpy` to the host.
@@ -40,7 +42,8 @@ impl Faults {
     /// How long this call is delayed, and whether it then fails.
     pub(crate) fn draw(&mut self, call: Call) -> (Duration, bool) {
         let mut rng = Rng::with_seed(self.seed);
-        let mut chance = |per_mille| call != Call::Malloc && rng.u32(..1000) < per_mille;
+        let moves_bytes = !matches!(call, Call::Malloc | Call::Bind);
+        let mut chance = |per_mille| moves_bytes && rng.u32(..1000) < per_mille;
         let delay = if chance(self.delay_per_mille) { self.delay } else { Duration::ZERO };
         let mut fails = chance(self.fail_per_mille);
         self.seed = rng.get_seed();

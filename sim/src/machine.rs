@@ -50,7 +50,7 @@ pub(crate) struct State {
     capturing: bool,
     /// Captures that hold up one device only, counted by device.
     device_captures: BTreeMap<i32, u32>,
-    faults: Faults,
+    pub faults: Faults,
     traffic: Traffic,
     pub violations: Vec<String>,
     /// Each device's counter minus the host's clock.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use skprof_formats::data::UnrecordedCause;
 
-use crate::device::{Acl, DeviceLife, Driver, Listener, Msprof, ProfilerCommand};
+use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, ForkLocal, lock};
 use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
@@ -233,11 +233,11 @@ impl DeviceLife for Hooks {
     }
 
     fn before_reset(device: i32) {
-        with_recorder(|_, recorder| recorder.before_context_ends(device));
+        with_recorder(|_, recorder| recorder.before_context_ends(device, Ending::Reset));
     }
 
     fn after_reset(device: i32) {
-        with_recorder(|_, recorder| recorder.after_context_ended(device));
+        with_recorder(|_, recorder| recorder.after_context_ended(device, Ending::Reset));
     }
 
     fn at_finalize() {

@@ -64,6 +64,11 @@ struct Process {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    anyhow::ensure!(
+        args.folder.exists(),
+        "{}: there is no such folder; check the path, or wait: it appears when the server fuses its first graph",
+        args.folder.display()
+    );
     let mut processes = find(&args.folder)?;
     let now_ns = os::wall_clock_ns();
     let request = Request {

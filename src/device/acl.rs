@@ -154,9 +154,10 @@ impl Driver for Acl {
         call!(self.aclrtDestroyContext(handle(context)))
     }
 
-    fn default_context_is_active(&self, device: i32) -> bool {
+    fn default_context_is_active(&self, device: i32) -> Option<bool> {
         let (mut flags, mut active) = (0, 0);
-        call!(self.aclrtGetPrimaryCtxState(device, &mut flags, &mut active)).is_ok() && active != 0
+        call!(self.aclrtGetPrimaryCtxState(device, &mut flags, &mut active)).ok()?;
+        Some(active != 0)
     }
 
     fn reports_device_states(&self) -> bool {

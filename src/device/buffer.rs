@@ -105,8 +105,13 @@ impl Buffer {
         self.gone.store(true, SeqCst);
     }
 
+    /// Whether device calls are forbidden.
+    pub fn is_revoked(&self) -> bool {
+        self.gone.load(SeqCst)
+    }
+
     fn driver(&self) -> DeviceResult<&dyn Driver> {
-        if self.gone.load(SeqCst) { Err(GONE) } else { Ok(&*self.driver) }
+        if self.is_revoked() { Err(GONE) } else { Ok(&*self.driver) }
     }
 
     /// Binds a live context, and exempts the thread from any graph capture that is under way.
@@ -126,25 +131,19 @@ impl Buffer {
         self.enter(thread).is_ok()
     }
 
-    /// Whether nothing can have been logged since the buffer was last read.
-    pub fn is_at_rest(&self, thread: Thread) -> bool {
-        self.contexts.are_drained() && !self.is_reachable(thread)
-    }
-
-    /// Makes a context for one job, if records may be waiting, no known context lives, and the
-    /// device is certainly open. It is while a thread that is ending a context is lent to us.
-    pub fn context_of_last_resort(&self, thread: Thread) -> Option<Temporary<'_>> {
-        if self.driver().is_err() || self.is_reachable(thread) || self.contexts.are_drained() {
-            return None;
-        }
-        let is_open = thread == Thread::Borrowed
-            || self.driver.reports_device_states() && self.contexts.default_is_active();
-        is_open.then(|| self.contexts.make_temporary())?
+    /// Makes a context for one job of the dump thread, if records may be waiting, every known
+    /// context is dead, and the default one keeps the device open.
+    pub fn context_of_last_resort(&self) -> Option<Temporary<'_>> {
+        let is_needed = !self.is_revoked()
+            && !self.is_reachable(Thread::Own)
+            && self.contexts.are_gone()
+            && !self.contexts.are_gone_and_drained();
+        (is_needed && self.contexts.default_is_active()).then(|| self.contexts.make_temporary())?
     }
 
     /// Reads the device's counter between two readings of the host's clock.
     pub fn anchor(&self) -> Option<Anchor> {
-        if self.contexts.are_drained() {
+        if self.contexts.are_gone_and_drained() {
             return None;
         }
         let attempt = |_| {

@@ -11,6 +11,7 @@ mod simulated;
 
 pub use acl::{Acl, DeviceLife};
 pub use buffer::{Access, Buffer, DeviceIds, Thread};
+pub use contexts::Ending;
 #[cfg(skprof_preload)]
 pub use graph::Handle;
 pub use msprof::{Listener, Msprof, ProfilerCommand, ProfilerStrings, Switch};
@@ -49,8 +50,8 @@ pub trait Driver: Send + Sync {
     fn create_context(&self, device: i32) -> DeviceResult<Context>;
     /// Destroys an explicit context.
     fn destroy_context(&self, context: Context) -> DeviceResult;
-    /// Whether anyone has set the device and not reset it. False if the runtime cannot say.
-    fn default_context_is_active(&self, device: i32) -> bool;
+    /// Whether anyone has set the device and not reset it. `None` if the runtime cannot say.
+    fn default_context_is_active(&self, device: i32) -> Option<bool>;
     /// Whether the recorder is told when a closed device is opened.
     fn reports_device_states(&self) -> bool;
     /// Sets the calling thread's graph capture mode and returns the old one.

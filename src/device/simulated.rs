@@ -29,8 +29,8 @@ impl Driver for Machine {
         named("aclrtDestroyContext", self.destroy_context(context))
     }
 
-    fn default_context_is_active(&self, device: i32) -> bool {
-        self.default_context_is_active(device)
+    fn default_context_is_active(&self, device: i32) -> Option<bool> {
+        Some(self.default_context_is_active(device))
     }
 
     fn reports_device_states(&self) -> bool {

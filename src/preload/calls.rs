@@ -1,6 +1,7 @@
 //! Turns runtime calls into spans, and announces replays.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use skprof_formats::data::CallArguments;
 
@@ -10,9 +11,14 @@ use crate::device::Handle;
 use crate::os::host_clock_ns;
 use crate::recorder::{BufferedKind, Call, ThreadBuffer};
 
-/// How long a stream's id is remembered. The handle of a destroyed stream may be given to a new
-/// one, but not this quickly, and calls that are further apart can afford to ask again.
-const STREAM_ID_LASTS_NS: u64 = 100_000;
+/// How long a stream's id is remembered. Its handle may be given to a new stream after a destroy
+/// that we do not see, such as a reset's, but not this quickly.
+const STREAM_ID_LASTS_NS: u64 = 100_000_000;
+/// The streams that a thread remembers.
+const KNOWN_STREAMS: usize = 8;
+
+/// Counts the destroys that we do see.
+static STREAMS_DESTROYED: AtomicU64 = AtomicU64::new(0);
 
 /// What a call's parameters say about it.
 #[derive(Clone, Copy, Default)]
@@ -52,24 +58,45 @@ impl Described {
     }
 }
 
-#[derive(Clone, Copy)]
 struct KnownStream {
     handle: Handle,
     id: Option<u32>,
+}
+
+/// The ids that a thread has asked for. They all lapse together.
+struct KnownStreams {
+    streams: Vec<KnownStream>,
     until_ns: u64,
+    destroyed: u64,
+}
+
+/// A stream is being destroyed, so no remembered id can be trusted.
+pub fn forget_stream_ids() {
+    STREAMS_DESTROYED.fetch_add(1, Relaxed);
 }
 
 #[inline]
 fn stream_id(handle: Handle, now_ns: u64) -> Option<u32> {
-    thread_local!(static LATEST: Cell<Option<KnownStream>> = const { Cell::new(None) });
-    LATEST.with(|latest| match latest.get() {
-        Some(known) if known.handle == handle && now_ns < known.until_ns => known.id,
-        _ => {
-            let id = process().acl().ok().and_then(|acl| acl.stream_id(handle).ok());
-            latest.set(Some(KnownStream { handle, id, until_ns: now_ns + STREAM_ID_LASTS_NS }));
-            id
+    thread_local!(static KNOWN: RefCell<KnownStreams> = const {
+        RefCell::new(KnownStreams { streams: Vec::new(), until_ns: 0, destroyed: 0 })
+    });
+    let look_up = |known: &mut KnownStreams| {
+        let destroyed = STREAMS_DESTROYED.load(Relaxed);
+        if now_ns >= known.until_ns || destroyed != known.destroyed {
+            known.streams.clear();
+            known.until_ns = now_ns + STREAM_ID_LASTS_NS;
+            known.destroyed = destroyed;
         }
-    })
+        if let Some(stream) = known.streams.iter().find(|stream| stream.handle == handle) {
+            return stream.id;
+        }
+        let id = process().acl().ok().and_then(|acl| acl.stream_id(handle).ok());
+        if known.streams.len() < KNOWN_STREAMS {
+            known.streams.push(KnownStream { handle, id });
+        }
+        id
+    };
+    KNOWN.try_with(|known| look_up(&mut *known.try_borrow_mut().ok()?)).ok()?
 }
 
 #[inline]

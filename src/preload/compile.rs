@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use skprof_formats::data::{FusedInto, GraphTaskKind, Name, UnrecordedCause};
 use skprof_kernel_abi::DeviceArgs;
@@ -14,6 +14,7 @@ use super::models::{self, Fusion};
 use super::notes::{KernelKey, KernelNames, Notes};
 use crate::api::{self, process};
 use crate::device::{Acl, DeviceError, Handle};
+use crate::error::ErrorKind;
 use crate::os::host_clock_ns;
 use crate::recorder::{self, Node, Recorder};
 
@@ -82,9 +83,17 @@ fn with_compile<T>(work: impl FnOnce(&mut Compile) -> T) -> Option<T> {
     with_slot(|slot| slot.as_mut().map(work))
 }
 
-/// The recorder, which starts now unless it has. Any reason for staying off has been logged.
+/// The recorder, which starts now unless it has. A reason for staying off is logged once.
 fn recorder() -> Option<Arc<Recorder>> {
-    api::init().ok()?;
+    static SAID_BY_PID: AtomicU32 = AtomicU32::new(0);
+    if let Err(error) = api::init() {
+        // Being off is no news to a compiler that links skprof, so `init` logs only the rest.
+        let pid = std::process::id();
+        if error.kind() == ErrorKind::Disabled && SAID_BY_PID.swap(pid, Relaxed) != pid {
+            process().log().warn(format_args!("superkernels are left unrecorded: {error}"));
+        }
+        return None;
+    }
     exit::finish_files_at_quick_exit();
     process().recorder()
 }
@@ -172,7 +181,11 @@ pub fn set_superkernel(task: Handle, entry: Entry, args: &mut [u8]) {
     note_removed(task);
     let Some(recorder) = recorder() else { return };
     let start_ns = host_clock_ns();
-    let outcome = with_compile(|compile| compile.enable(&recorder, task, entry, args));
+    let outcome = with_compile(|compile| {
+        let outcome = compile.enable(&recorder, task, entry, args);
+        compile.notes.place(task, outcome.ok().flatten().map(u32::from));
+        outcome
+    });
     if let Err(cause) = outcome.unwrap_or(Err(UnrecordedCause::UnseenCompile)) {
         recorder.leave_disabled(cause, &cause.explanation());
     }
@@ -189,13 +202,14 @@ struct FoundNode {
 }
 
 impl Compile {
+    /// Returns the superkernel's scope id, or `None` if the recorder had no buffer for it.
     fn enable(
         &mut self,
         recorder: &Recorder,
         task: Handle,
         entry: Entry,
         args: &mut [u8],
-    ) -> Result<(), UnrecordedCause> {
+    ) -> Result<Option<u16>, UnrecordedCause> {
         if entry == Entry::Constant {
             return Err(UnrecordedCause::ConstantCodegen);
         }
@@ -220,18 +234,17 @@ impl Compile {
         };
         if !is_registered {
             // The recorder has counted and logged what kept it from giving a buffer.
-            let Ok(Some(config)) = recorder.config(model_index, scope_id) else { return Ok(()) };
+            let Ok(Some(config)) = recorder.config(model_index, scope_id) else { return Ok(None) };
             process().note_device_use();
             // CANN's exception handler looks the identity word up in CANN's own table.
             DeviceArgs::new(args)
                 .map_err(|_| UnrecordedCause::UnknownArgs)?
                 .patch(identity, config);
         }
-        self.notes.place(task, scope_id.into());
         if self.recorded.is_none() {
             self.recorded = recorder.current_device().ok().map(|device| (model_index, device));
         }
-        Ok(())
+        Ok(Some(scope_id))
     }
 
     /// The nodes by id; `None` for one that is no kernel.

@@ -62,25 +62,24 @@ pub fn forget(model: Handle) {
     }
 }
 
-/// The graph that a thread last replayed, which is mostly the one that it replays next.
-struct Latest {
-    model: Handle,
+/// A thread's own copy of the entries that it has asked for.
+#[derive(Default)]
+struct Copies {
     changes: u64,
-    fusions: Vec<Fusion>,
+    fusions: FxHashMap<Handle, Vec<Fusion>>,
 }
 
 /// Visits the compiles whose superkernels a graph runs.
 #[inline]
 pub fn for_each_fusion(model: Handle, visit: impl FnMut(&Fusion)) {
-    thread_local!(static LATEST: RefCell<Option<Latest>> = const { RefCell::new(None) });
+    thread_local!(static COPIES: RefCell<Copies> = RefCell::default());
     let changes = CHANGES.load(Ordering::Acquire);
-    let _ = LATEST.try_with(|latest| {
-        let Ok(mut latest) = latest.try_borrow_mut() else { return };
-        latest.take_if(|latest| latest.model != model || latest.changes != changes);
-        let latest = latest.get_or_insert_with(|| {
-            let fusions = lock(models()).fusions.get(&model).cloned().unwrap_or_default();
-            Latest { model, changes, fusions }
-        });
-        latest.fusions.iter().for_each(visit);
+    let _ = COPIES.try_with(|copies| {
+        let Ok(mut copies) = copies.try_borrow_mut() else { return };
+        if copies.changes != changes {
+            *copies = Copies { changes, ..Copies::default() };
+        }
+        let copy = || lock(models()).fusions.get(&model).cloned().unwrap_or_default();
+        copies.fusions.entry(model).or_insert_with(copy).iter().for_each(visit);
     });
 }

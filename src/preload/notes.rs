@@ -119,7 +119,7 @@ impl Notes {
         }
     }
 
-    /// Whether an earlier compile has left superkernels in the graph.
+    /// Whether an earlier compile has left superkernels in the graph. They are kernels here.
     pub fn has_superkernels(&self) -> bool {
         let mut names = self.tasks.iter().filter_map(|task| task.stored.name.as_ref());
         names.any(|name| name.starts_with(super::compile::ENTRY_PREFIX))
@@ -145,7 +145,7 @@ impl Notes {
     }
 
     /// Notes that a superkernel has taken a task's place.
-    pub fn place(&mut self, handle: Handle, id: u32) {
+    pub fn place(&mut self, handle: Handle, id: Option<u32>) {
         if let Some(&mut GraphTask { sequence, stream_id, .. }) = self.stored_mut(handle) {
             self.placements.push(Placement { id, sequence, stream_id });
         }

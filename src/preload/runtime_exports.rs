@@ -5,7 +5,7 @@ use super::calls::{self, Described};
 use super::forward::real;
 use super::{compile, guarded, models};
 use crate::api::{GATE, process};
-use crate::device::Handle;
+use crate::device::{Ending, Handle};
 
 /// A pointer that is only passed on.
 type Pointer = *mut std::ffi::c_void;
@@ -86,6 +86,18 @@ pub unsafe extern "C-unwind" fn aclmdlRIDestroy(model: Handle) -> i32 {
     calls::timed("aclmdlRIDestroy", Described::default(), || destroy(model))
 }
 
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn aclrtDestroyStream(stream: Handle) -> i32 {
+    calls::forget_stream_ids();
+    real!(aclrtDestroyStream(stream: Handle))(stream)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn aclrtDestroyStreamForce(stream: Handle) -> i32 {
+    calls::forget_stream_ids();
+    real!(aclrtDestroyStreamForce(stream: Handle))(stream)
+}
+
 /// This may close the device, and the runtime has no callback for it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn aclrtDestroyContext(context: Handle) -> i32 {
@@ -93,12 +105,16 @@ pub unsafe extern "C-unwind" fn aclrtDestroyContext(context: Handle) -> i32 {
     let drained = guarded(|| {
         let recorder = process().recorder()?;
         let device = recorder.device_of_context(context)?;
-        recorder.before_context_ends(device);
+        recorder.before_context_ends(device, Ending::Destroy(context));
         Some((recorder, device))
     });
     let status = destroy(context);
+    calls::forget_stream_ids();
     if let Some((recorder, device)) = drained {
-        guarded(|| recorder.after_context_ended(device));
+        guarded(|| match status {
+            0 => recorder.after_context_ended(device, Ending::Destroy(context)),
+            _ => recorder.context_lives_on(device, context),
+        });
     }
     status
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::Recorder;
 use super::session::Session;
 use super::station::Station;
-use crate::device::{Buffer, Thread};
+use crate::device::{Buffer, Ending, Thread};
 use crate::os::lock;
 
 impl Recorder {
@@ -32,23 +32,24 @@ impl Recorder {
             return;
         }
         for buffer in self.buffers() {
-            if let Ok(context) = self.driver.current_context() {
-                buffer.contexts.offer(context);
-            }
+            buffer.contexts.offer_callers();
         }
     }
 
     /// Drains a device that may close with the context that this thread is about to end. In a
     /// reset, only this thread can still use it.
-    pub fn before_context_ends(&self, device: i32) {
+    pub fn before_context_ends(&self, device: i32, ending: Ending) {
         let Some((station, buffer)) = self.station_with_buffer(device) else { return };
-        if let Ok(context) = self.driver.current_context() {
-            buffer.contexts.offer(context);
-        }
         self.forward_host_events(false);
         // A job that needs no device, so that the events are in before the files are finished.
         let queue_is_done = station.worker.submit(|_| ()).wait();
-        let drained = queue_is_done.and_then(|()| station.worker.borrow(Session::drain_and_hold));
+        let drained = queue_is_done
+            .and_then(|()| station.worker.borrow(|session| session.drain_before(ending)))
+            .and_then(|is_drained| match is_drained {
+                true => Ok(()),
+                // Making a context during a reset might block. On our thread, we can stop waiting.
+                false => station.worker.submit(Session::drain_through_new_context).wait(),
+            });
         if station.outcome(drained).is_err() {
             station.abandon(&buffer);
             let _ = self.write_meta(false);
@@ -56,13 +57,22 @@ impl Recorder {
     }
 
     /// Goes on through another context if the device still has one, or else finishes its files.
-    pub fn after_context_ended(&self, device: i32) {
+    pub fn after_context_ended(&self, device: i32, ending: Ending) {
         let Some((station, buffer)) = self.station_with_buffer(device) else { return };
-        buffer.contexts.release();
+        buffer.contexts.end(ending);
         let goes_on = station.outcome(station.worker.submit(Session::resume_or_retire).wait());
         if !matches!(goes_on, Ok(true)) {
             station.abandon(&buffer);
             let _ = self.write_meta(false);
+        }
+    }
+
+    /// The runtime has refused to destroy a context, as it does the default one.
+    #[cfg(skprof_preload)]
+    pub fn context_lives_on(&self, device: i32, context: crate::device::Context) {
+        if let Some((_, buffer)) = self.station_with_buffer(device) {
+            buffer.contexts.add_live(context);
+            buffer.contexts.cancel(Ending::Destroy(context));
         }
     }
 

@@ -15,7 +15,7 @@ use super::folder::Folder;
 use super::output::Output;
 use super::settings::Start;
 use super::worker::Duty;
-use crate::device::{Buffer, DeviceResult, Thread};
+use crate::device::{Buffer, DeviceResult, Ending, Thread};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
@@ -77,7 +77,7 @@ impl Session {
         self.output.check()?;
         let result = self.drain.as_mut().map_or(Ok(()), |drain| {
             let buffer = drain.buffer.clone();
-            let _context = buffer.context_of_last_resort(drain.thread);
+            let _context = (drain.thread == Thread::Own).then(|| buffer.context_of_last_resort());
             work(drain, &mut self.output)
         });
         self.output.check()?;
@@ -123,30 +123,63 @@ impl Session {
         })
     }
 
-    /// Drains the tail on the calling thread, which is about to end a context, and stops polling.
-    pub fn drain_and_hold(&mut self) {
-        let Some(drain) = &mut self.drain else { return };
-        drain.thread = Thread::Borrowed;
-        // What fails is a gap.
-        let _ = self.catch_up(Stragglers::GiveUp);
-        let Some(drain) = &mut self.drain else { return };
-        drain.thread = Thread::Own;
-        if self.output.is_open() {
-            self.output.add_anchor(drain.buffer.anchor());
+    /// Drains the tail on the calling thread, which is about to end a context. False if that
+    /// thread cannot reach the buffer. Either way the context is not used again.
+    pub fn drain_before(&mut self, ending: Ending) -> bool {
+        let Some(buffer) = self.drain.as_ref().map(|drain| drain.buffer.clone()) else {
+            return true;
+        };
+        buffer.contexts.offer_callers();
+        let is_reachable = buffer.is_reachable(Thread::Borrowed);
+        if is_reachable {
+            self.drain_tail(&buffer, Thread::Borrowed);
         }
-        drain.buffer.contexts.hold();
+        buffer.contexts.begin(ending);
+        is_reachable || buffer.contexts.are_drained()
     }
 
-    /// Says whether the device has outlived the context that ended, and retires it if not.
-    pub fn resume_or_retire(&mut self) -> bool {
-        let is_open = self.drain.as_ref().is_some_and(|Drain { buffer, .. }| {
-            buffer.is_reachable(Thread::Own) || buffer.contexts.default_is_active()
-        });
-        if !is_open {
-            // A failure of the files has been logged.
-            let _ = self.retire();
+    /// Drains the tail of a device that is open, though we know no live context of it.
+    pub fn drain_through_new_context(&mut self) {
+        let Some(buffer) = self.drain.as_ref().map(|drain| drain.buffer.clone()) else { return };
+        // A caller that gave up waiting has revoked it, and the device may have closed since.
+        if !buffer.is_revoked() {
+            let _context = buffer.contexts.make_temporary();
+            self.drain_tail(&buffer, Thread::Own);
         }
-        is_open
+    }
+
+    fn drain_tail(&mut self, buffer: &Buffer, thread: Thread) {
+        self.set_thread(thread);
+        // What fails is a gap.
+        let _ = self.catch_up(Stragglers::GiveUp);
+        self.set_thread(Thread::Own);
+        if self.output.is_open() {
+            self.output.add_anchor(buffer.anchor());
+        }
+        buffer.contexts.set_drained(true);
+    }
+
+    fn set_thread(&mut self, thread: Thread) {
+        if let Some(drain) = &mut self.drain {
+            drain.thread = thread;
+        }
+    }
+
+    /// Says whether the device may have outlived the context that ended, and retires it if not.
+    pub fn resume_or_retire(&mut self) -> bool {
+        let Some(Drain { buffer, .. }) = &self.drain else { return false };
+        // Trying them shows which contexts are dead.
+        if buffer.is_reachable(Thread::Own) || !buffer.contexts.are_gone() {
+            return true;
+        }
+        if buffer.contexts.default_is_active() {
+            // Kernels that were still running may have logged more.
+            buffer.contexts.set_drained(false);
+            return true;
+        }
+        // A failure of the files has been logged.
+        let _ = self.retire();
+        false
     }
 
     /// Retires `buffer`, unless a new one has taken its place.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cassert>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <functional>
@@ -95,6 +96,19 @@ void vfork_helper() {
     model.serve(6);
 }
 
+// The capture has the records, and the metadata, whose counts lag, does not.
+void killed() {
+    set_device();
+    Model().serve(10);
+    const auto get_stats = skprof<int(uint64_t *, size_t)>("skprof_get_stats");
+    uint64_t devices_and_records[2] = {};
+    for (int tries = 0; devices_and_records[1] < 60; ++tries) {
+        assert(tries < 3000 && get_stats(devices_and_records, sizeof devices_and_records) == 0);
+        usleep(10000);
+    }
+    raise(SIGKILL);
+}
+
 void destroyed_contexts() {
     for (const int steps : {4, 6}) {
         void *context = nullptr;
@@ -180,6 +194,7 @@ const std::map<std::string, std::function<void()>> CASES = {
     {"vfork_helper", vfork_helper}, {"destroyed_contexts", destroyed_contexts},
     {"late_rank", late_rank},       {"own_announcements", own_announcements},
     {"warm_up", warm_up},           {"every_call", every_call},
+    {"killed", killed},
 };
 
 }  // namespace

@@ -58,8 +58,8 @@ fn a_stock_compiler_is_recorded_with_record() {
             .says("has no aclmdlRIGetStreams")
             .says("Nothing here stops recording. Run the server as `skprof record -- COMMAND`.");
     }
-    doctor_of_fakes(&scratch, "SK_CONSTANT=1 ASCEND_PROF_SK_ON=64")
-        .says("note     SK_CONSTANT=1")
+    doctor_of_fakes(&scratch, "SK_CONSTANT=1").says("problem  SK_CONSTANT=1").says(WILL_NOT_WORK);
+    doctor_of_fakes(&scratch, "ASCEND_PROF_SK_ON=64")
         .says("note     ASCEND_PROF_SK_ON is set")
         .says(NOTHING_STOPS);
     doctor_of_fakes(&scratch, "SKPROF_CACHE=a:b").says("a space or a colon").says(WILL_NOT_WORK);

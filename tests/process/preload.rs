@@ -222,7 +222,7 @@ mod recording {
             Ran::from(alone.arg("fuse_nothing").output().unwrap()).ok().says("1 threads").stdout
         });
         assert_eq!(recorded.scratch.path("").read_dir().unwrap().count(), 0);
-        recorded.ran.says("no graph was fused");
+        recorded.ran.says("no process recorded");
     }
 
     #[test]
@@ -377,6 +377,22 @@ mod doubts {
     fn the_stock_recorder_keeps_what_it_has() {
         let recorded = Recorded::through_shell("ASCEND_PROF_SK_ON=64 exec $0");
         assert_unrecorded(&recorded, "other_recorder", "the application started the stock");
+    }
+
+    #[test]
+    fn a_worker_that_lost_its_settings_says_so_once() {
+        let recorded = Recorded::through_shell("unset SKPROF_SLOT_KIB; exec $0");
+        recorded.assert_same_results("");
+        assert!(matches!(recorded.log()[..], [line] if line.contains("profiling is off")));
+    }
+
+    #[test]
+    fn a_killed_server_is_told_by_its_capture_and_its_loss_is_unknown() {
+        let recorded = Recorded::through_shell(&format!("{} killed; true", SMALL_SERVER.display()));
+        let records = recorded.summary("run")["records"].as_u64().unwrap();
+        assert_eq!(records, 10 * SMALL_RECORDS_PER_STEP);
+        let ran = recorded.ran.says("60 records; its last records may be missing");
+        assert!(!ran.stderr.contains("nothing lost") && !ran.stderr.contains("probably"));
     }
 
     #[test]

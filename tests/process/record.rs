@@ -372,13 +372,13 @@ mod closing {
 
         let expected = "\
 skprof: rank 0, pid 11 (finished): device 0, 2 superkernels, 20 records; 3 slots filled, and dropped an unknown number of records
-skprof: rank 1, pid 5000000 (died): device 0, 2 superkernels, 1,500 records; nothing lost; 4 superkernels unrecorded
-skprof: in all, 2 processes (1 finished, 1 died): 1,520 records; 1 process lost some
+skprof: rank 1, pid 5000000 (died): device 0, 2 superkernels, 1,500 records; 4 superkernels unrecorded; its last records may be missing
+skprof: in all, 2 processes (1 finished, 1 died): 1,520 records; 2 processes may lack some
 skprof: slots filled: --slot-kib 2048 would have been enough
 skprof: 4 superkernels left unrecorded: they have constant-codegen entries, which never record; unset SK_CONSTANT and turn that fusion option off
-skprof: a process that has not finished may have more in its capture
+skprof: a process that a signal ends, such as Ctrl-C or SIGTERM with no handler, loses its last 0.1 s
 skprof: ./run also holds 1 earlier recording, which `summary` would read together with this run
-skprof: next: skprof summary ./run
+skprof: next: skprof summary ./run/11 ./run/12
 ";
         assert_eq!(record_staged(&scratch).stderr.replace(&home(&scratch), "."), expected);
     }
@@ -408,7 +408,7 @@ skprof: next: skprof summary ./run
             idle["run"]["start"] = json!(start);
             idle["devices"][0]["recorded"] = json!({});
             write(&scratch, "staged/1", &idle);
-            record_staged(&scratch).says(reason);
+            assert!(!record_staged(&scratch).says(reason).stderr.contains("skprof summary"));
         }
     }
 

@@ -17,7 +17,7 @@ pub struct Graph {
     /// Its tasks before fusion, in order of sequence, without those markers of scopes that became nothing.
     #[serde(serialize_with = "one_a_line")]
     pub tasks: Vec<GraphTask>,
-    /// Where each recorded superkernel is launched, in order of sequence.
+    /// Where each superkernel is launched, in order of sequence.
     #[serde(serialize_with = "one_a_line")]
     pub superkernels: Vec<Placement>,
 }
@@ -93,8 +93,9 @@ pub struct FusedInto {
 /// The task whose place a superkernel took.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Placement {
-    /// The superkernel's scope id.
-    pub id: u32,
+    /// The superkernel's scope id; none if it is not recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<u32>,
     /// The task's sequence.
     pub sequence: u32,
     /// The task's stream.

@@ -50,10 +50,14 @@ pub const OWN_SLOT_VARIABLE: &str = "SKPROF_SLOT_KIB";
 
 #[cfg(feature = "read")]
 impl DeviceInfo {
-    /// The variable to set for another slot size. The stock one would start CANN's own recorder in
+    /// What to set for another slot size. The stock variable would start CANN's own recorder in
     /// a process that has the preload.
     pub fn slot_variable(&self) -> &'static str {
-        if self.slot_variable.is_some() { OWN_SLOT_VARIABLE } else { STOCK_SLOT_VARIABLE }
+        if self.slot_variable.is_some() {
+            "`record --slot-kib` or SKPROF_SLOT_KIB"
+        } else {
+            STOCK_SLOT_VARIABLE
+        }
     }
 
     /// The chip family, if it is known.

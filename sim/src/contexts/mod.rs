@@ -255,7 +255,11 @@ impl Machine {
 
     /// `aclrtSetCurrentContext`. A failure leaves the thread's context as it was.
     pub fn set_context(&self, context: Context) -> AclResult {
-        let contexts = &mut lock(&self.state).contexts;
+        let mut state = lock(&self.state);
+        if let (_, true) = state.faults.draw(crate::Call::Bind) {
+            return Err(code::DRIVER);
+        }
+        let contexts = &mut state.contexts;
         let Lookup::Usable { is_default, .. } = contexts.look_up(context) else {
             return Err(code::NO_CONTEXT);
         };
@@ -266,6 +270,9 @@ impl Machine {
     /// `aclmdlRICaptureThreadExchangeMode`.
     pub fn exchange_capture_mode(&self, mode: u32) -> AclResult<u32> {
         let mut state = lock(&self.state);
+        if let (_, true) = state.faults.draw(crate::Call::Bind) {
+            return Err(code::DRIVER);
+        }
         state.current_device()?;
         Ok(std::mem::replace(&mut state.contexts.thread().capture_mode, mode))
     }

@@ -129,7 +129,7 @@ fn check_graph_api(findings: &mut Findings) {
 fn check_variables(compiler: Compiler, findings: &mut Findings) {
     let value = |name| env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned());
     if value("SK_CONSTANT").is_some_and(|value| value == "1") {
-        findings.note("SK_CONSTANT=1 gives superkernels entries that never record; unset it");
+        findings.problem("SK_CONSTANT=1 gives superkernels entries that never record; unset it");
     }
     if compiler == Compiler::Stock && value(STOCK_SWITCH).is_some_and(|value| value != "0") {
         findings.note(format!(

@@ -27,7 +27,8 @@ pub(super) fn run(_: Args) -> anyhow::Result<Outcome> {
     match Msprof::load() {
         Ok(msprof) => list_functions(msprof.library_path(), msprof.functions(), &mut findings),
         Err(message) => {
-            findings.note(format!("{message}; recording works, but does not follow profiler runs"));
+            findings
+                .note(format!("{message}; without it, recording does not follow profiler runs"));
         }
     }
     let compiler = compiler::check(&mut findings);

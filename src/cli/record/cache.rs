@@ -16,6 +16,8 @@ use super::folder::nearest_existing;
 pub const PRELOAD_NAME: &str = "libskprof_preload.so";
 
 static PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libskprof_preload.so"));
+/// Why the preload is empty, if it is.
+const BUILD_FAILURE: &str = include_str!(concat!(env!("OUT_DIR"), "/preload_failure.txt"));
 
 /// Workers may run as another user, so everyone may read the file and enter its folders.
 const MODE: u32 = 0o755;
@@ -29,8 +31,8 @@ pub fn install_preload() -> anyhow::Result<PathBuf> {
 fn install(library: &[u8]) -> anyhow::Result<PathBuf> {
     ensure!(
         !library.is_empty(),
-        "this skprof was built without {PRELOAD_NAME}, and its build's warnings say why; \
-         install it again with `cargo install --locked`, or use the release tarball"
+        "this skprof was built without {PRELOAD_NAME}; install it again with \
+         `cargo install --locked`, or use the release tarball. Its build said: {BUILD_FAILURE}"
     );
     if let Some(cache) = env::var_os("SKPROF_CACHE").filter(|cache| !cache.is_empty()) {
         let cache = Path::new(&cache);

@@ -8,18 +8,22 @@ use skprof_formats::data::{UnrecordedCause, printable};
 use super::flags::is_slot_size;
 use super::folder::Pattern;
 use super::recordings::{Fate, Process, Recordings};
-use crate::cli::terminal;
+use crate::cli::terminal::{self, shell_word};
 use crate::os;
 
 /// The most processes that get a line each: one machine's devices.
 const MOST_LISTED: usize = 16;
 const MOST_UNREADABLE: usize = 3;
 
-const NOTHING_FUSED: [&str; 4] = [
-    "nothing was recorded, since no graph was fused into superkernels. The usual causes:",
+/// The most folders that a suggested command names.
+const MOST_NAMED: usize = 8;
+
+const NOTHING_RECORDED: [&str; 5] = [
+    "no process recorded. Unless one has logged why above, no graph was fused into superkernels:",
     "  superkernel fusion is off; turn it on in the server's graph options",
     "  the server runs in GE mode, whose superkernels never record; use ACL graph mode",
     "  the workers did not inherit the environment; give them that of `skprof record --print-env`",
+    "  the command left the server starting in the background, where it will still record",
 ];
 
 /// Writes the lines to standard error, labelled, since they follow the server's own log.
@@ -33,7 +37,7 @@ pub fn say(recordings: &Recordings, pattern: &Pattern) {
 fn lines(recordings: &Recordings, folder: &str) -> Vec<String> {
     let Recordings { processes, unreadable, earlier } = recordings;
     if processes.is_empty() && unreadable.is_empty() {
-        let mut lines = Vec::from(NOTHING_FUSED.map(String::from));
+        let mut lines = Vec::from(NOTHING_RECORDED.map(String::from));
         lines.push("`skprof doctor` says whether this CANN can be recorded".into());
         if *earlier > 0 {
             lines.push(format!("{folder} holds only {}", counted(*earlier, "earlier recording")));
@@ -54,8 +58,11 @@ fn lines(recordings: &Recordings, folder: &str) -> Vec<String> {
     lines.extend(slot_advice(processes));
     lines.extend(unrecorded(processes));
     lines.extend(without_records(processes));
-    if processes.iter().any(|process| process.fate != Fate::Finished) {
-        lines.push("a process that has not finished may have more in its capture".into());
+    if processes.iter().any(|process| process.fate == Fate::Died) {
+        lines.push(
+            "a process that a signal ends, such as Ctrl-C or SIGTERM with no handler, loses its last 0.1 s"
+                .into(),
+        );
     }
     if *earlier > 0 {
         lines.push(format!(
@@ -63,8 +70,22 @@ fn lines(recordings: &Recordings, folder: &str) -> Vec<String> {
             counted(*earlier, "earlier recording")
         ));
     }
-    lines.push(format!("next: skprof summary {folder}"));
+    lines.extend(next_command(recordings, folder));
     lines
+}
+
+/// The command that reads this run and, if it can be written on a line, no earlier one.
+fn next_command(recordings: &Recordings, folder: &str) -> Option<String> {
+    let recorded: Vec<_> = recordings.processes.iter().filter(|it| it.records > 0).collect();
+    if recorded.is_empty() {
+        return None;
+    }
+    let inputs = if recordings.earlier > 0 && recorded.len() <= MOST_NAMED {
+        recorded.iter().map(|process| shell_word(process.folder())).collect::<Vec<_>>().join(" ")
+    } else {
+        folder.into()
+    };
+    Some(format!("next: skprof summary {inputs}"))
 }
 
 fn counted_processes(number: usize) -> String {
@@ -89,7 +110,7 @@ fn listing(processes: &[Process]) -> Vec<String> {
     let mut shown: Vec<_> = processes.iter().collect();
     if shown.len() > MOST_LISTED {
         shown.sort_by_key(|process| {
-            let is_complete = process.loss.is_none() && process.unrecorded.is_empty();
+            let is_complete = losses(process).is_empty();
             (process.fate == Fate::Finished, process.records > 0, is_complete)
         });
         shown.truncate(MOST_LISTED);
@@ -109,21 +130,35 @@ fn describe(process: &Process) -> String {
         [id] => format!("device {id}"),
         ids => format!("devices {}", runs(ids.iter().map(|&id| id as u32))),
     };
-    let loss = if process.loss.is_none() {
-        "nothing lost".into()
-    } else {
-        terminal::describe(&process.loss)
-    };
-    let unrecorded = match sum(process.unrecorded.values().copied()) {
-        0 => String::new(),
-        number => format!("; {} unrecorded", counted(number, "superkernel")),
-    };
+    let losses = losses(process);
+    let losses = if losses.is_empty() { "nothing lost".into() } else { losses.join("; ") };
     format!(
-        "{rank}pid {pid} ({}): {devices}, {}, {}; {loss}{unrecorded}",
+        "{rank}pid {pid} ({}): {devices}, {}, {}; {losses}",
         fate_text(process.fate),
         counted(process.superkernels, "superkernel"),
         counted(process.records, "record"),
     )
+}
+
+/// All that is or may be missing from a process's recording.
+fn losses(process: &Process) -> Vec<String> {
+    let mut losses = Vec::new();
+    if !process.loss.is_none() {
+        losses.push(terminal::describe(&process.loss));
+    }
+    let unrecorded = sum(process.unrecorded.values().copied());
+    if unrecorded > 0 {
+        losses.push(format!("{} unrecorded", counted(unrecorded, "superkernel")));
+    }
+    if process.dropped_host_events > 0 {
+        losses.push(format!("{} dropped", counted(process.dropped_host_events, "host event")));
+    }
+    match process.fate {
+        Fate::Finished => {}
+        Fate::Died => losses.push("its last records may be missing".into()),
+        Fate::Running | Fate::Elsewhere => losses.push("more may follow".into()),
+    }
+    losses
 }
 
 fn totals(processes: &[Process]) -> String {
@@ -133,9 +168,9 @@ fn totals(processes: &[Process]) -> String {
     }
     let fates: Vec<_> =
         fates.into_iter().map(|(fate, number)| format!("{number} {}", fate_text(fate))).collect();
-    let loss = match processes.iter().filter(|process| !process.loss.is_none()).count() {
+    let loss = match processes.iter().filter(|process| !losses(process).is_empty()).count() {
         0 => "nothing lost".into(),
-        number => format!("{} lost some", counted_processes(number)),
+        number => format!("{} may lack some", counted_processes(number)),
     };
     format!(
         "in all, {} ({}): {}; {loss}",
@@ -184,9 +219,15 @@ fn why_no_records(process: &Process) -> Option<&'static str> {
     if process.superkernels == 0 || process.records > 0 || is_explained {
         return None;
     }
+    // Its records may be in the tail that was lost.
+    if process.fate == Fate::Died && process.start == "launch" {
+        return None;
+    }
     Some(match process.start.as_str() {
         "manual" => "probably no window was opened; run `skprof trigger` while the server works",
-        "profiler" => "probably no window was opened; run CANN's profiler while the server works",
+        "profiler" => {
+            "probably no window was opened; run CANN's profiler while the server works, and check `skprof doctor`"
+        }
         _ => "probably no graph was replayed; give the server some work before it ends",
     })
 }

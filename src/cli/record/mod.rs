@@ -55,6 +55,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let environment = Environment::new(&settings, &pattern, &install_preload()?);
     if let Some(format) = args.print_env {
         io::stdout().write_all(&environment.print(format)?)?;
+        if !matches!(format, Format::Shell) {
+            terminal::warn(
+                "this LD_PRELOAD replaces the workers' own; if they have one, such as an image's \
+                 jemalloc, add it after ours",
+            );
+        }
         return Ok(Outcome::Done);
     }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
+use skprof_formats::capture;
 use skprof_formats::data::{FileError, Loss, ProcessInfo, UnrecordedCause};
 use skprof_formats::meta::Meta;
 
@@ -72,9 +73,36 @@ pub struct Process {
     pub loss: Loss,
     pub needed_slot_kib: Option<u64>,
     pub unrecorded: BTreeMap<UnrecordedCause, u64>,
+    pub dropped_host_events: u64,
 }
 
 impl Process {
+    /// The folder that it records into.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Takes the counts from the captures, since an unfinished process's metadata lags behind.
+    fn with_counts_of_captures(mut self) -> Self {
+        let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path());
+        let open = |path: PathBuf| capture::open(&path, File::open(&path).ok()?).ok();
+        let mut records = 0;
+        for capture in
+            paths.filter(|path| path.extension() == Some("skcap".as_ref())).filter_map(open)
+        {
+            let models = capture.names.models.values();
+            let superkernels = models.map(|model| model.superkernels.len() as u64).sum();
+            self.superkernels = self.superkernels.max(superkernels);
+            records += capture.records;
+            if let Err(at) = self.devices.binary_search(&capture.device.id) {
+                self.devices.insert(at, capture.device.id);
+            }
+        }
+        self.records = self.records.max(records);
+        self
+    }
+
     fn read(path: &Path, fate_if_unfinished: Fate) -> Result<Self, FileError> {
         let meta = Meta::read(path)?;
         let run = meta.run.unwrap_or_default();
@@ -89,6 +117,7 @@ impl Process {
             loss: Loss::default(),
             needed_slot_kib: None,
             unrecorded: run.unrecorded_causes,
+            dropped_host_events: run.host_events.dropped,
         };
         process.devices.sort_unstable();
         for tally in meta.devices.into_iter().filter_map(|device| device.recorded) {
@@ -171,7 +200,7 @@ pub fn gather(pattern: &Pattern, earlier: &Earlier) -> Recordings {
     for process in unfinished {
         // In this order, one that finishes and exits meanwhile is not taken to have died.
         let fate = process.look_up();
-        found.add(Process::read(&process.path, fate));
+        found.add(Process::read(&process.path, fate).map(Process::with_counts_of_captures));
     }
     found.processes.sort_by_key(|process| (process.info.rank, process.info.pid));
     found

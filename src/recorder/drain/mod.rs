@@ -106,7 +106,7 @@ impl Drain {
 
     /// Does what is due, if anything, and says whether that was a full poll.
     pub fn poll(&mut self, output: &mut Output) -> DeviceResult<bool> {
-        if self.buffer.is_at_rest(self.thread) {
+        if !self.buffer.contexts.any_is_usable() {
             return Ok(false);
         }
         let (began, full) = (Instant::now(), self.pace.full_poll_is_due());
@@ -129,12 +129,12 @@ impl Drain {
 
     /// The time until the next poll.
     pub fn rest(&self) -> Duration {
-        if self.buffer.contexts.are_drained() { RELAXED } else { self.pace.rest(&self.slots) }
+        if self.buffer.contexts.any_is_usable() { self.pace.rest(&self.slots) } else { RELAXED }
     }
 
     /// Reads all that is announced by now. It does not chase what a busy device adds meanwhile.
     pub fn catch_up(&mut self, output: &mut Output, stragglers: Stragglers) -> DeviceResult {
-        if self.buffer.is_at_rest(self.thread) {
+        if self.buffer.contexts.are_gone_and_drained() {
             return Ok(());
         }
         let limit = Duration::from_millis(if stragglers == Stragglers::Keep { 50 } else { 200 });

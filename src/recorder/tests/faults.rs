@@ -3,6 +3,7 @@
 use skprof_sim::{Call, Faults};
 
 use super::*;
+use crate::device::Ending;
 use crate::error::ErrorKind;
 
 fn record_bytes(index: usize) -> std::ops::Range<usize> {
@@ -168,8 +169,11 @@ fn a_reset_drains_the_tail_on_its_own_thread_and_the_device_records_again() {
     let mut case = case("");
     case.launch(5);
     case.rig.machine.set_device(1).unwrap();
-    case.rig.machine.reset_device(0, false, &|| case.rig.recorder.before_context_ends(0)).unwrap();
-    case.rig.recorder.after_context_ended(0);
+    case.rig
+        .machine
+        .reset_device(0, false, &|| case.rig.recorder.before_context_ends(0, Ending::Reset))
+        .unwrap();
+    case.rig.recorder.after_context_ended(0, Ending::Reset);
     assert_eq!(
         (case.rig.machine.current_device(), case.rig.machine.exchange_capture_mode(0)),
         (Ok(1), Ok(0))

@@ -1,5 +1,6 @@
 //! The recorder against the simulator's truth.
 
+mod contexts;
 mod drain;
 mod faults;
 mod ring;
