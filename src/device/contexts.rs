@@ -25,7 +25,7 @@ pub enum Ending {
     /// `aclrtDestroyContext` of this one.
     #[cfg_attr(
         not(any(test, skprof_preload)),
-        expect(dead_code, reason = "only the preload sees it")
+        allow(dead_code, reason = "only the preload sees it")
     )]
     Destroy(Context),
 }

@@ -47,7 +47,8 @@ impl Described {
         self
     }
 
-    #[inline]
+    // Handing the result back through memory costs a tenth of a span.
+    #[inline(always)]
     fn into_call(self, name: &'static str, start_ns: u64, status: i32) -> Call {
         let end_ns = host_clock_ns();
         // Only a call that succeeded shows that its stream is one.

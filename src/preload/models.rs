@@ -79,7 +79,11 @@ pub fn for_each_fusion(model: Handle, visit: impl FnMut(&Fusion)) {
         if copies.changes != changes {
             *copies = Copies { changes, ..Copies::default() };
         }
-        let copy = || lock(models()).fusions.get(&model).cloned().unwrap_or_default();
-        copies.fusions.entry(model).or_insert_with(copy).iter().for_each(visit);
+        if let Some(fusions) = copies.fusions.get(&model) {
+            return fusions.iter().for_each(visit);
+        }
+        let fusions = lock(models()).fusions.get(&model).cloned().unwrap_or_default();
+        fusions.iter().for_each(visit);
+        copies.fusions.insert(model, fusions);
     });
 }

@@ -36,12 +36,12 @@ impl KernelNames {
 }
 
 /// What tells one kernel task from another, in the graph and in a superkernel's args.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KernelKey {
-    /// The kernel's handle.
-    pub function: Handle,
     /// The device address of its args.
     pub args: u64,
+    /// The kernel's handle.
+    pub function: Handle,
 }
 
 /// One task.
@@ -70,9 +70,9 @@ pub struct Notes {
     /// In order of sequence.
     tasks: Vec<NotedTask>,
     positions: FxHashMap<Handle, usize>,
-    /// The kernels that no superkernel has yet. Several share a key only if the application gave
-    /// them the same device args.
-    unclaimed: FxHashMap<KernelKey, BTreeSet<usize>>,
+    /// The kernels that no superkernel has yet, with their positions. Several share a key only if
+    /// the application gave them the same device args.
+    unclaimed: BTreeSet<(KernelKey, usize)>,
     placements: Vec<Placement>,
 }
 
@@ -99,13 +99,12 @@ impl Notes {
     fn link(&mut self, mut scopes: Scopes) {
         let mut latest_records = FxHashMap::default();
         self.positions.reserve(self.tasks.len());
-        self.unclaimed.reserve(self.tasks.len());
         for (position, task) in self.tasks.iter_mut().enumerate() {
             self.positions.insert(task.handle, position);
             match (&task.role, task.stored.kind) {
                 (&Role::Kernel(key), _) => {
                     task.scope_name = Some(scopes.current_name());
-                    self.unclaimed.entry(key).or_default().insert(position);
+                    self.unclaimed.insert((key, position));
                 }
                 (&Role::Marker(marker, Some(scope)), _) => scopes.pass(marker, scope),
                 (&Role::Event(event), GraphTaskKind::EventRecord) => {
@@ -154,10 +153,10 @@ impl Notes {
     /// Gives a node the kernel task that it was, and returns that task's position. Of several
     /// alike, it takes the first that is not before `host`, the superkernel's own task.
     pub fn claim(&mut self, key: KernelKey, host: Handle, node: FusedInto) -> Option<usize> {
-        let alike = self.unclaimed.get_mut(&key)?;
         let from = self.positions.get(&host).copied().unwrap_or(0);
-        let position = *alike.range(from..).next().or(alike.first())?;
-        alike.remove(&position);
+        let first_from = |from| self.unclaimed.range((key, from)..=(key, usize::MAX)).next();
+        let &(_, position) = first_from(from).or_else(|| first_from(0))?;
+        self.unclaimed.remove(&(key, position));
         self.tasks[position].stored.fused = Some(node);
         Some(position)
     }

@@ -273,7 +273,7 @@ mod process {
             let output = shell(&scratch, &script).output().unwrap();
             assert_eq!(output.status.signal(), Some(signal));
             assert!(!output.status.core_dumped());
-            Ran::from(output).says("nothing was recorded");
+            Ran::from(output).says("no process recorded");
         }
     }
 

@@ -270,9 +270,6 @@ impl Machine {
     /// `aclmdlRICaptureThreadExchangeMode`.
     pub fn exchange_capture_mode(&self, mode: u32) -> AclResult<u32> {
         let mut state = lock(&self.state);
-        if let (_, true) = state.faults.draw(crate::Call::Bind) {
-            return Err(code::DRIVER);
-        }
         state.current_device()?;
         Ok(std::mem::replace(&mut state.contexts.thread().capture_mode, mode))
     }

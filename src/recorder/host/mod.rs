@@ -36,6 +36,8 @@ struct ThreadLog {
     id: u32,
     exited_ns: AtomicU64,
     buffer: Mutex<ThreadBuffer>,
+    /// Takes turns with the buffer's list, so that a call never has to touch a new page.
+    spare_calls: Mutex<Vec<buffer::Call>>,
 }
 
 /// The host events of all threads.
@@ -73,8 +75,12 @@ impl HostLog {
     pub fn join(&self) -> Membership {
         let mut buffer = ThreadBuffer::default();
         buffer.set_name(os::thread_name().as_bytes());
-        let thread =
-            Arc::new(ThreadLog { id: os::thread_id(), exited_ns: 0.into(), buffer: buffer.into() });
+        let thread = Arc::new(ThreadLog {
+            id: os::thread_id(),
+            exited_ns: 0.into(),
+            buffer: buffer.into(),
+            spare_calls: Mutex::default(),
+        });
         lock(&self.threads).push(thread.clone());
         Membership { log: self.number, thread }
     }
@@ -114,8 +120,8 @@ impl HostLog {
             }
             let room = Vec::with_capacity(buffer.events.len());
             let events = std::mem::replace(&mut buffer.events, room);
-            let room = Vec::with_capacity(buffer.calls.len());
-            let calls = std::mem::replace(&mut buffer.calls, room);
+            let room = std::mem::take(&mut *lock(&thread.spare_calls));
+            let mut calls = std::mem::replace(&mut buffer.calls, room);
             let names = if events.is_empty() { Vec::new() } else { buffer.names.clone() };
             let new_name = buffer.unsent_name.take_if(|_| {
                 !events.is_empty()
@@ -141,12 +147,15 @@ impl HostLog {
                 name: names[event.name as usize].clone(),
                 kind: event.kind.into(),
             }));
-            all.extend(calls.into_iter().map(|call| HostEvent {
+            let call_count = calls.len();
+            all.extend(calls.drain(..).map(|call| HostEvent {
                 thread: thread.id,
                 time_ns: call.start_ns,
                 name: function_names.entry(call.name).or_insert_with(|| call.name.into()).clone(),
                 kind: Kind::Call { end_ns: call.end_ns, arguments: call.arguments },
             }));
+            calls.shrink_to(2 * call_count);
+            *lock(&thread.spare_calls) = calls;
             if exited_ns.is_some() {
                 lock(&self.threads).retain(|other| !Arc::ptr_eq(other, &thread));
                 lock(&self.thread_names).remove(&thread.id);
