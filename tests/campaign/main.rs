@@ -6,12 +6,16 @@
 //! cargo test --release --test campaign -- soak 600  # seconds
 //! ```
 
+mod audit;
 #[path = "../support/host.rs"]
 mod host;
 mod judge;
 mod plan;
+mod plants;
 mod play;
+mod report;
 mod soak;
+mod truth;
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -23,19 +27,30 @@ const AT_ONCE: usize = 6;
 
 fn main() -> ExitCode {
     if let Ok(role) = std::env::var("ROLE") {
-        match role.parse() {
-            Ok(seed) => play::play(&plan::Plan::new(seed)),
+        match serde_json::from_str(&role) {
+            Ok(plan) => play::play(&plan),
             Err(_) => soak::serve(&role),
         }
         return ExitCode::SUCCESS;
     }
     let words: Vec<_> = std::env::args().skip(1).collect();
+    // This is one test, called `campaign`. It has no list, and cargo's filters may leave it out.
+    let is_other_filter = |word: &String| {
+        !word.starts_with('-')
+            && word.parse::<u64>().is_err()
+            && word != "soak"
+            && !"campaign".contains(word)
+    };
+    if words.iter().any(|word| word == "--list" || is_other_filter(word)) {
+        return ExitCode::SUCCESS;
+    }
     let numbers: Vec<u64> = words.iter().filter_map(|word| word.parse().ok()).collect();
     if words.iter().any(|word| word == "soak") {
         soak::run(numbers.first().copied().unwrap_or(600));
         return ExitCode::SUCCESS;
     }
 
+    println!("{} planted faults were caught", plants::run());
     let (first, count) = if let [first, count] = numbers[..] { (first, count) } else { (0, 300) };
     let (next, failed, totals) =
         (AtomicU64::new(first), AtomicU64::new(0), Mutex::new(BTreeMap::<String, u64>::new()));

@@ -1,20 +1,26 @@
 //! A schedule of faults, from a seed. The host plays it and the judge reads it.
 
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 use skprof_sim::{Launch, Workload};
 
 /// Only these cores log, so that slots fill quickly.
 const CORES: [u16; 4] = [0, 1, 30, 45];
+pub const SLOT_BYTES: u32 = 64 * 1024;
+/// In each of the two models.
+pub const SUPERKERNELS: usize = 8;
 /// The launches that device 1 runs, on a thread of its own and whatever else is going on.
 pub const BACKGROUND_LAUNCHES: usize = 1500;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     /// So many launches on device 0.
     Launch(usize),
     Pause {
         micros: u64,
     },
+    /// Waits until some of device 1's launches are in memory.
+    AwaitBackground,
     Flush,
     Start,
     Stop,
@@ -42,7 +48,7 @@ pub enum Step {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
     Exit,
     Shutdown,
@@ -50,7 +56,7 @@ pub enum Ending {
 }
 
 /// What device 0's graphs are built and run on.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Contexts {
     Default,
     /// An explicit context, with no default one: the device closes with it, unannounced.
@@ -59,11 +65,11 @@ pub enum Contexts {
     Both,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub seed: u64,
-    pub start: &'static str,
-    pub buffer: &'static str,
+    pub start: String,
+    pub buffer: String,
     pub json: bool,
     pub late_lines: bool,
     pub background: bool,
@@ -108,8 +114,8 @@ impl Plan {
         let ending = [Ending::Exit, Ending::Shutdown, Ending::Finalize][rng.usize(..3)];
         Self {
             seed,
-            start,
-            buffer,
+            start: start.into(),
+            buffer: buffer.into(),
             json: rng.bool(),
             late_lines: rng.bool(),
             background: rng.bool(),
@@ -119,11 +125,17 @@ impl Plan {
         }
     }
 
+    pub fn has(&self, wanted: fn(&Step) -> bool) -> bool {
+        self.steps.iter().any(wanted)
+    }
+
     pub fn settings(&self) -> String {
         let json = if self.json { "on" } else { "off" };
         format!(
-            "ASCEND_PROF_SK_ON=64 SKPROF_START={} SKPROF_BUFFER={} SKPROF_JSON={json}",
-            self.start, self.buffer
+            "ASCEND_PROF_SK_ON={} SKPROF_START={} SKPROF_BUFFER={} SKPROF_JSON={json}",
+            SLOT_BYTES / 1024,
+            self.start,
+            self.buffer
         )
     }
 
@@ -131,7 +143,7 @@ impl Plan {
         Workload {
             seed: self.seed,
             die: device as u64,
-            superkernels: 8,
+            superkernels: SUPERKERNELS,
             models: 2,
             ..Workload::default()
         }

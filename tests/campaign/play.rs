@@ -1,6 +1,8 @@
-//! The host: plays a plan, and prints for each step whether it succeeded.
+//! The host: plays a plan, and reports on each step.
+#![allow(unsafe_code, reason = "calls to libc")]
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{sleep, spawn};
 use std::time::Duration;
 
@@ -8,6 +10,17 @@ use skprof_sim::Launch;
 
 use crate::host::{self, Device};
 use crate::plan::{BACKGROUND_LAUNCHES, Contexts, Ending, Plan, Step};
+use crate::report::Report;
+
+/// Device 1's launches that have begun, and those whose records are all in memory.
+static BEGUN: AtomicUsize = AtomicUsize::new(0);
+static SETTLED: AtomicUsize = AtomicUsize::new(0);
+
+fn report(device: &Device, settled_before: usize, succeeded: bool) {
+    let disabled = (0..).zip(device.enabled()).map(|(bit, is)| u32::from(!is) << bit).sum();
+    let report = Report { succeeded, settled_before, begun_after: BEGUN.load(SeqCst), disabled };
+    println!("{}", serde_json::to_string(&report).unwrap());
+}
 
 fn fork_and_wait() {
     let mut status = -1;
@@ -47,13 +60,17 @@ pub fn play(plan: &Plan) {
     let folder = PathBuf::from(std::env::var_os("SKPROF_DIR").unwrap());
     let late_seed = if plan.late_lines { plan.seed + 1 } else { 0 };
     if plan.background {
-        let (mut device, launches) =
-            (Device::new(1, &plan.workload(1), late_seed), plan.launches(1));
+        let mut device = Device::new(1, &plan.workload(1), late_seed);
+        let launches = plan.launches(1).take(BACKGROUND_LAUNCHES);
         spawn(move || {
-            for (number, launch) in launches.take(BACKGROUND_LAUNCHES).enumerate() {
-                let pause = number % 30 == 29;
-                device.run(&launch, pause);
-                sleep(Duration::from_millis(pause.into()));
+            for launch in launches {
+                let begun = BEGUN.fetch_add(1, SeqCst) + 1;
+                let settles = begun.is_multiple_of(30);
+                device.run(&launch, settles);
+                if settles {
+                    SETTLED.store(begun, SeqCst);
+                    sleep(Duration::from_millis(1));
+                }
             }
         });
     }
@@ -62,17 +79,25 @@ pub fn play(plan: &Plan) {
     let mut launches = plan.launches(0);
     let nothing = Launch { events: Vec::new(), ..plan.launches(0).next().unwrap() };
     let mut in_run = false;
+    report(&device, 0, true);
     for (number, &step) in plan.steps.iter().enumerate() {
         // Kernels end before the host does anything but wait, so the judge knows what is visible.
         if !matches!(step, Step::Launch(_) | Step::Pause { .. }) {
             device.run(&nothing, true);
         }
-        let (_range, mut result) = (skprof::range("step"), Ok(()));
+        let _range = skprof::range("step");
+        let settled_before = SETTLED.load(SeqCst);
+        let mut result = Ok(());
         match step {
             Step::Launch(count) => {
                 launches.by_ref().take(count).for_each(|launch| device.run(&launch, false))
             }
             Step::Pause { micros } => sleep(Duration::from_micros(micros)),
+            Step::AwaitBackground => {
+                while SETTLED.load(SeqCst) < 300 {
+                    sleep(Duration::from_millis(1));
+                }
+            }
             Step::Flush => result = skprof::flush(),
             Step::Start => result = skprof::start(),
             Step::Stop => result = skprof::stop(),
@@ -118,9 +143,10 @@ pub fn play(plan: &Plan) {
                 unsafe { libc::kill(libc::getpid(), libc::SIGKILL) }
             })),
         }
-        println!("{} {}", result.is_ok(), skprof::stats().unrecorded_superkernels);
+        report(&device, settled_before, result.is_ok());
     }
     device.run(&nothing, true);
+    report(&device, SETTLED.load(SeqCst), true);
     match plan.ending {
         Ending::Exit => {}
         Ending::Shutdown => drop(skprof::shutdown()),

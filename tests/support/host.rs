@@ -1,6 +1,7 @@
 //! A Rust host on the stand-in CANN libraries, for the campaign and the benchmarks.
 //!
 //! Each of them starts itself again as the host, since a process has only one recorder.
+#![allow(unsafe_code, reason = "calls to the stand-ins")]
 #![allow(dead_code, reason = "each of the two programs uses a part")]
 
 use std::ffi::{CString, c_void};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use skprof::Node;
 use skprof_formats::data::kernel_type;
+use skprof_kernel_abi::DeviceArgs;
 use skprof_sim::{Event, Graph, Launch, Schedule, Superkernel, Workload};
 use zerocopy::IntoBytes;
 
@@ -166,6 +168,15 @@ impl Device {
         let build =
             |graph: &Graph| graph.superkernels.iter().map(|it| register(&graph.id, it)).collect();
         self.args = self.workload.graphs().iter().map(build).collect();
+    }
+
+    /// Whether each superkernel records, by model and then position.
+    pub fn enabled(&self) -> impl Iterator<Item = bool> {
+        self.args
+            .iter()
+            .flatten()
+            .cloned()
+            .map(|mut args| DeviceArgs::new(args.as_mut_bytes()).unwrap().config().enabled != 0)
     }
 
     /// Runs a launch, and then writes the cache back if `settle`.

@@ -1,0 +1,73 @@
+//! Shows that the audit can fail: plants each kind of fault in the captures of a sound run.
+
+use skprof_formats::data::{Gap, GapCause};
+
+use crate::audit::{Captured, Failure, Hazards, audit};
+use crate::judge::Played;
+use crate::plan::{Contexts, Ending, Plan, Step};
+use crate::truth::{Owed, Written};
+
+/// Panics unless every plant is caught, on both devices. Returns their number.
+pub fn run() -> u64 {
+    let steps = vec![Step::Launch(300), Step::AwaitBackground, Step::Flush];
+    let plan = Plan {
+        seed: 0,
+        start: "launch".into(),
+        buffer: "once".into(),
+        json: false,
+        late_lines: false,
+        background: true,
+        contexts: Contexts::Default,
+        steps,
+        ending: Ending::Exit,
+    };
+    let played = Played::new(&plan);
+    let mut caught = 0;
+    for device in [0, 1] {
+        let (captured, written) = played.main_capture(device);
+        let hazards = played.hazards(device);
+        audit(&captured, &written, hazards).unwrap();
+        caught += plant_each(&captured, &written, hazards);
+        // A failed set-up excuses only the superkernels that it disabled.
+        caught +=
+            plant_each(&captured, &written, Hazards { has_disabled_superkernels: true, ..hazards });
+    }
+    caught
+}
+
+fn plant_each(sound: &Captured, written: &[Written], hazards: Hazards<'_>) -> u64 {
+    const AT: usize = 20;
+    let victim = sound.records[AT];
+    assert!(written[AT].record == victim && written[AT].owed == Owed::Always);
+    let on_its_core = |record: &skprof::Record| record.core == victim.core;
+    let endless = |cause, core| Gap {
+        cause,
+        core,
+        from_ns: sound.records[AT - 1].end_ns,
+        to_ns: None,
+        lost: None,
+    };
+    let without_its_tail = |captured: &mut Captured| {
+        captured.records.retain(|record| !on_its_core(record) || record.end_ns < victim.end_ns);
+    };
+
+    let mut caught = 0;
+    let mut plant = |what: &str, damage: &dyn Fn(&mut Captured), expected: Failure| {
+        let mut captured = sound.clone();
+        damage(&mut captured);
+        assert_eq!(audit(&captured, written, hazards), Err(expected), "{what}");
+        caught += 1;
+    };
+    plant("a lost record", &|it| _ = it.records.remove(AT), Failure::SilentLoss(victim));
+    plant("a lost tail", &without_its_tail, Failure::SilentLoss(victim));
+    plant("a doubled record", &|it| it.records.insert(AT, victim), Failure::Invented(victim));
+    for gap in [endless(GapCause::SlotFull, Some(victim.core)), endless(GapCause::NotSetUp, None)] {
+        plant("an endless gap", &|it| it.gaps.push(gap), Failure::FalseGap(gap));
+        let hide_the_tail = |it: &mut Captured| {
+            without_its_tail(it);
+            it.gaps.push(gap);
+        };
+        plant("an endless gap that hides a loss", &hide_the_tail, Failure::NeedlessLoss(victim));
+    }
+    caught
+}

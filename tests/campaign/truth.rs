@@ -1,0 +1,159 @@
+//! What each device wrote, and which of it the capture owes, from the plan and the host's reports.
+
+use std::collections::BTreeMap;
+
+use skprof::Record;
+use skprof_formats::simulated;
+use skprof_sim::Launch;
+
+use crate::plan::{BACKGROUND_LAUNCHES, Contexts, Plan, SUPERKERNELS, Step};
+use crate::report::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owed {
+    /// It was written outside any window, or nobody can say.
+    No,
+    /// It was written in a window.
+    UnlessCut,
+    /// And a flush has succeeded since.
+    Always,
+}
+
+/// A record that a core tried to log.
+#[derive(Clone, Copy, Debug)]
+pub struct Written {
+    pub record: Record,
+    pub owed: Owed,
+    /// The records that its core had logged to the same buffer before it.
+    pub earlier: u32,
+    /// The device closed unannounced, before any flush had read it.
+    pub went_with_the_device: bool,
+}
+
+/// Who holds the window open, as the plan goes on.
+struct Window {
+    follows_profiler: bool,
+    is_held: bool,
+    in_profiler_run: bool,
+}
+
+impl Window {
+    fn at_start(plan: &Plan) -> Self {
+        let is_held = plan.start == "launch";
+        Self { follows_profiler: plan.start == "profiler", is_held, in_profiler_run: false }
+    }
+
+    fn follow(&mut self, step: Step) {
+        match step {
+            Step::Start | Step::Stop => self.is_held = step == Step::Start,
+            Step::ProfilerStart | Step::ProfilerStop => {
+                self.in_profiler_run = step == Step::ProfilerStart
+            }
+            _ => {}
+        }
+    }
+
+    fn owes(&self) -> Owed {
+        let is_open = self.is_held || self.in_profiler_run && self.follows_profiler;
+        if is_open { Owed::UnlessCut } else { Owed::No }
+    }
+}
+
+#[derive(Default)]
+struct Log {
+    written: Vec<Written>,
+    /// Each core's records in the present buffer.
+    counts: BTreeMap<u16, u32>,
+}
+
+impl Log {
+    fn add(&mut self, records: impl Iterator<Item = Record>, owed: Owed) {
+        for record in records {
+            let count = self.counts.entry(record.core).or_default();
+            self.written.push(Written {
+                record,
+                owed,
+                earlier: *count,
+                went_with_the_device: false,
+            });
+            *count += 1;
+        }
+    }
+
+    fn unflushed(&mut self) -> impl Iterator<Item = &mut Written> {
+        self.written.iter_mut().filter(|written| written.owed == Owed::UnlessCut)
+    }
+}
+
+/// A device's records, core after core.
+pub fn written(plan: &Plan, device: i32, reports: &[Report]) -> Vec<Written> {
+    let log = if device == 0 { foreground(plan, reports) } else { background(plan, reports) };
+    let mut written = log.written;
+    written.sort_by_key(|written| written.record.core);
+    written
+}
+
+/// Device 0 runs launches only when the plan says.
+fn foreground(plan: &Plan, reports: &[Report]) -> Log {
+    let workload = plan.workload(0);
+    let mut launches = plan.launches(0);
+    let mut window = Window::at_start(plan);
+    let mut log = Log::default();
+    // A host that was killed may have been in the step after its last report, and in no later one.
+    for (number, (&step, before)) in plan.steps.iter().zip(reports).enumerate() {
+        let is_enabled = |launch: &Launch| {
+            before.disabled >> (launch.model * SUPERKERNELS + launch.position) & 1 == 0
+        };
+        match step {
+            Step::Launch(count) => {
+                for launch in launches.by_ref().take(count).filter(is_enabled) {
+                    log.add(simulated::records(&workload, &launch), window.owes());
+                }
+            }
+            Step::Flush if reports.get(number + 1).is_some_and(|after| after.succeeded) => {
+                log.unflushed().for_each(|written| written.owed = Owed::Always);
+            }
+            Step::Reset => {
+                if plan.contexts == Contexts::Explicit {
+                    log.unflushed().for_each(|written| written.went_with_the_device = true);
+                }
+                log.counts.clear();
+            }
+            _ => window.follow(step),
+        }
+    }
+    log
+}
+
+/// Device 1 runs on whatever the host does. A launch is owed if it began after a window had opened,
+/// and was in memory before the step that closed it began.
+fn background(plan: &Plan, reports: &[Report]) -> Log {
+    let mut owed = vec![Owed::No; BACKGROUND_LAUNCHES];
+    let mut window = Window::at_start(plan);
+    let mut first_in_window = (window.owes() != Owed::No).then_some(0);
+    // The ending has a report too, and closes the window as a stop does.
+    let steps = plan.steps.iter().copied().chain([Step::Stop]);
+    for (step, report) in steps.zip(reports.iter().skip(1)) {
+        if let Some(first) = first_in_window {
+            for owed in owed.iter_mut().take(report.settled_before).skip(first) {
+                if step == Step::Flush && report.succeeded {
+                    *owed = Owed::Always;
+                } else if *owed == Owed::No {
+                    *owed = Owed::UnlessCut;
+                }
+            }
+        }
+        window.follow(step);
+        first_in_window = match window.owes() {
+            Owed::No => None,
+            _ => first_in_window.or(Some(report.begun_after)),
+        };
+    }
+
+    let workload = plan.workload(1);
+    let mut log = Log::default();
+    for (launch, owed) in plan.launches(1).zip(owed) {
+        log.add(simulated::records(&workload, &launch), owed);
+    }
+    log
+}
