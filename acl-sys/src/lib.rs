@@ -13,6 +13,7 @@
 //! ```
 //!
 //! This crate is a part of skprof and has no stable interface.
+#![allow(unsafe_code, reason = "loading CANN")]
 
 use std::error::Error;
 use std::fmt;

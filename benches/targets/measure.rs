@@ -1,4 +1,5 @@
 //! CPU time and memory, and the lines of the table.
+#![allow(unsafe_code, reason = "calls to libc")]
 
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -1,4 +1,5 @@
 //! A device's cores, which log events into the buffer that a launch's args name.
+#![allow(unsafe_code, reason = "calls to the C++ kernel")]
 
 use std::ffi::c_void;
 use std::sync::Arc;

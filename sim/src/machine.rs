@@ -1,4 +1,5 @@
 //! The ACL runtime, with the rules that its documentation and source state.
+#![allow(unsafe_code, reason = "reading the clock")]
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

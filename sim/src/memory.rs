@@ -1,4 +1,5 @@
 //! Device memory. It is host memory, so a C++ test kernel can store to its addresses too.
+#![allow(unsafe_code, reason = "giving pages back")]
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};

@@ -2,6 +2,7 @@
 //!
 //! Under `skprof record` a process may hold a second copy of skprof: linked statically, as a Rust
 //! crate, or opened by handle. The two may be of different releases, so they meet at the C API.
+#![allow(unsafe_code, reason = "calls to another copy of the C API")]
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;

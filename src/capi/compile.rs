@@ -4,7 +4,9 @@ use std::ffi::{c_char, c_int, c_void};
 
 use skprof_formats::data::KernelType;
 
-use super::guard::{give, invalid, optional_text, put, slice, slice_mut, status, text};
+use super::guard::{
+    check_output, give, invalid, optional_text, put, slice, slice_mut, status, text,
+};
 use crate::api;
 use crate::error::Error;
 use crate::recorder::Node;
@@ -92,7 +94,7 @@ pub unsafe extern "C" fn skprof_superkernel_name(
             text(scope_name, "scope_name")?,
             &self::nodes(nodes, node_count)?,
         );
-        slice_mut(name, 1, "name")?;
+        check_output(name, "name")?;
         put(name, give(&made)?.cast(), "name")
     })
 }
@@ -162,7 +164,7 @@ pub unsafe extern "C" fn skprof_merge_shape_blobs(
             num_blocks,
             &blobs?,
         );
-        slice_mut(merged, 1, "merged")?;
+        check_output(merged, "merged")?;
         put(merged_size, bytes.len(), "merged_size")?;
         put(merged, give(&bytes)?.cast(), "merged")
     })

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::time::Duration;
 
-use super::guard::{invalid, put, put_sized, quiet, slice_mut, status};
+use super::guard::{check_output, invalid, put, put_sized, quiet, slice_mut, status};
 use crate::api;
 use crate::recorder::Subscription;
 
@@ -68,7 +68,7 @@ pub unsafe extern "C" fn skprof_subscribe(
 ) -> c_int {
     // SAFETY: the header's conventions.
     status(|| unsafe {
-        slice_mut(subscription, 1, "subscription")?;
+        check_output(subscription, "subscription")?;
         let handle = skprof_subscription {
             queue: api::subscribe(capacity)?,
             lent: Vec::new(),

@@ -120,7 +120,13 @@ pub(super) unsafe fn slice<'a, T>(
     check(items, count, argument).map(|()| unsafe { std::slice::from_raw_parts(items, count) })
 }
 
-/// The same, for writing.
+/// Checks an output before work whose result would leak if it could not be stored. The output may
+/// be uninitialised, so no reference to it is made.
+pub(super) fn check_output<T>(out: *mut T, argument: &str) -> Result<(), Error> {
+    check(out, 1, argument)
+}
+
+/// The same as [`slice`], for changing items that the caller has initialised.
 pub(super) unsafe fn slice_mut<'a, T>(
     items: *mut T,
     count: usize,
@@ -164,5 +170,28 @@ pub(super) fn give(bytes: &[u8]) -> Result<*mut u8, Error> {
         }
         copy.copy_from(bytes.as_ptr(), bytes.len());
         Ok(copy)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_a_message() {
+        extern "C" fn export() -> c_int {
+            status(|| panic!("planted"))
+        }
+        assert_eq!(export(), SKPROF_INTERNAL_ERROR);
+        // SAFETY: it gives a C string.
+        assert_eq!(unsafe { CStr::from_ptr(skprof_last_error()) }, c"skprof has hit a bug");
+    }
+
+    #[test]
+    fn a_panic_in_a_call_with_no_status_gives_the_default() {
+        extern "C" fn export() -> usize {
+            quiet(|| panic!("planted"))
+        }
+        assert_eq!(export(), 0);
     }
 }

@@ -1,4 +1,5 @@
 //! The real ACL runtime as a [`Driver`], and its callbacks.
+#![allow(unsafe_code, reason = "calls to CANN")]
 
 use std::ffi::{CStr, c_void};
 use std::panic::catch_unwind;

@@ -1,11 +1,12 @@
 //! A device's buffer of slots, and the context and capture mode that using it needs.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use skprof_acl_sys::CAPTURE_RELAXED;
 use skprof_formats::data::{Anchor, Chip};
 
+use super::calls::{Calls, Permit};
 use super::contexts::{Contexts, Temporary};
 use super::{Context, DeviceError, DeviceResult, Driver};
 use crate::os;
@@ -25,8 +26,7 @@ pub struct Buffer {
     /// Bytes in a slot.
     pub slot_bytes: u32,
     has_2d: AtomicBool,
-    /// The device has closed or the runtime is finalised: no further call may be made.
-    gone: AtomicBool,
+    calls: Calls,
 }
 
 /// The two numbers of a device.
@@ -79,7 +79,7 @@ impl Buffer {
             chip,
             slot_bytes,
             has_2d: true.into(),
-            gone: false.into(),
+            calls: Calls::default(),
         };
         // A failure here costs the whole run, so it is worth a few attempts.
         let persist =
@@ -100,18 +100,18 @@ impl Buffer {
         let _ = self.driver.free(self.address);
     }
 
-    /// Forbids every further device call.
+    /// Forbids every further device call, and waits a while for any that is under way.
     pub fn revoke(&self) {
-        self.gone.store(true, SeqCst);
+        self.calls.forbid();
     }
 
     /// Whether device calls are forbidden.
     pub fn is_revoked(&self) -> bool {
-        self.gone.load(SeqCst)
+        self.calls.are_forbidden()
     }
 
-    fn driver(&self) -> DeviceResult<&dyn Driver> {
-        if self.is_revoked() { Err(GONE) } else { Ok(&*self.driver) }
+    fn driver(&self) -> DeviceResult<Permit<'_, dyn Driver>> {
+        self.calls.permit(&*self.driver).ok_or(GONE)
     }
 
     /// Binds a live context, and exempts the thread from any graph capture that is under way.
@@ -121,8 +121,7 @@ impl Buffer {
         let bound = if borrowed { driver.current_context().ok() } else { None };
         let context = self.contexts.bind(bound)?;
         // Without this, copies fail only while a capture lasts, and are retried.
-        let old_mode =
-            self.driver()?.exchange_capture_mode(CAPTURE_RELAXED).ok().filter(|_| borrowed);
+        let old_mode = driver.exchange_capture_mode(CAPTURE_RELAXED).ok().filter(|_| borrowed);
         Ok(Access { buffer: self, old_context: bound.filter(|&bound| bound != context), old_mode })
     }
 

@@ -1,4 +1,5 @@
 //! The ACL calls that read a captured graph.
+#![allow(unsafe_code, reason = "calls to CANN")]
 
 use std::ffi::{CStr, c_void};
 use std::ptr;

@@ -2,6 +2,7 @@
 
 mod acl;
 mod buffer;
+mod calls;
 mod contexts;
 #[cfg(skprof_preload)]
 mod graph;

@@ -1,4 +1,5 @@
 //! CANN's profiler: its start and stop commands, its folder and its table of strings.
+#![allow(unsafe_code, reason = "calls to CANN")]
 
 use std::ffi::{CStr, OsString, c_char, c_void};
 use std::os::unix::ffi::OsStringExt;

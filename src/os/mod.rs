@@ -1,4 +1,5 @@
 //! What it takes to live in someone else's process. The `unsafe` calls to libc are here.
+#![allow(unsafe_code, reason = "calls to libc")]
 
 mod fork;
 mod loader;

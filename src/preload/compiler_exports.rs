@@ -1,4 +1,5 @@
 //! The functions that the graph compiler calls while it fuses.
+#![allow(unsafe_code, reason = "C functions")]
 #![allow(non_snake_case, reason = "CANN's names")]
 
 use std::ffi::{CStr, c_char, c_void};

@@ -3,6 +3,7 @@
 //! Every worker that Python forks leaves that way. But so may a signal handler, which can take no
 //! lock, and the child of a `vfork`, which shares our memory. So a thread of ours does the work,
 //! and `_exit` only wakes it and waits.
+#![allow(unsafe_code, reason = "a C function")]
 
 use std::ffi::c_int;
 use std::sync::OnceLock;

@@ -33,6 +33,7 @@ fn guarded<T: Default>(work: impl FnOnce() -> T) -> T {
 
 /// Marks this library as the preload, for other copies of skprof in the process. It returns
 /// whether host events are wanted.
+#[allow(unsafe_code, reason = "a C function")]
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_preload_is_recording() -> i32 {
     crate::api::GATE.is_open().into()

@@ -1,4 +1,5 @@
 //! The functions that the application calls as it runs. Each becomes a span on its thread.
+#![allow(unsafe_code, reason = "C functions")]
 #![allow(non_snake_case, reason = "CANN's names")]
 
 use super::calls::{self, Described};

@@ -1,4 +1,5 @@
 //! Where an input's bytes are, and the ways to get at them.
+#![allow(unsafe_code, reason = "mapping a file")]
 
 use std::fs::File;
 use std::io::{self, Read, Write};

@@ -2,6 +2,7 @@
 //!
 //! There are no handlers. Signals are blocked and then taken one at a time, which also works for
 //! PID 1, to which the kernel delivers none that has the default action.
+#![allow(unsafe_code, reason = "calls to libc")]
 
 use std::ffi::c_int;
 use std::io;

@@ -4,6 +4,7 @@
 //!
 //! No export calls another. The real library binds its own calls when it is linked, so a preloaded
 //! library does not see them.
+#![allow(unsafe_code, reason = "CANN's C interface")]
 #![allow(non_snake_case, missing_docs, clippy::missing_safety_doc, reason = "CANN's interface")]
 
 mod copies;

@@ -1,6 +1,7 @@
 //! A stand-in `libprofapi.so`, which sends commands in the orders that CANN's profiler does.
 //!
 //! `standin/include/standin.h` and `acl-sys/include/cann.h` declare the functions.
+#![allow(unsafe_code, reason = "CANN's C interface")]
 #![allow(non_snake_case, missing_docs, clippy::missing_safety_doc, reason = "CANN's interface")]
 
 use std::collections::BTreeMap;
