@@ -36,7 +36,8 @@ def predecessors(graph: Json) -> dict[int, set[int]]:
     before: dict[int, set[int]] = {}
     latest_on_stream: dict[int, int] = {}
     for task in graph["tasks"]:
-        direct = {latest_on_stream.get(task["stream_id"]), task.get("waits_for")} - {None}
+        candidates = (latest_on_stream.get(task["stream_id"]), task.get("waits_for"))
+        direct = {sequence for sequence in candidates if sequence is not None}
         before[task["sequence"]] = direct.union(*(before[it] for it in direct))
         latest_on_stream[task["stream_id"]] = task["sequence"]
     return before
