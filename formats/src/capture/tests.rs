@@ -229,3 +229,32 @@ proptest! {
         prop_assert_eq!(read(encoder.ready(), ALL_TIME).1, records);
     }
 }
+
+/// The files are of the example server under `skprof record`, which set its rank at the end.
+#[test]
+fn version_1_is_read_with_queues_a_graph_runtime_calls_and_a_late_rank() {
+    let bytes = include_bytes!("../../../tests/compat/v1/preloaded/sk_capture_device_0.skcap");
+    let (recording, records) = read(bytes, ALL_TIME);
+    assert_eq!((records.len(), recording.cut), (984, false));
+    let process = latest_process(Path::new("c"), bytes.to_vec()).unwrap().unwrap();
+    assert_eq!((process.rank, recording.process.rank), (Some(6), Some(6)));
+
+    let json = include_bytes!("../../../tests/compat/v1/preloaded/sk_meta.json");
+    let meta = crate::meta::Meta::parse(Path::new("m"), json).unwrap();
+    assert_eq!(meta.names(), recording.names);
+    let value = |json: &[u8]| serde_json::from_slice::<serde_json::Value>(json).unwrap();
+    assert_eq!(value(&meta.to_json())["models"], value(json)["models"], "a field was dropped");
+    assert_eq!(recording.names.models[&0].graph.as_ref().unwrap().superkernels.len(), 5);
+
+    let mut copies = Vec::new();
+    let scanned = recording.source.scan_host(&mut |batch| {
+        for event in batch.events.iter().filter(|event| &*event.name == "aclrtMemcpy") {
+            if let HostEventKind::Call { arguments, .. } = event.kind {
+                copies.push((arguments.bytes, arguments.copy_kind, arguments.stream_id));
+            }
+        }
+        ControlFlow::Continue(())
+    });
+    scanned.unwrap();
+    assert_eq!(copies, [(Some(8), Some(2), None); 2]);
+}
