@@ -1,11 +1,103 @@
-//! Opens skprof's recordings, and turns them into summaries, verdicts and exports.
+//! Opens skprof's recordings, and turns them into summaries, verdicts, exports and reports.
 //!
-//! This crate is a part of the `skprof` command and has no stable interface.
-#![allow(missing_docs, reason = "the command uses the modules' insides")]
+//! This is everything that the `skprof` command knows, without the printing.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//!
+//! use skprof_analysis::{
+//!     CompareOptions, Destination, ExportFormat, ExportOptions, OpenOptions, Run, SummaryOptions,
+//!     Verdict, Warnings,
+//! };
+//!
+//! # let capture = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/compat/v1/sk_capture_device_0.skcap");
+//! # let folder = tempfile::tempdir()?;
+//! # let timeline = folder.path().join("run.pftrace");
+//! // Every call tells an observer of its progress and its warnings. This one keeps the warnings.
+//! let warnings = Warnings::default();
+//! let run = Run::open([capture], &OpenOptions::default(), &warnings)?;
+//!
+//! // Where does the time go?
+//! let summary = run.summary(&SummaryOptions::default(), &warnings)?;
+//! assert!(summary.complete);
+//! assert_eq!(summary.families[0].name, "AddRmsNormBias+MatMulV3+MlaPrologV3");
+//!
+//! // The launches themselves come one at a time, so memory does not grow with the recording.
+//! let mut total_ns = 0;
+//! for input in run.inputs() {
+//!     let reader = input.reader(&warnings)?;
+//!     reader.for_each_launch(|launch| {
+//!         println!("{} took {} ns", reader.superkernel_name(launch), launch.duration_ns());
+//!         total_ns += launch.duration_ns();
+//!         ControlFlow::Continue(())
+//!     })?;
+//! }
+//! assert_eq!(total_ns, summary.total_ns);
+//!
+//! // Is it slower than another run? Here that is the same one, and two launches prove nothing.
+//! let comparison = run.compare_with_base(&run, &CompareOptions::default(), &warnings)?;
+//! assert_eq!(comparison.rows[0].change.verdict, Verdict::InsufficientEvidence);
+//!
+//! // A timeline of the second step, for ui.perfetto.dev.
+//! let mut options = ExportOptions::default();
+//! options.filter.steps = vec![2..=2];
+//! let destination = Destination::Path(timeline);
+//! let exported = run.export(ExportFormat::Perfetto, &options, &destination, &warnings)?;
+//! assert_eq!(exported.launches, 1);
+//!
+//! for warning in warnings.take() {
+//!     eprintln!("warning: {warning}");
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Conventions
+//!
+//! - Start at [`Run`]. It has a method for each of the command's questions.
+//! - Options are structs with a default: make one, then set fields. They, the results and the
+//!   enums may gain fields and variants.
+//! - [`Summary`] and [`Comparison`] serialise to what `--json` prints.
+//! - Times are nanoseconds, on the device's counter unless a field says otherwise.
+//! - Nothing is printed. An [`Observer`] hears of progress and of each [`Warning`], and an
+//!   [`Error`] has a kind, a file, a cause and a remedy. Their wording is for people and may change.
+//! - Ranks are read in parallel, on as many threads as `RAYON_NUM_THREADS` allows.
+#![deny(missing_docs)]
 
-pub mod analysis;
-pub mod clock;
-pub mod compare;
-pub mod export;
-pub mod input;
-pub mod report;
+mod clock;
+mod compare;
+mod error;
+mod export;
+mod input;
+mod measure;
+mod observer;
+mod output;
+mod reader;
+mod replay;
+mod report;
+mod run;
+mod summary;
+mod warning;
+
+pub use compare::{
+    Change, ChangeCause, ChangeCauseKind, CompareBy, CompareOptions, ComparedRow, ComparedTimes,
+    Comparison, Evidence, Gate, NodeChange, Replaced, Shift, Side, Unmatched, Verdict,
+};
+pub use error::{Error, ErrorKind};
+pub use export::{ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, Table};
+pub use input::{Input, InputKind, OpenOptions};
+pub use measure::{Filter, Launch, LaunchId, NodeSpan, short_superkernel};
+pub use observer::{Observer, Stage};
+pub use output::Destination;
+pub use reader::{Reader, RecordBatch};
+pub use replay::Replayed;
+pub use report::{Report, ReportOptions};
+pub use run::Run;
+// The runtime's released API has these same two types.
+pub use skprof_formats::data::{CoreKind, Record};
+pub use summary::SummaryOptions;
+pub use summary::rows::{
+    CauseRow, CollectiveRow, Collectives, CoreKindDetail, CoreKindRow, FamilyRow, Finding,
+    FindingKind, FindingPlace, GroupRow, LaunchDetail, Level, Loss, ModelRow, NodeDetail, NodeRow,
+    RankFamily, RankRow, SlowRow, Stats, Summary, SuperkernelRow, Times,
+};
+pub use warning::{Warning, WarningKind, Warnings};

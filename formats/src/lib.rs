@@ -18,4 +18,6 @@ pub mod shape;
 pub mod simulated;
 pub mod trace;
 pub mod trigger;
+#[cfg(feature = "read")]
+pub mod units;
 pub mod validate;

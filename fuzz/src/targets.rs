@@ -1,14 +1,18 @@
-//! Feeds arbitrary bytes to each parser, and some of what they accept to the commands.
+//! Feeds arbitrary bytes to each parser, and some of what they accept to the analysis.
 
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use skprof_kernel_abi::queue::Sections;
 use skprof_kernel_abi::{DeviceArgs, EventConfig};
+use tempfile::TempDir;
 use zerocopy::IntoBytes;
 
-use skprof_analysis::input;
-use skprof_formats::data::{ALL_TIME, Chip, FileError, Recording};
+use skprof_analysis::{
+    Destination, Error, ExportFormat, ExportOptions, Lanes, LaunchChoice, OpenOptions,
+    ReportOptions, Run,
+};
+use skprof_formats::data::{ALL_TIME, Chip, FileError, Record, Recording};
 use skprof_formats::meta::Meta;
 use skprof_formats::{capture, gm, shape};
 
@@ -31,12 +35,7 @@ fn check(recording: Result<Recording, FileError>) -> bool {
     let Ok(recording) = recording else { return false };
     let (mut horizon_ns, mut records) = (0, 0);
     let scanned = recording.source.scan(ALL_TIME, &mut |batch| {
-        assert!(
-            batch
-                .records
-                .iter()
-                .all(|record| horizon_ns <= record.start_ns && record.start_ns <= record.end_ns)
-        );
+        check_batch(batch.records, horizon_ns);
         (horizon_ns, records) = (batch.horizon_ns, records + batch.records.len() as u64);
         ControlFlow::Continue(())
     });
@@ -45,34 +44,68 @@ fn check(recording: Result<Recording, FileError>) -> bool {
     records > 0
 }
 
-/// May run one command, chosen by the sum of the bytes, on the files. The first is the input.
-fn command(files: &[(&str, &[u8])]) {
-    const COMMANDS: [&str; 10] = [
-        "summary IN",
-        "summary IN --json",
-        "diff IN IN",
-        "report IN -o OUT",
-        "replay IN -o OUT",
-        "export IN --format perfetto -o OUT",
-        "export IN --format json --lanes merged -o OUT",
-        "export IN --format chakra -o OUT",
-        "export IN --format chakra-json -o OUT",
-        "export IN --format csv --slowest 1 -o OUT",
-    ];
-    let bytes = files.iter().flat_map(|(_, bytes)| *bytes);
-    let choice = bytes.fold(0usize, |sum, &byte| sum.wrapping_add(byte.into()));
-    // A command costs a hundred times what a parser does, so most inputs get none.
-    let Some(command) = COMMANDS.get(choice % (16 * COMMANDS.len())) else { return };
+/// `horizon_ns` is that of the batch before.
+fn check_batch(records: &[Record], horizon_ns: u64) {
+    for record in records {
+        assert!(horizon_ns <= record.start_ns && record.start_ns <= record.end_ns);
+    }
+}
+
+/// Files by name. The first is the input.
+type Files<'a> = [(&'a str, &'a [u8])];
+
+/// Writes the files into a new folder, and opens the input.
+fn open(files: &Files<'_>) -> Option<(TempDir, Run)> {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
         std::fs::write(folder.path().join(name), bytes).unwrap();
     }
-    let words = ["skprof"].into_iter().chain(command.split(' ')).map(|word| match word {
-        "IN" => folder.path().join(files[0].0).into(),
-        "OUT" => folder.path().join("out").into(),
-        word => word.into(),
-    });
-    skprof::cli::run(words);
+    let run = Run::open([folder.path().join(files[0].0)], &OpenOptions::default(), &()).ok()?;
+    Some((folder, run))
+}
+
+/// Something to ask of a run. It may fail, and must neither panic nor hang.
+type Question = fn(&Run, &Destination) -> Result<(), Error>;
+
+const QUESTIONS: [Question; 10] = [
+    |run, _| print("summary", run, 1),
+    |run, _| print("diff", run, 2),
+    |run, _| run.summary(&Default::default(), &()).map(drop),
+    |run, out| run.report(&ReportOptions::default(), out, &())?.write(),
+    |run, out| run.replay(out, &()).map(drop),
+    |run, out| export(run, ExportFormat::Perfetto, out, |_| {}),
+    |run, out| export(run, ExportFormat::Json, out, |it| it.lanes = Lanes::Merged),
+    |run, out| export(run, ExportFormat::Chakra, out, |_| {}),
+    |run, out| export(run, ExportFormat::ChakraJson, out, |_| {}),
+    |run, out| export(run, ExportFormat::Csv, out, |it| it.launches = LaunchChoice::Slowest(1)),
+];
+
+/// Only the command lays results out as text. It gets the input as each of its `operands`.
+fn print(command: &str, run: &Run, operands: usize) -> Result<(), Error> {
+    let inputs = std::iter::repeat_n(run.inputs()[0].path().into(), operands);
+    skprof::cli::run(["skprof".into(), command.into()].into_iter().chain(inputs));
+    Ok(())
+}
+
+fn export(
+    run: &Run,
+    format: ExportFormat,
+    out: &Destination,
+    adjust: fn(&mut ExportOptions),
+) -> Result<(), Error> {
+    let mut options = ExportOptions::default();
+    adjust(&mut options);
+    run.export(format, &options, out, &()).map(drop)
+}
+
+/// May ask one question of the files, chosen by the sum of their bytes.
+fn analyse(files: &Files<'_>) {
+    let bytes = files.iter().flat_map(|(_, bytes)| *bytes);
+    let choice = bytes.fold(0usize, |sum, &byte| sum.wrapping_add(byte.into()));
+    // A question costs a hundred times what a parser does, so most inputs get none.
+    let Some(question) = QUESTIONS.get(choice % (16 * QUESTIONS.len())) else { return };
+    let Some((folder, run)) = open(files) else { return };
+    let _ = question(&run, &Destination::Path(folder.path().join("out")));
 }
 
 /// The input is the first slots of a dump with slots of 1 KiB. An odd length leaves it cut.
@@ -86,7 +119,7 @@ fn dump(bytes: &[u8]) {
     let meta = Meta::parse(Path::new("m"), json).unwrap();
     check(gm::open(Path::new("d"), image.clone(), None, None));
     if check(gm::open(Path::new("d"), image.clone(), Some(&meta), None)) {
-        command(&[("gm.bin", &image), ("sk_meta.json", json)]);
+        analyse(&[("gm.bin", &image), ("sk_meta.json", json)]);
     }
 }
 
@@ -95,13 +128,24 @@ fn capture(bytes: &[u8]) {
     check(capture::open(Path::new("c"), bytes.to_vec()));
     let sealed = capture::seal(bytes);
     if check(capture::open(Path::new("c"), sealed.clone())) {
-        command(&[("c.skcap", &sealed)]);
+        analyse(&[("c.skcap", &sealed)]);
     }
 }
 
 fn trace(bytes: &[u8]) {
-    if check(input::read_trace(bytes, Path::new("t"))) {
-        command(&[("t.json", bytes)]);
+    let files = [("t.json", bytes)];
+    let Some((_folder, run)) = open(&files) else { return };
+    let Ok(reader) = run.inputs()[0].reader(&()) else { return };
+    let (mut horizon_ns, mut records) = (0, 0);
+    let scanned = reader.for_each_batch(|batch| {
+        check_batch(batch.records, horizon_ns);
+        horizon_ns = batch.horizon_ns;
+        records += batch.records.len() as u64;
+        ControlFlow::Continue(())
+    });
+    assert!(scanned.is_ok() && records <= reader.record_count());
+    if records > 0 {
+        analyse(&files);
     }
 }
 
@@ -112,14 +156,15 @@ fn meta(bytes: &[u8]) {
         skprof_formats::simulated::dump(&workload, 2, 1024).0
     });
     if Meta::parse(Path::new("m"), bytes).is_ok() {
-        command(&[("gm.bin", &DUMP), ("sk_meta.json", bytes)]);
+        analyse(&[("gm.bin", &DUMP), ("sk_meta.json", bytes)]);
     }
 }
 
 fn csv(bytes: &[u8]) {
-    let path = Path::new("k");
-    if check(input::KernelTable::read(bytes, path).and_then(|table| table.to_recording(path))) {
-        command(&[("k.csv", bytes)]);
+    let files = [("k.csv", bytes)];
+    // Finding a table's devices reads all its rows.
+    if open(&files).is_some() {
+        analyse(&files);
     }
 }
 

@@ -5,13 +5,11 @@ mod text;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use skprof_analysis::compare::{self, By, Comparison, Verdict};
-use skprof_analysis::input::Input;
-use skprof_formats::data::FileError;
+use skprof_analysis::{CompareBy, CompareOptions, Comparison};
 
 use super::Outcome;
 use super::inputs::DumpOptions;
-use super::terminal::{self, Progress};
+use super::terminal::{self, Console};
 
 /// Judge a change: two runs against each other, or fusion off against fusion on
 #[derive(clap::Args)]
@@ -48,29 +46,33 @@ enum Grouping {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
-    let base = args.dumps.find(std::slice::from_ref(&args.base))?;
-    let new = args.dumps.find(std::slice::from_ref(&args.new))?;
-    args.dumps.warn_if_unused(base.iter().chain(&new));
-    let by = match args.by {
-        Grouping::Superkernel => By::Superkernel,
-        Grouping::Family => By::Family,
+    let base = args.dumps.open(&[&args.base])?;
+    let new = args.dumps.open(&[&args.new])?;
+    let mut options = CompareOptions::default();
+    options.by = match args.by {
+        Grouping::Superkernel => CompareBy::Superkernel,
+        Grouping::Family => CompareBy::Family,
     };
-    let comparison = compare(&base, &new, by)?;
-    comparison.warnings.iter().for_each(terminal::warn);
+    let comparison = new.compare_with_base(&base, &options, &Console::default())?;
 
     let printed = if args.json { print_json(&comparison) } else { text::print(&comparison, &args) };
     // The gate outranks a closed pipe, or `skprof diff | head` would pass a regression.
-    if check(&comparison, &args)? {
-        return Ok(Outcome::GateTripped);
+    if args.fail_on_regression {
+        let gate = comparison.gate()?;
+        if gate.undecided > 0 {
+            terminal::warn(format_args!(
+                "the gate could not judge {} unmatched or rarely seen item(s)",
+                gate.undecided
+            ));
+        }
+        if gate.tripped {
+            return Ok(Outcome::GateTripped);
+        }
+    } else {
+        comparison.check()?;
     }
     printed?;
     Ok(Outcome::Done)
-}
-
-/// Compares two runs, with progress. The caller prints the warnings.
-pub(super) fn compare(base: &[Input], new: &[Input], by: By) -> Result<Comparison, FileError> {
-    let progress = Progress::new("reading", base.iter().chain(new).map(|input| input.bytes).sum());
-    compare::compare(base, new, by, |input| progress.advance(input.bytes))
 }
 
 fn print_json(comparison: &Comparison) -> std::io::Result<()> {
@@ -78,35 +80,4 @@ fn print_json(comparison: &Comparison) -> std::io::Result<()> {
     serde_json::to_writer_pretty(&mut out, comparison)?;
     writeln!(out)?;
     out.flush()
-}
-
-/// Whether the gate trips. A comparison of nothing must not pass for one without regressions.
-fn check(comparison: &Comparison, args: &Args) -> Result<bool, FileError> {
-    for (path, evidence) in [(&args.base, comparison.base), (&args.new, comparison.new)] {
-        if evidence.launches == 0 && !comparison.unmatched.iter().any(|it| it.model.is_empty()) {
-            return Err(FileError::new(
-                path,
-                "it has no complete launch to compare",
-                "run `skprof summary` on it to see why",
-            ));
-        }
-    }
-    if comparison.rows.is_empty() && (comparison.fusion || args.fail_on_regression) {
-        let reason = comparison.unmatched.first().map_or("", |first| &first.reason);
-        let (cause, remedy) = reason
-            .split_once("; ")
-            .unwrap_or((reason, "profile the same model and steps in both runs"));
-        return Err(FileError::new(
-            &args.new,
-            format!("nothing in it matches {}: {cause}", args.base.display()),
-            remedy,
-        ));
-    }
-    let undecided = comparison.count(Verdict::InsufficientEvidence) + comparison.unmatched.len();
-    if args.fail_on_regression && undecided > 0 {
-        terminal::warn(format_args!(
-            "the gate could not judge {undecided} unmatched or rarely seen item(s)"
-        ));
-    }
-    Ok(args.fail_on_regression && comparison.count(Verdict::Regressed) > 0)
 }

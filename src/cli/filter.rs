@@ -2,11 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use skprof_analysis::analysis::Filter;
-use skprof_analysis::input::Input;
-use skprof_formats::data::RecordingKind;
-
-use super::{UsageError, terminal};
+use skprof_analysis::Filter;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -42,39 +38,18 @@ pub(super) struct FilterArgs {
 
 impl From<FilterArgs> for Filter {
     fn from(args: FilterArgs) -> Self {
-        Self {
-            devices: args.device,
-            ranks: args.rank,
-            models: args.model,
-            superkernels: args.superkernel,
-            families: args.family,
-            names: args.name,
-            steps: args.step,
-            windows: args.window,
-            time_ns: args.time,
-        }
+        let mut filter = Self::default();
+        filter.devices = args.device;
+        filter.ranks = args.rank;
+        filter.models = args.model;
+        filter.superkernels = args.superkernel;
+        filter.families = args.family;
+        filter.names = args.name;
+        filter.steps = args.step;
+        filter.windows = args.window;
+        filter.time_ns = args.time;
+        filter
     }
-}
-
-/// The inputs whose rank and device the filter wants. There is at least one.
-pub(super) fn wanted(filter: &Filter, found: &[Input]) -> Result<Vec<Input>, UsageError> {
-    let is_wanted = |input: &&Input| filter.keeps_recording(input.rank, input.device);
-    let wanted: Vec<Input> = found.iter().filter(is_wanted).cloned().collect();
-    if wanted.is_empty() {
-        let name = |input: &Input| format!("rank {} on device {}", input.rank, input.device);
-        let mut names: Vec<String> = found.iter().take(4).map(name).collect();
-        names.extend((found.len() > 4).then(|| format!("{} more", found.len() - 4)));
-        let names = names.join(", ");
-        return Err(UsageError(format!("--rank and --device match no input; there is {names}")));
-    }
-    let has_no_windows = |input: &&Input| input.kind != RecordingKind::Capture;
-    if let Some(input) = wanted.iter().find(has_no_windows).filter(|_| !filter.windows.is_empty()) {
-        terminal::warn(format_args!(
-            "{}: only a capture has windows, so --window takes all of this file for window 1",
-            input.path.display()
-        ));
-    }
-    Ok(wanted)
 }
 
 /// A range whose ends, where given, are read by `parse`.

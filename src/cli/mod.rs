@@ -19,6 +19,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use skprof_analysis::ErrorKind;
 
 /// Shows what ran inside Ascend superkernels.
 #[derive(Parser)]
@@ -89,7 +90,9 @@ pub fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
         Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(format_args!("{error:#}"));
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+            let is_usage =
+                error.is::<UsageError>() || analysis_kind(&*error) == Some(ErrorKind::Options);
+            ExitCode::from(if is_usage { 2 } else { 1 })
         }
     }
 }
@@ -104,5 +107,9 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<Outcome> {
 fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
     let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
     let kind = kind.or_else(|| error.downcast_ref::<serde_json::Error>()?.io_error_kind());
-    kind == Some(io::ErrorKind::BrokenPipe)
+    kind == Some(io::ErrorKind::BrokenPipe) || analysis_kind(error) == Some(ErrorKind::ClosedPipe)
+}
+
+fn analysis_kind(error: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
+    error.downcast_ref().map(skprof_analysis::Error::kind)
 }

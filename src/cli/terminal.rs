@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-
-use skprof_formats::data::{GapCause, Loss, printable};
+use skprof_analysis::{Observer, Stage, Warning};
+use skprof_formats::data::{Loss, printable};
 
 fn say(style: Style, label: &str, message: impl Display) {
     // A closed standard error is no reason to fail.
@@ -40,18 +41,7 @@ pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
 
 /// Some loss in a few words.
 pub fn describe(loss: &Loss) -> String {
-    let full = loss.gaps.get(&GapCause::SlotFull).copied().unwrap_or(0);
-    let parts = [
-        (full, "slots filled, and dropped an unknown number of records"),
-        (loss.counted_records, "records were lost"),
-        (loss.uncounted_gaps.saturating_sub(full), "gaps hide an unknown number of records"),
-    ];
-    let said: Vec<_> = parts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"))
-        .collect();
-    if said.is_empty() { "part of the file is damaged".into() } else { said.join("; ") }
+    loss.describe()
 }
 
 /// A progress bar that shows on a terminal once the work has proved long. Threads can share it.
@@ -79,5 +69,41 @@ impl Progress {
             self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
         }
         self.bar.inc(units);
+    }
+}
+
+/// Shows the analysis's progress and warnings.
+#[derive(Default)]
+pub struct Console {
+    /// The bar of the stage that is under way.
+    progress: Mutex<Option<Progress>>,
+}
+
+impl Console {
+    fn progress(&self) -> MutexGuard<'_, Option<Progress>> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Observer for Console {
+    fn stage_began(&self, stage: Stage, total: u64) {
+        *self.progress() = Some(Progress::new(stage.label(), total));
+    }
+
+    fn advanced(&self, units: u64) {
+        if let Some(progress) = &*self.progress() {
+            progress.advance(units);
+        }
+    }
+
+    fn stage_ended(&self) {
+        *self.progress() = None;
+    }
+
+    fn warning(&self, warning: Warning) {
+        match &*self.progress() {
+            Some(progress) => progress.bar.suspend(|| warn(warning)),
+            None => warn(warning),
+        }
     }
 }

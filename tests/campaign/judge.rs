@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use skprof::Record;
-use skprof_analysis::input;
+use skprof_analysis::{OpenOptions, Run};
 use skprof_formats::data::{Gap, GapCause, Recording};
 use skprof_formats::meta::Meta;
 use skprof_formats::simulated;
@@ -116,7 +116,12 @@ fn audit(recording: &Recording, mut written: Written, unrecorded: bool) -> (u64,
 }
 
 fn open(path: &Path) -> Recording {
-    input::discover(&[path.into()], &input::Options::default()).unwrap().inputs[0].open().unwrap()
+    skprof_formats::capture::open(path, std::fs::read(path).unwrap()).unwrap()
+}
+
+fn events_in_trace(path: &Path) -> u64 {
+    let run = Run::open([path], &OpenOptions::default(), &()).unwrap();
+    run.inputs()[0].reader(&()).unwrap().record_count()
 }
 
 /// Panics if anything is wrong. Returns counts of what the run exercised.
@@ -197,7 +202,7 @@ pub fn run(plan: &Plan) -> Vec<(String, u64)> {
                 .for_each(|(_, owed)| *owed = Owed::No);
             let (delivered, accounted) = audit(&recording, written, unrecorded);
             if trace.exists() {
-                let events = simulated::scan_by_core(&open(&trace));
+                let events = events_in_trace(&trace);
                 if !killed || !is_main {
                     serde_json::from_slice::<serde::de::IgnoredAny>(
                         &std::fs::read(&trace).unwrap(),
@@ -205,7 +210,7 @@ pub fn run(plan: &Plan) -> Vec<(String, u64)> {
                     .unwrap();
                 }
                 assert!(
-                    killed || disk_filled || events.len() as u64 == delivered,
+                    killed || disk_filled || events == delivered,
                     "the trace and the capture differ"
                 );
             }

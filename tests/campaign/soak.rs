@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use skprof_analysis::input;
+use skprof_analysis::{OpenOptions, Run};
 use skprof_sim::Workload;
 
 use crate::host::{self, Device};
@@ -96,13 +96,13 @@ pub fn run(seconds: u64) {
         assert!(last[0] <= first[0] + 2048 && last[1..] == first[1..], "something leaks");
         records += total;
     }
-    let inputs =
-        input::discover(&[folder.path().into()], &input::Options::default()).unwrap().inputs;
+    let run = Run::open([folder.path()], &OpenOptions::default(), &()).unwrap();
+    let inputs = run.inputs();
     let in_files: u64 = inputs
         .iter()
-        .map(|input| input.open().unwrap())
-        .inspect(|recording| assert!(!recording.cut))
-        .map(|recording| recording.records)
+        .map(|input| input.reader(&()).unwrap())
+        .inspect(|recording| assert!(!recording.is_cut()))
+        .map(|recording| recording.record_count())
         .sum();
     assert_eq!((inputs.len(), in_files), (24, records));
     println!("{records} records in 24 captures\n1 passed, 0 failed");

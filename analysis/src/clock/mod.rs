@@ -2,8 +2,10 @@
 //!
 //! Counters of two devices start seconds apart, so nothing is aligned without anchors.
 
+mod basis;
 mod line;
 mod profiler;
 mod timeline;
 
+pub use basis::ClockBasis;
 pub use timeline::{Base, Clock, Placement, Timeline};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use skprof_formats::data::{Anchor, FileError, Recording};
+use skprof_formats::data::{Anchor, FileError};
 
+use super::ClockBasis;
 use super::line::{Line, Reading};
 use super::profiler;
 
@@ -128,11 +129,7 @@ pub struct Timeline {
 
 impl Timeline {
     /// Places `recordings`. Only [`Base::Wall`] and [`Base::Profiler`] can fail.
-    pub fn new<'a>(
-        recordings: impl IntoIterator<Item = &'a Recording>,
-        base: Base,
-    ) -> Result<Self, FileError> {
-        let recordings: Vec<_> = recordings.into_iter().collect();
+    pub fn new(recordings: &[ClockBasis], base: Base) -> Result<Self, FileError> {
         let demanded = matches!(base, Base::Wall | Base::Profiler);
         let mut timeline = Self { clocks: Vec::new(), warnings: Vec::new() };
         let mut hosts: Vec<Host<'_>> = Vec::new();
@@ -143,7 +140,7 @@ impl Timeline {
                 found => found.map_err(|error| timeline.warnings.push(error)).ok().flatten(),
             };
             let anchored = found.map(|(anchors, to_host)| {
-                let name = recording.process.host.as_deref().filter(|_| base != Base::Profiler);
+                let name = recording.host.as_deref().filter(|_| base != Base::Profiler);
                 Host::join(&mut hosts, name, index, &anchors);
                 Anchored { to_device: to_host.inverse(), to_host }
             });
@@ -203,20 +200,21 @@ impl Timeline {
 
     /// One sentence for the user, with no full stop: the clock and its error bound.
     pub fn describe(&self) -> String {
-        let total = self.clocks.len();
-        let own = self.clocks.iter().filter(|it| it.placement() == Placement::OwnOrigin).count();
-        let Some(error_ns) = self.error_ns() else {
-            return match (own, total) {
-                (0, ..=1) => "times are on the device's counter",
-                (0, _) => "times are on each device's own counter and cannot be compared",
-                _ => "no clock anchors: each device starts from its own origin and times cannot be compared",
-            }
-            .into();
-        };
-        let mut text = format!(
-            "times are on the wall clock, within {} us",
-            error_ns.div_ceil(100) as f64 / 10.0
-        );
+        if let Some(text) = self.describe_wall_clock("times are") {
+            return text;
+        }
+        match (self.own_origins(), self.clocks.len()) {
+            (0, ..=1) => "times are on the device's counter",
+            (0, _) => "times are on each device's own counter and cannot be compared",
+            _ => "no clock anchors: each device starts from its own origin and times cannot be compared",
+        }
+        .into()
+    }
+
+    /// The same, beginning with `subject`, such as `times are`; `None` unless on the wall clock.
+    pub fn describe_wall_clock(&self, subject: &str) -> Option<String> {
+        let error_us = self.error_ns()?.div_ceil(100) as f64 / 10.0;
+        let mut text = format!("{subject} on the wall clock, within {error_us} us");
         if self.spans_hosts() {
             text += " plus the difference between the hosts' clocks";
         }
@@ -224,12 +222,17 @@ impl Timeline {
         if let Some(ppm) = drifts.reduce(f64::max).filter(|&ppm| ppm >= 0.05) {
             text += &format!(", after correcting drift of up to {ppm:.1} ppm");
         }
+        let (own, total) = (self.own_origins(), self.clocks.len());
         if own > 0 {
             text += &format!(
                 "; {own} of {total} devices have no anchors and start from their own origins"
             );
         }
-        text
+        Some(text)
+    }
+
+    fn own_origins(&self) -> usize {
+        self.clocks.iter().filter(|it| it.placement() == Placement::OwnOrigin).count()
     }
 }
 
@@ -262,7 +265,10 @@ impl<'a> Host<'a> {
 }
 
 /// A recording's anchors, and its map from the device to the host.
-fn anchors_of(recording: &Recording, base: Base) -> Result<Option<(Vec<Anchor>, Line)>, FileError> {
+fn anchors_of(
+    recording: &ClockBasis,
+    base: Base,
+) -> Result<Option<(Vec<Anchor>, Line)>, FileError> {
     let reading =
         |it: &Anchor| Reading { from_ns: it.device_ns, to_ns: it.host_ns, error_ns: it.error_ns };
     if base != Base::Profiler
@@ -274,7 +280,7 @@ fn anchors_of(recording: &Recording, base: Base) -> Result<Option<(Vec<Anchor>, 
     Ok(found.map(|(anchor, rate)| (vec![anchor], Line::through(reading(&anchor), rate))))
 }
 
-fn no_anchors(recording: &Recording, base: Base) -> FileError {
+fn no_anchors(recording: &ClockBasis, base: Base) -> FileError {
     let (cause, remedy) = match base {
         Base::Profiler => ("it is not in a profiler's folder", "use the copy in the PROF_* folder"),
         _ => ("it has no clock anchors", "use a capture or the copy in a profiler's PROF_* folder"),
@@ -285,34 +291,24 @@ fn no_anchors(recording: &Recording, base: Base) -> FileError {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use skprof_formats::blocks::MemorySource;
-    use skprof_formats::data::{ProcessInfo, RecordingKind};
 
     const SECOND: u64 = 1_000_000_000;
     const EPOCH: u64 = 1_700_000_000 * SECOND;
 
     /// A device whose counter shows `counter(t)` at host time `t`, recorded from 100 s to 104 s.
-    fn recording(host: &str, anchors: u64, counter: impl Fn(u64) -> u64) -> Recording {
+    fn recording(host: &str, anchors: u64, counter: impl Fn(u64) -> u64) -> ClockBasis {
         let anchor = |host_ns| Anchor {
             device_ns: counter(host_ns),
             host_ns: host_ns + host_ns / SECOND % 2 * 900,
             wall_ns: EPOCH + host_ns,
             error_ns: 1000,
         };
-        Recording {
+        ClockBasis {
             path: "nowhere/sk_capture_device_0.skcap".into(),
-            kind: RecordingKind::Capture,
-            process: ProcessInfo { host: Some(host.into()), ..Default::default() },
+            host: Some(host.into()),
             device: Default::default(),
-            names: Default::default(),
-            gaps: Vec::new(),
-            windows: Vec::new(),
             anchors: (100..100 + anchors).map(|n| anchor(n * SECOND)).collect(),
-            cut: false,
-            warnings: Vec::new(),
-            records: 0,
             span_ns: Some((counter(100 * SECOND), counter(104 * SECOND))),
-            source: Box::new(MemorySource::new(Vec::new())),
         }
     }
 
@@ -364,8 +360,8 @@ mod tests {
     fn the_profilers_clock_follows_its_formula_even_where_there_are_better_anchors() {
         let root = tempfile::tempdir().unwrap();
         profiler::tests::write_folder(root.path(), 0, "49.999");
-        let recording = Recording { path: root.path().join("x"), ..recording("a", 5, |ns| ns) };
-        let timeline = Timeline::new([&recording], Base::Profiler).unwrap();
+        let recording = ClockBasis { path: root.path().join("x"), ..recording("a", 5, |ns| ns) };
+        let timeline = Timeline::new(&[recording], Base::Profiler).unwrap();
         // 49,999,000 ticks after the anchor is one second.
         let placed = timeline.clocks[0].place(2 * SECOND + 49_999_000 * 20);
         assert!(placed.abs_diff(EPOCH + 2 * SECOND) <= 1, "{placed}");

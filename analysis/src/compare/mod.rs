@@ -1,6 +1,8 @@
 //! Verdicts on a change: one run against another, or fusion off against fusion on.
 
 mod fusion;
+mod gate;
+mod mismatch;
 mod result;
 mod run;
 mod structure;
@@ -13,19 +15,33 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 pub use result::{
-    Cause, CauseKind, Comparison, Evidence, NodeChange, Replaced, Row, Shift, Side, Unmatched,
+    ChangeCause, ChangeCauseKind, ComparedRow, Comparison, Evidence, NodeChange, Replaced, Shift,
+    Side, Unmatched,
 };
 use skprof_formats::data::{FileError, RecordingKind};
-pub use verdict::{Change, Verdict};
+pub use verdict::{Change, ComparedTimes, Verdict};
 
 use self::fusion::Fused;
+pub use self::gate::Gate;
+use self::mismatch::Mismatch;
 use self::run::Run;
-use crate::analysis::Distribution;
-use crate::input::{Input, KernelTable};
+use crate::input::{Input, KernelTable, parallel};
+use crate::measure::Distribution;
+use crate::observer::Progress;
+use crate::{Observer, Stage, Warning, WarningKind};
+
+/// What [`Run::compare_with_base`](crate::Run::compare_with_base) is asked.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompareOptions {
+    /// What gets a verdict of its own. By default, each superkernel.
+    pub by: CompareBy,
+}
 
 /// What gets a row of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum By {
+#[non_exhaustive]
+pub enum CompareBy {
     /// Each superkernel.
     #[default]
     Superkernel,
@@ -33,28 +49,36 @@ pub enum By {
     Family,
 }
 
-/// Compares two runs rank by rank, in parallel. `on_read` hears of each input once it is read.
+/// Compares two runs rank by rank, in parallel.
 pub fn compare(
     base: &[Input],
     new: &[Input],
-    by: By,
-    on_read: impl Fn(&Input) + Sync,
+    by: CompareBy,
+    observer: &dyn Observer,
 ) -> Result<Comparison, FileError> {
-    let mut all = Comparison::default();
+    let mut all = Comparison::empty();
     let pairs = pair_ranks(base, new, &mut all.unmatched);
+    let total_bytes = parallel::total_bytes(base) + parallel::total_bytes(new);
+    let progress = Progress::begin(observer, Stage::Reading, total_bytes);
     let one = |&(base, new): &(&Input, &Input)| {
-        let load = |input| Loaded::of(input).inspect(|_| on_read(input));
+        let load = |input| Loaded::of(input).inspect(|loaded| progress.advance(loaded.input.bytes));
         let (base, new) = rayon::join(|| load(base), || load(new));
-        compare_rank(base?, new?, by)
+        let (base, new) = (base?, new?);
+        let warnings = [&base.warnings[..], &new.warnings].concat();
+        Ok::<_, FileError>((compare_rank(base, new, by)?, warnings))
     };
-    for rank in pairs.par_iter().with_max_len(1).map(one).collect::<Vec<_>>() {
-        let mut rank = rank?;
+    let ranks: Vec<_> = pairs.par_iter().with_max_len(1).map(one).collect();
+    drop(progress);
+    let ranks: Vec<_> = ranks.into_iter().collect::<Result<_, _>>()?;
+    for (mut rank, warnings) in ranks {
         all.fusion |= rank.fusion;
         all.base.add(rank.base);
         all.new.add(rank.new);
         all.rows.append(&mut rank.rows);
         all.unmatched.append(&mut rank.unmatched);
-        all.warnings.append(&mut rank.warnings);
+        for warning in warnings {
+            observer.warning(warning);
+        }
     }
     all.rows.sort_by_key(|row| (row.change.verdict, Reverse(row.change.change_ns.unsigned_abs())));
     Ok(all)
@@ -73,15 +97,15 @@ fn pair_ranks<'a>(
         others.binary_search_by_key(&input.rank, |other| other.rank).ok().map(|at| &others[at])
     };
     for (side, own, others) in [(Side::Base, base, new), (Side::New, new, base)] {
-        unmatched.extend(own.iter().filter(|input| partner(input, others).is_none()).map(
-            |input| Unmatched {
+        for input in own.iter().filter(|input| partner(input, others).is_none()) {
+            unmatched.push(Unmatched::new(
                 side,
-                rank: input.rank,
-                model: String::new(),
-                name: input.label.clone(),
-                reason: "the other run has no such rank".into(),
-            },
-        ));
+                input.rank,
+                "",
+                &input.label,
+                Mismatch::NoSuchRank,
+            ));
+        }
     }
     base.iter().filter_map(|input| Some((input, partner(input, new)?))).collect()
 }
@@ -90,7 +114,7 @@ fn pair_ranks<'a>(
 struct Loaded<'a> {
     input: &'a Input,
     data: Data,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 enum Data {
@@ -105,10 +129,10 @@ impl<'a> Loaded<'a> {
             (Data::Table(table.clone()), table.warnings.clone())
         } else {
             let recording = input.open()?;
-            (Data::Run(Run::of(&recording, input.rank)?), recording.warnings)
+            (Data::Run(Run::of(&recording, input.rank)?), recording.header.warnings)
         };
         let warnings =
-            warnings.iter().map(|it| format!("{}: {it}", input.path.display())).collect();
+            warnings.iter().map(|it| Warning::about(WarningKind::Input, &input.path, it)).collect();
         Ok(Self { input, data, warnings })
     }
 
@@ -148,10 +172,8 @@ impl<'a> Loaded<'a> {
     }
 }
 
-fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: By) -> Result<Comparison, FileError> {
-    let warnings = [&base.warnings[..], &new.warnings].concat();
-    let mut out =
-        Comparison { base: base.evidence(), new: new.evidence(), warnings, ..Default::default() };
+fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: CompareBy) -> Result<Comparison, FileError> {
+    let mut out = Comparison { base: base.evidence(), new: new.evidence(), ..Comparison::empty() };
     let unfused = (base.unfused(), new.unfused());
     out.fusion = unfused.0.is_some() != unfused.1.is_some();
     match unfused {

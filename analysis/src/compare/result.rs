@@ -1,11 +1,14 @@
 //! What a comparison finds. This is the schema of `skprof diff --json`.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
-use super::{Change, Verdict};
+use super::{Change, Mismatch, Verdict};
 
 /// Two runs, side by side.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Comparison {
     /// One run is not fused, and superkernels are set against the operators that they replaced.
     pub fusion: bool,
@@ -14,15 +17,29 @@ pub struct Comparison {
     /// The run after it.
     pub new: Evidence,
     /// What matched: the most pressing verdict first, and within it the largest change.
-    pub rows: Vec<Row>,
+    pub rows: Vec<ComparedRow>,
     /// What did not match.
     pub unmatched: Vec<Unmatched>,
-    /// What the user should hear about the files, with their paths.
+    /// What stands for each run in messages.
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub(crate) base_path: PathBuf,
+    #[serde(skip)]
+    pub(crate) new_path: PathBuf,
 }
 
 impl Comparison {
+    pub(super) fn empty() -> Self {
+        Self {
+            fusion: false,
+            base: Evidence::NONE,
+            new: Evidence::NONE,
+            rows: Vec::new(),
+            unmatched: Vec::new(),
+            base_path: PathBuf::new(),
+            new_path: PathBuf::new(),
+        }
+    }
+
     /// The number of rows with this verdict.
     pub fn count(&self, verdict: Verdict) -> usize {
         self.rows.iter().filter(|row| row.change.verdict == verdict).count()
@@ -31,6 +48,7 @@ impl Comparison {
 
 /// What one side rests on.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Evidence {
     /// Nothing is known to be missing.
     pub complete: bool,
@@ -40,13 +58,9 @@ pub struct Evidence {
     pub partial_launches: u64,
 }
 
-impl Default for Evidence {
-    fn default() -> Self {
-        Self { complete: true, launches: 0, partial_launches: 0 }
-    }
-}
-
 impl Evidence {
+    pub(super) const NONE: Self = Self { complete: true, launches: 0, partial_launches: 0 };
+
     pub(super) fn add(&mut self, other: Self) {
         self.complete &= other.complete;
         self.launches += other.launches;
@@ -56,7 +70,8 @@ impl Evidence {
 
 /// A superkernel, or a family of them, in both runs.
 #[derive(Clone, Debug, Serialize)]
-pub struct Row {
+#[non_exhaustive]
+pub struct ComparedRow {
     /// The superkernel's name in the new run (or in the fused one), or the family's.
     pub name: String,
     /// Its operators.
@@ -73,7 +88,7 @@ pub struct Row {
     #[serde(flatten)]
     pub change: Change,
     /// The part that moved most in the direction of a `regressed` or `beneficial` verdict.
-    pub cause: Option<Cause>,
+    pub cause: Option<ChangeCause>,
     /// Its nodes, where both runs have them.
     pub nodes: Vec<NodeChange>,
     /// What it replaced, where one run is not fused.
@@ -82,6 +97,7 @@ pub struct Row {
 
 /// A node in both runs.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct NodeChange {
     /// Its id in the new run.
     pub id: u32,
@@ -96,6 +112,7 @@ pub struct NodeChange {
 
 /// How a median moved.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Shift {
     /// The median in the base run.
     pub base_ns: u64,
@@ -103,17 +120,18 @@ pub struct Shift {
     pub change_ns: i64,
 }
 
-impl From<Change> for Shift {
-    fn from(change: Change) -> Self {
+impl Shift {
+    pub(super) fn of(change: Change) -> Self {
         Self { base_ns: change.base.p50_ns.unwrap_or(0), change_ns: change.change_ns }
     }
 }
 
 /// A part of a launch.
 #[derive(Clone, Debug, Serialize)]
-pub struct Cause {
+#[non_exhaustive]
+pub struct ChangeCause {
     /// Which kind of part.
-    pub kind: CauseKind,
+    pub kind: ChangeCauseKind,
     /// The node's id in the new run; `None` for the tail.
     pub node: Option<u32>,
     /// The node's operator.
@@ -124,10 +142,11 @@ pub struct Cause {
     pub change_ns: i64,
 }
 
-/// The kinds of [`Cause`].
+/// The kinds of [`ChangeCause`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum CauseKind {
+#[non_exhaustive]
+pub enum ChangeCauseKind {
     /// A node's time.
     Node,
     /// The wait before a node.
@@ -136,20 +155,21 @@ pub enum CauseKind {
     Tail,
 }
 
-impl Cause {
+impl ChangeCause {
     /// The part in words, as in `wait before node 2 RmsNorm`.
     pub fn part(&self) -> String {
         let (node, operator) = (self.node.unwrap_or(0), self.operator.as_deref().unwrap_or(""));
         match self.kind {
-            CauseKind::Node => format!("node {node} {operator}"),
-            CauseKind::Wait => format!("wait before node {node} {operator}"),
-            CauseKind::Tail => "wait after the last node".into(),
+            ChangeCauseKind::Node => format!("node {node} {operator}"),
+            ChangeCauseKind::Wait => format!("wait before node {node} {operator}"),
+            ChangeCauseKind::Tail => "wait after the last node".into(),
         }
     }
 }
 
 /// The operators that a superkernel stands for.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Replaced {
     /// Their types, in order of start.
     pub operators: Vec<String>,
@@ -177,6 +197,7 @@ impl Side {
 
 /// Something with no counterpart.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Unmatched {
     /// The run that has it.
     pub side: Side,
@@ -186,6 +207,15 @@ pub struct Unmatched {
     pub model: String,
     /// The name of the superkernel, kernel or rank.
     pub name: String,
-    /// Why.
+    /// Why, in words.
     pub reason: String,
+    #[serde(skip)]
+    pub(super) mismatch: Mismatch,
+}
+
+impl Unmatched {
+    pub(super) fn new(side: Side, rank: u32, model: &str, name: &str, mismatch: Mismatch) -> Self {
+        let reason = mismatch.to_string();
+        Self { side, rank, model: model.into(), name: name.into(), reason, mismatch }
+    }
 }

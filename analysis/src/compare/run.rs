@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skprof_formats::data::{FileError, Recording, RecordingKind};
 
 use super::Evidence;
-use crate::analysis::{self, Distribution, Family, Filter, Profile, Tally, operator};
+use crate::measure::{self, Distribution, Family, Filter, Profile, Tally, operator};
 
 /// The models of a recording.
 pub struct Run {
@@ -53,7 +53,7 @@ struct SeenModel {
 
 impl Run {
     pub fn of(recording: &Recording, rank: u32) -> Result<Self, FileError> {
-        let mut evidence = Evidence::default();
+        let mut evidence = Evidence::NONE;
         let mut models = BTreeMap::<u16, SeenModel>::new();
         let mut places: Vec<Option<usize>> = Vec::new();
         let mut profile = Profile::watching(recording, &Filter::default(), 0, |launch, _| {
@@ -127,7 +127,7 @@ fn put_in_step_order(units: &mut [Seen], has_ids: bool) {
 
 /// The first and last operator in a name of the form `…_start_<first>_end_<last>`.
 pub fn ends(name: &str) -> Option<[String; 2]> {
-    Some(analysis::ends(name)?.1.map(String::from))
+    Some(measure::ends(name)?.1.map(String::from))
 }
 
 /// The part of a model's id that a CSV has too: `48` of `48_1`.

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::run::{Model, Run, Unit, ends, model_number};
-use super::{By, Cause, CauseKind, Change, Comparison, NodeChange, Row, Shift, Side, Unmatched};
-use crate::analysis::{Distribution, Tally};
+use super::{
+    Change, ChangeCause, ChangeCauseKind, CompareBy, ComparedRow, Comparison, Mismatch, NodeChange,
+    Shift, Side, Unmatched,
+};
+use crate::measure::{Distribution, Tally};
 
 /// Models that differ are compared each with each, up to this many pairs.
 const MAX_MODEL_PAIRS: usize = 4096;
@@ -16,20 +19,17 @@ type Groups<'a> = BTreeMap<Vec<String>, Vec<&'a Unit>>;
 ///
 /// With `by_ends`, superkernels are known by their first and last operator, which is all that a
 /// CSV tells of them, and other kernels are left out.
-pub fn compare(base: &Run, new: &Run, by: By, by_ends: bool, out: &mut Comparison) {
+pub fn compare(base: &Run, new: &Run, by: CompareBy, by_ends: bool, out: &mut Comparison) {
     let [base_groups, new_groups] = [base, new]
         .map(|run| run.models.iter().map(|model| group(model, by_ends)).collect::<Vec<_>>());
     let partners = pair_models((base, &base_groups), (new, &new_groups));
     let mut base_left = base_groups;
     let mut unmatched = Vec::new();
     let mut leave = |side, run: &Run, model: &Model, units: &[&Unit]| {
-        unmatched.extend(units.iter().map(|unit| Unmatched {
-            side,
-            rank: run.rank,
-            model: model.id.clone(),
-            name: unit.name.clone(),
-            reason: format!("the other run has no {} in this model", unit.family.name()),
-        }));
+        for unit in units {
+            let mismatch = Mismatch::NoSuchFamily(unit.family.name());
+            unmatched.push(Unmatched::new(side, run.rank, &model.id, &unit.name, mismatch));
+        }
     };
     for ((model, groups), partner) in new.models.iter().zip(new_groups).zip(partners) {
         for (key, news) in groups {
@@ -40,7 +40,7 @@ pub fn compare(base: &Run, new: &Run, by: By, by_ends: bool, out: &mut Compariso
             let row =
                 |bases: &[&Unit], news: &[&Unit], name| row(name, (new.rank, model), bases, news);
             // With more on one side, nothing tells which is which, so the family is judged whole.
-            if by == By::Family || bases.len() != news.len() {
+            if by == CompareBy::Family || bases.len() != news.len() {
                 out.rows.push(row(&bases, &news, news[0].family.name()));
             } else {
                 let pairs = bases.iter().zip(&news);
@@ -132,7 +132,7 @@ fn pool(units: &[&Unit]) -> (Tally, Distribution) {
     (tally, tail)
 }
 
-fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Unit]) -> Row {
+fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Unit]) -> ComparedRow {
     let [(base, base_tail), (new, new_tail)] = [bases, news].map(pool);
     // A CSV's kernel is its own only node.
     let has_nodes = news[0].id.is_some() && base.nodes.len() == new.nodes.len();
@@ -143,37 +143,38 @@ fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Uni
             id,
             operator: named.operators.get(&id).cloned().unwrap_or_else(|| format!("node_{id}")),
             change: Change::of(&base.time, &new.time),
-            wait: Change::of(&base.wait, &new.wait).into(),
+            wait: Shift::of(Change::of(&base.wait, &new.wait)),
         })
         .collect();
     let change = Change::of(&base.time, &new.time);
     let ids = |units: &[&Unit]| units.iter().filter_map(|unit| unit.id).collect();
-    Row {
+    ComparedRow {
         name,
         family: news[0].family.name(),
         rank,
         model: model.id.clone(),
         base_ids: ids(bases),
         new_ids: ids(news),
-        cause: cause(&change, &nodes, Change::of(&base_tail, &new_tail).into()),
+        cause: cause(&change, &nodes, Shift::of(Change::of(&base_tail, &new_tail))),
         change,
         nodes,
         replaced: None,
     }
 }
 
-fn cause(change: &Change, nodes: &[NodeChange], tail: Shift) -> Option<Cause> {
+fn cause(change: &Change, nodes: &[NodeChange], tail: Shift) -> Option<ChangeCause> {
     if !change.verdict.is_change() || nodes.is_empty() {
         return None;
     }
     let parts = nodes.iter().flat_map(|node| {
-        [(CauseKind::Wait, node.wait), (CauseKind::Node, node.change.into())]
+        [(ChangeCauseKind::Wait, node.wait), (ChangeCauseKind::Node, Shift::of(node.change))]
             .map(|(kind, shift)| (kind, Some(node), shift))
     });
     let along = |shift: Shift| shift.change_ns.saturating_mul(change.change_ns.signum());
-    let (kind, node, Shift { base_ns, change_ns }) = (parts.chain([(CauseKind::Tail, None, tail)]))
-        .max_by_key(|&(.., shift)| along(shift))
-        .filter(|&(.., shift)| along(shift) > 0)?;
+    let (kind, node, Shift { base_ns, change_ns }) =
+        (parts.chain([(ChangeCauseKind::Tail, None, tail)]))
+            .max_by_key(|&(.., shift)| along(shift))
+            .filter(|&(.., shift)| along(shift) > 0)?;
     let operator = node.map(|node| node.operator.clone());
-    Some(Cause { kind, node: node.map(|node| node.id), operator, base_ns, change_ns })
+    Some(ChangeCause { kind, node: node.map(|node| node.id), operator, base_ns, change_ns })
 }

@@ -5,16 +5,16 @@ use skprof_formats::simulated as testing;
 use skprof_sim::{Plants, Workload};
 
 use super::*;
-use crate::input::{Options, discover};
+use crate::input::{OpenOptions, discover};
 
-fn diff(base: impl AsRef<[u8]>, new: impl AsRef<[u8]>, by: By) -> Comparison {
+fn diff(base: impl AsRef<[u8]>, new: impl AsRef<[u8]>, by: CompareBy) -> Comparison {
     let folder = tempfile::tempdir().unwrap();
     let [base, new] = [("base", base.as_ref()), ("new", new.as_ref())].map(|(name, bytes)| {
         let path = folder.path().join(name);
         fs::write(&path, bytes).unwrap();
-        discover(&[path], &Options::default()).unwrap().inputs
+        discover(&[path], &OpenOptions::default()).unwrap().inputs
     });
-    compare(&base, &new, by, |_| {}).unwrap()
+    compare(&base, &new, by, &()).unwrap()
 }
 
 fn capture(workload: &Workload) -> Vec<u8> {
@@ -25,14 +25,14 @@ fn capture(workload: &Workload) -> Vec<u8> {
 
 fn planted(plants: Plants) -> Comparison {
     let new = Workload { seed: 2, plants, ..Workload::default() };
-    diff(capture(&Workload::default()), capture(&new), By::Superkernel)
+    diff(capture(&Workload::default()), capture(&new), CompareBy::Superkernel)
 }
 
 #[test]
 fn two_seeds_of_one_workload_do_not_differ() {
     let workload = |seed| Workload { seed, models: 2, concurrent: true, ..Workload::default() };
     for seed in 2..6 {
-        let found = diff(capture(&workload(1)), capture(&workload(seed)), By::Superkernel);
+        let found = diff(capture(&workload(1)), capture(&workload(seed)), CompareBy::Superkernel);
         assert_eq!(
             (found.count(Verdict::Neutral), found.rows.len(), found.unmatched.len()),
             (32, 32, 0)
@@ -62,11 +62,11 @@ fn a_longer_wait_is_found_and_named() {
 #[test]
 fn other_numbers_of_layers_are_judged_as_families_and_the_rest_is_listed() {
     let workload = |superkernels| capture(&Workload { superkernels, ..Workload::default() });
-    let found = diff(workload(6), workload(9), By::Superkernel);
+    let found = diff(workload(6), workload(9), CompareBy::Superkernel);
     let pooled: Vec<_> = found.rows.iter().filter(|row| row.new_ids.len() == 2).collect();
     assert_eq!((found.rows.len(), pooled.len(), &pooled[0].name), (6, 1, &pooled[0].family));
     assert_eq!(found.unmatched.iter().map(|it| it.side).collect::<Vec<_>>(), [Side::New; 2]);
-    assert_eq!(diff(workload(16), workload(16), By::Family).rows.len(), 8);
+    assert_eq!(diff(workload(16), workload(16), CompareBy::Family).rows.len(), 8);
 }
 
 /// A trace of one-block superkernels, each given by its id, its nodes and its time in us.
@@ -99,7 +99,7 @@ fn a_recording_may_begin_in_the_middle_of_a_step() {
     let found = diff(
         trace_of(step(1).repeat(5)),
         trace_of(step(7).repeat(5).into_iter().skip(2)),
-        By::Superkernel,
+        CompareBy::Superkernel,
     );
     let pairs: Vec<_> = found.rows.iter().map(|row| (row.base_ids[0], row.new_ids[0])).collect();
     assert_eq!((pairs, found.count(Verdict::Neutral)), (vec![(1, 7), (2, 8), (3, 9)], 3));
@@ -140,8 +140,8 @@ fn csv(step: &str) -> String {
 
 /// Each row's operators, median in us on either side, and counts.
 fn fusion(base: &str, new: &str) -> Vec<String> {
-    let found = diff(base, new, By::Superkernel);
-    let row = |row: &Row| {
+    let found = diff(base, new, CompareBy::Superkernel);
+    let row = |row: &ComparedRow| {
         let [base, new] =
             [row.change.base, row.change.new].map(|it| (it.p50_ns.unwrap() / 1000, it.count));
         format!("{} {}x{} {}x{}", row.family, base.0, base.1, new.0, new.1)
@@ -166,7 +166,7 @@ fn fifty_layers_each_find_their_own_operators() {
     let found = diff(
         csv(&format!("Embed:3 {off} Head:3")),
         csv(&format!("Embed:3 {on} Head:3")),
-        By::Superkernel,
+        CompareBy::Superkernel,
     );
     assert_eq!((found.rows.len(), found.unmatched.len()), (50, 0));
     assert!(found.rows.iter().all(|row| row.change.change_ns == 0));
@@ -184,7 +184,7 @@ fn tasks_without_a_model_count_inside_a_graph_only() {
 fn second_streams_are_told_apart() {
     let off = csv("Mm:20 &Shared:30 Add:5");
     assert_eq!(fusion(&off, &csv("Mm-Add:25 &Shared:30")), ["Mm+Add 37x5 25x5"]);
-    let found = diff(csv("Norm:5 Mm:20 &Shared:30"), csv("Norm-Mm:50"), By::Superkernel);
+    let found = diff(csv("Norm:5 Mm:20 &Shared:30"), csv("Norm-Mm:50"), CompareBy::Superkernel);
     let replaced = found.rows[0].replaced.as_ref().unwrap();
     assert_eq!((found.rows[0].change.base.p50_ns, replaced.sum_p50_ns), (Some(37_000), 55_000));
     assert!(replaced.lost_parallelism && found.count(Verdict::Regressed) == 1);

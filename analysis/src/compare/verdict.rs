@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::analysis::Distribution;
+use crate::measure::Distribution;
 
 /// No smaller change counts.
 const LEAST_CHANGE_NS: f64 = 1000.0;
@@ -12,6 +12,7 @@ const LEAST_NOISE: f64 = 0.03;
 /// What a change did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Verdict {
     /// Slower by more than the noise.
     Regressed,
@@ -25,7 +26,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// Every verdict, the most pressing first.
-    pub const ALL: [Self; 4] =
+    pub(crate) const ALL: [Self; 4] =
         [Self::Regressed, Self::Beneficial, Self::Neutral, Self::InsufficientEvidence];
 
     /// Its name, as in JSON.
@@ -46,7 +47,8 @@ impl Verdict {
 
 /// The times of one side. Without occurrences there are none.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Times {
+#[non_exhaustive]
+pub struct ComparedTimes {
     /// Occurrences.
     pub count: u64,
     /// The shortest.
@@ -61,11 +63,12 @@ pub struct Times {
 
 /// Two sides, and the verdict on them.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Change {
     /// Before.
-    pub base: Times,
+    pub base: ComparedTimes,
     /// After.
-    pub new: Times,
+    pub new: ComparedTimes,
     /// The new median minus the base's; negative is faster. 0 if a side has none.
     pub change_ns: i64,
     /// The least change, either way, that counts.
@@ -76,7 +79,7 @@ pub struct Change {
 
 impl Change {
     /// Judges the step from `base` to `new`.
-    pub fn of(base: &Distribution, new: &Distribution) -> Self {
+    pub(super) fn of(base: &Distribution, new: &Distribution) -> Self {
         let (base, new) = (Sample::of(base), Sample::of(new));
         let noise = LEAST_NOISE.max(base.noise()).max(new.noise());
         let threshold = LEAST_CHANGE_NS.max(noise * base.p50);
@@ -124,9 +127,9 @@ impl Sample {
         self.count > 3 || self.count == 3 && furthest <= reach + 1e-3
     }
 
-    fn times(&self) -> Times {
+    fn times(&self) -> ComparedTimes {
         let known = |ns: u64| (self.count > 0).then_some(ns);
-        Times {
+        ComparedTimes {
             count: self.count,
             min_ns: known(self.min),
             p50_ns: known(self.p50.round() as u64),

@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use skprof_formats::data::{ALL_TIME, FileError, Gap, Recording};
 
-use crate::analysis::{Filter, Launch, LaunchId, Launches};
+use crate::measure::{Filter, Launch, LaunchId, Launches};
 
 /// How far before a stretch a seek lands, so that a launch that reaches into it is seen whole.
 /// The longest known launches take 6 ms.

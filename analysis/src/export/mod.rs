@@ -1,35 +1,33 @@
 //! Recordings in the formats of other programs. Every writer streams, one recording at a time.
 
-pub mod chakra;
+mod chakra;
+mod choice;
 mod cut;
+mod folder;
 mod json;
+mod options;
 mod perfetto;
+mod plan;
 mod shapes;
-pub mod table;
-pub mod timeline;
+mod table;
+mod timeline;
+mod write;
 
 use std::io;
 use std::ops::ControlFlow;
 
-pub use cut::{Cut, find_launch};
-pub use json::JsonTrace;
-pub use perfetto::PerfettoTrace;
+use skprof_formats::data::{Gap, Recording};
 
-use skprof_formats::data::{FileError, Gap, Recording};
-
-use crate::analysis::Launch;
+use self::cut::Cut;
+use self::json::JsonTrace;
+pub use self::options::{ExportClock, ExportFormat, ExportOptions, Exported, LaunchChoice};
+use self::perfetto::PerfettoTrace;
+pub use self::table::Table;
+pub use self::timeline::Lanes;
+pub(crate) use self::write::write;
 use crate::clock::Clock;
-
-/// Why an export stopped.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A recording could not be read, or an output not be made.
-    #[error(transparent)]
-    File(#[from] FileError),
-    /// The output could not be written.
-    #[error(transparent)]
-    Write(#[from] io::Error),
-}
+use crate::error::Failure;
+use crate::measure::Launch;
 
 /// The value of an argument or attribute.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -69,6 +67,8 @@ pub struct Totals {
     pub gaps: u64,
     /// Host events in damaged places.
     pub lost_host_events: u64,
+    /// Lanes added for records that cross on a core.
+    pub extra_lanes: u64,
 }
 
 impl std::iter::Sum for Totals {
@@ -79,6 +79,7 @@ impl std::iter::Sum for Totals {
             partial_launches: a.partial_launches + b.partial_launches,
             gaps: a.gaps + b.gaps,
             lost_host_events: a.lost_host_events.saturating_add(b.lost_host_events),
+            extra_lanes: a.extra_lanes + b.extra_lanes,
         })
     }
 }
@@ -88,7 +89,7 @@ impl Subject<'_> {
     fn scan_all(
         &self,
         mut visit: impl FnMut(&Launch<'_>, bool) -> io::Result<()>,
-    ) -> Result<(Totals, Vec<Gap>), Error> {
+    ) -> Result<(Totals, Vec<Gap>), Failure> {
         /// Records between two reports of progress, which take a lock.
         const STRIDE: u64 = 1 << 16;
         let (mut totals, mut written, mut unreported) = (Totals::default(), Ok(()), 0);
@@ -111,7 +112,10 @@ impl Subject<'_> {
     }
 
     /// Visits the wanted launches in order of start.
-    fn scan(&self, mut visit: impl FnMut(&Launch<'_>) -> io::Result<()>) -> Result<Totals, Error> {
+    fn scan(
+        &self,
+        mut visit: impl FnMut(&Launch<'_>) -> io::Result<()>,
+    ) -> Result<Totals, Failure> {
         Ok(self.scan_all(|launch, wanted| if wanted { visit(launch) } else { Ok(()) })?.0)
     }
 }

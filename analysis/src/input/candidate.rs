@@ -12,7 +12,7 @@ use skprof_formats::{capture, gm};
 use super::content::{self, Content, DUMP_ALLOWANCE, GZIP_ALLOWANCE, Reading, refusal};
 use super::kernels::{Header, KernelTable};
 use super::place::Place;
-use super::{Options, sidecar, sniff};
+use super::{OpenOptions, sidecar, sniff};
 
 /// A file that was recognised.
 #[derive(Clone, Debug)]
@@ -49,7 +49,7 @@ impl Candidate {
     }
 
     /// Recognises a file. One that the user `named` gets the benefit of the doubt.
-    pub fn recognise(place: Place, named: bool, options: &Options) -> Result<Self, FileError> {
+    pub fn recognise(place: Place, named: bool, options: &OpenOptions) -> Result<Self, FileError> {
         let path = place.path.clone();
         let mut file = Self::examine(place, named).reading(&path)?;
         let is_original = file.place.recorder_device().is_some();
@@ -89,7 +89,7 @@ impl Candidate {
                 capture::open(&file.place.path, head).ok().filter(|it| !it.device.soc.is_empty())
             {
                 file.device = Some(start.device.id);
-                file.process = file.latest_process().unwrap_or(start.process);
+                file.process = file.latest_process().unwrap_or(start.header.process);
             }
             return Ok(file);
         }

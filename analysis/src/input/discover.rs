@@ -1,4 +1,4 @@
-//! From the paths on a command line to the files worth reading.
+//! From a user's paths to the files worth reading.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -13,18 +13,18 @@ use walkdir::WalkDir;
 use super::candidate::Candidate;
 use super::content::Reading;
 use super::place::Place;
-use super::{Input, Options, rank, sniff};
+use super::{Input, OpenOptions, rank, sniff};
+use crate::{Warning, WarningKind};
 
 /// The recordings that some paths hold.
 pub struct Found {
     /// At least one, in order of rank.
     pub inputs: Vec<Input>,
-    /// What the user should hear, with paths.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// Finds the recordings in files and folder trees, reading only the start of each file.
-pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError> {
+pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileError> {
     let (mut candidates, mut warnings) = (Vec::new(), Vec::new());
     for path in paths {
         let kind = if path == Path::new("-") {
@@ -74,19 +74,18 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
     let is_repeat =
         |it: &&Candidate| it.process.rank.is_some() && !places.insert((it.process.rank, it.device));
     if let Some(repeat) = candidates.iter().find(is_repeat) {
-        warnings.push(format!(
-            "{}: another recording has the same rank and device, so ranks were numbered anew; give one run at a time",
-            repeat.place.path.display()
-        ));
+        warnings.push(Warning::about(WarningKind::Input, &repeat.place.path,
+            "another recording has the same rank and device, so ranks were numbered anew; give one run at a time"));
     }
     let is_stated = candidates.iter().any(|it| it.process.rank.is_some());
     let inputs = rank::assign(candidates, options);
     if let Some(moved) = inputs.iter().find(|it| is_stated && it.rank != it.process_rank) {
-        warnings.push(format!(
+        let message = format!(
             "the devices of a process share its rank, so ranks were numbered anew: device {} of rank {} is now rank {}; \
              exported tables keep the stated rank",
             moved.device, moved.process_rank, moved.rank
-        ));
+        );
+        warnings.push(Warning::new(WarningKind::Input, message));
     }
     Ok(Found { inputs, warnings })
 }
@@ -95,11 +94,12 @@ pub fn discover(paths: &[PathBuf], options: &Options) -> Result<Found, FileError
 fn identify(
     mut file: Candidate,
     alone: bool,
-) -> Result<(Vec<Candidate>, Option<String>), FileError> {
+) -> Result<(Vec<Candidate>, Option<Warning>), FileError> {
     let warning = match file.read_meta() {
         Err(error) if file.kind == RecordingKind::Dump => return Err(error),
         Err(error) => {
-            Some(format!("{}: {}; traces were read without it", error.path.display(), error.cause))
+            let message = format!("{}; traces were read without it", error.cause);
+            Some(Warning::about(WarningKind::Input, &error.path, message))
         }
         Ok(()) => None,
     };
@@ -108,8 +108,8 @@ fn identify(
 
 fn search(
     root: &Path,
-    options: &Options,
-    warnings: &mut Vec<String>,
+    options: &OpenOptions,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Candidate>, FileError> {
     let mut folders = BTreeMap::<PathBuf, Vec<Candidate>>::new();
     let mut broken = Vec::new();
@@ -147,7 +147,8 @@ fn search(
     let best = folders.values().flatten().map(preference).max();
     folders.values_mut().for_each(|files| files.retain(|file| Some(preference(file)) == best));
     if best.is_some_and(|(recording, _)| !recording) {
-        warnings.extend(broken.drain(..).map(|error| error.to_string()));
+        warnings
+            .extend(broken.drain(..).map(|error| Warning::of_error(WarningKind::Input, &error)));
     }
     if best.is_none() {
         return Err(broken.into_iter().next().unwrap_or_else(|| {
@@ -165,7 +166,7 @@ fn search(
         let device = place.recorder_device();
         let covers = |it: &Candidate| it.device == device && it.place.folder() == place.folder();
         if device.is_none() || chosen.iter().any(covers) {
-            warnings.push(error.to_string());
+            warnings.push(Warning::of_error(WarningKind::Input, &error));
         } else {
             chosen.push(Candidate::unreadable(place, &error));
         }
@@ -178,7 +179,7 @@ fn is_table(file: &Candidate) -> bool {
 }
 
 /// Of one folder's files, the richest of each device.
-fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<String>) -> Vec<Candidate> {
+fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<Warning>) -> Vec<Candidate> {
     let original = |file: &Candidate| file.place.recorder_device().is_some();
     // Without its metadata a dump has no names, which a trace has.
     let wealth =
@@ -189,9 +190,8 @@ fn richest(mut files: Vec<Candidate>, warnings: &mut Vec<String>) -> Vec<Candida
     let mut kept: Vec<Candidate> = Vec::new();
     for file in files {
         if file.device.is_none() && has_originals {
-            let path = file.place.path.display();
-            warnings
-                .push(format!("{path}: left out, as it names no device; give its path to read it"));
+            let message = "left out, as it names no device; give its path to read it";
+            warnings.push(Warning::about(WarningKind::Input, &file.place.path, message));
             continue;
         }
         // Renamed files of one kind, such as rank0.json and rank1.json, are recordings of their own.

@@ -9,6 +9,7 @@ mod decimal;
 mod discover;
 mod kernels;
 mod natural;
+pub mod parallel;
 mod place;
 mod rank;
 mod sidecar;
@@ -22,14 +23,16 @@ use std::sync::Arc;
 
 pub use discover::discover;
 pub use kernels::{Kernel, KernelTable};
-pub use trace::read as read_trace;
 
 use skprof_formats::blocks::MemorySource;
-use skprof_formats::data::{FileError, Gap, GapCause, Names, Record, Recording, RecordingKind};
+use skprof_formats::data::{
+    Chip, FileError, Gap, GapCause, Names, Record, Recording, RecordingHeader, RecordingKind,
+};
 use skprof_formats::{capture, gm};
 
 use self::candidate::Candidate;
 use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
+use crate::{Error, ErrorKind, Observer, Warning, WarningKind};
 
 /// The warning about a recording without records.
 pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no superkernel ran while recording was on; \
@@ -38,37 +41,91 @@ pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no 
 
 /// What the user says about dumps, which do not describe themselves.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+#[non_exhaustive]
+pub struct OpenOptions {
     /// The `sk_meta.json` to use in place of the one beside a dump.
     pub meta: Option<PathBuf>,
-    /// The SoC name, which outranks what files say.
+    /// The SoC name, such as `Ascend910B2`, which outranks what files say.
     pub soc: Option<String>,
+}
+
+impl OpenOptions {
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        match &self.soc {
+            Some(soc) if Chip::from_soc(soc).is_none() => {
+                let remedy =
+                    "give a name that starts with Ascend910B, Ascend910_93, Ascend950 or Ascend350";
+                let cause = format!("the SoC {soc} is unknown");
+                Err(Error::new(ErrorKind::Options, cause).with_remedy(remedy))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The kinds of file that can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputKind {
+    /// A `.skcap` file.
+    Capture,
+    /// A raw image of the device buffer.
+    Dump,
+    /// Trace JSON, which has no loss markers.
+    Trace,
+    /// A CSV file of CANN's profiler: a row for each task, and nothing about cores.
+    ProfilerCsv,
 }
 
 /// One device's recording, found and not yet read.
 #[derive(Clone, Debug)]
 pub struct Input {
     /// The file.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// What kind of file it is.
-    pub kind: RecordingKind,
+    pub(crate) kind: RecordingKind,
     /// Its number, which no other input found with it has.
-    pub rank: u32,
+    pub(crate) rank: u32,
     /// The rank of its process, which with `device` tells it apart whatever was found with it.
     /// The same as `rank` unless the devices of a process share a stated rank.
-    pub process_rank: u32,
+    pub(crate) process_rank: u32,
     /// The device's id; 0 if nothing says.
-    pub device: i32,
+    pub(crate) device: i32,
     /// The rank and, unless the files state it, where it came from: `rank 1 (4242, device 3)`.
-    pub label: String,
+    pub(crate) label: String,
     /// The file's size.
-    pub bytes: u64,
+    pub(crate) bytes: u64,
     file: Candidate,
-    options: Options,
+    options: OpenOptions,
 }
 
 impl Input {
-    fn new(file: Candidate, rank: u32, label: String, options: &Options) -> Self {
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What kind of file it is.
+    pub fn kind(&self) -> InputKind {
+        match self.kind {
+            RecordingKind::Capture => InputKind::Capture,
+            RecordingKind::Dump => InputKind::Dump,
+            RecordingKind::Trace => InputKind::Trace,
+            RecordingKind::Kernels => InputKind::ProfilerCsv,
+        }
+    }
+
+    /// Its number, which no other input of its run has: the stated rank, where that will do.
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    /// The device's id; 0 if nothing says.
+    pub fn device(&self) -> i32 {
+        self.device
+    }
+
+    fn new(file: Candidate, rank: u32, label: String, options: &OpenOptions) -> Self {
         Self {
             path: file.place.path.clone(),
             kind: file.kind,
@@ -83,12 +140,31 @@ impl Input {
     }
 
     /// The files that opening it reads.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
         std::iter::once(&*self.path).chain(self.file.meta.as_deref())
     }
 
+    /// Fails for a file that says nothing about cores.
+    pub(crate) fn require_records(&self) -> Result<(), FileError> {
+        if self.kind != RecordingKind::Kernels {
+            return Ok(());
+        }
+        Err(FileError::new(
+            &self.path,
+            "it is a profiler CSV, which holds no records of cores",
+            "give a capture, a trace JSON or a GM dump, or read it with `skprof summary` or `skprof diff`",
+        ))
+    }
+
+    /// Passes on what reading it had to say.
+    pub(crate) fn warn(&self, messages: &[String], observer: &dyn Observer) {
+        for message in messages {
+            observer.warning(Warning::about(WarningKind::Input, &self.path, message));
+        }
+    }
+
     /// Reads it.
-    pub fn open(&self) -> Result<Recording, FileError> {
+    pub(crate) fn open(&self) -> Result<Recording, FileError> {
         let mut recording = match (&self.file.fault, self.kind) {
             (Some(fault), _) => self.lost(fault),
             (_, RecordingKind::Kernels) => self.kernels()?.to_recording(&self.path)?,
@@ -98,16 +174,16 @@ impl Input {
                 capture::open(&self.path, self.file.place.unpacked(GZIP_ALLOWANCE)?)?
             }
         };
-        recording.device.id = self.device;
-        recording.process = self.file.process.clone();
+        recording.header.device.id = self.device;
+        recording.header.process = self.file.process.clone();
         if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
-            recording.warnings.push(NO_EVENTS.into());
+            recording.header.warnings.push(NO_EVENTS.into());
         }
         Ok(recording)
     }
 
     /// Whether the metadata of its run lies beside it and says that `SKPROF_START` was `manual`.
-    pub fn was_started_manually(&self) -> bool {
+    pub(crate) fn was_started_manually(&self) -> bool {
         let path = self.file.meta.clone().or_else(|| sidecar::beside(&self.file.place));
         path.and_then(|path| sidecar::read(&path).ok()).is_some_and(|meta| {
             meta.process.run_id == self.file.process.run_id
@@ -116,21 +192,22 @@ impl Input {
     }
 
     /// Reads the rows of a profiler CSV.
-    pub fn kernels(&self) -> Result<Arc<KernelTable>, FileError> {
+    pub(crate) fn kernels(&self) -> Result<Arc<KernelTable>, FileError> {
         self.file.kernels()
     }
 
     fn open_trace(&self) -> Result<Recording, FileError> {
         let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
-        let mut recording = read_trace(&mut content, &self.path)?;
-        if content.cut && !std::mem::replace(&mut recording.cut, true) {
-            recording.warnings.push(content::CUT.into());
+        let mut recording = trace::read(&mut content, &self.path)?;
+        if content.cut && !std::mem::replace(&mut recording.header.cut, true) {
+            recording.header.warnings.push(content::CUT.into());
         }
         if let Some(device) = &self.file.described {
             sidecar::annotate(&mut recording, device)?;
         }
         if let Some(soc) = &self.options.soc {
-            (recording.device.soc, recording.device.arch) = (soc.clone(), None);
+            recording.header.device.soc = soc.clone();
+            recording.header.device.arch = None;
         }
         Ok(recording)
     }
@@ -144,8 +221,8 @@ impl Input {
     fn lost(&self, fault: &str) -> Recording {
         let mut recording = in_memory(&self.path, self.kind, Vec::new(), Names::default());
         let gap = Gap { cause: GapCause::Damaged, core: None, from_ns: 0, to_ns: None, lost: None };
-        recording.gaps.push(gap);
-        recording.warnings.push(fault.into());
+        recording.header.gaps.push(gap);
+        recording.header.warnings.push(fault.into());
         recording
     }
 }
@@ -154,7 +231,7 @@ impl Input {
 fn in_memory(path: &Path, kind: RecordingKind, cores: Vec<Vec<Record>>, names: Names) -> Recording {
     let records = cores.iter().map(|records| records.len() as u64).sum();
     let source = MemorySource::new(cores);
-    Recording {
+    let header = RecordingHeader {
         path: path.into(),
         kind,
         process: Default::default(),
@@ -167,6 +244,6 @@ fn in_memory(path: &Path, kind: RecordingKind, cores: Vec<Vec<Record>>, names: N
         warnings: Vec::new(),
         records,
         span_ns: source.span_ns(),
-        source: Box::new(source),
-    }
+    };
+    Recording { header, source: Box::new(source) }
 }

@@ -5,13 +5,13 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use super::candidate::{Candidate, number_after};
-use super::{Input, Options, natural};
+use super::{Input, OpenOptions, natural};
 
 /// Numbers the recordings and puts them in that order.
 ///
 /// A rank that the file or its path states is kept unless two recordings state the same, as the
 /// devices of one process do. All others take the lowest free numbers.
-pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
+pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     // With a process for each device, the device orders them better than process ids in paths do.
     let by_device = distinct(files.iter().map(|file| file.device));
     files.sort_by(|a, b| {

@@ -29,7 +29,7 @@ pub fn read(path: &Path) -> Result<Meta, FileError> {
 
 /// Tells a trace what it cannot say itself: its chip, and what the recorder knew to be lost.
 pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileError> {
-    trace.device = device.info.clone();
+    trace.header.device = device.info.clone();
     let Some(tally) = &device.recorded else { return Ok(()) };
     let mut last_end_ns = [0; 256];
     if !tally.loss.full_slots.is_empty() {
@@ -41,13 +41,13 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
     for &core in &tally.loss.full_slots {
         let from_ns = last_end_ns.get(usize::from(core)).copied().unwrap_or(0);
         let (cause, core) = (GapCause::SlotFull, Some(core));
-        trace.gaps.push(Gap { cause, core, from_ns, to_ns: None, lost: None });
+        trace.header.gaps.push(Gap { cause, core, from_ns, to_ns: None, lost: None });
     }
     // Only a capture says when the other gaps were, so here they cover no time.
     let timeless = |cause, lost| Gap { cause, core: None, from_ns: 0, to_ns: Some(0), lost };
     let mut counted = Some(tally.loss.counted_records).filter(|&records| records > 0);
     for &cause in tally.loss.gaps.keys().filter(|&&cause| cause != GapCause::SlotFull) {
-        trace.gaps.push(timeless(cause, counted.take()));
+        trace.header.gaps.push(timeless(cause, counted.take()));
     }
     if trace.records < tally.records && !trace.cut {
         let has = |cause| tally.loss.gaps.contains_key(&cause);
@@ -56,12 +56,15 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
         } else if has(GapCause::WriteFailed) {
             ", because a write failed"
         } else if tally.closed {
-            trace.gaps.push(timeless(GapCause::Damaged, Some(tally.records - trace.records)));
+            trace
+                .header
+                .gaps
+                .push(timeless(GapCause::Damaged, Some(tally.records - trace.records)));
             ""
         } else {
             ""
         };
-        trace.warnings.push(format!(
+        trace.header.warnings.push(format!(
             "it holds {} of the {} records that {} counts{why}",
             trace.records,
             tally.records,
@@ -69,9 +72,12 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
         ));
     }
     // The trace is valid JSON after every write, so it cannot show this itself.
-    if !tally.closed && !std::mem::replace(&mut trace.cut, true) {
+    if !tally.closed && !std::mem::replace(&mut trace.header.cut, true) {
         let name = meta::FILE_NAME;
-        trace.warnings.push(format!("{name} says that its process is still recording, or died"));
+        trace
+            .header
+            .warnings
+            .push(format!("{name} says that its process is still recording, or died"));
     }
     Ok(())
 }

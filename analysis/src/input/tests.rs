@@ -36,14 +36,14 @@ fn tree(files: &[(&str, &[u8])]) -> TempDir {
 }
 
 fn find(path: &Path) -> Result<discover::Found, FileError> {
-    discover(&[path.into()], &Options::default())
+    discover(&[path.into()], &OpenOptions::default())
 }
 
 /// The label and the path of each input in a tree of these files.
 fn chosen(files: &[(&str, &[u8])]) -> Vec<String> {
     let root = tree(files);
     let found = find(root.path()).unwrap();
-    assert_eq!(found.warnings, [""; 0]);
+    assert_eq!(found.warnings, []);
     let show =
         |it: &Input| format!("{}: {}", it.label, it.path.strip_prefix(&root).unwrap().display());
     found.inputs.iter().map(show).collect()
@@ -127,7 +127,7 @@ fn two_runs_in_one_tree_are_pointed_out() {
     let root = tree(&[("first/c", &capture(3)), ("second/c", &capture(3))]);
     let found = find(root.path()).unwrap();
     assert_eq!(found.inputs.iter().map(|input| input.rank).collect::<Vec<_>>(), [0, 1]);
-    assert!(found.warnings[0].contains("the same rank and device"));
+    assert!(found.warnings[0].message.contains("the same rank and device"));
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_trace_learns_its_losses_from_the_metadata() {
     let recording = find(root.path()).unwrap().inputs[0].open().unwrap();
     let gap =
         Gap { cause: GapCause::SlotFull, core: Some(0), from_ns: 3000, to_ns: None, lost: None };
-    assert_eq!((recording.gaps, recording.process.rank), (vec![gap], Some(6)));
+    assert_eq!((recording.header.gaps, recording.header.process.rank), (vec![gap], Some(6)));
 }
 
 #[test]

@@ -4,5 +4,110 @@ mod page;
 mod sample;
 mod series;
 
-pub use page::Page;
-pub use sample::{Plan, Samples};
+use std::fmt;
+use std::io::Write;
+
+use rayon::prelude::*;
+use skprof_formats::data::FileError;
+
+use self::page::Page;
+use self::sample::{Plan, Samples};
+use crate::error::Failure;
+use crate::input::parallel;
+use crate::observer::Progress;
+use crate::output::Output;
+use crate::{
+    CompareBy, Destination, Error, Filter, Input, Observer, Run, Stage, Summary, SummaryOptions,
+    compare, summary,
+};
+
+/// What [`Run::report`] is asked.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReportOptions {
+    /// The launches to look at. By default, all.
+    pub filter: Filter,
+    /// A run before a change, to compare with. Of the filter, only ranks and devices apply to that.
+    pub base: Option<Run>,
+    /// What stands for the inputs in the `skprof` commands that the page suggests, quoted for a
+    /// shell. By default, `INPUT`.
+    pub input_arguments: Option<String>,
+}
+
+/// A page that is ready to be written. If it is dropped, its destination stays as it was.
+#[must_use = "nothing is written until `write` is called"]
+pub struct Report {
+    page: Page,
+    output: Output,
+}
+
+impl Report {
+    /// The numbers that it shows.
+    pub fn summary(&self) -> &Summary {
+        &self.page.summary
+    }
+
+    /// Writes it to its destination.
+    pub fn write(mut self) -> Result<(), Error> {
+        self.output.write_all(self.page.render().as_bytes()).map_err(Failure::from)?;
+        Ok(self.output.commit().map_err(Failure::from)?)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report").finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn read(
+    run: &Run,
+    options: &ReportOptions,
+    destination: &Destination,
+    observer: &dyn Observer,
+) -> Result<Report, Failure> {
+    let filter = &options.filter;
+    let inputs = run.wanted(filter, observer)?;
+    let protected = run.files().chain(options.base.iter().flat_map(Run::files));
+    let output = Output::create(destination, protected)?;
+
+    let asked = SummaryOptions { filter: filter.clone(), ranges: true, ..Default::default() };
+    let summary = summary::of_inputs(&inputs, &asked, observer)?;
+    let samples = sample(&inputs, filter, &Plan::of(&summary), observer)?;
+    let mut diff = None;
+    if let Some(base) = &options.base {
+        let base = base.wanted(filter, observer)?;
+        diff = Some(compare::compare(&base, &inputs, CompareBy::Superkernel, observer)?);
+    }
+    let page = Page {
+        summary,
+        samples,
+        diff,
+        inputs: options.input_arguments.clone().unwrap_or_else(|| "INPUT".into()),
+        filtered: !filter.keeps_all_launches() || inputs.len() < run.inputs().len(),
+    };
+    Ok(Report { page, output })
+}
+
+/// The second pass. The first has passed on the files' warnings.
+fn sample(
+    inputs: &[Input],
+    filter: &Filter,
+    plan: &Plan,
+    observer: &dyn Observer,
+) -> Result<Samples, FileError> {
+    let progress = Progress::begin(observer, Stage::Drawing, parallel::total_bytes(inputs));
+    let sample_one = |input: &Input| {
+        let samples = Samples::of(&input.open()?, filter, plan);
+        progress.advance(input.bytes);
+        samples
+    };
+    let mut all = Samples::default();
+    for round in parallel::rounds(inputs) {
+        let ranks: Vec<_> = round.par_iter().with_max_len(1).map(sample_one).collect();
+        for rank in ranks {
+            all.merge(rank?);
+        }
+    }
+    Ok(all)
+}

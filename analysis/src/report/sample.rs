@@ -9,9 +9,9 @@ use serde::Serialize;
 use skprof_formats::data::{FileError, Record, Recording};
 
 use super::series::Series;
-use crate::analysis::summary::rows::{LaunchDetail, Summary, SuperkernelRow};
-use crate::analysis::units::ratio;
-use crate::analysis::{Family, Filter, Launch, LaunchId, Launches};
+use crate::measure::{Family, Filter, Launch, LaunchId, Launches};
+use crate::summary::rows::{LaunchDetail, Summary, SuperkernelRow};
+use skprof_formats::units::ratio;
 
 /// Superkernels whose launches are drawn.
 const CHARTED: usize = 48;
@@ -250,8 +250,8 @@ impl Samples {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::simulated::{of_records, parent};
-    use crate::analysis::summary::{Reading, Request, Summarizer};
+    use crate::measure::simulated::{of_records, parent};
+    use crate::summary::{Reading, Request, Summarizer};
 
     #[test]
     fn a_series_is_against_the_medians_of_its_own_rank() {
@@ -259,7 +259,7 @@ mod tests {
             let time_ns = 100 + 100 * u64::from(rank);
             let mut recording =
                 of_records([0, 1000, 2000].map(|ns| parent(0, (0, 1), ns, ns + time_ns)));
-            recording.process.rank = Some(rank);
+            recording.header.process.rank = Some(rank);
             recording
         };
         let (request, mut summarizer) = (Request::default(), Summarizer::default());

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use skprof_formats::data::{Gap, Recording};
 
-use crate::analysis::{Launch, LaunchId};
+use crate::measure::{Launch, LaunchId};
 
 /// The most window edges that are marked.
 const MOST_WINDOWS: usize = 64;
@@ -109,7 +109,7 @@ impl Series {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::simulated::{of_records, parent};
+    use crate::measure::simulated::{of_records, parent};
     use skprof_formats::data::{GapCause, Window};
 
     #[test]
@@ -119,7 +119,7 @@ mod tests {
             of_records(spans.map(|(_, from_ns, to_ns)| parent(0, (0, 1), from_ns, to_ns)));
         let window =
             |(index, from_ns, to_ns)| Window { index, from_ns, to_ns: Some(to_ns), records: 1 };
-        recording.windows = spans.map(window).into();
+        recording.header.windows = spans.map(window).into();
         let mut series = Series::new(&recording, 4);
         assert_eq!([1_000, 1_099, 9_000, 9_100].map(|ns| series.column(ns)), [0, 1, 2, 3]);
         series.mark(&Gap {

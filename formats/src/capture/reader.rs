@@ -242,7 +242,7 @@ impl Notes {
             },
         });
         self.anchors.sort_by_key(|anchor| anchor.host_ns);
-        Recording {
+        let header = RecordingHeader {
             path: chunks.path.clone(),
             kind: RecordingKind::Capture,
             process,
@@ -258,8 +258,8 @@ impl Notes {
                 .map(|header| header.first_ns)
                 .min()
                 .zip(headers().map(|header| header.last_ns).max()),
-            source: Box::new(chunks),
-        }
+        };
+        Recording { header, source: Box::new(chunks) }
     }
 }
 

@@ -17,7 +17,7 @@ fn read(bytes: &[u8], range_ns: RangeInclusive<u64>) -> (Recording, Vec<Record>)
         assert!(batch.records.iter().all(|record| record.start_ns >= horizon_ns));
         horizon_ns = batch.horizon_ns;
         records.extend(batch.records);
-        recording.gaps.extend(batch.damage);
+        recording.header.gaps.extend(batch.damage);
         ControlFlow::Continue(())
     });
     scanned.unwrap();
@@ -187,7 +187,7 @@ fn a_time_range_leaves_other_chunks_undecoded() {
     let (mut bytes, all, ends) = small();
     bytes[ends[0] - 1] ^= 1;
     let (recording, records) = read(&bytes, all[50].start_ns..=all[50].end_ns);
-    assert_eq!((&records[..], recording.gaps), (&all[48..96], vec![]));
+    assert_eq!((&records[..], recording.header.gaps), (&all[48..96], vec![]));
 }
 
 #[test]

@@ -83,4 +83,21 @@ impl Loss {
     pub fn is_none(&self) -> bool {
         self.gaps.is_empty()
     }
+
+    /// Some loss in a few words.
+    #[cfg(feature = "read")]
+    pub fn describe(&self) -> String {
+        let full = self.gaps.get(&GapCause::SlotFull).copied().unwrap_or(0);
+        let parts = [
+            (full, "slots filled, and dropped an unknown number of records"),
+            (self.counted_records, "records were lost"),
+            (self.uncounted_gaps.saturating_sub(full), "gaps hide an unknown number of records"),
+        ];
+        let said: Vec<_> = parts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
+        if said.is_empty() { "part of the file is damaged".into() } else { said.join("; ") }
+    }
 }

@@ -26,7 +26,9 @@ pub use names::{KernelType, Names, Node, Superkernel, kernel_type};
 pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
 pub use record::{Record, RecordFields};
 #[cfg(feature = "read")]
-pub use recording::{ALL_TIME, Batch, HostBatch, Recording, RecordingKind, Source};
+pub use recording::{
+    ALL_TIME, Batch, HostBatch, Recording, RecordingHeader, RecordingKind, Source,
+};
 pub use skprof_kernel_abi::{Chip, CoreKind};
 pub use tensor::Tensor;
 pub use unrecorded::UnrecordedCause;

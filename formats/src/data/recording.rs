@@ -1,6 +1,6 @@
 //! One device's recording, whatever file it came from.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::{ControlFlow, Deref, RangeInclusive};
 use std::path::PathBuf;
 
 use super::{Anchor, DeviceInfo, FileError, Gap, HostEvent, Names, ProcessInfo, Record, Window};
@@ -21,8 +21,24 @@ pub enum RecordingKind {
     Capture,
 }
 
-/// Everything about a recording that fits in memory, and a way to stream the rest.
+/// A recording's header, and a way to stream its records. It reads as its header.
 pub struct Recording {
+    /// Everything about it that fits in memory.
+    pub header: RecordingHeader,
+    /// The records and host events.
+    pub source: Box<dyn Source>,
+}
+
+impl Deref for Recording {
+    type Target = RecordingHeader;
+
+    fn deref(&self) -> &RecordingHeader {
+        &self.header
+    }
+}
+
+/// What is known of a recording once it is open. It holds neither records nor the file.
+pub struct RecordingHeader {
     /// The file.
     pub path: PathBuf,
     /// What kind of file it is.
@@ -47,8 +63,6 @@ pub struct Recording {
     pub records: u64,
     /// The earliest start and the latest end; `None` without records.
     pub span_ns: Option<(u64, u64)>,
-    /// The records and host events.
-    pub source: Box<dyn Source>,
 }
 
 /// A piece of a scan.

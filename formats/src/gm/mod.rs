@@ -64,7 +64,7 @@ pub fn open(
     } else if unnamed > 0 {
         warnings.push(format!("the metadata lacks {unnamed} of the dump's superkernels, so their names are placeholders; check that it is from the same run"));
     }
-    Ok(Recording {
+    let header = RecordingHeader {
         path: path.into(),
         kind: RecordingKind::Dump,
         process: meta.map(|meta| meta.process.clone()).unwrap_or_default(),
@@ -77,8 +77,8 @@ pub fn open(
         warnings,
         records: survey.records,
         span_ns: dump.index.span_ns(),
-        source: Box::new(dump),
-    })
+    };
+    Ok(Recording { header, source: Box::new(dump) })
 }
 
 fn choose_geometry(

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::analysis::short_superkernel;
-use skprof_analysis::analysis::units::{counted, time};
-use skprof_analysis::compare::{Comparison, Evidence, Row, Side, Verdict};
+use skprof_analysis::{ComparedRow, Comparison, Evidence, Side, Verdict, short_superkernel};
+use skprof_formats::units::{counted, time};
 
 use super::Args;
 use crate::cli::table::{BOLD, DIM, Screen};
@@ -77,7 +76,10 @@ impl Page {
 
     fn totals(&mut self, comparison: &Comparison) {
         let count = |verdict: Verdict| format!("{} {}", comparison.count(verdict), verdict.label());
-        let [regressed, beneficial, neutral, unknown] = Verdict::ALL.map(count);
+        let regressed = count(Verdict::Regressed);
+        let beneficial = count(Verdict::Beneficial);
+        let neutral = count(Verdict::Neutral);
+        let unknown = count(Verdict::InsufficientEvidence);
         let style = |verdict, colour: AnsiColor| match comparison.count(verdict) {
             0 => BOLD,
             _ => colour.on_default().bold(),
@@ -123,9 +125,9 @@ impl Page {
         }
     }
 
-    fn verdicts(&mut self, rows: &[Row]) {
+    fn verdicts(&mut self, rows: &[ComparedRow]) {
         let name = self.namer();
-        let line = |row: &Row| {
+        let line = |row: &ComparedRow| {
             let (base, new) = (row.change.base, row.change.new);
             [
                 row.change.verdict.label().into(),
@@ -147,7 +149,7 @@ impl Page {
     fn alike<'a>(
         &mut self,
         heading: (&str, &str),
-        parts: impl Iterator<Item = (&'a Row, String, i64, u64)>,
+        parts: impl Iterator<Item = (&'a ComparedRow, String, i64, u64)>,
     ) {
         let mut groups = BTreeMap::<_, Alike>::new();
         for (row, part, change_ns, base_ns) in parts {
@@ -167,7 +169,7 @@ impl Page {
         self.table(heading, ["p50", "of part", "rows", "<part", "<family"], lines);
     }
 
-    fn causes(&mut self, rows: &[Row]) {
+    fn causes(&mut self, rows: &[ComparedRow]) {
         let parts = rows.iter().filter_map(|row| {
             let cause = row.cause.as_ref()?;
             Some((row, cause.part(), cause.change_ns, cause.base_ns))
@@ -175,7 +177,7 @@ impl Page {
         self.alike(("What explains the changes", ""), parts);
     }
 
-    fn nodes(&mut self, rows: &[Row]) {
+    fn nodes(&mut self, rows: &[ComparedRow]) {
         let quiet = rows.iter().filter(|row| !row.change.verdict.is_change());
         let parts = quiet.flat_map(|row| {
             row.nodes.iter().filter(|node| node.change.verdict.is_change()).map(move |node| {
@@ -186,9 +188,9 @@ impl Page {
         self.alike(("Nodes that changed", "where the whole launch did not"), parts);
     }
 
-    fn replaced(&mut self, rows: &[Row]) {
+    fn replaced(&mut self, rows: &[ComparedRow]) {
         let name = self.namer();
-        let line = |row: &Row| {
+        let line = |row: &ComparedRow| {
             let replaced = row.replaced.as_ref()?;
             let note = if replaced.lost_parallelism { "lost parallelism?" } else { "" };
             let sum = microseconds(Some(replaced.sum_p50_ns));

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use skprof_analysis::analysis::units::{count, counted, runs};
 use skprof_formats::data::{UnrecordedCause, printable};
+use skprof_formats::units::{count, counted, runs};
 
 use super::flags::is_slot_size;
 use super::folder::Pattern;

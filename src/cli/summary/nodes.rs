@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 
-use skprof_analysis::analysis::short_superkernel;
-use skprof_analysis::analysis::summary::rows::{
-    LaunchDetail, NodeRow, SideDetail, SideRow, Stats, Summary,
+use skprof_analysis::{
+    CoreKindDetail, CoreKindRow, LaunchDetail, Level, NodeRow, Stats, Summary, short_superkernel,
 };
-use skprof_analysis::analysis::units::{counted, percent, ratio, time};
+use skprof_formats::units::{counted, percent, ratio, time};
 
 use super::overview::{self, BAD, PLAIN, cell, of_all};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
@@ -68,7 +67,7 @@ fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
         let sides = [&node.cube, &node.vector].map(Option::as_ref);
         let worse = sides.into_iter().flatten().max_by(|a, b| a.imbalance.total_cmp(&b.imbalance));
         let straggler =
-            |it: &SideRow| format!("{} ({:.0}%)", it.straggler, it.straggler_share * 100.0);
+            |it: &CoreKindRow| format!("{} ({:.0}%)", it.straggler, it.straggler_share * 100.0);
         [
             node.id.to_string(),
             percent(ratio(node.times.total_ns as f64, times.total_ns as f64)),
@@ -150,7 +149,7 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
         screen.heading("Nodes", "");
         let rows = shown.iter().map(|node| {
             let sides = [&node.cube, &node.vector].map(Option::as_ref);
-            let sides = sides.map(|side| side.filter(|_| summary.level != "kernel"));
+            let sides = sides.map(|side| side.filter(|_| summary.level != Level::Kernel));
             let worse =
                 sides.into_iter().flatten().max_by(|a, b| a.imbalance.total_cmp(&b.imbalance));
             [
@@ -195,7 +194,7 @@ fn timeline(screen: &mut Screen, launch: &LaunchDetail, nodes: usize) {
     let end = time(launch.duration_ns as f64);
     let mut rows = Vec::new();
     for node in &launch.nodes[..nodes] {
-        let bar = |side: &SideDetail| {
+        let bar = |side: &CoreKindDetail| {
             let from = column(side.start_ns).min(columns - 1);
             let to =
                 column(side.start_ns.saturating_add(side.duration_ns)).clamp(from + 1, columns);

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::analysis::summary::rows::{GroupRow, Summary, SuperkernelRow, Times};
-use skprof_analysis::analysis::units::{count, counted, percent, ratio, runs, time};
+use skprof_analysis::{GroupRow, Level, Summary, SuperkernelRow, Times};
+use skprof_formats::units::{count, counted, percent, ratio, runs, time};
 
 use super::Grouping;
 use crate::cli::table::{BOLD, DIM, Screen, clip};
@@ -72,14 +72,14 @@ pub fn header(screen: &mut Screen, summary: &Summary) {
     let socs: String = socs.into_iter().map(|soc| format!(", {soc}")).collect();
     // A CSV has rows, which are its launches.
     let records = match summary.level {
-        "kernel" => String::new(),
+        Level::Kernel => String::new(),
         _ => format!("{}, ", counted(summary.records, "record")),
     };
     let title = format!(
         "{}{socs}: {records}{} of {}",
         counted(summary.ranks.len() as u64, "rank"),
         counted(summary.launches, "launch"),
-        counted(summary.superkernels.len() as u64, summary.level),
+        counted(summary.superkernels.len() as u64, summary.level.label()),
     );
     screen.paragraph((PLAIN, ""), BOLD, &title);
     if summary.records == 0 && summary.complete {
@@ -98,7 +98,7 @@ pub fn header(screen: &mut Screen, summary: &Summary) {
                 time(p50_ns),
                 time(max_ns as f64),
                 percent(model.busy_share),
-                summary.level,
+                summary.level.label(),
             );
         }
         screen.paragraph((PLAIN, ""), PLAIN, &text);
@@ -178,7 +178,7 @@ pub fn superkernels<'a>(
     };
     let mut rows: Vec<_> = rows.map(row).collect();
     rows.sort_by_key(|row| Reverse(row.2.total_ns));
-    shares(screen, summary.level, rows, most);
+    shares(screen, summary.level.label(), rows, most);
 }
 
 /// The slowest launches, the ranks and the findings.

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use super::align::{self, Class, Item, Operator, Place};
 use super::graph::Graph;
 use super::{Content, FusedKernel};
-use crate::analysis::operator;
+use crate::compare::Mismatch;
 use crate::input::{Kernel, KernelTable};
+use crate::measure::operator;
 
 /// The class of an unfused operator that the fused run never names.
 const UNNAMED: Class = Class::MAX;
@@ -18,7 +19,7 @@ const FIRST_OTHER: Class = UNNAMED - 1;
 /// A fused step laid over an unfused one.
 pub struct Matching {
     /// For each fused kernel, its tasks in order of start, or why it has none.
-    pub kernels: Vec<Result<Vec<usize>, String>>,
+    pub kernels: Vec<Result<Vec<usize>, Mismatch>>,
     /// Tasks that should be in some fused kernel, and are not.
     pub left_over: Vec<usize>,
     /// Higher for a better fit: the score, then the fewer tasks.
@@ -67,23 +68,22 @@ impl<'a> Vocabulary<'a> {
         table: &KernelTable,
         graph: &Graph,
         exhaustive: bool,
-    ) -> Result<Matching, &'static str> {
+    ) -> Result<Matching, Mismatch> {
         let operators: Vec<_> = (graph.tasks.iter())
             .map(|task| Operator {
                 class: self.class(table, &task.kernel),
                 stream: task.kernel.stream,
             })
             .collect();
-        let (places, score) = align::align(&self.items, &operators, exhaustive).map_err(|_| {
-            "a step is too long to match; profile with the Model ID and Task ID columns, which mark steps"
-        })?;
+        let (places, score) =
+            align::align(&self.items, &operators, exhaustive).map_err(|_| Mismatch::StepTooLong)?;
         let tasks = |((item, kernel), place): ((&Item, &FusedKernel), &Place)| match (item, place) {
             (Item::Nodes(nodes), Place::At(range)) => {
                 let members = align::members(nodes, &operators[range.clone()]).unwrap_or_default();
                 Ok(members.into_iter().map(|at| range.start + at).collect())
             }
             (_, Place::At(range)) => Ok(Range::clone(range).collect()),
-            (_, place) => Err(reason(&kernel.content, place)),
+            (_, place) => Err(mismatch(&kernel.content, place)),
         };
         let kernels = self.items.iter().zip(self.kernels).zip(&places).map(tasks).collect();
         let fit = (score, std::cmp::Reverse(if exhaustive { operators.len() } else { 0 }));
@@ -146,17 +146,17 @@ impl<'a> Vocabulary<'a> {
     }
 }
 
-fn reason(content: &Content, place: &Place) -> String {
+fn mismatch(content: &Content, place: &Place) -> Mismatch {
     let what = match content {
         Content::Unknown => {
-            return "neither its name nor its nodes tell which operators it holds".into();
+            return Mismatch::UnknownOperators;
         }
         Content::Plain(operator) => operator.clone(),
         Content::Ends([first, last]) => format!("a run from {first} to {last}"),
-        Content::Nodes(nodes) => crate::analysis::Family { operators: nodes.clone() }.name(),
+        Content::Nodes(nodes) => crate::measure::Family { operators: nodes.clone() }.name(),
     };
     match place {
-        Place::Ambiguous => format!("ambiguous: {what} fits the unfused step in more than one way"),
-        _ => format!("the unfused step does not have {what} at this place"),
+        Place::Ambiguous => Mismatch::SeveralPlacesFit(what),
+        _ => Mismatch::NotAtItsPlace(what),
     }
 }

@@ -11,9 +11,11 @@ use rustc_hash::FxHashMap;
 use self::graph::{Graph, Task, graphs};
 use self::matching::{Matching, Vocabulary};
 use super::run::{Run, ends, model_number};
-use super::{By, Change, Comparison, Replaced, Row, Side, Unmatched, distribution};
-use crate::analysis::{Distribution, operator};
+use super::{
+    Change, CompareBy, ComparedRow, Comparison, Mismatch, Replaced, Side, Unmatched, distribution,
+};
 use crate::input::KernelTable;
+use crate::measure::{Distribution, operator};
 
 /// The most pairs of a fused and an unfused graph that are tried.
 const MAX_GRAPH_PAIRS: usize = 4096;
@@ -90,19 +92,26 @@ impl Fused {
 }
 
 /// Adds the rows of one rank. `side` is the side of the fused run.
-pub fn compare(unfused: &KernelTable, fused: &Fused, side: Side, by: By, out: &mut Comparison) {
+pub fn compare(
+    unfused: &KernelTable,
+    fused: &Fused,
+    side: Side,
+    by: CompareBy,
+    out: &mut Comparison,
+) {
     let graphs = graphs(unfused);
     for (position, model) in fused.models.iter().enumerate() {
-        let mut leave = |side, model: &str, name: &str, reason: &str| {
-            let (model, name, reason) = (model.into(), name.into(), reason.into());
-            out.unmatched.push(Unmatched { side, rank: fused.rank, model, name, reason });
+        let mut leave = |side, model: &str, name: &str, mismatch: &Mismatch| {
+            out.unmatched.push(Unmatched::new(side, fused.rank, model, name, mismatch.clone()));
         };
         let is_superkernel = |kernel: &&FusedKernel| !matches!(kernel.content, Content::Plain(_));
         let (graph, matching) = match best_graph(unfused, &graphs, fused, position) {
             Ok(best) => best,
             Err(reason) => {
                 let superkernels = model.kernels.iter().filter(is_superkernel);
-                superkernels.for_each(|kernel| leave(side, &model.id, &kernel.name, reason));
+                for kernel in superkernels {
+                    leave(side, &model.id, &kernel.name, &reason);
+                }
                 continue;
             }
         };
@@ -113,7 +122,7 @@ pub fn compare(unfused: &KernelTable, fused: &Fused, side: Side, by: By, out: &m
                 Ok(tasks) if is_superkernel(&kernel) => {
                     let tasks: Vec<&Task> = tasks.iter().map(|&at| &graph.tasks[at]).collect();
                     let types: Vec<_> = tasks.iter().map(|task| task.kernel.operator).collect();
-                    let key = ((by == By::Superkernel).then_some(&kernel.name), types);
+                    let key = ((by == CompareBy::Superkernel).then_some(&kernel.name), types);
                     groups
                         .entry(*firsts.entry(key).or_insert(at))
                         .or_default()
@@ -125,12 +134,7 @@ pub fn compare(unfused: &KernelTable, fused: &Fused, side: Side, by: By, out: &m
         }
         for &at in &matching.left_over {
             let name = unfused.text(graph.tasks[at].kernel.name);
-            leave(
-                side.other(),
-                &graph.id,
-                name,
-                "it is in no superkernel, and does not run on its own in the fused run",
-            );
+            leave(side.other(), &graph.id, name, &Mismatch::Vanished);
         }
         let row = |group: Vec<_>| row(unfused, &group, (fused.rank, &model.id), side, by);
         out.rows.extend(groups.into_values().map(row));
@@ -143,9 +147,9 @@ fn best_graph<'a>(
     graphs: &'a [Graph],
     fused: &Fused,
     position: usize,
-) -> Result<(&'a Graph, Matching), &'static str> {
+) -> Result<(&'a Graph, Matching), Mismatch> {
     if graphs.len() * fused.models.len() > MAX_GRAPH_PAIRS {
-        return Err("the runs have too many graphs to try each pair; profile fewer");
+        return Err(Mismatch::TooManyGraphs);
     }
     let model = &fused.models[position];
     let vocabulary = Vocabulary::of(&model.kernels);
@@ -154,9 +158,7 @@ fn best_graph<'a>(
         let matching = vocabulary.lay_over(unfused, graph, fused.exhaustive)?;
         best.push((at, matching));
     }
-    let top = best.iter().map(|(_, matching)| matching.fit).max().ok_or(
-        "the unfused run has only eager rows (Model ID 4294967295), which are no baseline; profile its graph",
-    )?;
+    let top = best.iter().map(|(_, matching)| matching.fit).max().ok_or(Mismatch::OnlyEagerRows)?;
     best.retain(|(_, matching)| matching.fit == top);
     // Graphs of several batch sizes have the same operators, and are compiled in the same order.
     let same_order = |&(at, _): &(usize, _)| at == position && graphs.len() == fused.models.len();
@@ -164,7 +166,7 @@ fn best_graph<'a>(
     let is_only = best.len() == 1 || top.0 == 0;
     let chosen = (best.iter().position(same_order).or_else(|| best.iter().position(same_id)))
         .or(is_only.then_some(0))
-        .ok_or("ambiguous: several graphs of the unfused run fit, and none has its model's id")?;
+        .ok_or(Mismatch::SeveralGraphsFit)?;
     let (at, matching) = best.swap_remove(chosen);
     Ok((&graphs[at], matching))
 }
@@ -174,8 +176,8 @@ fn row(
     group: &[(&FusedKernel, Vec<&Task>)],
     (rank, model): (u32, &str),
     side: Side,
-    by: By,
-) -> Row {
+    by: CompareBy,
+) -> ComparedRow {
     let [mut fused, mut spans, mut sums] = <[Distribution; 3]>::default();
     for (kernel, tasks) in group {
         fused.merge(&kernel.times);
@@ -188,15 +190,15 @@ fn row(
     }
     let (first, tasks) = &group[0];
     let operators = tasks.iter().map(|task| operator(unfused.text(task.kernel.operator)).into());
-    let family = crate::analysis::Family { operators: operators.collect() };
+    let family = crate::measure::Family { operators: operators.collect() };
     let [fused_ns, span_ns, sum_ns] = [&fused, &spans, &sums].map(Distribution::median);
     let ids = group.iter().filter_map(|(kernel, _)| kernel.id).collect();
     let (change, base_ids, new_ids) = match side {
         Side::New => (Change::of(&spans, &fused), Vec::new(), ids),
         Side::Base => (Change::of(&fused, &spans), ids, Vec::new()),
     };
-    Row {
-        name: if by == By::Family { family.name() } else { first.name.clone() },
+    ComparedRow {
+        name: if by == CompareBy::Family { family.name() } else { first.name.clone() },
         family: family.name(),
         rank,
         model: model.into(),

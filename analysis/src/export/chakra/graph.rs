@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::Record;
 
 use super::tensors::Tensors;
-use crate::analysis::{Launch, LaunchId, operator, short_superkernel};
-use crate::export::{Error, Subject, Totals, Value};
+use crate::error::Failure;
+use crate::export::{Subject, Totals, Value};
+use crate::measure::{Launch, LaunchId, operator, short_superkernel};
 
 pub const PROCESS: u64 = 1;
 pub const THREAD: u64 = 2;
@@ -75,7 +76,7 @@ struct Graph<'a> {
 pub fn scan(
     subject: &Subject<'_>,
     mut visit: impl FnMut(&Node<'_>) -> io::Result<()>,
-) -> Result<Totals, Error> {
+) -> Result<Totals, Failure> {
     let (definitions, on_core) = Default::default();
     let mut graph =
         Graph { subject, definitions, tensors: 0, last_id: THREAD, on_core, latest: None };

@@ -8,7 +8,8 @@ use super::SCHEMA;
 use super::graph::{self, Definition, Node, PROCESS, THREAD};
 use super::tensors::Tensors;
 use crate::clock::Placement;
-use crate::export::{Error, Subject, Totals, Value};
+use crate::error::Failure;
+use crate::export::{Subject, Totals, Value};
 
 /// PyTorch's `RecordScope::FUNCTION` and `USER_SCOPE`.
 const FUNCTION_SCOPE: u64 = 0;
@@ -91,7 +92,7 @@ impl<'a> Entry<'a> {
 }
 
 /// Writes one recording's execution trace.
-pub fn write_json(out: impl Write, subject: &Subject<'_>) -> Result<Totals, Error> {
+pub fn write_json(out: impl Write, subject: &Subject<'_>) -> Result<Totals, Failure> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
     let (from_ns, to_ns) = subject.recording.span_ns.unwrap_or_default();
     let [start_ms, finish_ms] = [from_ns, to_ns].map(|ns| subject.clock.place(ns) / 1_000_000);

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::SCHEMA;
 use super::graph::{self, THREAD};
 use super::tensors::Tensors;
-use crate::export::{Error, Subject, Totals, Value};
+use crate::error::Failure;
+use crate::export::{Subject, Totals, Value};
 
 const COMP_NODE: i32 = 4;
 
@@ -83,7 +84,7 @@ fn io_info(Tensors { values, shapes, types, .. }: &Tensors) -> IoInfo {
 }
 
 /// Writes one recording's execution trace.
-pub fn write_protobuf(out: impl Write, subject: &Subject<'_>) -> Result<Totals, Error> {
+pub fn write_protobuf(out: impl Write, subject: &Subject<'_>) -> Result<Totals, Failure> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
     let facts = [("schema", Value::Text(SCHEMA)), ("rank", Value::Number(subject.rank.into()))];
     let metadata = GlobalMetadata { version: "0.0.4".into(), attr: facts.map(attribute).into() };

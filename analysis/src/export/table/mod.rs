@@ -14,6 +14,7 @@ pub use self::rows::write;
 
 /// What a row stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Table {
     /// One core's part in a node or a launch.
     Records,

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::Type::{Flag, Integer, Text};
 use super::{Cell, Column, Sink, Table};
-use crate::analysis::{Family, KINDS, Launch, LaunchId, is_collective, operator};
 use crate::clock::Placement;
+use crate::error::Failure;
 use crate::export::shapes::shapes;
-use crate::export::{Error, Subject, Totals, Value};
+use crate::export::{Subject, Totals, Value};
+use crate::measure::{Family, KINDS, Launch, LaunchId, is_collective, operator};
 
 const COMMON: [Column; 12] = [
     ("rank", Integer),
@@ -59,7 +60,7 @@ const LAUNCHES: [Column; 7] = [
 impl Table {
     /// Its name in paths and queries.
     #[cfg(feature = "parquet")]
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Records => "records",
             Self::Nodes => "nodes",
@@ -68,7 +69,7 @@ impl Table {
     }
 
     /// Its columns.
-    pub fn columns(self) -> Vec<Column> {
+    pub(crate) fn columns(self) -> Vec<Column> {
         let own: &[Column] = match self {
             Self::Records => &RECORDS,
             Self::Nodes => &NODES,
@@ -96,7 +97,7 @@ struct Texts {
 }
 
 /// Writes the rows of one recording.
-pub fn write(sink: &mut impl Sink, table: Table, subject: &Subject<'_>) -> Result<Totals, Error> {
+pub fn write(sink: &mut impl Sink, table: Table, subject: &Subject<'_>) -> Result<Totals, Failure> {
     let mut texts = Texts::default();
     subject.scan(|launch| write_launch(sink, table, subject, &mut texts, launch))
 }

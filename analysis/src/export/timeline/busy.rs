@@ -4,7 +4,7 @@ use skprof_formats::data::CoreKind;
 
 use super::canvas::{Canvas, Track, TrackId, TrackKind};
 use super::{Order, kind_name, row::Row};
-use crate::analysis::KINDS;
+use crate::measure::KINDS;
 
 /// Follows the nodes' edges, and writes the counts at the last edge of each step of time.
 pub struct Busy {

@@ -11,8 +11,8 @@ use super::edges::{Edge, Edges, Role};
 use super::labels::Labels;
 use super::row::Row;
 use super::{Lanes, Order, kind_name};
-use crate::analysis::{KINDS, Launch, LaunchId};
 use crate::export::{Subject, Value};
+use crate::measure::{KINDS, Launch, LaunchId};
 
 /// The busy counters' step in a whole recording. Every change would double the events.
 const COUNTER_STEP_NS: u64 = 1024;

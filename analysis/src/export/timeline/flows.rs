@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use skprof_formats::data::{FileError, HostEvent, HostEventKind};
 
-use crate::analysis::Launch;
 use crate::export::Subject;
+use crate::measure::Launch;
 
 /// An announcement's host time and thread.
 type Announcement = (u64, u32);

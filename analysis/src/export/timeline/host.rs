@@ -12,7 +12,8 @@ use super::Shown;
 use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 use super::flows::Flows;
 use super::row::Row;
-use crate::export::{Error, Subject, Value};
+use crate::error::Failure;
+use crate::export::{Subject, Value};
 
 /// A range that stays open holds all later events back. Past this many they are drawn anyway,
 /// and that range gets a lane of its own.
@@ -123,7 +124,7 @@ impl<'a> Host<'a> {
         mut flows: Flows,
         shown: &Shown,
         drawn_ns: Option<(u64, u64)>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), Failure> {
         let recording = self.subject.recording;
         let mut written = Ok(());
         recording.source.scan_host(&mut |batch| {

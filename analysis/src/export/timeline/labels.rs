@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{Names, Record};
 
 use super::canvas::{Canvas, LabelId};
-use crate::analysis::{Family, Launch, operator, short_superkernel};
 use crate::export::Value;
 use crate::export::shapes::shapes;
+use crate::measure::{Family, Launch, operator, short_superkernel};
 
 pub struct Labels<'a> {
     names: &'a Names,

@@ -31,11 +31,13 @@ use self::canvas::{Track, TrackId, TrackKind};
 use self::device::Device;
 use self::flows::Flows;
 use self::host::{Host, Survey};
-use super::{Error, Subject, Totals};
+use super::{Subject, Totals};
 use crate::clock::Placement;
+use crate::error::Failure;
 
 /// Which of a device's tracks are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Lanes {
     /// The merged lanes and every core.
     All,
@@ -98,7 +100,7 @@ impl<C: Canvas> Drawing<C> {
     }
 
     /// Draws a recording.
-    pub fn add(&mut self, subject: &Subject<'_>) -> Result<Totals, Error> {
+    pub fn add(&mut self, subject: &Subject<'_>) -> Result<Totals, Failure> {
         self.canvas.start_recording();
         let (rank, group) = self.groups(subject);
         let canvas = &mut self.canvas;

@@ -7,9 +7,9 @@ use skprof_formats::data::*;
 
 use super::canvas::{Args, Bar, Flow, LabelId};
 use super::*;
-use crate::analysis::{Filter, simulated};
-use crate::clock::{Base, Timeline};
+use crate::clock::{Base, ClockBasis, Timeline};
 use crate::export::Cut;
+use crate::measure::{Filter, simulated};
 
 /// A bar as a viewer would show it: track, name, start, end, depth.
 type Seen = (String, String, u64, u64, usize);
@@ -72,7 +72,11 @@ impl Viewer {
     fn of(recordings: &[Recording], filter: &Filter) -> Self {
         let (mut viewer, cut) = (Self::default(), Cut::all(filter));
         let mut drawing = Drawing::new(&mut viewer, Lanes::All);
-        let timeline = Timeline::new(recordings, Base::Auto).unwrap();
+        let timeline = Timeline::new(
+            &recordings.iter().map(|it| ClockBasis::of(it)).collect::<Vec<_>>(),
+            Base::Auto,
+        )
+        .unwrap();
         for (recording, clock) in recordings.iter().zip(&timeline.clocks) {
             let subject =
                 Subject { recording, rank: 0, label: "", clock, cut: &cut, progress: &drop };
@@ -125,8 +129,8 @@ fn range(name: &str, start_ns: u64, end_ns: u64) -> HostEvent {
 /// One core's recording of model `48_1`, on a host whose clock equals the counter.
 fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
     let mut recording = simulated::of_records(records.clone());
-    recording.names.insert(0, &Name::new("48_1").into(), Default::default());
-    recording.anchors = vec![Anchor { device_ns: 0, host_ns: 0, wall_ns: 0, error_ns: 0 }];
+    recording.header.names.insert(0, &Name::new("48_1").into(), Default::default());
+    recording.header.anchors = vec![Anchor { device_ns: 0, host_ns: 0, wall_ns: 0, error_ns: 0 }];
     recording.source = Box::new(skprof_formats::simulated::WithHost(
         Box::new(MemorySource::new(vec![records])),
         events,
@@ -232,7 +236,7 @@ fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them(
 fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
     let events = [range("both", 20, 30), range("later", 20, 40)];
     let mut recordings = [1, 2].map(|count| recording(steps(1), events[..count].into()));
-    recordings.iter_mut().for_each(|it| it.process.run_id = Some("run".into()));
+    recordings.iter_mut().for_each(|it| it.header.process.run_id = Some("run".into()));
     let bars = Viewer::of(&recordings, &Filter::default()).bars("thread");
     assert_eq!(bars, [seen("thread 7", "both", 20, 30, 0), seen("thread 7", "later", 20, 40, 0)]);
 }
@@ -242,13 +246,14 @@ fn gaps_are_joined_for_the_device_and_end_with_their_window() {
     let mut recording = recording(steps(4), Vec::new());
     let gap =
         |cause, core, from_ns, to_ns| Gap { cause, core: Some(core), from_ns, to_ns, lost: None };
-    recording.gaps = vec![
+    recording.header.gaps = vec![
         gap(GapCause::Recycled, 0, 1040, Some(1090)),
         gap(GapCause::Recycled, 5, 0, Some(1050)),
         gap(GapCause::SlotFull, 5, 1140, None),
     ];
-    recording.windows = vec![Window { index: 1, from_ns: 1000, to_ns: Some(1190), records: 4 }];
-    recording.cut = true;
+    recording.header.windows =
+        vec![Window { index: 1, from_ns: 1000, to_ns: Some(1190), records: 4 }];
+    recording.header.cut = true;
     let viewer = Viewer::of(&[recording], &Filter::default());
     let expected = [
         ("file cut short", 1390, 1390),

@@ -70,11 +70,12 @@ impl KernelTable {
         }
 
         let mut recording = crate::input::in_memory(path, RecordingKind::Kernels, lanes, names);
-        (recording.cut, recording.warnings) = (self.cut, self.warnings.clone());
+        recording.header.cut = self.cut;
+        recording.header.warnings = self.warnings.clone();
         if self.skipped > 0 {
             // A lost row spoils no other, so its gap covers no time.
             let (cause, lost) = (GapCause::Damaged, Some(self.skipped));
-            recording.gaps.push(Gap { cause, core: None, from_ns: 0, to_ns: Some(0), lost });
+            recording.header.gaps.push(Gap { cause, core: None, from_ns: 0, to_ns: Some(0), lost });
         }
         Ok(recording)
     }

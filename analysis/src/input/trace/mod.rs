@@ -35,13 +35,14 @@ pub fn read(bytes: impl Read, path: &Path) -> Result<Recording, FileError> {
     let collected = events.finish();
     let mut recording =
         super::in_memory(path, RecordingKind::Trace, collected.cores, collected.names);
-    recording.device.arch = collected.chip.map(|chip| chip.arch());
-    (recording.gaps, recording.cut) = (collected.gaps, cut);
-    let warnings = &mut recording.warnings;
+    recording.header.device.arch = collected.chip.map(|chip| chip.arch());
+    recording.header.gaps = collected.gaps;
+    recording.header.cut = cut;
+    let warnings = &mut recording.header.warnings;
     if cut {
         warnings.push(format!(
             "the file is cut short or still being written; read its {} whole events",
-            recording.records
+            recording.header.records
         ));
     }
     if let Some(first) = damage.first {

@@ -34,7 +34,10 @@ fn records(recording: &Recording) -> Vec<Record> {
 fn assert_reads_as_clean(text: impl AsRef<[u8]>) {
     let (clean, other) = (open(CLEAN), open(text));
     assert_eq!((records(&other), &other.names), (records(&clean), &clean.names));
-    assert_eq!((other.warnings, other.cut, other.gaps), (vec![], false, vec![]));
+    assert_eq!(
+        (other.header.warnings, other.header.cut, other.header.gaps),
+        (vec![], false, vec![])
+    );
 }
 
 #[test]
@@ -107,8 +110,8 @@ fn every_stock_release_is_read() {
         };
         let recording = open(format!("[{},\n{child},\n{},\n{span},\n{{}}]", parent(1), parent(0)));
         let ids: Vec<_> = records(&recording).iter().map(|it| (it.model, it.sk_id)).collect();
-        assert_eq!((ids, recording.warnings), (vec![(0, 5); 3], vec![]));
-        assert_eq!(recording.names.model_label(0), "18446744073709551615");
+        assert_eq!((ids, &recording.warnings), (vec![(0, 5); 3], &vec![]));
+        assert_eq!(recording.header.names.model_label(0), "18446744073709551615");
         assert_eq!(recording.names.superkernel_label(0, 5), name);
     }
 }

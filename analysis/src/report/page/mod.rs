@@ -8,10 +8,10 @@ use skprof_formats::data::printable;
 
 use super::Samples;
 use super::sample::MOST_NODES;
-use crate::analysis::Distribution;
-use crate::analysis::summary::rows::{Stats, Summary};
-use crate::analysis::units::count;
 use crate::compare::{Comparison, Verdict};
+use crate::measure::Distribution;
+use crate::summary::rows::{Stats, Summary};
+use skprof_formats::units::count;
 
 /// The most that a report weighs.
 const MOST_BYTES: usize = 5_000_000;

@@ -1,0 +1,29 @@
+//! What clocks need to know of a recording.
+
+use std::path::PathBuf;
+
+use skprof_formats::data::{Anchor, DeviceInfo, RecordingHeader};
+
+/// What places one recording on a timeline. It is small, so that of every rank can be held at once.
+#[derive(Clone, Debug)]
+pub struct ClockBasis {
+    /// The file, beside which the profiler's clock files may lie.
+    pub path: PathBuf,
+    pub host: Option<String>,
+    pub device: DeviceInfo,
+    pub anchors: Vec<Anchor>,
+    /// The earliest start and the latest end; `None` without records.
+    pub span_ns: Option<(u64, u64)>,
+}
+
+impl ClockBasis {
+    pub fn of(header: &RecordingHeader) -> Self {
+        Self {
+            path: header.path.clone(),
+            host: header.process.host.clone(),
+            device: header.device.clone(),
+            anchors: header.anchors.clone(),
+            span_ns: header.span_ns,
+        }
+    }
+}

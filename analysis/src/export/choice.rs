@@ -1,0 +1,110 @@
+//! The launches that an export is about, and the time around them on every rank.
+
+use std::cmp::Reverse;
+
+use skprof_formats::data::{FileError, Recording};
+
+use super::cut::find_launch;
+use crate::clock::{Placement, Timeline};
+use crate::measure::Profile;
+use crate::{Error, ErrorKind, ExportOptions, LaunchChoice, LaunchId};
+
+/// A launch that may be chosen.
+pub struct Candidate {
+    id: LaunchId,
+    span_ns: (u64, u64),
+    /// Its time less its superkernel's median, if the slowest are wanted.
+    excess_ns: Option<i64>,
+}
+
+/// The launches of one recording that may be chosen.
+pub fn candidates(
+    options: &ExportOptions,
+    recording: &Recording,
+) -> Result<Vec<Candidate>, FileError> {
+    let mut candidates = Vec::new();
+    match &options.launches {
+        LaunchChoice::All => {}
+        LaunchChoice::Named(ids) => {
+            for &id in ids {
+                if let Some(span_ns) = find_launch(recording, id)? {
+                    candidates.push(Candidate { id, span_ns, excess_ns: None });
+                }
+            }
+        }
+        LaunchChoice::Slowest(count) => {
+            for slow in Profile::of(recording, &options.filter, *count)?.slowest {
+                candidates.push(Candidate {
+                    id: slow.id,
+                    span_ns: (slow.start_ns, slow.end_ns),
+                    excess_ns: Some(slow.excess_ns as i64),
+                });
+            }
+        }
+    }
+    Ok(candidates)
+}
+
+/// The chosen launches of all recordings.
+pub struct Chosen {
+    /// Sorted.
+    pub ids: Vec<LaunchId>,
+    /// For each recording, the stretches of its counter that are near a chosen launch.
+    pub stretches: Vec<Vec<(u64, u64)>>,
+}
+
+/// Chooses among each recording's candidates. `None` if every launch is wanted.
+pub fn choose(
+    options: &ExportOptions,
+    by_recording: Vec<Vec<Candidate>>,
+    timeline: &Timeline,
+) -> Result<Option<Chosen>, Error> {
+    let mut all = Vec::new();
+    for (home, candidates) in by_recording.into_iter().enumerate() {
+        all.extend(candidates.into_iter().map(|candidate| (home, candidate)));
+    }
+    match &options.launches {
+        LaunchChoice::All => return Ok(None),
+        LaunchChoice::Named(ids) => {
+            let is_found = |id: LaunchId| all.iter().any(|(_, it)| it.id == id);
+            if let Some(id) = ids.iter().find(|&&id| !is_found(id)) {
+                let remedy = "copy an id from `skprof summary` of the same inputs, \
+                    and do not filter its rank out";
+                let cause = format!("there is no launch {id}");
+                return Err(Error::new(ErrorKind::Options, cause).with_remedy(remedy));
+            }
+        }
+        LaunchChoice::Slowest(count) => {
+            all.sort_by_key(|(_, it)| (Reverse(it.excess_ns), it.id));
+            all.truncate(*count);
+        }
+    }
+    let mut ids: Vec<_> = all.iter().map(|(_, it)| it.id).collect();
+    ids.sort_unstable();
+    Ok(Some(Chosen { ids, stretches: stretches(timeline, &all, options.context_ns) }))
+}
+
+/// Each launch comes with the index of its recording.
+fn stretches(
+    timeline: &Timeline,
+    launches: &[(usize, Candidate)],
+    context_ns: u64,
+) -> Vec<Vec<(u64, u64)>> {
+    let mut all = vec![Vec::new(); timeline.clocks.len()];
+    for (home, launch) in launches {
+        let from_ns = launch.span_ns.0.saturating_sub(context_ns);
+        let to_ns = launch.span_ns.1.saturating_add(context_ns);
+        all[*home].push((from_ns, to_ns));
+        let home_clock = &timeline.clocks[*home];
+        if context_ns == 0 || home_clock.placement() != Placement::Wall {
+            continue;
+        }
+        for (index, other) in timeline.clocks.iter().enumerate() {
+            if index != *home && other.placement() == Placement::Wall {
+                let there = |ns| other.device_ns(home_clock.place(ns));
+                all[index].push((there(from_ns), there(to_ns)));
+            }
+        }
+    }
+    all
+}

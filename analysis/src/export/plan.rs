@@ -1,0 +1,188 @@
+//! What must be known of all recordings before one is exported: the clock and the chosen launches.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+use skprof_formats::data::{FileError, Recording};
+
+use super::choice::{self, Chosen};
+use super::{Cut, Subject, Totals};
+use crate::clock::{Base, ClockBasis, Timeline};
+use crate::error::Failure;
+use crate::input::parallel;
+use crate::observer::Progress;
+use crate::output::Output;
+use crate::{
+    Destination, ExportClock, ExportFormat, ExportOptions, Input, Observer, Run, Stage, Warning,
+    WarningKind,
+};
+
+pub struct Plan<'a> {
+    pub options: &'a ExportOptions,
+    pub observer: &'a dyn Observer,
+    pub inputs: Vec<Input>,
+    pub timeline: Timeline,
+    /// One for each input.
+    clock_bases: Vec<ClockBasis>,
+    /// A lone input stays open. Several are each opened again, as a trace's records are in memory.
+    lone_recording: Option<Recording>,
+    records: u64,
+    protected: Vec<&'a Path>,
+    /// `None` if every launch is wanted.
+    chosen: Option<Chosen>,
+    is_table: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        run: &'a Run,
+        format: ExportFormat,
+        options: &'a ExportOptions,
+        observer: &'a dyn Observer,
+    ) -> Result<Self, Failure> {
+        run.inputs().iter().try_for_each(Input::require_records)?;
+        let inputs = run.wanted(&options.filter, observer)?;
+
+        let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(&inputs));
+        let first_looks = parallel::read_each(&inputs, &progress, observer, |_, recording| {
+            Ok(FirstLook {
+                candidates: choice::candidates(options, &recording)?,
+                clock_basis: ClockBasis::of(&recording),
+                records: recording.records,
+                recording: (inputs.len() == 1).then_some(recording),
+            })
+        })?;
+        drop(progress);
+        let mut candidates = Vec::new();
+        let mut clock_bases = Vec::new();
+        let mut records = 0;
+        let mut lone_recording = None;
+        for look in first_looks {
+            candidates.push(look.candidates);
+            clock_bases.push(look.clock_basis);
+            records += look.records;
+            lone_recording = look.recording;
+        }
+
+        let timeline = Timeline::new(&clock_bases, clock_base(format, options.clock))?;
+        for error in &timeline.warnings {
+            observer.warning(Warning::of_error(WarningKind::Clock, error));
+        }
+        check_times_fit(&clock_bases, &timeline)?;
+        Ok(Self {
+            chosen: choice::choose(options, candidates, &timeline)?,
+            options,
+            observer,
+            inputs,
+            timeline,
+            clock_bases,
+            lone_recording,
+            records,
+            protected: run.files().collect(),
+            is_table: format.is_table(),
+        })
+    }
+
+    /// The first and last time of any record, on the timeline.
+    pub fn span_ns(&self) -> (u64, u64) {
+        let placed =
+            self.clock_bases.iter().zip(&self.timeline.clocks).filter_map(|(it, clock)| {
+                it.span_ns.map(|(from_ns, to_ns)| (clock.place(from_ns), clock.place(to_ns)))
+            });
+        placed.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+    }
+
+    /// Has `write` fill a file, which appears only if that succeeds.
+    pub fn write_file(
+        &self,
+        destination: &Destination,
+        write: impl FnOnce(&mut Output) -> Result<Totals, Failure>,
+    ) -> Result<Totals, Failure> {
+        let mut out = Output::create(destination, self.protected.iter().copied())?;
+        let totals = write(&mut out)?;
+        out.commit()?;
+        Ok(totals)
+    }
+
+    /// Exports the recordings one after another.
+    pub fn in_order(
+        &self,
+        mut export: impl FnMut(&Subject<'_>) -> Result<Totals, Failure>,
+    ) -> Result<Totals, Failure> {
+        let progress = Progress::begin(self.observer, Stage::Exporting, self.records);
+        (0..self.inputs.len()).map(|index| self.export(index, &progress, &mut export)).sum()
+    }
+
+    /// Exports the recordings at the same time.
+    pub fn in_parallel(
+        &self,
+        export: impl Fn(&Subject<'_>) -> Result<Totals, Failure> + Sync,
+    ) -> Result<Totals, Failure> {
+        let progress = Progress::begin(self.observer, Stage::Exporting, self.records);
+        let indices = (0..self.inputs.len()).into_par_iter().with_max_len(1);
+        let done: Vec<_> = indices.map(|index| self.export(index, &progress, &export)).collect();
+        done.into_iter().sum()
+    }
+
+    fn export(
+        &self,
+        index: usize,
+        progress: &Progress<'_>,
+        export: impl FnOnce(&Subject<'_>) -> Result<Totals, Failure>,
+    ) -> Result<Totals, Failure> {
+        let input = &self.inputs[index];
+        let recording = match &self.lone_recording {
+            Some(recording) => recording,
+            None => &input.open()?,
+        };
+        let filter = &self.options.filter;
+        let cut = match &self.chosen {
+            Some(chosen) => {
+                let stretches = chosen.stretches[index].clone();
+                let has_context = self.options.context_ns > 0;
+                Cut::around(filter, &chosen.ids, stretches, has_context, self.is_table)
+            }
+            None => Cut::all(filter),
+        };
+        export(&Subject {
+            recording,
+            // Tables of separate exports are read together, so theirs must not depend on the inputs.
+            rank: if self.is_table { input.process_rank } else { input.rank },
+            label: &input.label,
+            clock: &self.timeline.clocks[index],
+            cut: &cut,
+            progress: &|records| progress.advance(records),
+        })
+    }
+}
+
+/// What is kept of a recording's first opening.
+struct FirstLook {
+    candidates: Vec<choice::Candidate>,
+    clock_basis: ClockBasis,
+    records: u64,
+    /// The recording itself, if it is the only one.
+    recording: Option<Recording>,
+}
+
+fn clock_base(format: ExportFormat, clock: Option<ExportClock>) -> Base {
+    match clock {
+        None if format.is_table() => Base::WallIfAnchored,
+        None => Base::Auto,
+        Some(ExportClock::Device) => Base::Device,
+        Some(ExportClock::Wall) => Base::Wall,
+        Some(ExportClock::Profiler) => Base::Profiler,
+    }
+}
+
+/// Other programs hold times as signed 64-bit numbers.
+fn check_times_fit(bases: &[ClockBasis], timeline: &Timeline) -> Result<(), FileError> {
+    for (basis, clock) in bases.iter().zip(&timeline.clocks) {
+        let (_, last_ns) = basis.span_ns.unwrap_or_default();
+        if i64::try_from(last_ns.max(clock.place(last_ns))).is_err() {
+            let cause = "its times pass 292 years, which other programs cannot hold";
+            return Err(FileError::new(&basis.path, cause, "check that it is undamaged"));
+        }
+    }
+    Ok(())
+}

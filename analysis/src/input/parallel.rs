@@ -1,0 +1,50 @@
+//! Reading many ranks at once, with few of them in memory.
+
+use rayon::prelude::*;
+use skprof_formats::data::{FileError, Recording};
+
+use super::Input;
+use crate::Observer;
+use crate::observer::Progress;
+
+/// The work of reading some inputs, in the units that [`read_each`] counts.
+pub fn total_bytes(inputs: &[Input]) -> u64 {
+    inputs.iter().map(|input| input.bytes).sum()
+}
+
+/// As many ranks at a time as keep every thread busy.
+pub fn rounds(inputs: &[Input]) -> impl Iterator<Item = &[Input]> {
+    // Asking for the number of threads starts them, which one rank does not need.
+    let size = if inputs.len() > 1 { 4 * rayon::current_num_threads() } else { 1 };
+    inputs.chunks(size)
+}
+
+/// Does `work` on every recording, in parallel, with one open at a time on each thread.
+///
+/// Warnings, results and the first error come in order of rank.
+pub fn read_each<T: Send>(
+    inputs: &[Input],
+    progress: &Progress<'_>,
+    observer: &dyn Observer,
+    work: impl Fn(&Input, Recording) -> Result<T, FileError> + Sync,
+) -> Result<Vec<T>, FileError> {
+    let read = |input: &Input| {
+        let mut warnings = Vec::new();
+        let result = input.open().and_then(|recording| {
+            warnings.clone_from(&recording.warnings);
+            work(input, recording)
+        });
+        progress.advance(input.bytes);
+        (warnings, result)
+    };
+    let done: Vec<_> = match inputs {
+        [only] => vec![read(only)],
+        _ => inputs.par_iter().with_max_len(1).map(read).collect(),
+    };
+    let mut results = Vec::new();
+    for (input, (warnings, result)) in inputs.iter().zip(done) {
+        input.warn(&warnings, observer);
+        results.push(result?);
+    }
+    Ok(results)
+}

@@ -1,0 +1,124 @@
+//! Which recordings and launches a question is about.
+
+use std::ops::RangeInclusive;
+
+use skprof_formats::data::{ALL_TIME, Recording};
+
+use super::launch_id::zero_ns;
+use super::{Family, Launch};
+
+/// Conditions that must all hold. An empty list allows everything; any item of a list will do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Filter {
+    /// Devices, by user id.
+    pub devices: Vec<RangeInclusive<u32>>,
+    /// Ranks.
+    pub ranks: Vec<RangeInclusive<u32>>,
+    /// Model ids; `48` also means `48_1`.
+    pub models: Vec<String>,
+    /// Superkernels, by scope id.
+    pub superkernels: Vec<RangeInclusive<u32>>,
+    /// Families, by id or whole name.
+    pub families: Vec<String>,
+    /// Parts of the name of a superkernel, its family or one of its nodes, in any case.
+    pub names: Vec<String>,
+    /// Steps of each model.
+    pub steps: Vec<RangeInclusive<u32>>,
+    /// Windows.
+    pub windows: Vec<RangeInclusive<u32>>,
+    /// When a launch starts, counted from the start of its recording.
+    pub time_ns: Option<RangeInclusive<u64>>,
+}
+
+fn allows(ranges: &[RangeInclusive<u32>], value: Option<u32>) -> bool {
+    ranges.is_empty() || value.is_some_and(|value| ranges.iter().any(|it| it.contains(&value)))
+}
+
+impl Filter {
+    /// Whether the recording of this rank and device is wanted, and so worth opening.
+    pub(crate) fn keeps_recording(&self, rank: u32, device: i32) -> bool {
+        allows(&self.devices, device.try_into().ok()) && allows(&self.ranks, Some(rank))
+    }
+
+    /// Whether every launch of a wanted recording is wanted.
+    pub(crate) fn keeps_all_launches(&self) -> bool {
+        self.models.is_empty()
+            && self.families.is_empty()
+            && self.names.is_empty()
+            && self.superkernels.is_empty()
+            && self.keeps_all_times()
+    }
+
+    /// Whether every launch of a wanted superkernel is wanted.
+    pub(crate) fn keeps_all_times(&self) -> bool {
+        self.time_ns.is_none() && self.steps.is_empty() && self.windows.is_empty()
+    }
+
+    /// The filter as it applies to one scan of one recording.
+    pub(crate) fn select<'a>(&'a self, recording: &'a Recording) -> Selection<'a> {
+        let zero_ns = zero_ns(recording);
+        let starts_ns = self.time_ns.as_ref().map_or(ALL_TIME, |time| {
+            zero_ns.saturating_add(*time.start())..=zero_ns.saturating_add(*time.end())
+        });
+        Selection { filter: self, recording, starts_ns, verdicts: Vec::new() }
+    }
+
+    fn keeps_superkernel(&self, recording: &Recording, model: u16, sk_id: u32) -> bool {
+        let names = &recording.names;
+        let label = names.model_label(model);
+        let is_model = |wanted: &String| {
+            label.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+        };
+        let has_name = || {
+            let nodes = names.superkernel(model, sk_id).into_iter().flat_map(|it| &it.nodes);
+            let own =
+                [&*names.superkernel_label(model, sk_id), &Family::of(names, model, sk_id).name()]
+                    .map(str::to_lowercase);
+            let mut all = own.into_iter().chain(nodes.map(|node| node.name.to_lowercase()));
+            all.any(|name| self.names.iter().any(|part| name.contains(&part.to_lowercase())))
+        };
+        let is_family = || {
+            let family = Family::of(names, model, sk_id);
+            [family.id(), family.name()].iter().any(|it| self.families.contains(it))
+        };
+        allows(&self.superkernels, Some(sk_id))
+            && (self.families.is_empty() || is_family())
+            && (self.models.is_empty() || self.models.iter().any(is_model))
+            && (self.names.is_empty() || has_name())
+    }
+}
+
+/// A [`Filter`] that remembers its verdict on each superkernel of one scan.
+pub struct Selection<'a> {
+    filter: &'a Filter,
+    recording: &'a Recording,
+    starts_ns: RangeInclusive<u64>,
+    verdicts: Vec<Option<bool>>,
+}
+
+impl Selection<'_> {
+    /// Whether a launch is wanted.
+    pub fn keeps(&mut self, launch: &Launch<'_>) -> bool {
+        self.starts_ns.contains(&launch.start_ns)
+            && allows(&self.filter.steps, Some(launch.step))
+            && allows(&self.filter.windows, Some(launch.window))
+            && self.keeps_superkernel(launch)
+    }
+
+    /// Whether a launch's superkernel is wanted, at whatever time.
+    pub fn keeps_superkernel(&mut self, launch: &Launch<'_>) -> bool {
+        if self.verdicts.len() <= launch.key {
+            self.verdicts.resize(launch.key + 1, None);
+        }
+        *self.verdicts[launch.key].get_or_insert_with(|| {
+            self.filter.keeps_superkernel(self.recording, launch.model, launch.sk_id)
+        })
+    }
+
+    /// Whether neither this launch nor any later one is wanted.
+    pub fn is_over(&self, launch: &Launch<'_>) -> bool {
+        let last_window = self.filter.windows.iter().map(|range| *range.end()).max();
+        launch.start_ns > *self.starts_ns.end() || last_window.is_some_and(|it| launch.window > it)
+    }
+}

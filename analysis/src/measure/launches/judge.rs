@@ -1,0 +1,168 @@
+//! Joins fragments that are halves of one launch, and decides which launches are complete.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
+use skprof_formats::data::{KernelType, Names, Node, Record};
+
+use super::coverage::Coverage;
+use super::fragment::Fragment;
+use super::steps::Steps;
+use super::survey::{Catalog, Shape};
+use crate::measure::launch::NodeFolder;
+use crate::measure::{KINDS, Launch, NodeSpan};
+
+/// How many later fragments an unfinished one waits through for its other blocks.
+const PATIENCE: usize = 64;
+
+pub struct Judge<'a> {
+    evidence: Evidence<'a>,
+    steps: Steps,
+    waiting: VecDeque<Fragment>,
+    folder: NodeFolder,
+}
+
+struct Evidence<'a> {
+    names: &'a Names,
+    coverage: Coverage<'a>,
+    /// By key: a complete launch has shown which nodes and kinds of core the superkernel has.
+    confirmed: Vec<bool>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: Steps) -> Self {
+        let evidence = Evidence { names, coverage, confirmed: Vec::new() };
+        Self { evidence, steps, waiting: VecDeque::new(), folder: NodeFolder::default() }
+    }
+
+    pub fn coverage(&mut self) -> &mut Coverage<'a> {
+        &mut self.evidence.coverage
+    }
+
+    /// Takes the next fragment in order of start.
+    pub fn add(&mut self, catalog: &Catalog, mut fragment: Fragment) {
+        match self.other_half(catalog, &fragment) {
+            Some(at) => self.waiting[at].absorb(&mut fragment),
+            None => self.waiting.push_back(fragment),
+        }
+    }
+
+    /// The blocks of a short launch need not overlap in time. But two launches may also have lost
+    /// each other's blocks, so nothing is joined across a gap or another launch of the model.
+    fn other_half(&self, catalog: &Catalog, late: &Fragment) -> Option<usize> {
+        let at = self.waiting.iter().rposition(|it| it.key == late.key)?;
+        let (early, coverage) = (&self.waiting[at], &self.evidence.coverage);
+        let lies_between = |it: &Fragment| {
+            catalog.shapes[it.key].model == catalog.shapes[late.key].model
+                && early.end_ns <= it.start_ns
+                && it.end_ns <= late.start_ns
+        };
+        let joins = early.complements(late)
+            && coverage.window(early.start_ns) == coverage.window(late.start_ns)
+            && (late.start_ns < early.end_ns || !coverage.any_gap(early.start_ns, late.end_ns))
+            && !self.waiting.range(at + 1..).any(lies_between);
+        joins.then_some(at)
+    }
+
+    /// Visits the launches that wait for nothing, or at the end all of them.
+    pub fn emit(
+        &mut self,
+        catalog: &Catalog,
+        is_end: bool,
+        visit: &mut dyn FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        while let Some(first) = self.waiting.front() {
+            let shape = &catalog.shapes[first.key];
+            let has_all_blocks = first.has_all_blocks(shape.kinds);
+            if !has_all_blocks && !is_end && self.waiting.len() <= PATIENCE {
+                break;
+            }
+            let Some(mut fragment) = self.waiting.pop_front() else { break };
+            let own_end_ns = match fragment.loose.is_empty() {
+                true => None,
+                false => fragment.parts().map(|(_, parent)| parent.end_ns).max(),
+            };
+            fragment.records.append(&mut fragment.loose);
+            let nodes = self.folder.fold(fragment.start_ns, &fragment.records);
+            let complete = has_all_blocks && self.evidence.is_uncut(&fragment, shape, nodes);
+            let window = self.evidence.coverage.window(fragment.start_ns);
+            visit(&Launch {
+                key: fragment.key,
+                model: shape.model,
+                sk_id: shape.sk_id,
+                start_ns: fragment.start_ns,
+                end_ns: own_end_ns.filter(|_| complete).unwrap_or(fragment.end_ns),
+                complete,
+                step: self.steps.advance(shape.model, shape.sk_id, window),
+                window,
+                blocks: fragment.blocks,
+                records: &fragment.records,
+                nodes,
+            })?;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl Evidence<'_> {
+    /// Whether a launch with all its superkernel records also has all its nodes.
+    ///
+    /// Nodes are counted only where recording was interrupted: elsewhere a missing one is a
+    /// zero-length record that the stock recorder left out.
+    fn is_uncut(&mut self, launch: &Fragment, shape: &Shape, nodes: &[NodeSpan]) -> bool {
+        if self.confirmed.len() <= launch.key {
+            self.confirmed.resize(launch.key + 1, false);
+        }
+        let confirmed = self.confirmed[launch.key];
+        let registered =
+            || self.names.superkernel(shape.model, shape.sk_id).map_or(&[][..], |it| &it.nodes);
+        let mut after_gap = false;
+        if self.coverage.any_gap(launch.start_ns, launch.end_ns) {
+            after_gap = self.coverage.gap(None, launch.start_ns, launch.end_ns).is_some();
+            for parent in launch.records.iter().filter(|record| record.is_superkernel()) {
+                match self.coverage.gap(Some(parent.core), parent.start_ns, parent.end_ns) {
+                    Some(from_ns) if from_ns > parent.start_ns => return false,
+                    gap => after_gap |= gap.is_some(),
+                }
+            }
+            if !confirmed && self.may_lack_a_kind(launch, registered()) {
+                return false;
+            }
+        }
+        if after_gap || launch.opens_window {
+            let is_alone = !confirmed && shape.sightings < 2;
+            let lacks_registered = is_alone
+                && (after_gap && registered().is_empty() || nodes.len() < registered().len());
+            // A recording that starts with the process has nothing before it to lose.
+            let may_start_late = after_gap || self.coverage.has_windows();
+            if lacks_registered && may_start_late || !has_all_nodes(launch, shape, nodes) {
+                return false;
+            }
+        }
+        self.confirmed[launch.key] = true;
+        true
+    }
+
+    /// Whether all its blocks on the other kind of core could have run unrecorded.
+    fn may_lack_a_kind(&self, launch: &Fragment, registered: &[Node]) -> bool {
+        use KernelType::*;
+        let (other, needed, pure) = match launch.blocks {
+            [cube, 0] => (KINDS[1], cube, [AicOnly, MixAic10]),
+            [0, vector] => (KINDS[0], vector.div_ceil(2), [AivOnly, MixAiv10]),
+            _ => return false,
+        };
+        let is_pure = |node: &Node| node.kernel_type.is_some_and(|it| pure.contains(&it));
+        (registered.is_empty() || !registered.iter().all(is_pure))
+            && self.coverage.blind_cores(other, launch.start_ns, launch.end_ns) >= needed.into()
+    }
+}
+
+fn has_all_nodes(launch: &Fragment, shape: &Shape, nodes: &[NodeSpan]) -> bool {
+    KINDS.into_iter().all(|kind| {
+        let mut sides = nodes.iter().filter_map(|node| node.on(kind));
+        let is_first_block =
+            |it: &&Record| it.kind == kind && it.block == 0 && !it.is_superkernel();
+        launch.records.iter().filter(is_first_block).count() >= shape.nodes[kind as usize]
+            && sides.all(|it| it.records >= it.blocks.min(launch.blocks[kind as usize]).into())
+    })
+}

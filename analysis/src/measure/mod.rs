@@ -1,0 +1,20 @@
+//! From the records of one recording to its launches, and their statistics.
+
+mod distribution;
+mod filter;
+mod launch;
+pub mod launch_id;
+mod launches;
+pub mod naming;
+pub mod overlap;
+pub mod profile;
+#[cfg(test)]
+pub mod simulated;
+
+pub use distribution::Distribution;
+pub use filter::Filter;
+pub use launch::{KINDS, Launch, NodeSpan};
+pub use launch_id::LaunchId;
+pub use launches::Launches;
+pub use naming::{Family, ends, is_collective, operator, short_superkernel};
+pub use profile::{NodeTally, Profile, Slow, Tally};

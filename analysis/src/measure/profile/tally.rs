@@ -1,0 +1,150 @@
+//! Running statistics of a superkernel and its nodes. They merge, over ranks or over a family.
+
+use std::collections::BTreeMap;
+
+use crate::measure::distribution::search;
+use crate::measure::{Distribution, KINDS, Launch, NodeSpan};
+
+/// A large model has thousands of distributions for each rank, so theirs are exact only while small.
+const EXACT_LAUNCH_TIMES: u32 = 256;
+const EXACT_NODE_TIMES: u32 = 64;
+
+/// The complete launches of one superkernel, or of several with the same nodes.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// Launch times.
+    pub time: Distribution,
+    /// The sum of the waits that no node follows.
+    pub tail_ns: u64,
+    /// The sum of the overlaps.
+    pub overlap_ns: u64,
+    /// The most blocks that it was launched with on each kind of core.
+    pub blocks: [u8; 2],
+    /// The launches that were left out.
+    pub partial_launches: u64,
+    /// Its nodes by id. Most have a few, and a map reserves room for eleven, so they are boxed.
+    pub nodes: BTreeMap<u32, Box<NodeTally>>,
+}
+
+/// One node in complete launches.
+#[derive(Clone, Debug, Default)]
+pub struct NodeTally {
+    /// Node times.
+    pub time: Distribution,
+    /// The waits before it.
+    pub wait: Distribution,
+    /// The sum of the overlaps within its time.
+    pub overlap_ns: u64,
+    /// Its blocks on each kind of core.
+    pub sides: [SideTally; 2],
+}
+
+/// One node on one kind of core.
+#[derive(Clone, Debug, Default)]
+pub struct SideTally {
+    /// The launches in which it ran on this kind.
+    pub launches: u64,
+    /// The most blocks that it had.
+    pub blocks: u8,
+    /// The sum of its imbalances.
+    pub imbalance: f64,
+    /// The cores that ended last, in order of core.
+    pub stragglers: Vec<Straggler>,
+}
+
+/// How often a core ended last.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Straggler {
+    /// The core.
+    pub core: u16,
+    /// The times that it ended last.
+    pub times: u32,
+    /// The time by which it held the node up.
+    pub lag_ns: u64,
+}
+
+impl Tally {
+    pub(super) fn small() -> Self {
+        Self { time: Distribution::exact_up_to(EXACT_LAUNCH_TIMES), ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, launch: &Launch<'_>, (overlap_ns, by_node): (u64, &[u64])) {
+        self.time.add(launch.duration_ns());
+        self.tail_ns = self.tail_ns.saturating_add(launch.tail_ns());
+        self.overlap_ns = self.overlap_ns.saturating_add(overlap_ns);
+        self.blocks = [0, 1].map(|kind| self.blocks[kind].max(launch.blocks[kind]));
+        for (run, &overlap_ns) in launch.nodes.iter().zip(by_node) {
+            self.nodes
+                .entry(run.id)
+                .or_insert_with(|| NodeTally::small().into())
+                .add(run, overlap_ns);
+        }
+    }
+
+    /// Adds another's launches. Its nodes go where `place` says, given their ids.
+    pub fn merge(&mut self, other: &Self, place: impl Fn(u32) -> u32) {
+        self.time.merge(&other.time);
+        self.tail_ns = self.tail_ns.saturating_add(other.tail_ns);
+        self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
+        self.blocks = [0, 1].map(|kind| self.blocks[kind].max(other.blocks[kind]));
+        self.partial_launches += other.partial_launches;
+        for (&id, node) in &other.nodes {
+            self.nodes.entry(place(id)).or_default().merge(node);
+        }
+    }
+}
+
+impl NodeTally {
+    fn small() -> Self {
+        let small = || Distribution::exact_up_to(EXACT_NODE_TIMES);
+        Self { time: small(), wait: small(), ..Self::default() }
+    }
+
+    fn add(&mut self, run: &NodeSpan, overlap_ns: u64) {
+        self.time.add(run.duration_ns());
+        self.wait.add(run.wait_ns);
+        self.overlap_ns = self.overlap_ns.saturating_add(overlap_ns);
+        for (tally, kind) in self.sides.iter_mut().zip(KINDS) {
+            let Some(side) = run.on(kind) else { continue };
+            tally.launches += 1;
+            tally.blocks = tally.blocks.max(side.blocks);
+            tally.imbalance += side.imbalance();
+            tally.count(Straggler { core: side.straggler, times: 1, lag_ns: run.lag_ns(kind) });
+        }
+    }
+
+    /// Adds another's launches.
+    pub fn merge(&mut self, other: &Self) {
+        self.time.merge(&other.time);
+        self.wait.merge(&other.wait);
+        self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
+        for (ours, theirs) in self.sides.iter_mut().zip(&other.sides) {
+            ours.launches += theirs.launches;
+            ours.blocks = ours.blocks.max(theirs.blocks);
+            ours.imbalance += theirs.imbalance;
+            theirs.stragglers.iter().for_each(|&straggler| ours.count(straggler));
+        }
+    }
+}
+
+impl SideTally {
+    fn count(&mut self, new: Straggler) {
+        match search(&self.stragglers, new.core, |it| it.core) {
+            Ok(at) => self.stragglers[at].add(new),
+            Err(at) => self.stragglers.insert(at, new),
+        }
+    }
+
+    /// The core that ended last most often; of several, the lowest.
+    pub fn usual_straggler(&self) -> Option<Straggler> {
+        self.stragglers.iter().rev().max_by_key(|it| it.times).copied()
+    }
+}
+
+impl Straggler {
+    /// Adds the counts of the same core from elsewhere.
+    pub fn add(&mut self, other: Self) {
+        self.times = self.times.saturating_add(other.times);
+        self.lag_ns = self.lag_ns.saturating_add(other.lag_ns);
+    }
+}

@@ -1,0 +1,83 @@
+//! Recordings in memory, for tests.
+
+use proptest::prelude::*;
+use skprof_sim::Workload;
+
+use skprof_formats::blocks::MemorySource;
+use skprof_formats::data::{
+    CoreKind, Record, RecordFields, Recording, RecordingHeader, RecordingKind,
+};
+use skprof_formats::simulated as testing;
+
+/// A capture of these records, with no names, gaps or windows.
+pub fn of_records(records: impl IntoIterator<Item = Record>) -> Recording {
+    let mut cores = vec![Vec::new(); 256];
+    records.into_iter().for_each(|record| cores[usize::from(record.core)].push(record));
+    let records = cores.iter().map(|core| core.len() as u64).sum();
+    let source = MemorySource::new(cores);
+    let header = RecordingHeader {
+        path: "simulated".into(),
+        kind: RecordingKind::Capture,
+        process: Default::default(),
+        device: Default::default(),
+        names: Default::default(),
+        gaps: Vec::new(),
+        windows: Vec::new(),
+        anchors: Vec::new(),
+        cut: false,
+        warnings: Vec::new(),
+        records,
+        span_ns: source.span_ns(),
+    };
+    Recording { header, source: Box::new(source) }
+}
+
+/// A capture of some of a workload's records.
+pub fn of_some(workload: &Workload, cores: Vec<Vec<Record>>) -> Recording {
+    let mut recording = of_records(cores.into_iter().flatten());
+    recording.header.names = testing::names(workload);
+    recording.header.device = testing::device(workload);
+    recording
+}
+
+/// A lossless capture of a workload.
+pub fn of(workload: &Workload, steps: u64) -> Recording {
+    of_some(workload, testing::records_by_core(workload, steps))
+}
+
+/// A superkernel record. Cores below 25 are Cube cores.
+pub fn parent(core: u16, (block, blocks): (u8, u8), start_ns: u64, end_ns: u64) -> Record {
+    let kind = if core < 25 { CoreKind::Cube } else { CoreKind::Vector };
+    let node_id = Record::SUPERKERNEL;
+    RecordFields { start_ns, end_ns, sk_id: 7, node_id, model: 0, core, block, blocks, kind }
+        .into_record()
+}
+
+/// A node's record.
+pub fn node(node_id: u32, core: u16, block: (u8, u8), start_ns: u64, end_ns: u64) -> Record {
+    RecordFields { node_id, ..RecordFields::of(parent(core, block, start_ns, end_ns)) }
+        .into_record()
+}
+
+/// Records that no device would write: they collide in every way, at either end of the clock.
+pub fn nonsense() -> impl Strategy<Value = Vec<Record>> {
+    let fields = (0..4u32, 23..27u16, (0..2u8, 1..3u8), 0..40u64, 0..9u64, 0..2u32);
+    let clock = prop::sample::select(vec![(0, 1), (u64::MAX - 47, 1), (0, u64::MAX / 47)]);
+    (prop::collection::vec(fields, 0..80), clock).prop_map(|(all, (zero_ns, tick_ns))| {
+        let ns = |ticks: u64| zero_ns + ticks * tick_ns;
+        let record = |(id, core, block, start, length, sk_id): (u32, _, _, u64, u64, _)| {
+            RecordFields {
+                sk_id,
+                ..RecordFields::of(node(
+                    id.wrapping_sub(1),
+                    core,
+                    block,
+                    ns(start),
+                    ns(start + length),
+                ))
+            }
+            .into_record()
+        };
+        all.into_iter().map(record).collect()
+    })
+}

@@ -1,0 +1,174 @@
+//! The recordings of one run, and the questions that they answer.
+
+use std::path::{Path, PathBuf};
+
+use skprof_formats::data::RecordingKind;
+
+use crate::error::Failure;
+use crate::{
+    CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat, ExportOptions,
+    Exported, Filter, Input, Observer, OpenOptions, Replayed, Report, ReportOptions, Summary,
+    SummaryOptions, Warning, WarningKind, compare, export, input, replay, report, summary,
+};
+
+/// The recordings of one run of a program: one for each device of each process.
+///
+/// It holds no records. Each question reads the files again.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// The first path that was given, which stands for the run in messages.
+    path: PathBuf,
+    inputs: Vec<Input>,
+    options: OpenOptions,
+}
+
+impl Run {
+    /// Finds the recordings in files and folder trees. `-` is standard input.
+    ///
+    /// Captures, GM dumps, trace JSON and the profiler's CSV are known by content, gzipped or not.
+    /// Of one device's files in a folder, only the richest is taken.
+    pub fn open(
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        options: &OpenOptions,
+        observer: &dyn Observer,
+    ) -> Result<Self, Error> {
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
+        let Some(path) = paths.first().cloned() else {
+            let error = Error::new(ErrorKind::Options, "there is no input");
+            return Err(error.with_remedy("give a recording, or a folder of them"));
+        };
+        options.check()?;
+        let found = input::discover(&paths, options).map_err(Failure::from)?;
+        for warning in found.warnings {
+            observer.warning(warning);
+        }
+        Ok(Self { path, inputs: found.inputs, options: options.clone() })
+    }
+
+    /// Its recordings in order of rank. There is at least one.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    /// Says whether the data is complete, where the time goes, and what is slow.
+    pub fn summary(
+        &self,
+        options: &SummaryOptions,
+        observer: &dyn Observer,
+    ) -> Result<Summary, Error> {
+        warn_of_unused_options(&[self], observer);
+        Ok(summary::of_run(self, options, observer)?)
+    }
+
+    /// Judges this run against the run before a change, rank by rank.
+    ///
+    /// When one of the two is a CSV without superkernels, each superkernel of the other is set
+    /// against the operators that it replaced. Runs with nothing in common give no rows and no
+    /// error; see [`Comparison::check`].
+    pub fn compare_with_base(
+        &self,
+        base: &Run,
+        options: &CompareOptions,
+        observer: &dyn Observer,
+    ) -> Result<Comparison, Error> {
+        warn_of_unused_options(&[base, self], observer);
+        let mut comparison = compare::compare(&base.inputs, &self.inputs, options.by, observer)
+            .map_err(Failure::from)?;
+        comparison.base_path = base.path.clone();
+        comparison.new_path = self.path.clone();
+        Ok(comparison)
+    }
+
+    /// Writes the launches for another program.
+    ///
+    /// The destination is a folder for Chakra traces of several ranks, and for Parquet unless its
+    /// name ends in `.parquet`.
+    pub fn export(
+        &self,
+        format: ExportFormat,
+        options: &ExportOptions,
+        destination: &Destination,
+        observer: &dyn Observer,
+    ) -> Result<Exported, Error> {
+        warn_of_unused_options(&[self], observer);
+        Ok(export::write(self, format, options, destination, observer)?)
+    }
+
+    /// Reads what one self-contained HTML page shows. [`Report::write`] then writes it.
+    ///
+    /// The destination is tried first, so that a bad one costs no reading.
+    pub fn report(
+        &self,
+        options: &ReportOptions,
+        destination: &Destination,
+        observer: &dyn Observer,
+    ) -> Result<Report, Error> {
+        let runs: Vec<&Run> = [self].into_iter().chain(&options.base).collect();
+        warn_of_unused_options(&runs, observer);
+        Ok(report::read(self, options, destination, observer)?)
+    }
+
+    /// Writes a run of one device as the trace JSON that the stock recorder writes.
+    pub fn replay(
+        &self,
+        destination: &Destination,
+        observer: &dyn Observer,
+    ) -> Result<Replayed, Error> {
+        Ok(replay::write(self, destination, observer)?)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The files that an output must not replace.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().flat_map(Input::files).chain(self.options.meta.as_deref())
+    }
+
+    /// The inputs whose rank and device the filter wants. There is at least one.
+    pub(crate) fn wanted(
+        &self,
+        filter: &Filter,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Input>, Error> {
+        let is_wanted = |input: &&Input| filter.keeps_recording(input.rank, input.device);
+        let wanted: Vec<Input> = self.inputs.iter().filter(is_wanted).cloned().collect();
+        if wanted.is_empty() {
+            let cause = format!("--rank and --device match no input; there is {}", self.listed());
+            return Err(Error::new(ErrorKind::Options, cause));
+        }
+        if !filter.windows.is_empty()
+            && let Some(input) = wanted.iter().find(|input| input.kind != RecordingKind::Capture)
+        {
+            let message =
+                "only a capture has windows, so --window takes all of this file for window 1";
+            observer.warning(Warning::about(WarningKind::Options, &input.path, message));
+        }
+        Ok(wanted)
+    }
+
+    /// The first few inputs, in words.
+    fn listed(&self) -> String {
+        const MOST: usize = 4;
+        let name = |input: &Input| format!("rank {} on device {}", input.rank, input.device);
+        let mut names: Vec<String> = self.inputs.iter().take(MOST).map(name).collect();
+        if self.inputs.len() > MOST {
+            names.push(format!("{} more", self.inputs.len() - MOST));
+        }
+        names.join(", ")
+    }
+}
+
+/// Warns of an option that applies to no input of any of the runs that a question is about.
+fn warn_of_unused_options(runs: &[&Run], observer: &dyn Observer) {
+    let has = |kind| runs.iter().flat_map(|run| &run.inputs).any(|input| input.kind == kind);
+    let warn = |message| observer.warning(Warning::new(WarningKind::Options, message));
+    let has_dump = has(RecordingKind::Dump);
+    if runs.iter().any(|run| run.options.meta.is_some()) && !has_dump {
+        warn("--meta is unused: it is for GM dumps, and none is read");
+    }
+    if runs.iter().any(|run| run.options.soc.is_some()) && !has_dump && !has(RecordingKind::Trace) {
+        warn("--soc is unused: it is for GM dumps and trace JSON, and none is read");
+    }
+}

@@ -1,0 +1,203 @@
+//! The answers of `summary` and `report`, pooled over ranks.
+
+mod collectives;
+mod cores;
+mod detail;
+mod findings;
+mod losses;
+mod overflow;
+mod pool;
+mod ranges;
+mod ranks;
+mod reading;
+mod request;
+pub mod rows;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use skprof_formats::data::{FileError, Names, RecordingHeader, RecordingKind};
+
+use self::collectives::Arrivals;
+use self::pool::{Pool, Tabulator};
+pub use self::reading::{Reading, Request};
+pub use self::request::SummaryOptions;
+pub(crate) use self::request::{of_inputs, of_run};
+use self::rows::{
+    CauseRow, Finding, FindingKind, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy,
+};
+use self::steps::StepTally;
+use crate::clock::{Base, ClockBasis, Timeline};
+use crate::measure::launch_id::rank;
+use crate::measure::{Distribution, Family, KINDS, Slow, Tally, operator};
+
+/// Pools readings one at a time, so that hundreds of ranks need not be in memory together.
+#[derive(Default)]
+pub struct Summarizer {
+    pool: Pool,
+    ranks: Vec<RankRow>,
+    costs: Vec<ranks::Costs>,
+    clock_bases: Vec<ClockBasis>,
+    /// Whether any input says anything about cores.
+    has_cores: bool,
+    arrivals: Vec<(u32, Arrivals)>,
+    models: BTreeMap<String, StepTally>,
+    ranges: BTreeMap<Arc<str>, Distribution>,
+    losses: Vec<Loss>,
+    slowest: Vec<SlowRow>,
+    findings: Vec<Finding>,
+    /// The most cores of each kind that a rank used.
+    cores: [usize; 2],
+    launch: Option<LaunchDetail>,
+}
+
+impl Summarizer {
+    /// Adds the next rank.
+    pub fn add(&mut self, reading: Reading, request: &Request) {
+        let Reading { label, header, profile, cores, steps, ranges, arrivals, launch, run } =
+            reading;
+        let (names, rank) = (&header.names, rank(&header));
+        let host_events = ranges.as_ref().map_or(0, |it| it.lost);
+        let losses = losses::of(&header, &profile, &cores, run, host_events);
+        let mut row = rank_row(&header, label, losses.is_empty());
+        let mut costs = ranks::Costs::new();
+        for (&identity, tally) in &profile.superkernels {
+            let (family, launches) = (self.pool.add(names, identity, tally), tally.time.count());
+            row.medians_ns.push((identity, profile.usual(identity).time.median() as u64));
+            row.launches += launches;
+            row.partial_launches += tally.partial_launches;
+            row.total_ns = row.total_ns.saturating_add(tally.time.total_ns());
+            if launches > 0 {
+                let cost = costs.entry(family).or_default();
+                *cost = (cost.0 + launches, cost.1 + tally.time.median() * launches as f64);
+            }
+        }
+        for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
+            let tally = profile.usual((slow.model, slow.sk_id));
+            let row = slow_row(names, slow, tally);
+            // Outside a numbered graph, a CSV's kernels of one name run on tensors of any shape.
+            if header.kind != RecordingKind::Kernels || row.model.parse::<u64>().is_ok() {
+                self.findings.extend(findings::outlier(&row, &tally.time));
+            }
+            self.slowest.push(row);
+        }
+        if header.kind != RecordingKind::Kernels {
+            self.has_cores = true;
+            let label = request.several_ranks.then_some(&*row.label);
+            self.findings.extend(findings::straggling_cores(rank, label, &profile, &cores));
+            self.cores = KINDS.map(|kind| self.cores[kind as usize].max(cores.count(kind)));
+        }
+        for (model, steps) in &steps {
+            self.models.entry(names.model_label(*model).into()).or_default().merge(steps);
+        }
+        if let Some(ranges) = ranges {
+            ranges.pour_into(&mut self.ranges);
+        }
+        self.launch = self.launch.take().or(launch);
+        self.losses.extend(losses);
+        self.ranks.push(row);
+        self.costs.push(costs);
+        self.arrivals.push((rank, arrivals));
+        self.clock_bases.push(ClockBasis::of(&header));
+    }
+
+    /// The summary, and the profiler folders whose clock anchors could not be used.
+    pub fn finish(mut self, request: &Request) -> Result<(Summary, Vec<FileError>), FileError> {
+        let pool = &self.pool;
+        let has_cores = self.has_cores;
+        let mut table = Tabulator { total_ns: pool.total_ns(), has_cores, estimated: false };
+        let families = table.families(pool);
+        let models = self.models.iter().filter_map(|(model, steps)| steps.row(model));
+        let (models, estimates): (Vec<_>, Vec<bool>) = models.unzip();
+        ranks::compare(&mut self.ranks, &self.costs, pool);
+        self.slowest.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
+        self.slowest.truncate(request.slowest);
+
+        let (mut collectives, mut warnings) = (None, Vec::new());
+        if self.clock_bases.len() > 1 {
+            let timeline = Timeline::new(&self.clock_bases, Base::Auto)?;
+            collectives = collectives::compare(self.arrivals, &timeline);
+            warnings = timeline.warnings;
+        }
+
+        let mut found = self.findings;
+        if has_cores {
+            let stragglers = found.iter().filter(|it| it.kind == FindingKind::Straggler);
+            let known: Vec<u16> = stragglers.filter_map(|it| it.place.core).collect();
+            found.extend(findings::patterns(pool, self.ranks.len() as u64, self.cores, &known));
+        }
+        let name =
+            |id: &str| families.iter().find(|it| it.id == id).map_or(id, |it| &it.name).to_owned();
+        found.extend(self.ranks.iter().filter_map(|rank| findings::slow_rank(rank, name)));
+        found.extend(collectives.as_ref().and_then(findings::late_rank));
+
+        let summary = Summary {
+            version: 1,
+            level: if has_cores { Level::Superkernel } else { Level::Kernel },
+            records: self.ranks.iter().map(|rank| rank.records).sum(),
+            complete: self.losses.is_empty(),
+            launches: self.ranks.iter().map(|rank| rank.launches).sum(),
+            partial_launches: self.ranks.iter().map(|rank| rank.partial_launches).sum(),
+            total_ns: table.total_ns,
+            superkernels: table.superkernels(pool),
+            operators: table.operators(pool),
+            ranges: request.ranges.then(|| table.groups(self.ranges)),
+            estimated: table.estimated || estimates.contains(&true),
+            losses: self.losses,
+            findings: findings::ranked(found),
+            models,
+            families,
+            slowest: self.slowest,
+            ranks: self.ranks,
+            collectives,
+            launch: self.launch,
+        };
+        Ok((summary, warnings))
+    }
+}
+
+fn rank_row(recording: &RecordingHeader, label: String, complete: bool) -> RankRow {
+    let device = &recording.device;
+    let chip = || device.chip().map(|chip| format!("architecture {}", chip.arch()));
+    RankRow {
+        rank: rank(recording),
+        label,
+        file: recording.path.to_string_lossy().into(),
+        host: recording.process.host.clone(),
+        device: device.id,
+        soc: Some(device.soc.clone()).filter(|soc| !soc.is_empty()).or_else(chip),
+        records: recording.records,
+        complete,
+        launches: 0,
+        partial_launches: 0,
+        total_ns: 0,
+        span_ns: recording.span_ns.map_or(0, |(from_ns, to_ns)| to_ns.saturating_sub(from_ns)),
+        excess_ns: 0.0,
+        slow_family: None,
+        families: Vec::new(),
+        medians_ns: Vec::new(),
+    }
+}
+
+fn slow_row(names: &Names, slow: &Slow, tally: &Tally) -> SlowRow {
+    let cause = slow.cause.map(|cause| CauseRow {
+        node: cause.node,
+        operator: operator(&names.node_label(slow.model, slow.sk_id, cause.node)).into(),
+        wait: cause.is_wait,
+        excess_ns: tidy(cause.excess_ns),
+    });
+    SlowRow {
+        launch: slow.id,
+        model: names.model_label(slow.model).into(),
+        superkernel: slow.sk_id,
+        family: Family::of(names, slow.model, slow.sk_id).id(),
+        step: slow.step,
+        duration_ns: slow.end_ns - slow.start_ns,
+        median_ns: tally.time.median(),
+        excess_ns: slow.excess_ns,
+        cause,
+    }
+}

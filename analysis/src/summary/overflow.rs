@@ -1,0 +1,131 @@
+//! What to set after slots have filled.
+
+use std::ops::ControlFlow;
+
+use skprof_formats::data::{FileError, GapCause, HostEventKind, Recording, RecordingHeader};
+
+use super::cores::Cores;
+use crate::measure::launch_id::zero_ns;
+use skprof_formats::units::time;
+
+/// Slot sizes are multiples of this many KiB.
+pub const SLOT_STEP_KIB: u32 = 64;
+pub const LARGEST_SLOT_KIB: u32 = 5120;
+
+/// What is known of a run beyond its records.
+#[derive(Clone, Copy, Default)]
+pub struct Run {
+    /// `SKPROF_START` was `manual`.
+    pub is_manual: bool,
+    /// The application's last range or graph launch, on the device's counter.
+    host_end_ns: Option<u64>,
+}
+
+impl Run {
+    /// Reads the host events, if slots filled in the only window.
+    pub fn of(recording: &Recording) -> Result<Self, FileError> {
+        let filled = recording.gaps.iter().any(|gap| gap.cause == GapCause::SlotFull);
+        let anchor = recording.anchors.last().filter(|_| filled && recording.windows.len() < 2);
+        let Some(anchor) = anchor else { return Ok(Self::default()) };
+        let mut last_ns = None;
+        recording.source.scan_host(&mut |batch| {
+            let ends = batch.events.iter().filter_map(|event| match event.kind {
+                HostEventKind::Range { end_ns } => Some(end_ns),
+                HostEventKind::GraphLaunch { .. } => Some(event.time_ns),
+                _ => None,
+            });
+            last_ns = last_ns.max(ends.max());
+            ControlFlow::Continue(())
+        })?;
+        let place = |ns: u64| ns.checked_add(anchor.device_ns)?.checked_sub(anchor.host_ns);
+        Ok(Self { is_manual: false, host_end_ns: last_ns.and_then(place) })
+    }
+}
+
+/// Slots that filled.
+pub struct Overflow<'a> {
+    pub recording: &'a RecordingHeader,
+    pub slot_kib: u32,
+    /// The cores whose slots filled.
+    pub full: &'a [u16],
+    /// When the first did, from the start of the recording.
+    pub from_ns: Option<u64>,
+}
+
+impl Overflow<'_> {
+    /// How long a slot lasted and how long records kept coming, in the window in which it filled.
+    fn spans_ns(&self) -> (u64, u64) {
+        let RecordingHeader { windows, span_ns, .. } = self.recording;
+        let full_ns = zero_ns(self.recording).saturating_add(self.from_ns.unwrap_or(0));
+        let (first_ns, last_ns) = span_ns.unwrap_or_default();
+        let window = windows.iter().rfind(|it| it.from_ns <= full_ns);
+        let start_ns = window.map_or(first_ns, |it| it.from_ns.max(first_ns));
+        let end_ns = window.and_then(|it| it.to_ns).unwrap_or(last_ns);
+        (full_ns.saturating_sub(start_ns), end_ns.saturating_sub(start_ns))
+    }
+
+    /// A slot size that lasts for `span_ns`, and is at least twice the present one.
+    fn slot_for(&self, span_ns: u64) -> u32 {
+        let factor = span_ns.checked_div(self.spans_ns().0).unwrap_or(0).saturating_add(1).max(2);
+        let kib = u64::from(self.slot_kib.max(SLOT_STEP_KIB)).saturating_mul(factor);
+        kib.min(LARGEST_SLOT_KIB.into()) as u32
+    }
+
+    /// A slot size for the whole of what was recorded.
+    pub fn larger_slot(&self) -> u32 {
+        self.slot_for(self.spans_ns().1)
+    }
+
+    /// The remedy for slots that stayed full, given all the `cores` of the recording.
+    pub fn remedy(&self, cores: &Cores, run: Run) -> String {
+        let others = if run.is_manual || self.recording.windows.len() > 1 {
+            "SKPROF_BUFFER=recycle to keep recording, or record shorter windows"
+        } else {
+            "SKPROF_BUFFER=recycle to keep recording, or SKPROF_START=manual to skip warm-up"
+        };
+        if self.slot_kib >= LARGEST_SLOT_KIB {
+            return format!("set {others}");
+        }
+        let (lasted_ns, recorded_ns) = self.spans_ns();
+        let last_ns = self.recording.span_ns.unwrap_or_default().1;
+        let beyond_ns = run.host_end_ns.map_or(0, |end_ns| end_ns.saturating_sub(last_ns));
+        let run_ns = recorded_ns.saturating_add(beyond_ns);
+        let mut used = (0..=u16::MAX).zip(&cores.0).filter(|(_, core)| core.records != [0, 0]);
+        let length = if beyond_ns > 0 {
+            format!("host events show a run of {} or more", time(run_ns as f64))
+        } else if used.all(|(core, _)| self.full.contains(&core)) {
+            "every slot filled, so the run's length is unknown".into()
+        } else {
+            format!("{} were recorded", time(recorded_ns as f64))
+        };
+        let kib = self.slot_for(run_ns);
+        let holds = (lasted_ns > 0 && self.slot_kib > 0).then(|| {
+            let holds_ns = lasted_ns as f64 * f64::from(kib) / f64::from(self.slot_kib);
+            format!("that holds about {}; ", time(holds_ns))
+        });
+        let holds = holds.unwrap_or_default();
+        let variable = self.recording.device.slot_variable();
+        format!("set {variable}={kib} or more ({holds}{length}), {others}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::measure::simulated::{of_records, parent};
+    use crate::summary::cores::Core;
+
+    #[test]
+    fn the_advice_says_what_is_known_of_the_runs_length() {
+        let recording = of_records([parent(0, (0, 1), 0, 50_000)]);
+        let cores = Cores(vec![Core { records: [1, 0], ..Core::default() }]);
+        let overflow =
+            Overflow { recording: &recording, slot_kib: 64, full: &[0], from_ns: Some(50_000) };
+        let blind = overflow.remedy(&cores, Run::default());
+        assert!(blind.contains("=128 or more (that holds about 100 us; every slot"), "{blind}");
+        assert!(blind.contains("SKPROF_START=manual"));
+        let told = overflow.remedy(&cores, Run { is_manual: true, host_end_ns: Some(120_000) });
+        assert!(told.contains("=192 or more") && told.contains("a run of 120 us"), "{told}");
+        assert!(!told.contains("manual"));
+    }
+}

@@ -1,0 +1,160 @@
+//! Launches grouped by the application's host ranges, such as `prefill` and `decode`.
+//!
+//! A device runs behind its host. If the host announced its graph launches, a step belongs to the
+//! ranges that were open on that thread at its announcement. Otherwise a launch belongs to the
+//! ranges that are open, on any thread, when it starts.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{FileError, HostEventKind, Recording};
+
+use crate::clock::{Base, ClockBasis, Timeline};
+use crate::measure::{Distribution, Launch};
+
+/// The name of the row for launches in no range.
+const OUTSIDE: &str = "(outside any range)";
+
+/// On the device's counter.
+#[derive(Clone, Copy)]
+struct Range {
+    start_ns: u64,
+    end_ns: u64,
+    thread: u32,
+    name: u32,
+}
+
+/// Tells which ranges are open at each of some ascending instants.
+#[derive(Default)]
+struct Sweep {
+    next: usize,
+    open: Vec<Range>,
+}
+
+impl Sweep {
+    fn names(&mut self, ranges: &[Range], time_ns: u64, thread: Option<u32>) -> Vec<u32> {
+        let begun =
+            ranges[self.next..].iter().take_while(|range| range.start_ns <= time_ns).count();
+        self.open.extend(&ranges[self.next..][..begun]);
+        self.next += begun;
+        self.open.retain(|range| range.end_ns >= time_ns);
+        let on_thread =
+            self.open.iter().filter(|it| thread.is_none_or(|thread| it.thread == thread));
+        let mut names: Vec<u32> = on_thread.map(|range| range.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}
+
+/// A model's announcements, and the ranges of its current step.
+#[derive(Default)]
+struct Announced {
+    queue: VecDeque<(u64, Vec<u32>)>,
+    step: (u32, u32),
+    names: Option<Vec<u32>>,
+    /// Steps may have gone unrecorded, so the oldest announcement need not be the next step's.
+    lost_count: bool,
+}
+
+pub struct RangeTally {
+    ranges: Vec<Range>,
+    sweep: Sweep,
+    announced: FxHashMap<u16, Announced>,
+    error_ns: u64,
+    rows: Vec<(Arc<str>, Distribution)>,
+    outside: Distribution,
+    /// Host events that could not be read.
+    pub lost: u64,
+}
+
+impl RangeTally {
+    /// Reads a recording's host ranges; `None` if it has none or no anchors to place them with.
+    pub fn of(recording: &Recording) -> Result<Option<Self>, FileError> {
+        let timeline = Timeline::new(&[ClockBasis::of(recording)], Base::Auto)?;
+        let clock = &timeline.clocks[0];
+        let Some(error_ns) = clock.error_ns() else { return Ok(None) };
+        let on_device = |host_ns| clock.host_to_device(host_ns).unwrap_or(0);
+        let models = recording.names.models.iter();
+        let models: FxHashMap<&str, u16> = models.map(|(&index, it)| (&**it.id, index)).collect();
+        let (mut ranges, mut launches, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        let mut numbers: FxHashMap<Arc<str>, u32> = FxHashMap::default();
+        let mut lost = 0u64;
+        recording.source.scan_host(&mut |batch| {
+            lost = lost.saturating_add(batch.lost);
+            for event in batch.events {
+                let (start_ns, thread) = (on_device(event.time_ns), event.thread);
+                match event.kind {
+                    HostEventKind::Range { end_ns } => {
+                        let name = *numbers.entry(event.name.clone()).or_insert_with(|| {
+                            rows.push((event.name.clone(), Distribution::default()));
+                            rows.len() as u32 - 1
+                        });
+                        ranges.push(Range { start_ns, end_ns: on_device(end_ns), thread, name });
+                    }
+                    HostEventKind::GraphLaunch { device } if device == recording.device.id => {
+                        launches.extend(models.get(&*event.name).map(|&it| (start_ns, thread, it)));
+                    }
+                    _ => {}
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        ranges.sort_unstable_by_key(|range| range.start_ns);
+        launches.sort_unstable();
+        let (mut sweep, mut announced) = (Sweep::default(), FxHashMap::<u16, Announced>::default());
+        for (time_ns, thread, model) in launches {
+            let names = sweep.names(&ranges, time_ns, Some(thread));
+            announced.entry(model).or_default().queue.push_back((time_ns, names));
+        }
+        let (sweep, outside) = Default::default();
+        let tally = Self { ranges, sweep, announced, error_ns, rows, outside, lost };
+        Ok(Some(tally).filter(|it| !it.ranges.is_empty() || lost > 0))
+    }
+
+    /// Takes the next launch.
+    pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) {
+        let model = self.announced.get_mut(&launch.model);
+        let announced = model.and_then(|model| model.advance(launch, self.error_ns));
+        if !(wanted && launch.complete) {
+            return;
+        }
+        let running;
+        let names = match announced {
+            Some(names) => names,
+            None => {
+                running = self.sweep.names(&self.ranges, launch.start_ns, None);
+                &running
+            }
+        };
+        if names.is_empty() {
+            self.outside.add(launch.duration_ns());
+        }
+        names.iter().for_each(|&name| self.rows[name as usize].1.add(launch.duration_ns()));
+    }
+
+    /// Adds its launch times to those of other ranks.
+    pub fn pour_into(self, all: &mut BTreeMap<Arc<str>, Distribution>) {
+        let rows = self.rows.into_iter().chain([(OUTSIDE.into(), self.outside)]);
+        for (name, times) in rows.filter(|(_, times)| times.count() > 0) {
+            all.entry(name).or_default().merge(&times);
+        }
+    }
+}
+
+impl Announced {
+    fn advance(&mut self, launch: &Launch<'_>, error_ns: u64) -> Option<&Vec<u32>> {
+        if self.step != (launch.window, launch.step) {
+            let due = |by_ns| self.queue.partition_point(|&(time_ns, _)| time_ns <= by_ns);
+            let next = due(launch.start_ns.saturating_add(error_ns)).min(1);
+            let start_over = self.lost_count || self.step.0 != launch.window;
+            let taken = if start_over { due(launch.start_ns).max(next) } else { next };
+            self.names = self.queue.drain(..taken).next_back().map(|(_, names)| names);
+            (self.step, self.lost_count) = ((launch.window, launch.step), false);
+        }
+        self.lost_count |= !launch.complete;
+        self.names.as_ref()
+    }
+}

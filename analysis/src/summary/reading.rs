@@ -1,0 +1,76 @@
+//! One pass over one recording. Ranks are read in parallel, and pooled afterwards.
+
+use std::collections::BTreeMap;
+
+use skprof_formats::data::{FileError, Recording, RecordingHeader};
+
+use super::collectives::Arrivals;
+use super::cores::Cores;
+use super::overflow::Run;
+use super::ranges::RangeTally;
+use super::rows::LaunchDetail;
+use super::steps::StepTally;
+use crate::measure::{Filter, LaunchId, Profile};
+
+/// What to summarise.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The launches to look at.
+    pub filter: Filter,
+    /// How many of the slowest launches to list.
+    pub slowest: usize,
+    /// A launch to describe node by node.
+    pub launch: Option<LaunchId>,
+    /// Whether to group launches by host range, which holds the ranges in memory.
+    pub ranges: bool,
+    /// Whether there are several ranks to compare.
+    pub several_ranks: bool,
+}
+
+/// All that a summary needs of one recording.
+pub struct Reading {
+    pub(super) label: String,
+    pub(super) header: RecordingHeader,
+    pub(super) profile: Profile,
+    pub(super) cores: Cores,
+    pub(super) steps: BTreeMap<u16, StepTally>,
+    pub(super) ranges: Option<RangeTally>,
+    pub(super) arrivals: Arrivals,
+    pub(super) launch: Option<LaunchDetail>,
+    pub(super) run: Run,
+}
+
+impl Reading {
+    /// Reads the recording of the rank that users know as `label`.
+    pub fn of(recording: Recording, label: &str, request: &Request) -> Result<Self, FileError> {
+        let mut ranges = if request.ranges { RangeTally::of(&recording)? } else { None };
+        let mut arrivals = request.several_ranks.then(|| Arrivals::of(&recording.names));
+        let (mut cores, mut detail) = (Cores::default(), None);
+        let mut steps: BTreeMap<u16, StepTally> = BTreeMap::new();
+        let Request { filter, slowest, .. } = request;
+        let profile = Profile::watching(&recording, filter, *slowest, |launch, wanted| {
+            cores.add(launch, wanted);
+            steps.entry(launch.model).or_default().add(launch, wanted);
+            if let Some(ranges) = &mut ranges {
+                ranges.add(launch, wanted);
+            }
+            if let Some(arrivals) = arrivals.as_mut().filter(|_| wanted && launch.complete) {
+                arrivals.add(launch);
+            }
+            if wanted && request.launch.is_some_and(|id| id.is(&recording, launch)) {
+                detail.get_or_insert_with(|| LaunchDetail::of(&recording, launch));
+            }
+        })?;
+        steps.values_mut().for_each(StepTally::close);
+        let run = Run::of(&recording)?;
+        let header = recording.header;
+        let (label, arrivals) = (label.into(), arrivals.unwrap_or_default());
+        Ok(Self { label, header, profile, cores, steps, ranges, arrivals, launch: detail, run })
+    }
+
+    /// Says whether `SKPROF_START` was `manual`, so that this is not advised.
+    pub fn started_manually(mut self, is_manual: bool) -> Self {
+        self.run.is_manual = is_manual;
+        self
+    }
+}

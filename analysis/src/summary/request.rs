@@ -1,0 +1,95 @@
+//! From a caller's options to a summary of a run.
+
+use skprof_formats::data::Recording;
+
+use super::rows::Summary;
+use super::{Reading, Request, Summarizer};
+use crate::error::Failure;
+use crate::input::parallel;
+use crate::observer::Progress;
+use crate::{Error, ErrorKind, Filter, Input, LaunchId, Observer, Run, Stage};
+use crate::{Warning, WarningKind};
+
+/// What [`Run::summary`] is asked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SummaryOptions {
+    /// The launches to look at. By default, all.
+    pub filter: Filter,
+    /// How many of the slowest launches to list. By default, 10.
+    pub slowest: usize,
+    /// A launch to describe node by node, in [`Summary::launch`]. The summary is then of its
+    /// superkernel on its rank, over the whole recording.
+    pub launch: Option<LaunchId>,
+    /// Whether to fill [`Summary::ranges`], which holds the host ranges in memory.
+    pub ranges: bool,
+}
+
+impl Default for SummaryOptions {
+    fn default() -> Self {
+        Self { filter: Filter::default(), slowest: 10, launch: None, ranges: false }
+    }
+}
+
+pub(crate) fn of_run(
+    run: &Run,
+    options: &SummaryOptions,
+    observer: &dyn Observer,
+) -> Result<Summary, Failure> {
+    let Some(id) = options.launch else {
+        return of_inputs(&run.wanted(&options.filter, observer)?, options, observer);
+    };
+    let filter = Filter {
+        ranks: vec![id.rank()..=id.rank()],
+        superkernels: vec![id.sk_id()..=id.sk_id()],
+        // The id says when, and the medians that it is set against are of the whole recording.
+        steps: Vec::new(),
+        windows: Vec::new(),
+        time_ns: None,
+        ..options.filter.clone()
+    };
+    let inputs = run.wanted(&filter, observer).map_err(|_| no_launch(id))?;
+    let summary = of_inputs(&inputs, &SummaryOptions { filter, ..options.clone() }, observer)?;
+    if summary.launch.is_none() {
+        return Err(no_launch(id).into());
+    }
+    Ok(summary)
+}
+
+fn no_launch(id: LaunchId) -> Error {
+    Error::new(ErrorKind::Options, format!("there is no launch {id}"))
+        .with_remedy("give the inputs of the summary that named it, and no filter that excludes it")
+}
+
+/// Reads the ranks in parallel, a few at a time.
+pub(crate) fn of_inputs(
+    inputs: &[Input],
+    options: &SummaryOptions,
+    observer: &dyn Observer,
+) -> Result<Summary, Failure> {
+    let request = Request {
+        filter: options.filter.clone(),
+        slowest: options.slowest,
+        launch: options.launch,
+        ranges: options.ranges,
+        several_ranks: inputs.len() > 1,
+    };
+    let read = |input: &Input, recording: Recording| {
+        // Only the advice after a loss needs to know, and the metadata can be large.
+        let is_manual = !recording.gaps.is_empty() && input.was_started_manually();
+        Ok(Reading::of(recording, &input.label, &request)?.started_manually(is_manual))
+    };
+    let mut summarizer = Summarizer::default();
+    let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));
+    for round in parallel::rounds(inputs) {
+        for reading in parallel::read_each(round, &progress, observer, read)? {
+            summarizer.add(reading, &request);
+        }
+    }
+    drop(progress);
+    let (summary, unusable_clocks) = summarizer.finish(&request)?;
+    for error in &unusable_clocks {
+        observer.warning(Warning::of_error(WarningKind::Clock, error));
+    }
+    Ok(summary)
+}

@@ -1,0 +1,81 @@
+//! How long each model's steps take.
+
+use std::collections::BTreeMap;
+
+use super::rows::{ModelRow, Times};
+use crate::measure::{Distribution, Launch};
+use skprof_formats::units::ratio;
+
+/// The steps of one model.
+#[derive(Default)]
+pub struct StepTally {
+    steps: u64,
+    /// By their number of launches: the times of steps with no partial launch, and their busy time.
+    by_size: BTreeMap<u64, (Distribution, u64)>,
+    open: Option<Step>,
+}
+
+#[derive(Default)]
+struct Step {
+    number: u32,
+    start_ns: u64,
+    end_ns: u64,
+    busy_ns: u64,
+    launches: u64,
+    wanted: bool,
+    broken: bool,
+}
+
+impl StepTally {
+    /// Takes the model's next launch. A step counts whole if any of its launches is wanted.
+    pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) {
+        if self.open.as_ref().is_some_and(|step| step.number != launch.step) {
+            self.close();
+        }
+        let (number, start_ns) = (launch.step, launch.start_ns);
+        let step = self.open.get_or_insert(Step { number, start_ns, ..Step::default() });
+        step.busy_ns += launch.end_ns.saturating_sub(start_ns.max(step.end_ns));
+        step.end_ns = step.end_ns.max(launch.end_ns);
+        step.launches += 1;
+        step.wanted |= wanted;
+        step.broken |= !launch.complete;
+    }
+
+    /// Ends the last step.
+    pub fn close(&mut self) {
+        let Some(step) = self.open.take().filter(|step| step.wanted) else { return };
+        self.steps += 1;
+        if !step.broken {
+            let (times, busy_ns) = self.by_size.entry(step.launches).or_default();
+            times.add(step.end_ns.saturating_sub(step.start_ns));
+            *busy_ns = busy_ns.saturating_add(step.busy_ns);
+        }
+    }
+
+    /// Adds another rank's steps.
+    pub fn merge(&mut self, other: &Self) {
+        self.steps = self.steps.max(other.steps);
+        for (&size, (times, busy_ns)) in &other.by_size {
+            let ours = self.by_size.entry(size).or_default();
+            ours.0.merge(times);
+            ours.1 = ours.1.saturating_add(*busy_ns);
+        }
+    }
+
+    /// The row, unless no step was wanted, and whether its percentiles are estimates.
+    pub fn row(&self, model: &str) -> Option<(ModelRow, bool)> {
+        let none = Default::default();
+        // The usual size is the one that holds the most launches: steps at an edge are smaller.
+        let usual = self.by_size.iter().max_by_key(|(size, (times, _))| *size * times.count());
+        let (&launches_per_step, (times, busy_ns)) = usual.unwrap_or((&0, &none));
+        let row = ModelRow {
+            model: model.into(),
+            steps: self.steps,
+            whole_steps: times.count(),
+            launches_per_step,
+            busy_share: ratio(*busy_ns as f64, times.total_ns() as f64),
+            times: Times::of(times),
+        };
+        (self.steps > 0).then_some((row, times.is_estimate()))
+    }
+}

@@ -1,0 +1,233 @@
+use skprof_formats::data::{Anchor, Chip, HostEvent, HostEventKind, Recording};
+use skprof_formats::simulated as testing;
+use skprof_sim::{Plants, Workload};
+
+use super::*;
+use crate::measure::Filter;
+use crate::measure::simulated::{self, node, parent};
+
+fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
+    let request = Request { slowest: 10, several_ranks: recordings.len() > 1, ..request };
+    let mut summarizer = Summarizer::default();
+    for (rank, mut recording) in (0..).zip(recordings) {
+        recording.header.process.rank = Some(rank);
+        summarizer
+            .add(Reading::of(recording, &format!("rank {rank}"), &request).unwrap(), &request);
+    }
+    summarizer.finish(&request).unwrap().0
+}
+
+fn summarize(recordings: impl Into<Vec<Recording>>) -> Summary {
+    summarize_with(recordings.into(), Request::default())
+}
+
+#[test]
+fn a_launch_is_measured_by_the_definitions() {
+    let summary = summarize([simulated::of_records([
+        node(0, 0, (0, 1), 110, 150),
+        node(2, 0, (0, 1), 170, 190),
+        parent(0, (0, 1), 100, 200),
+        node(1, 25, (0, 2), 120, 130),
+        node(2, 25, (0, 2), 170, 190),
+        parent(25, (0, 2), 101, 199),
+        node(1, 26, (1, 2), 130, 160),
+        node(2, 26, (1, 2), 170, 190),
+        parent(26, (1, 2), 102, 198),
+    ])]);
+    let stats = &summary.superkernels[0].stats;
+    assert_eq!((stats.times.total_ns, stats.overlap_ns, stats.tail_ns), (100, 30, 10));
+    let nodes = stats.nodes.iter().map(|it| (it.times.total_ns, it.wait.total_ns, it.overlap_ns));
+    assert_eq!(nodes.collect::<Vec<_>>(), [(40, 10, 30), (40, 0, 30), (20, 10, 0)]);
+    let vector = stats.nodes[1].vector.as_ref().unwrap();
+    assert_eq!((vector.imbalance, vector.straggler), (1.5, 26));
+}
+
+#[test]
+fn totals_and_steps_are_the_simulators() {
+    let workload = Workload { models: 2, concurrent: true, ..Workload::default() };
+    let summary = summarize([simulated::of(&workload, 6)]);
+    let total_ns: u64 = workload.launches(6).map(|it| it.end_ns - it.start_ns).sum();
+    assert_eq!((summary.complete, summary.launches, summary.total_ns), (true, 96, total_ns));
+    assert_eq!((summary.superkernels.len(), summary.families.len()), (32, 8));
+    let steps = summary.models.iter().map(|it| (it.steps, it.whole_steps, it.launches_per_step));
+    assert_eq!(steps.collect::<Vec<_>>(), [(3, 3, 16); 2]);
+}
+
+#[test]
+fn a_clean_workload_has_no_findings() {
+    for (seed, chip) in (1..9).zip(Chip::ALL.into_iter().cycle()) {
+        let (back_to_back, concurrent) = (seed & 2 != 0, seed & 4 != 0);
+        let workload = Workload { chip, seed, back_to_back, concurrent, ..Workload::default() };
+        let other = Workload { seed: seed + 100, ..workload.clone() };
+        let summary = summarize([workload, other].map(|it| simulated::of(&it, seed * 2)));
+        assert!(summary.findings.is_empty(), "{:#?}", summary.findings);
+    }
+}
+
+#[test]
+fn findings_are_where_they_were_planted() {
+    for chip in Chip::ALL {
+        let workload = Workload { chip, plants: Plants::assorted(chip, 53), ..Workload::default() };
+        let summary = summarize([simulated::of(&workload, 10)]);
+        let mut found: Vec<_> = summary
+            .findings
+            .iter()
+            .map(|it| (it.kind, it.place.operator.as_deref(), it.place.core))
+            .collect();
+        found.sort_unstable();
+        use FindingKind::*;
+        let planted = [
+            (Outlier, Some("clear_ops"), None),
+            (LongWait, Some("MlaPrologV3"), None),
+            (Straggler, None, workload.plants.straggler),
+            (IdleCores, Some("MoeGatingTopK"), None),
+            (NoOverlap, Some("QuantBatchMatmulV3"), None),
+        ];
+        assert_eq!(found, planted);
+        assert!(summary.findings.is_sorted_by(|a, b| a.stake_ns >= b.stake_ns));
+        let outlier = workload.launches(10).nth(53).unwrap();
+        let id = format!("r0.sk{}@{}", outlier.sk_id, outlier.start_ns - workload.start_ns);
+        assert_eq!((summary.slowest[0].launch.to_string(), summary.slowest[0].step), (id, 4));
+    }
+}
+
+#[test]
+fn the_slow_rank_and_its_family_are_named() {
+    let rank = |seed| {
+        let slower = (seed == 2).then(|| ("SparseFlashAttention".into(), 15));
+        let plants = Plants { slower, ..Plants::default() };
+        // A longer recording must not make a rank look slow.
+        simulated::of(&Workload { seed, plants, ..Workload::default() }, 8 - seed)
+    };
+    let summary = summarize([0, 1, 2, 3].map(rank));
+    let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
+    assert_eq!((finding.kind, finding.place.rank), (FindingKind::SlowRank, Some(2)));
+    assert!(summary.family_name(finding.place.family.as_ref().unwrap()).contains("SparseFlash"));
+    assert!(summary.collectives.unwrap().rows.is_empty(), "there are no anchors");
+}
+
+#[test]
+fn with_anchors_the_late_rank_is_found_although_its_counter_is_far_behind() {
+    let rank = |(seed, start_ns, host_ns): (u64, u64, u64)| {
+        let workload = Workload { seed, start_ns, ..Workload::default() };
+        let anchor =
+            Anchor { device_ns: start_ns, host_ns, wall_ns: host_ns + (1 << 60), error_ns: 500 };
+        let mut recording = simulated::of(&workload, 6);
+        recording.header.anchors = vec![anchor];
+        recording
+    };
+    let summary = summarize(
+        [(1, 31_560_000_000, 5_000_000_000), (2, 20_000_000_000, 5_001_600_000)].map(rank),
+    );
+    let rows = &summary.collectives.as_ref().unwrap().rows;
+    assert_eq!(rows.len(), 4);
+    for row in rows {
+        assert_eq!((row.last_rank, row.last_share, row.count), (1, 1.0, 6));
+        assert!((row.lag.p50_ns.unwrap() - 1.6e6).abs() < 5e3);
+    }
+    assert_eq!(
+        (summary.findings[0].kind, summary.findings[0].place.rank),
+        (FindingKind::LateRank, Some(1))
+    );
+}
+
+#[test]
+fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
+    let workload = Workload::default();
+    let step_ns = workload.step_ns();
+    let group = |events: Vec<HostEvent>| {
+        let mut recording = simulated::of(&workload, 4);
+        recording.header.anchors = vec![Anchor {
+            device_ns: workload.start_ns,
+            host_ns: step_ns,
+            wall_ns: 1 << 60,
+            error_ns: 0,
+        }];
+        recording.source = Box::new(skprof_formats::simulated::WithHost(recording.source, events));
+        let summary =
+            summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
+        let mut rows: Vec<_> =
+            summary.ranges.unwrap().into_iter().map(|it| (it.name, it.count)).collect();
+        rows.sort();
+        rows
+    };
+    let event =
+        |name: &str, time_ns, kind| HostEvent { thread: 1, time_ns, name: name.into(), kind };
+    let range = |name, from_ns, end_ns| event(name, from_ns, HostEventKind::Range { end_ns });
+    let expected = [("(outside any range)", 16), ("decode", 32), ("prefill", 16)]
+        .map(|(name, count)| (name.to_owned(), count));
+    let running = vec![
+        range("prefill", step_ns, 2 * step_ns - 1),
+        range("decode", 2 * step_ns, 4 * step_ns - 1),
+    ];
+    assert_eq!(group(running), expected);
+    // The host queues the first step, and while that runs, three more.
+    let graph = |time_ns| event("48_1", time_ns, HostEventKind::GraphLaunch { device: 0 });
+    let mut queued = vec![range("prefill", 0, 10), range("decode", step_ns + 10, step_ns + 40)];
+    queued.extend([5, step_ns + 20, step_ns + 30, step_ns + 50].map(graph));
+    assert_eq!(group(queued), expected);
+}
+
+#[test]
+fn filters_choose_launches_and_change_no_id() {
+    let plants = Plants { outlier: Some(37), ..Plants::default() };
+    let workload = Workload { models: 2, plants, ..Workload::default() };
+    let with = |filter| {
+        summarize_with(vec![simulated::of(&workload, 8)], Request { filter, ..Request::default() })
+    };
+    let (all, none) = (with(Filter::default()), Filter::default);
+    let family = all.slowest[0].family.clone();
+    for (filter, launches) in [
+        (Filter { models: vec!["48".into()], ..none() }, 64),
+        (Filter { steps: vec![2..=3], ..none() }, 64),
+        (Filter { names: vec!["swiglu".into()], ..none() }, 16),
+        (Filter { families: vec![family], ..none() }, 16),
+        (Filter { time_ns: Some(1..=u64::MAX), ..none() }, 127),
+    ] {
+        let some = with(filter);
+        assert_eq!((some.launches, some.records), (launches, all.records));
+        assert_eq!(some.slowest[0].launch, all.slowest[0].launch);
+    }
+    assert_eq!(with(Filter { windows: vec![2..=2], ..none() }).launches, 0);
+}
+
+#[test]
+fn overflow_is_inferred_in_a_trace() {
+    let workload = Workload::default();
+    let mut cores = testing::records_by_core(&workload, 50);
+    cores.iter_mut().for_each(|records| records.truncate(1638));
+    let full = cores.iter().filter(|records| records.len() == 1638).count();
+    let mut recording = simulated::of_some(&workload, cores);
+    recording.header.kind = RecordingKind::Trace;
+    let summary = summarize([recording]);
+    let [loss] = &summary.losses[..] else { panic!("{:#?}", summary.losses) };
+    assert_eq!(
+        (summary.complete, loss.cause, loss.cores.len()),
+        (false, "slot_full_inferred", full)
+    );
+    assert!(loss.remedy.starts_with("set ASCEND_PROF_SK_ON=128 or more"), "{}", loss.remedy);
+}
+
+#[test]
+fn an_outlier_stands_out_in_a_step_of_its_own() {
+    let plants = Plants { outlier: Some(53), ..Plants::default() };
+    let workload = Workload { plants, ..Workload::default() };
+    let [all, one] = [vec![], vec![4..=4]].map(|steps| {
+        let request =
+            Request { filter: Filter { steps, ..Filter::default() }, ..Request::default() };
+        summarize_with(vec![simulated::of(&workload, 10)], request)
+    });
+    assert_eq!((one.launches, one.findings[0].kind), (16, FindingKind::Outlier));
+    assert_eq!(one.findings[0].evidence, all.findings[0].evidence);
+}
+
+proptest::proptest! {
+    #[test]
+    fn nonsense_is_never_summarised_as_more_than_it_is(records in simulated::nonsense()) {
+        let summary = summarize([&records, &records].map(|it| simulated::of_records(it.clone())));
+        proptest::prop_assert_eq!(summary.complete, summary.partial_launches == 0);
+        for stats in summary.superkernels.iter().map(|it| &it.stats) {
+            proptest::prop_assert!(stats.share <= 1.0 && stats.times.min_ns <= stats.times.max_ns);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What only a caller of the library can see: observers, kinds of error, and readers.
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use skprof_analysis::{
+    Destination, ErrorKind, ExportFormat, ExportOptions, InputKind, Observer, OpenOptions,
+    ReportOptions, Run, Stage, SummaryOptions, WarningKind, Warnings,
+};
+
+const CAPTURE: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/compat/v1/sk_capture_device_0.skcap");
+
+fn capture() -> Run {
+    Run::open([CAPTURE], &OpenOptions::default(), &()).unwrap()
+}
+
+/// Each stage, with the units that it has left and whether it ended.
+#[derive(Default)]
+struct Stages(Mutex<Vec<(Stage, u64, bool)>>);
+
+impl Observer for Stages {
+    fn stage_began(&self, stage: Stage, total: u64) {
+        self.0.lock().unwrap().push((stage, total, false));
+    }
+
+    fn advanced(&self, units: u64) {
+        self.0.lock().unwrap().last_mut().unwrap().1 -= units;
+    }
+
+    fn stage_ended(&self) {
+        self.0.lock().unwrap().last_mut().unwrap().2 = true;
+    }
+}
+
+#[test]
+fn a_report_tells_of_both_passes_and_appears_only_when_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("report.html");
+    let stages = Stages::default();
+    let destination = Destination::Path(path.clone());
+    let report = capture().report(&ReportOptions::default(), &destination, &stages).unwrap();
+    assert_eq!(*stages.0.lock().unwrap(), [(Stage::Reading, 0, true), (Stage::Drawing, 0, true)]);
+    assert!(!path.exists());
+    report.write().unwrap();
+    assert!(fs::read_to_string(path).unwrap().contains("MlaPrologV3"));
+}
+
+#[test]
+fn every_record_is_in_one_batch_and_in_one_launch() {
+    let reader = capture().inputs()[0].reader(&()).unwrap();
+    let (mut in_batches, mut in_launches) = (Vec::new(), Vec::new());
+    let batches = reader.for_each_batch(|batch| {
+        in_batches.extend_from_slice(batch.records);
+        ControlFlow::Continue(())
+    });
+    let launches = reader.for_each_launch(|launch| {
+        in_launches.extend_from_slice(launch.records);
+        ControlFlow::Continue(())
+    });
+    batches.and(launches).unwrap();
+    in_batches.sort();
+    in_launches.sort();
+    assert_eq!((in_batches.len(), reader.record_count()), (384, 384));
+    assert_eq!(in_batches, in_launches);
+}
+
+#[test]
+fn warnings_outlive_a_call_that_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("empty.json");
+    fs::write(&path, "[{}]").unwrap();
+    let warnings = Warnings::default();
+    let run = Run::open([&path], &OpenOptions::default(), &warnings).unwrap();
+    let mut options = SummaryOptions::default();
+    options.launch = Some("r0.sk1@5".parse().unwrap());
+    assert_eq!(run.summary(&options, &warnings).unwrap_err().kind(), ErrorKind::Options);
+    let heard: Vec<_> = warnings.take().into_iter().map(|it| (it.kind, it.path)).collect();
+    assert_eq!(heard, [(WarningKind::Input, Some(path))]);
+}
+
+#[test]
+fn options_that_no_parser_has_seen_are_checked() {
+    let mut options = OpenOptions::default();
+    assert_eq!(Run::open([""; 0], &options, &()).unwrap_err().kind(), ErrorKind::Options);
+    options.soc = Some("Ascend1".into());
+    assert_eq!(Run::open([CAPTURE], &options, &()).unwrap_err().kind(), ErrorKind::Options);
+}
+
+#[test]
+fn a_failed_write_names_the_file_and_a_remedy() {
+    let full = Destination::Path("/dev/full".into());
+    let error =
+        capture().export(ExportFormat::Json, &ExportOptions::default(), &full, &()).unwrap_err();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::File, Some("/dev/full".as_ref())));
+    assert_eq!(error.remedy(), Some("free some space or choose another disk"));
+}
+
+#[test]
+fn a_profiler_csv_gives_no_records() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("kernel_details.csv");
+    fs::write(&path, "Name,Type,Start Time(us),Duration(us)\nadd,Add,10.5,2.5\n").unwrap();
+    let run = Run::open([&path], &OpenOptions::default(), &()).unwrap();
+    assert_eq!(run.inputs()[0].kind(), InputKind::ProfilerCsv);
+    assert_eq!(run.inputs()[0].reader(&()).unwrap_err().path(), Some(&*path));
+}
