@@ -94,10 +94,10 @@ pub use report::{Report, ReportOptions};
 pub use run::Run;
 // The runtime's released API has these same two types.
 pub use skprof_formats::data::{CoreKind, Record};
-pub use summary::SummaryOptions;
 pub use summary::rows::{
     CauseRow, CollectiveRow, Collectives, CoreKindDetail, CoreKindRow, FamilyRow, Finding,
     FindingKind, FindingPlace, GroupRow, LaunchDetail, Level, Loss, ModelRow, NodeDetail, NodeRow,
     RankFamily, RankRow, SlowRow, Stats, Summary, SuperkernelRow, Times,
 };
+pub use summary::{FindingFacts, LossCause, SummaryOptions};
 pub use warning::{Warning, WarningKind, Warnings};

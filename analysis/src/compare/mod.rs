@@ -102,7 +102,7 @@ fn pair_ranks<'a>(
                 side,
                 input.rank,
                 "",
-                &input.label,
+                &input.label.to_string(),
                 Mismatch::NoSuchRank,
             ));
         }

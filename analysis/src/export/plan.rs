@@ -148,7 +148,7 @@ impl<'a> Plan<'a> {
             recording,
             // Tables of separate exports are read together, so theirs must not depend on the inputs.
             rank: if self.is_table { input.process_rank } else { input.rank },
-            label: &input.label,
+            label: &input.label.to_string(),
             clock: &self.timeline.clocks[index],
             cut: &cut,
             progress: &|records| progress.advance(records),

@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 pub use discover::discover;
 pub use kernels::{Kernel, KernelTable};
+pub use rank::RankLabel;
 
 use skprof_formats::blocks::MemorySource;
 use skprof_formats::data::{
@@ -91,8 +92,7 @@ pub struct Input {
     pub(crate) process_rank: u32,
     /// The device's id; 0 if nothing says.
     pub(crate) device: i32,
-    /// The rank and, unless the files state it, where it came from: `rank 1 (4242, device 3)`.
-    pub(crate) label: String,
+    pub(crate) label: RankLabel,
     /// The file's size.
     pub(crate) bytes: u64,
     file: Candidate,
@@ -125,7 +125,7 @@ impl Input {
         self.device
     }
 
-    fn new(file: Candidate, rank: u32, label: String, options: &OpenOptions) -> Self {
+    fn new(file: Candidate, rank: u32, label: RankLabel, options: &OpenOptions) -> Self {
         Self {
             path: file.place.path.clone(),
             kind: file.kind,

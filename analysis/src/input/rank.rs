@@ -1,11 +1,35 @@
 //! A number and a label for each recording, whatever order the files were given in.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use super::candidate::{Candidate, number_after};
 use super::{Input, OpenOptions, natural};
+
+/// A rank as users know it. It displays as `rank 1`, or as `rank 1 (4242, device 3)`.
+#[derive(Clone, Debug)]
+pub struct RankLabel {
+    pub rank: u32,
+    /// Where it came from, unless the files state its rank.
+    pub origin: Option<String>,
+}
+
+impl RankLabel {
+    pub fn number_and_origin(&self) -> String {
+        match &self.origin {
+            Some(origin) => format!("{} ({origin})", self.rank),
+            None => self.rank.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for RankLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rank {}", self.number_and_origin())
+    }
+}
 
 /// Numbers the recordings and puts them in that order.
 ///
@@ -30,11 +54,8 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
         .map(|(mut file, origin)| {
             let own = stated(&file).filter(|_| keep);
             let rank = own.or_else(|| free.next()).unwrap_or(u32::MAX);
-            let label = if own.is_some() || origin.is_empty() {
-                format!("rank {rank}")
-            } else {
-                format!("rank {rank} ({origin})")
-            };
+            let is_origin_needed = own.is_none() && !origin.is_empty();
+            let label = RankLabel { rank, origin: is_origin_needed.then_some(origin) };
             let process_rank = stated(&file).filter(|_| are_devices).unwrap_or(rank);
             // Launch ids tell recordings apart by this.
             file.process.rank = Some(rank);

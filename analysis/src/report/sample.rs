@@ -263,8 +263,10 @@ mod tests {
             recording
         };
         let (request, mut summarizer) = (Request::default(), Summarizer::default());
-        (0..3)
-            .for_each(|it| summarizer.add(Reading::of(rank(it), "", &request).unwrap(), &request));
+        for number in 0..3 {
+            let label = crate::input::RankLabel { rank: number, origin: None };
+            summarizer.add(Reading::of(rank(number), label, &request).unwrap());
+        }
         let plan = Plan::of(&summarizer.finish(&request).unwrap().0);
         let samples = Samples::of(&rank(2), &request.filter, &plan).unwrap();
         let first = &serde_json::to_value(&samples.series[0]).unwrap()["columns"][0];

@@ -5,7 +5,6 @@ mod cores;
 mod detail;
 mod findings;
 mod losses;
-mod overflow;
 mod pool;
 mod ranges;
 mod ranks;
@@ -22,15 +21,19 @@ use std::sync::Arc;
 use skprof_formats::data::{FileError, Names, RecordingHeader, RecordingKind};
 
 use self::collectives::Arrivals;
+use self::findings::Detection;
+pub use self::findings::FindingFacts;
+pub use self::losses::LossCause;
 use self::pool::{Pool, Tabulator};
 pub use self::reading::{Reading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
 use self::rows::{
-    CauseRow, Finding, FindingKind, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy,
+    CauseRow, FindingKind, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy,
 };
 use self::steps::StepTally;
 use crate::clock::{Base, ClockBasis, Timeline};
+use crate::input::RankLabel;
 use crate::measure::launch_id::rank;
 use crate::measure::{Distribution, Family, KINDS, Slow, Tally, operator};
 
@@ -48,7 +51,7 @@ pub struct Summarizer {
     ranges: BTreeMap<Arc<str>, Distribution>,
     losses: Vec<Loss>,
     slowest: Vec<SlowRow>,
-    findings: Vec<Finding>,
+    detections: Vec<Detection>,
     /// The most cores of each kind that a rank used.
     cores: [usize; 2],
     launch: Option<LaunchDetail>,
@@ -56,12 +59,21 @@ pub struct Summarizer {
 
 impl Summarizer {
     /// Adds the next rank.
-    pub fn add(&mut self, reading: Reading, request: &Request) {
-        let Reading { label, header, profile, cores, steps, ranges, arrivals, launch, run } =
-            reading;
+    pub fn add(&mut self, reading: Reading) {
+        let Reading {
+            label,
+            header,
+            profile,
+            cores,
+            steps,
+            ranges,
+            arrivals,
+            launch,
+            circumstances,
+        } = reading;
         let (names, rank) = (&header.names, rank(&header));
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
-        let losses = losses::of(&header, &profile, &cores, run, host_events);
+        let losses = losses::of(&header, &profile, &cores, circumstances, host_events);
         let mut row = rank_row(&header, label, losses.is_empty());
         let mut costs = ranks::Costs::new();
         for (&identity, tally) in &profile.superkernels {
@@ -80,14 +92,13 @@ impl Summarizer {
             let row = slow_row(names, slow, tally);
             // Outside a numbered graph, a CSV's kernels of one name run on tensors of any shape.
             if header.kind != RecordingKind::Kernels || row.model.parse::<u64>().is_ok() {
-                self.findings.extend(findings::outlier(&row, &tally.time));
+                self.detections.extend(findings::outlier(&row, &tally.time));
             }
             self.slowest.push(row);
         }
         if header.kind != RecordingKind::Kernels {
             self.has_cores = true;
-            let label = request.several_ranks.then_some(&*row.label);
-            self.findings.extend(findings::straggling_cores(rank, label, &profile, &cores));
+            self.detections.extend(findings::straggling_cores(rank, &profile, &cores));
             self.cores = KINDS.map(|kind| self.cores[kind as usize].max(cores.count(kind)));
         }
         for (model, steps) in &steps {
@@ -123,18 +134,21 @@ impl Summarizer {
             warnings = timeline.warnings;
         }
 
-        let mut found = self.findings;
+        let mut found = self.detections;
         if has_cores {
-            let stragglers = found.iter().filter(|it| it.kind == FindingKind::Straggler);
-            let known: Vec<u16> = stragglers.filter_map(|it| it.place.core).collect();
-            found.extend(findings::patterns(pool, self.ranks.len() as u64, self.cores, &known));
+            let stragglers = found.iter().filter(|it| it.facts.kind() == FindingKind::Straggler);
+            let slow_cores: Vec<u16> = stragglers.filter_map(|it| it.place.core).collect();
+            found.extend(findings::patterns(
+                pool,
+                self.ranks.len() as u64,
+                self.cores,
+                &slow_cores,
+            ));
         }
-        let name =
-            |id: &str| families.iter().find(|it| it.id == id).map_or(id, |it| &it.name).to_owned();
-        found.extend(self.ranks.iter().filter_map(|rank| findings::slow_rank(rank, name)));
+        found.extend(self.ranks.iter().filter_map(findings::slow_rank));
         found.extend(collectives.as_ref().and_then(findings::late_rank));
 
-        let summary = Summary {
+        let mut summary = Summary {
             version: 1,
             level: if has_cores { Level::Superkernel } else { Level::Kernel },
             records: self.ranks.iter().map(|rank| rank.records).sum(),
@@ -147,7 +161,7 @@ impl Summarizer {
             ranges: request.ranges.then(|| table.groups(self.ranges)),
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
-            findings: findings::ranked(found),
+            findings: Vec::new(),
             models,
             families,
             slowest: self.slowest,
@@ -155,16 +169,18 @@ impl Summarizer {
             collectives,
             launch: self.launch,
         };
+        summary.findings = findings::ranked(found, &summary);
         Ok((summary, warnings))
     }
 }
 
-fn rank_row(recording: &RecordingHeader, label: String, complete: bool) -> RankRow {
+fn rank_row(recording: &RecordingHeader, label: RankLabel, complete: bool) -> RankRow {
     let device = &recording.device;
     let chip = || device.chip().map(|chip| format!("architecture {}", chip.arch()));
     RankRow {
         rank: rank(recording),
-        label,
+        label: label.to_string(),
+        origin: label.origin,
         file: recording.path.to_string_lossy().into(),
         host: recording.process.host.clone(),
         device: device.id,

@@ -6,10 +6,11 @@ use skprof_formats::data::{FileError, Recording, RecordingHeader};
 
 use super::collectives::Arrivals;
 use super::cores::Cores;
-use super::overflow::Run;
+use super::losses::Circumstances;
 use super::ranges::RangeTally;
 use super::rows::LaunchDetail;
 use super::steps::StepTally;
+use crate::input::RankLabel;
 use crate::measure::{Filter, LaunchId, Profile};
 
 /// What to summarise.
@@ -29,7 +30,7 @@ pub struct Request {
 
 /// All that a summary needs of one recording.
 pub struct Reading {
-    pub(super) label: String,
+    pub(super) label: RankLabel,
     pub(super) header: RecordingHeader,
     pub(super) profile: Profile,
     pub(super) cores: Cores,
@@ -37,12 +38,16 @@ pub struct Reading {
     pub(super) ranges: Option<RangeTally>,
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
-    pub(super) run: Run,
+    pub(super) circumstances: Circumstances,
 }
 
 impl Reading {
     /// Reads the recording of the rank that users know as `label`.
-    pub fn of(recording: Recording, label: &str, request: &Request) -> Result<Self, FileError> {
+    pub fn of(
+        recording: Recording,
+        label: RankLabel,
+        request: &Request,
+    ) -> Result<Self, FileError> {
         let mut ranges = if request.ranges { RangeTally::of(&recording)? } else { None };
         let mut arrivals = request.several_ranks.then(|| Arrivals::of(&recording.names));
         let (mut cores, mut detail) = (Cores::default(), None);
@@ -62,15 +67,25 @@ impl Reading {
             }
         })?;
         steps.values_mut().for_each(StepTally::close);
-        let run = Run::of(&recording)?;
+        let circumstances = Circumstances::of(&recording)?;
         let header = recording.header;
-        let (label, arrivals) = (label.into(), arrivals.unwrap_or_default());
-        Ok(Self { label, header, profile, cores, steps, ranges, arrivals, launch: detail, run })
+        let arrivals = arrivals.unwrap_or_default();
+        Ok(Self {
+            label,
+            header,
+            profile,
+            cores,
+            steps,
+            ranges,
+            arrivals,
+            launch: detail,
+            circumstances,
+        })
     }
 
     /// Says whether `SKPROF_START` was `manual`, so that this is not advised.
     pub fn started_manually(mut self, is_manual: bool) -> Self {
-        self.run.is_manual = is_manual;
+        self.circumstances.is_manual = is_manual;
         self
     }
 }

@@ -77,13 +77,13 @@ pub(crate) fn of_inputs(
     let read = |input: &Input, recording: Recording| {
         // Only the advice after a loss needs to know, and the metadata can be large.
         let is_manual = !recording.gaps.is_empty() && input.was_started_manually();
-        Ok(Reading::of(recording, &input.label, &request)?.started_manually(is_manual))
+        Ok(Reading::of(recording, input.label.clone(), &request)?.started_manually(is_manual))
     };
     let mut summarizer = Summarizer::default();
     let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));
     for round in parallel::rounds(inputs) {
         for reading in parallel::read_each(round, &progress, observer, read)? {
-            summarizer.add(reading, &request);
+            summarizer.add(reading);
         }
     }
     drop(progress);

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::{FindingFacts, LossCause};
 use crate::measure::{Distribution, LaunchId};
 
 /// What a run's launches add up to, over all its ranks.
@@ -116,8 +117,8 @@ impl Times {
 pub struct Loss {
     /// The rank.
     pub rank: u32,
-    /// A gap's cause, `cut`, `slot_full_inferred` or `partial_launches`.
-    pub cause: &'static str,
+    /// Why.
+    pub cause: LossCause,
     /// What was lost and where, in words.
     pub message: String,
     /// What to do next time; empty if nothing would help.
@@ -128,6 +129,9 @@ pub struct Loss {
     pub cores: Vec<u16>,
     /// The records that are missing; null if nobody can know.
     pub lost_records: Option<u64>,
+    /// The slot size that the remedy names, if it names one. It is not in the JSON.
+    #[serde(skip)]
+    pub suggested_slot_kib: Option<u32>,
 }
 
 /// The kinds of [`Finding`].
@@ -166,6 +170,9 @@ pub struct Finding {
     /// Where to look.
     #[serde(flatten)]
     pub place: FindingPlace,
+    /// The numbers that the words are made from. They are not in the JSON.
+    #[serde(skip)]
+    pub facts: FindingFacts,
 }
 
 /// Where a [`Finding`] points. Each kind fills the fields that apply to it.
@@ -390,6 +397,9 @@ pub struct RankRow {
     pub rank: u32,
     /// The rank and, unless the files state it, where it came from.
     pub label: String,
+    /// The part of the label that says where it came from.
+    #[serde(skip)]
+    pub(crate) origin: Option<String>,
     /// The file that was read.
     pub file: String,
     /// The machine, if the file says.

@@ -11,8 +11,7 @@ fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
     let mut summarizer = Summarizer::default();
     for (rank, mut recording) in (0..).zip(recordings) {
         recording.header.process.rank = Some(rank);
-        summarizer
-            .add(Reading::of(recording, &format!("rank {rank}"), &request).unwrap(), &request);
+        summarizer.add(Reading::of(recording, RankLabel { rank, origin: None }, &request).unwrap());
     }
     summarizer.finish(&request).unwrap().0
 }
@@ -102,6 +101,8 @@ fn the_slow_rank_and_its_family_are_named() {
     let summary = summarize([0, 1, 2, 3].map(rank));
     let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
     assert_eq!((finding.kind, finding.place.rank), (FindingKind::SlowRank, Some(2)));
+    assert!(matches!(finding.facts, FindingFacts::SlowRank { rank: 2, ratio, .. } if ratio > 1.05));
+    assert_eq!(finding.title, "Rank 2 is slow");
     assert!(summary.family_name(finding.place.family.as_ref().unwrap()).contains("SparseFlash"));
     assert!(summary.collectives.unwrap().rows.is_empty(), "there are no anchors");
 }
@@ -203,8 +204,9 @@ fn overflow_is_inferred_in_a_trace() {
     let [loss] = &summary.losses[..] else { panic!("{:#?}", summary.losses) };
     assert_eq!(
         (summary.complete, loss.cause, loss.cores.len()),
-        (false, "slot_full_inferred", full)
+        (false, LossCause::SlotFullInferred, full)
     );
+    assert_eq!(loss.suggested_slot_kib, Some(128));
     assert!(loss.remedy.starts_with("set ASCEND_PROF_SK_ON=128 or more"), "{}", loss.remedy);
 }
 

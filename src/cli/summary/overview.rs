@@ -128,7 +128,9 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
     };
     screen.paragraph((BAD, "Not complete: "), PLAIN, &left_out);
     let mut by_cause: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    summary.losses.iter().for_each(|loss| by_cause.entry(loss.cause).or_default().push(loss));
+    for loss in &summary.losses {
+        by_cause.entry(loss.cause.label()).or_default().push(loss);
+    }
     for losses in by_cause.values() {
         let (first, ranks) = (losses[0], runs(losses.iter().map(|loss| loss.rank)));
         let text = match losses.len() {

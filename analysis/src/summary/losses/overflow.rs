@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use skprof_formats::data::{FileError, GapCause, HostEventKind, Recording, RecordingHeader};
 
-use super::cores::Cores;
+use super::facts::{LargerSlot, RunLength, SlotAdvice};
 use crate::measure::launch_id::zero_ns;
-use skprof_formats::units::time;
+use crate::summary::cores::Cores;
 
 /// Slot sizes are multiples of this many KiB.
 pub const SLOT_STEP_KIB: u32 = 64;
@@ -14,14 +14,14 @@ pub const LARGEST_SLOT_KIB: u32 = 5120;
 
 /// What is known of a run beyond its records.
 #[derive(Clone, Copy, Default)]
-pub struct Run {
+pub struct Circumstances {
     /// `SKPROF_START` was `manual`.
     pub is_manual: bool,
     /// The application's last range or graph launch, on the device's counter.
     host_end_ns: Option<u64>,
 }
 
-impl Run {
+impl Circumstances {
     /// Reads the host events, if slots filled in the only window.
     pub fn of(recording: &Recording) -> Result<Self, FileError> {
         let filled = recording.gaps.iter().any(|gap| gap.cause == GapCause::SlotFull);
@@ -65,47 +65,46 @@ impl Overflow<'_> {
     }
 
     /// A slot size that lasts for `span_ns`, and is at least twice the present one.
-    fn slot_for(&self, span_ns: u64) -> u32 {
-        let factor = span_ns.checked_div(self.spans_ns().0).unwrap_or(0).saturating_add(1).max(2);
+    fn slot_for(&self, span_ns: u64) -> LargerSlot {
+        let (lasted_ns, _) = self.spans_ns();
+        let factor = span_ns.checked_div(lasted_ns).unwrap_or(0).saturating_add(1).max(2);
         let kib = u64::from(self.slot_kib.max(SLOT_STEP_KIB)).saturating_mul(factor);
-        kib.min(LARGEST_SLOT_KIB.into()) as u32
+        let kib = kib.min(LARGEST_SLOT_KIB.into()) as u32;
+        LargerSlot {
+            variable: self.recording.device.slot_variable(),
+            kib: (self.slot_kib < LARGEST_SLOT_KIB).then_some(kib),
+        }
     }
 
     /// A slot size for the whole of what was recorded.
-    pub fn larger_slot(&self) -> u32 {
-        self.slot_for(self.spans_ns().1)
+    pub fn larger_slot(&self) -> LargerSlot {
+        let (_, recorded_ns) = self.spans_ns();
+        self.slot_for(recorded_ns)
     }
 
-    /// The remedy for slots that stayed full, given all the `cores` of the recording.
-    pub fn remedy(&self, cores: &Cores, run: Run) -> String {
-        let others = if run.is_manual || self.recording.windows.len() > 1 {
-            "SKPROF_BUFFER=recycle to keep recording, or record shorter windows"
-        } else {
-            "SKPROF_BUFFER=recycle to keep recording, or SKPROF_START=manual to skip warm-up"
-        };
-        if self.slot_kib >= LARGEST_SLOT_KIB {
-            return format!("set {others}");
-        }
+    /// The advice for slots that stayed full, given all the `cores` of the recording.
+    pub fn advice(&self, cores: &Cores, circumstances: Circumstances) -> SlotAdvice {
         let (lasted_ns, recorded_ns) = self.spans_ns();
-        let last_ns = self.recording.span_ns.unwrap_or_default().1;
-        let beyond_ns = run.host_end_ns.map_or(0, |end_ns| end_ns.saturating_sub(last_ns));
+        let (_, last_ns) = self.recording.span_ns.unwrap_or_default();
+        let beyond_ns = circumstances.host_end_ns.map_or(0, |ns| ns.saturating_sub(last_ns));
         let run_ns = recorded_ns.saturating_add(beyond_ns);
         let mut used = (0..=u16::MAX).zip(&cores.0).filter(|(_, core)| core.records != [0, 0]);
-        let length = if beyond_ns > 0 {
-            format!("host events show a run of {} or more", time(run_ns as f64))
+        let run_length = if beyond_ns > 0 {
+            RunLength::AtLeastNs(run_ns)
         } else if used.all(|(core, _)| self.full.contains(&core)) {
-            "every slot filled, so the run's length is unknown".into()
+            RunLength::Unknown
         } else {
-            format!("{} were recorded", time(recorded_ns as f64))
+            RunLength::RecordedNs(recorded_ns)
         };
-        let kib = self.slot_for(run_ns);
-        let holds = (lasted_ns > 0 && self.slot_kib > 0).then(|| {
-            let holds_ns = lasted_ns as f64 * f64::from(kib) / f64::from(self.slot_kib);
-            format!("that holds about {}; ", time(holds_ns))
-        });
-        let holds = holds.unwrap_or_default();
-        let variable = self.recording.device.slot_variable();
-        format!("set {variable}={kib} or more ({holds}{length}), {others}")
+        let slot = self.slot_for(run_ns);
+        let knows_rate = lasted_ns > 0 && self.slot_kib > 0;
+        let holds_ns = |kib: u32| lasted_ns as f64 * f64::from(kib) / f64::from(self.slot_kib);
+        SlotAdvice {
+            slot,
+            holds_ns: slot.kib.filter(|_| knows_rate).map(holds_ns),
+            run_length,
+            has_windows: circumstances.is_manual || self.recording.windows.len() > 1,
+        }
     }
 }
 
@@ -114,6 +113,7 @@ mod tests {
     use super::*;
     use crate::measure::simulated::{of_records, parent};
     use crate::summary::cores::Core;
+    use crate::summary::losses::{LossFacts, words};
 
     #[test]
     fn the_advice_says_what_is_known_of_the_runs_length() {
@@ -121,10 +121,14 @@ mod tests {
         let cores = Cores(vec![Core { records: [1, 0], ..Core::default() }]);
         let overflow =
             Overflow { recording: &recording, slot_kib: 64, full: &[0], from_ns: Some(50_000) };
-        let blind = overflow.remedy(&cores, Run::default());
+        let remedy = |circumstances| {
+            let advice = overflow.advice(&cores, circumstances);
+            words::loss(0, LossFacts::FullSlots(Default::default(), advice)).remedy
+        };
+        let blind = remedy(Circumstances::default());
         assert!(blind.contains("=128 or more (that holds about 100 us; every slot"), "{blind}");
         assert!(blind.contains("SKPROF_START=manual"));
-        let told = overflow.remedy(&cores, Run { is_manual: true, host_end_ns: Some(120_000) });
+        let told = remedy(Circumstances { is_manual: true, host_end_ns: Some(120_000) });
         assert!(told.contains("=192 or more") && told.contains("a run of 120 us"), "{told}");
         assert!(!told.contains("manual"));
     }

@@ -1,0 +1,136 @@
+//! The numbers behind each finding.
+
+use crate::{CauseRow, CoreKind, FindingKind, FindingPlace, LaunchId};
+
+/// The numbers behind a [`Finding`](crate::Finding), from which its words are made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum FindingFacts {
+    /// One launch lies far outside its superkernel's spread.
+    #[non_exhaustive]
+    Outlier {
+        /// The launch.
+        launch: LaunchId,
+        /// Its step.
+        step: u32,
+        /// Its time.
+        duration_ns: u64,
+        /// The median of its superkernel on its rank.
+        median_ns: f64,
+        /// The part of it that grew most.
+        cause: Option<CauseRow>,
+    },
+    /// A core ends last in most of the nodes that it runs.
+    #[non_exhaustive]
+    StragglingCore {
+        /// Its rank.
+        rank: u32,
+        /// Its kind.
+        kind: CoreKind,
+        /// The core.
+        core: u16,
+        /// The nodes in which it ended last.
+        times_last: u64,
+        /// The nodes in which it could have.
+        nodes: u64,
+        /// By how much it held each up, on average.
+        lag_ns: f64,
+    },
+    /// A core ends last in one node, launch after launch.
+    #[non_exhaustive]
+    StragglingBlock {
+        /// The node's id.
+        node: u32,
+        /// The core's kind.
+        kind: CoreKind,
+        /// The core.
+        core: u16,
+        /// The launches in which it ended last.
+        times_last: u64,
+        /// The launches in which the node ran on that kind of core.
+        launches: u64,
+        /// By how much it held each up, on average.
+        lag_ns: f64,
+    },
+    /// Nothing runs for a while before a node.
+    #[non_exhaustive]
+    LongWait {
+        /// The node's id.
+        node: u32,
+        /// The median wait.
+        wait_ns: f64,
+        /// The median launch time.
+        launch_ns: f64,
+    },
+    /// A node runs alone on few of the cores.
+    #[non_exhaustive]
+    IdleCores {
+        /// The node's id.
+        node: u32,
+        /// Its median time.
+        node_ns: f64,
+        /// The kind of core of which it uses the larger share.
+        kind: CoreKind,
+        /// Its blocks there.
+        blocks: u8,
+        /// The cores of that kind that ran anything.
+        cores: usize,
+    },
+    /// Cube-only and Vector-only nodes take turns.
+    #[non_exhaustive]
+    NoOverlap {
+        /// The operator of the costliest Cube-only node.
+        cube_operator: String,
+        /// The operator of the costliest Vector-only node.
+        vector_operator: String,
+        /// The mean time of all Cube-only nodes in a launch.
+        cube_ns: f64,
+        /// The same for Vector-only nodes.
+        vector_ns: f64,
+    },
+    /// A rank is slower than the median rank in a family.
+    #[non_exhaustive]
+    SlowRank {
+        /// The rank.
+        rank: u32,
+        /// The family's typical launch time on it.
+        typical_ns: f64,
+        /// That over the median rank's.
+        ratio: f64,
+    },
+    /// The other ranks wait for one at most collectives.
+    #[non_exhaustive]
+    LateRank {
+        /// The rank.
+        rank: u32,
+        /// The collectives at which it is usually last.
+        late_at: u64,
+        /// The collectives that were compared.
+        collectives: u64,
+        /// Its median lag at those where it is last.
+        lag_ns: f64,
+    },
+}
+
+impl FindingFacts {
+    pub(crate) fn kind(&self) -> FindingKind {
+        match self {
+            Self::Outlier { .. } => FindingKind::Outlier,
+            Self::StragglingCore { .. } | Self::StragglingBlock { .. } => FindingKind::Straggler,
+            Self::LongWait { .. } => FindingKind::LongWait,
+            Self::IdleCores { .. } => FindingKind::IdleCores,
+            Self::NoOverlap { .. } => FindingKind::NoOverlap,
+            Self::SlowRank { .. } => FindingKind::SlowRank,
+            Self::LateRank { .. } => FindingKind::LateRank,
+        }
+    }
+}
+
+/// A finding before it is put into words.
+pub struct Detection {
+    pub facts: FindingFacts,
+    pub stake_ns: u64,
+    pub place: FindingPlace,
+    /// The other superkernels of the family that do the same.
+    pub alike: u64,
+}

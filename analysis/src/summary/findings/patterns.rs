@@ -1,0 +1,163 @@
+//! What one superkernel does in launch after launch.
+
+use std::collections::BTreeMap;
+
+use skprof_formats::units::ratio;
+
+use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
+use crate::measure::{KINDS, NodeTally, is_collective};
+use crate::summary::pool::{Member, MemberKey, Pool};
+use crate::{CoreKind, FindingPlace};
+
+struct Pattern {
+    facts: FindingFacts,
+    node: u32,
+    core: Option<u16>,
+    stake_ns: u64,
+}
+
+/// A pattern, and the superkernel that has it.
+struct Sighting<'a> {
+    key: &'a MemberKey,
+    member: &'a Member,
+    pattern: Pattern,
+}
+
+/// The patterns of all superkernels; those of one node of a family make one finding.
+///
+/// `cores` is the number of each kind in use, and `slow_cores` are those that always straggle.
+pub fn patterns(pool: &Pool, ranks: u64, cores: [usize; 2], slow_cores: &[u16]) -> Vec<Detection> {
+    let mut groups: BTreeMap<_, Vec<Sighting<'_>>> = BTreeMap::new();
+    for (key, member) in &pool.members {
+        let (_, _, family) = key;
+        for pattern in patterns_of(member, cores, slow_cores) {
+            let group = (pattern.facts.kind(), family, member.position(pattern.node), pattern.core);
+            groups.entry(group).or_default().push(Sighting { key, member, pattern });
+        }
+    }
+    let least_ns = pool.total_ns() as f64 * LEAST_SHARE;
+    let detection = |group: Vec<Sighting<'_>>| {
+        let stake_ns = group.iter().map(|it| it.pattern.stake_ns).fold(0, u64::saturating_add);
+        let alike = group.len() as u64 - 1;
+        let Sighting { key, member, pattern } =
+            group.into_iter().max_by_key(|it| it.pattern.stake_ns)?;
+        let (id, model, family) = key;
+        (stake_ns as f64 > least_ns).then(|| Detection {
+            facts: pattern.facts,
+            // Ranks run side by side, so mending all of them saves the time of one.
+            stake_ns: stake_ns / ranks,
+            place: FindingPlace {
+                family: Some(pool.family_ids[*family].clone()),
+                superkernel: Some(*id),
+                model: Some(model.clone()),
+                node: Some(pattern.node),
+                operator: Some(member.operator(pattern.node)),
+                core: pattern.core,
+                ..FindingPlace::default()
+            },
+            alike,
+        })
+    };
+    groups.into_values().filter_map(detection).collect()
+}
+
+fn patterns_of(member: &Member, cores: [usize; 2], slow_cores: &[u16]) -> Vec<Pattern> {
+    let launch_ns = member.tally.time.median();
+    let mut patterns = Vec::new();
+    for (&id, node) in &member.tally.nodes {
+        patterns.extend(long_wait(id, node, launch_ns));
+        patterns.extend(idle_cores(member, id, node, cores));
+        for kind in KINDS {
+            patterns.extend(straggling_block(id, node, kind, slow_cores));
+        }
+    }
+    patterns.extend(no_overlap(member));
+    patterns
+}
+
+fn long_wait(id: u32, node: &NodeTally, launch_ns: f64) -> Option<Pattern> {
+    let wait_ns = node.wait.median();
+    (wait_ns >= LEAST_NS.max(launch_ns / 10.0)).then(|| Pattern {
+        facts: FindingFacts::LongWait { node: id, wait_ns, launch_ns },
+        node: id,
+        core: None,
+        stake_ns: node.wait.total_ns(),
+    })
+}
+
+fn idle_cores(member: &Member, id: u32, node: &NodeTally, cores: [usize; 2]) -> Option<Pattern> {
+    let blocks = |kind: CoreKind| node.sides[kind as usize].blocks;
+    let used = |kind: CoreKind| ratio(blocks(kind).into(), cores[kind as usize] as f64);
+    let kind = KINDS.into_iter().max_by(|&a, &b| used(a).total_cmp(&used(b)))?;
+    let alone_ns = node.time.total_ns().saturating_sub(node.overlap_ns);
+    let is_narrow = used(kind) < 0.25;
+    let is_long = alone_ns as f64 >= LEAST_NS * node.time.count() as f64;
+    // A collective is bound by the links, not by its cores.
+    (is_narrow && is_long && !is_collective(&member.operator(id))).then(|| Pattern {
+        facts: FindingFacts::IdleCores {
+            node: id,
+            node_ns: node.time.median(),
+            kind,
+            blocks: blocks(kind),
+            cores: cores[kind as usize],
+        },
+        node: id,
+        core: None,
+        stake_ns: (alone_ns as f64 * (1.0 - used(kind))) as u64,
+    })
+}
+
+/// A core that straggles in one node, as when a kernel gives the remainder to one block.
+fn straggling_block(
+    id: u32,
+    node: &NodeTally,
+    kind: CoreKind,
+    slow_cores: &[u16],
+) -> Option<Pattern> {
+    let side = &node.sides[kind as usize];
+    let last = side.usual_straggler().filter(|it| !slow_cores.contains(&it.core))?;
+    let times_last = u64::from(last.times);
+    let lag_ns = last.lag_ns as f64 / times_last as f64;
+    let is_habit = times_last >= HABIT && ratio(times_last as f64, side.launches as f64) >= 0.9;
+    let least_lag_ns = (node.time.median() / 10.0).max(LEAST_NS / 2.0);
+    (is_habit && lag_ns >= least_lag_ns).then_some(Pattern {
+        facts: FindingFacts::StragglingBlock {
+            node: id,
+            kind,
+            core: last.core,
+            times_last,
+            launches: side.launches,
+            lag_ns,
+        },
+        node: id,
+        core: Some(last.core),
+        stake_ns: last.lag_ns,
+    })
+}
+
+fn no_overlap(member: &Member) -> Option<Pattern> {
+    let tally = &member.tally;
+    // The costliest of the nodes that never run on a kind of core, and the time of them all.
+    let never_on = |kind: CoreKind| {
+        let nodes = tally.nodes.iter().filter(|(_, node)| node.sides[kind as usize].launches == 0);
+        let total_ns = nodes.clone().map(|(_, it)| it.time.total_ns()).fold(0, u64::saturating_add);
+        let (&costliest, _) = nodes.max_by_key(|(_, node)| node.time.total_ns())?;
+        Some((costliest, total_ns))
+    };
+    let (cube_node, cube_ns) = never_on(CoreKind::Vector)?;
+    let (vector_node, vector_ns) = never_on(CoreKind::Cube)?;
+    let stake_ns = cube_ns.min(vector_ns);
+    let launches = tally.time.count() as f64;
+    let take_turns = tally.overlap_ns <= stake_ns / 100;
+    (take_turns && stake_ns as f64 >= LEAST_NS * launches).then(|| Pattern {
+        facts: FindingFacts::NoOverlap {
+            cube_operator: member.operator(cube_node),
+            vector_operator: member.operator(vector_node),
+            cube_ns: cube_ns as f64 / launches,
+            vector_ns: vector_ns as f64 / launches,
+        },
+        node: cube_node,
+        core: None,
+        stake_ns,
+    })
+}

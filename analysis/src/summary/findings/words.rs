@@ -1,0 +1,128 @@
+//! The one place where findings are put into words.
+
+use skprof_formats::units::{count, counted, percent, ratio, time};
+
+use super::facts::{Detection, FindingFacts};
+use crate::input::RankLabel;
+use crate::{CoreKind, Finding, Summary};
+
+/// Gives a detection its title and its evidence. Names come from the rest of the `summary`.
+pub fn finding(detection: Detection, summary: &Summary) -> Finding {
+    Finding {
+        kind: detection.facts.kind(),
+        title: title(&detection, summary),
+        evidence: evidence(&detection, summary),
+        stake_ns: detection.stake_ns,
+        place: detection.place,
+        facts: detection.facts,
+    }
+}
+
+fn title(detection: &Detection, summary: &Summary) -> String {
+    let operator = detection.place.operator.as_deref().unwrap_or_default();
+    match detection.facts {
+        FindingFacts::Outlier { launch, .. } => format!("Launch {launch} is an outlier"),
+        FindingFacts::StragglingCore { rank, kind, core, .. } if summary.ranks.len() > 1 => {
+            format!("{} core {core} of {} straggles", kind_name(kind), label(summary, rank))
+        }
+        FindingFacts::StragglingCore { kind, core, .. } => {
+            format!("{} core {core} straggles", kind_name(kind))
+        }
+        FindingFacts::StragglingBlock { kind, core, .. } => {
+            format!("{} core {core} straggles in {operator}", kind_name(kind))
+        }
+        FindingFacts::LongWait { .. } => format!("Long wait before {operator}"),
+        FindingFacts::IdleCores { .. } => format!("{operator} leaves most cores idle"),
+        FindingFacts::NoOverlap { ref cube_operator, ref vector_operator, .. } => {
+            format!("Cube and Vector never overlap: {cube_operator} and {vector_operator}")
+        }
+        FindingFacts::SlowRank { rank, .. } => {
+            format!("Rank {} is slow", label(summary, rank).number_and_origin())
+        }
+        FindingFacts::LateRank { rank, .. } => format!("Rank {rank} arrives last at collectives"),
+    }
+}
+
+fn evidence(detection: &Detection, summary: &Summary) -> String {
+    match detection.facts {
+        FindingFacts::Outlier { step, duration_ns, median_ns, ref cause, .. } => {
+            let (took, median) = (time(duration_ns as f64), time(median_ns));
+            let mut text = format!("It took {took} in step {step}, against a median of {median}");
+            if let Some(cause) = cause {
+                text += &format!("; {} grew by {}", cause.describe(), time(cause.excess_ns));
+            }
+            text
+        }
+        FindingFacts::StragglingCore { times_last, nodes, lag_ns, .. } => format!(
+            "It ended last in {} of the {} that it ran, and held each up by {} on average",
+            count(times_last),
+            counted(nodes, "node"),
+            time(lag_ns),
+        ),
+        FindingFacts::StragglingBlock { node, times_last, launches, lag_ns, .. } => {
+            let what = format!(
+                "it ended node {node} last in {} of {}, by {} on average",
+                count(times_last),
+                counted(launches, "launch"),
+                time(lag_ns),
+            );
+            in_superkernel(detection, &what)
+        }
+        FindingFacts::LongWait { node, wait_ns, launch_ns } => {
+            let what = format!(
+                "nothing runs for {} before node {node}, {} of the launch",
+                time(wait_ns),
+                percent(ratio(wait_ns, launch_ns)),
+            );
+            in_superkernel(detection, &what)
+        }
+        FindingFacts::IdleCores { node, node_ns, kind, blocks, cores } => {
+            let (took, kind) = (time(node_ns), kind_name(kind));
+            let what = format!("node {node} runs for {took} on {blocks} of {cores} {kind} cores");
+            in_superkernel(detection, &what)
+        }
+        FindingFacts::NoOverlap { cube_ns, vector_ns, .. } => {
+            let what = format!(
+                "Cube-only nodes take {} and Vector-only nodes {} of a launch, one after the other",
+                time(cube_ns),
+                time(vector_ns),
+            );
+            in_superkernel(detection, &what)
+        }
+        FindingFacts::SlowRank { typical_ns, ratio, .. } => format!(
+            "Its launches of {} take {}, {} more than on the median rank",
+            summary.family_name(detection.place.family.as_deref().unwrap_or_default()),
+            time(typical_ns),
+            percent(ratio - 1.0),
+        ),
+        FindingFacts::LateRank { late_at, collectives, lag_ns, .. } => format!(
+            "It is usually last at {} of {}, by {}; {}",
+            count(late_at),
+            counted(collectives, "collective"),
+            time(lag_ns),
+            summary.collectives.as_ref().map_or("", |it| &it.clock),
+        ),
+    }
+}
+
+/// Says in which superkernel `what` happens, and in how many like it.
+fn in_superkernel(detection: &Detection, what: &str) -> String {
+    let id = detection.place.superkernel.unwrap_or_default();
+    let mut text = format!("In superkernel {id} {what}");
+    if detection.alike > 0 {
+        text += &format!("; likewise in {} of its family", counted(detection.alike, "other"));
+    }
+    text
+}
+
+fn label(summary: &Summary, rank: u32) -> RankLabel {
+    let row = summary.ranks.iter().find(|row| row.rank == rank);
+    RankLabel { rank, origin: row.and_then(|row| row.origin.clone()) }
+}
+
+fn kind_name(kind: CoreKind) -> &'static str {
+    match kind {
+        CoreKind::Cube => "Cube",
+        CoreKind::Vector => "Vector",
+    }
+}
