@@ -75,6 +75,7 @@ mod reader;
 mod replay;
 mod report;
 mod run;
+mod steps;
 mod summary;
 mod warning;
 

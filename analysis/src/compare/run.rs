@@ -6,6 +6,7 @@ use skprof_formats::data::{FileError, Recording, RecordingKind};
 
 use super::Evidence;
 use crate::measure::{self, Distribution, Family, Filter, Profile, Tally, operator};
+use crate::steps::{Ids, Member, put_in_step_order};
 
 /// The models of a recording.
 pub struct Run {
@@ -37,10 +38,7 @@ pub struct Unit {
 /// A superkernel during a scan.
 #[derive(Default)]
 struct Seen {
-    sk_id: u32,
-    launches: u64,
-    /// The shortest pause of its model before any launch of it, except the model's first.
-    pause_ns: Option<u64>,
+    member: Member,
     tail: Distribution,
 }
 
@@ -60,13 +58,14 @@ impl Run {
             let model = models.entry(launch.model).or_default();
             places.resize(places.len().max(launch.key + 1), None);
             let place = *places[launch.key].get_or_insert_with(|| {
-                model.units.push(Seen { sk_id: launch.sk_id, ..Seen::default() });
+                let member = Member { id: launch.sk_id, ..Member::default() };
+                model.units.push(Seen { member, ..Seen::default() });
                 model.units.len() - 1
             });
             let seen = &mut model.units[place];
             let pause_ns = model.end_ns.map(|end_ns| launch.start_ns.saturating_sub(end_ns));
-            seen.pause_ns = seen.pause_ns.into_iter().chain(pause_ns).min();
-            seen.launches += 1;
+            seen.member.pause_ns = seen.member.pause_ns.into_iter().chain(pause_ns).min();
+            seen.member.launches += 1;
             model.end_ns = model.end_ns.max(Some(launch.end_ns));
             if launch.complete {
                 evidence.launches += 1;
@@ -87,8 +86,10 @@ impl Run {
 impl Model {
     fn of(recording: &Recording, index: u16, mut seen: Vec<Seen>, profile: &mut Profile) -> Self {
         let (names, has_ids) = (&recording.names, recording.kind != RecordingKind::Kernels);
-        put_in_step_order(&mut seen, has_ids);
-        let unit = |Seen { sk_id, tail, .. }| {
+        let ids = if has_ids { Ids::Scopes } else { Ids::FirstSeen };
+        put_in_step_order(&mut seen, ids, |it| it.member);
+        let unit = |Seen { member, tail }| {
+            let sk_id = member.id;
             let nodes = names.superkernel(index, sk_id).into_iter().flat_map(|it| &it.nodes);
             let named = nodes.filter(|node| *node.name != format!("node_{}", node.id));
             Unit {
@@ -101,27 +102,6 @@ impl Model {
             }
         };
         Self { id: names.model_label(index).into(), units: seen.into_iter().map(unit).collect() }
-    }
-}
-
-/// Turns the order of first launches into that of a step, wherever in one the recording began.
-fn put_in_step_order(units: &mut [Seen], has_ids: bool) {
-    let pause = |at: usize| units[at].pause_ns.unwrap_or(0);
-    let places = 0..units.len();
-    let lowest = places.clone().min_by_key(|&at| units[at].sk_id).unwrap_or(0);
-    let descents = units.windows(2).filter(|pair| pair[1].sk_id < pair[0].sk_id).count();
-    // The compiler numbers scopes in graph order, which also settles races between streams. Where
-    // the launches do not bear that out, a step begins after the longest pause.
-    if has_ids && descents <= 1 + units.len() / 4 && pause(0) <= pause(lowest).saturating_mul(2) {
-        return units.sort_by_key(|unit| unit.sk_id);
-    }
-    let longest = places.max_by_key(|&at| pause(at)).unwrap_or(0);
-    let is_whole_steps = units.iter().all(|unit| unit.launches == units[0].launches);
-    if (has_ids || !is_whole_steps)
-        && pause(longest) > pause(0).saturating_mul(2)
-        && units[0].launches > 1
-    {
-        units.rotate_left(longest);
     }
 }
 

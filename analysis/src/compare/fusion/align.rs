@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::repeats;
+use crate::steps::repeats;
 
 /// The most pairs of an item's kernel and an operator; each takes 8 bytes.
 const MAX_CELLS: usize = 64 << 20;

@@ -5,8 +5,8 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::repeats;
 use crate::input::{Kernel, KernelTable};
+use crate::steps::{TaskIdentity, split_rows, task_identity};
 
 /// One model's step.
 pub struct Graph {
@@ -29,20 +29,25 @@ pub struct Task {
 /// The graphs in order of id, without warm-up.
 pub fn graphs(table: &KernelTable) -> Vec<Graph> {
     let recurring = recurring_outside_graphs(table);
+    let recurs = |kernel| task_identity(kernel).is_some_and(|task| recurring.contains(&task));
     let mut models = BTreeMap::<_, Vec<&Kernel>>::new();
     let mut others = Vec::new();
     for kernel in &table.kernels {
         let in_graph = match table.has_models {
             true => kernel.model.is_some(),
-            false => recurring.is_empty() || recurring.contains(&identity(kernel)),
+            false => recurring.is_empty() || recurs(kernel),
         };
-        if in_graph { models.entry(kernel.model).or_default() } else { &mut others }.push(kernel);
+        if in_graph {
+            models.entry(kernel.model).or_default().push(kernel);
+        } else {
+            others.push(kernel);
+        }
     }
     let ids: Vec<_> =
         models.keys().map(|id| id.map_or(String::new(), |id| id.to_string())).collect();
     let mut steps: Vec<Step> = Vec::new();
     for (model, rows) in models.values().enumerate() {
-        steps.extend(split(rows).into_iter().map(|rows| Step::new(model, rows)));
+        steps.extend(split_rows(rows).into_iter().map(|rows| Step::new(model, rows)));
     }
     steps.sort_by_key(|step| step.start_ns);
     adopt(&mut steps, &others, &recurring);
@@ -51,18 +56,11 @@ pub fn graphs(table: &KernelTable) -> Vec<Graph> {
     steps.chunk_by(|a, b| a.model == b.model).map(graph).collect()
 }
 
-/// What a graph's task keeps from one step to the next.
-type Identity = Option<(Option<u32>, u32, u32)>;
-
-fn identity(kernel: &Kernel) -> Identity {
-    Some((kernel.stream, kernel.task?, kernel.name))
-}
-
 /// Tasks with no model that run again and again, as only a graph's do.
-fn recurring_outside_graphs(table: &KernelTable) -> FxHashSet<Identity> {
+fn recurring_outside_graphs(table: &KernelTable) -> FxHashSet<TaskIdentity> {
     let mut seen = FxHashSet::default();
     let outside = table.kernels.iter().filter(|kernel| kernel.model.is_none());
-    outside.map(identity).filter(|&it| it.is_some() && !seen.insert(it)).collect()
+    outside.filter_map(task_identity).filter(|&task| !seen.insert(task)).collect()
 }
 
 struct Step<'a> {
@@ -86,51 +84,12 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Cuts one model's rows into steps: where a task comes round again, else by `Step Id`.
-fn split<'a>(rows: &'a [&'a Kernel]) -> Vec<&'a [&'a Kernel]> {
-    let mut seen = FxHashSet::default();
-    let mut is_again = |row: &Kernel| row.task.is_some() && !seen.insert(identity(row));
-    let Some(first_again) = rows.iter().position(|row| is_again(row)) else {
-        if rows.iter().any(|row| row.step.is_some()) {
-            return rows.chunk_by(|a, b| a.step == b.step).collect();
-        }
-        let names: Vec<_> = rows.iter().map(|row| (row.task, row.name)).collect();
-        return rows.chunks(rows.len() / repeats(&names)).collect();
-    };
-    // Profiling may begin in mid-step. That step ends where a stream goes back to its lowest task.
-    let mut lowest = FxHashMap::default();
-    for row in rows {
-        if let Some(task) = row.task {
-            lowest.entry(row.stream).and_modify(|it| *it = task.min(*it)).or_insert(task);
-        }
-    }
-    let mut latest = FxHashMap::default();
-    let lead_in = rows[..first_again].iter().filter(|row| row.task.is_some()).find(|row| {
-        latest.insert(row.stream, row.task) > Some(row.task)
-            && row.task == lowest.get(&row.stream).copied()
-    });
-    let mut steps = Vec::new();
-    let mut from = 0;
-    seen.clear();
-    for (at, row) in rows.iter().enumerate() {
-        let is_lead_in_over = lead_in.is_some_and(|it| std::ptr::eq(*it, *row));
-        if is_lead_in_over || row.task.is_some() && seen.contains(&identity(row)) {
-            steps.push(&rows[from..at]);
-            from = at;
-            seen.shrink_to(2 * seen.len());
-            seen.clear();
-        }
-        seen.insert(identity(row));
-    }
-    steps.push(&rows[from..]);
-    steps
-}
-
 /// Gives the steps the Triton and AI CPU tasks that run in a graph without its id.
-fn adopt<'a>(steps: &mut [Step<'a>], others: &[&'a Kernel], recurring: &FxHashSet<Identity>) {
+fn adopt<'a>(steps: &mut [Step<'a>], others: &[&'a Kernel], recurring: &FxHashSet<TaskIdentity>) {
     let own = || steps.iter().flat_map(|step| step.own.iter().map(|row| (step.model, row)));
     let streams: FxHashSet<_> = own().map(|(model, row)| (model, row.stream)).collect();
     let operators: FxHashSet<_> = own().map(|(_, row)| row.operator).collect();
+    let recurs = |kernel| task_identity(kernel).is_some_and(|task| recurring.contains(&task));
     for kernel in others {
         let next = steps.partition_point(|step| step.start_ns <= kernel.start_ns);
         let around = next.saturating_sub(1)..steps.len().min(next + 1);
@@ -143,7 +102,7 @@ fn adopt<'a>(steps: &mut [Step<'a>], others: &[&'a Kernel], recurring: &FxHashSe
             && streams.contains(&(step.model, kernel.stream))
             && !operators.contains(&kernel.operator)
             && step.distance_ns(kernel) <= step.end_ns - step.start_ns;
-        if is_inside || is_at_edge || recurring.contains(&identity(kernel)) {
+        if is_inside || is_at_edge || recurs(kernel) {
             step.adopted.push(kernel);
         }
     }
@@ -161,11 +120,12 @@ fn tasks(steps: &[Step<'_>]) -> Vec<Task> {
     let (size, whole_steps) = mode(steps.iter().map(|step| step.own.len())).unwrap_or_default();
     // Rows with no lasting identity are told apart by their order among those of their operator.
     let mut seen = FxHashSet::default();
-    let mut identities = steps.iter().flat_map(|step| step.own).filter_map(|row| identity(row));
+    let mut identities =
+        steps.iter().flat_map(|step| step.own).filter_map(|row| task_identity(row));
     let are_lasting = identities.any(|identity| !seen.insert(identity));
     let mut groups = BTreeMap::<_, Vec<(usize, &Kernel)>>::new();
     for (index, step) in steps.iter().enumerate() {
-        let own = step.own.iter().map(|row| (identity(row).filter(|_| are_lasting), *row));
+        let own = step.own.iter().map(|row| (task_identity(row).filter(|_| are_lasting), *row));
         for (identity, row) in own.chain(step.adopted.iter().map(|row| (None, *row))) {
             let kind = if row.is_superkernel { row.name } else { row.operator };
             groups.entry((identity, row.stream, kind)).or_default().push((index, row));

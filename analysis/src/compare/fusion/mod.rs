@@ -214,12 +214,3 @@ fn row(
         }),
     }
 }
-
-/// The most equal parts into which `items` divide.
-fn repeats<T: PartialEq>(items: &[T]) -> usize {
-    let length = items.len();
-    let is_period = |&period: &usize| {
-        length.is_multiple_of(period) && items[period..] == items[..length - period]
-    };
-    (1..=length / 2).find(is_period).map_or(1, |period| length / period)
-}

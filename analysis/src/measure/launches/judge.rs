@@ -7,17 +7,17 @@ use skprof_formats::data::{KernelType, Names, Node, Record};
 
 use super::coverage::Coverage;
 use super::fragment::Fragment;
-use super::steps::Steps;
 use super::survey::{Catalog, Shape};
 use crate::measure::launch::NodeFolder;
 use crate::measure::{KINDS, Launch, NodeSpan};
+use crate::steps::StepCounter;
 
 /// How many later fragments an unfinished one waits through for its other blocks.
 const PATIENCE: usize = 64;
 
 pub struct Judge<'a> {
     evidence: Evidence<'a>,
-    steps: Steps,
+    steps: StepCounter,
     waiting: VecDeque<Fragment>,
     folder: NodeFolder,
 }
@@ -30,7 +30,7 @@ struct Evidence<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: Steps) -> Self {
+    pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: StepCounter) -> Self {
         let evidence = Evidence { names, coverage, confirmed: Vec::new() };
         Self { evidence, steps, waiting: VecDeque::new(), folder: NodeFolder::default() }
     }

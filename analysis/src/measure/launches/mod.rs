@@ -4,7 +4,7 @@
 //! records -> parts (one core's share) -> fragments (parts that overlap) -> launches
 //! ```
 //!
-//! No step uses a threshold of time. A block that occurs twice separates two launches, and blocks
+//! No stage uses a threshold of time. A block that occurs twice separates two launches, and blocks
 //! that complement each other join one.
 
 mod coverage;
@@ -12,7 +12,6 @@ mod fragment;
 mod gather;
 mod judge;
 mod queues;
-mod steps;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -24,15 +23,15 @@ use skprof_formats::data::{ALL_TIME, Batch, FileError, Gap, Recording};
 use self::coverage::Coverage;
 use self::gather::Gatherer;
 use self::judge::Judge;
-use self::steps::Steps;
 use self::survey::{Catalog, survey};
 use super::Launch;
+use crate::steps::StepCounter;
 
 /// The launches of a recording, to be scanned any number of times.
 pub struct Launches<'a> {
     recording: &'a Recording,
     catalog: Catalog,
-    steps: Steps,
+    steps: StepCounter,
     coverage: Coverage<'a>,
 }
 
@@ -40,7 +39,8 @@ impl<'a> Launches<'a> {
     /// Reads the first few steps of a recording, to learn what a whole launch looks like.
     pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
         let (catalog, first_launches) = survey(recording)?;
-        let steps = Steps::new(&recording.names, &catalog, &first_launches);
+        let first_launches = first_launches.into_iter().map(|key| catalog.identity(key));
+        let steps = StepCounter::new(&recording.names, first_launches);
         Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording) })
     }
 
