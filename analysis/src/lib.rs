@@ -77,6 +77,7 @@ mod report;
 mod run;
 mod steps;
 mod summary;
+mod task;
 mod warning;
 
 pub use compare::{
@@ -101,4 +102,5 @@ pub use summary::rows::{
     RankFamily, RankRow, SlowRow, Stats, Summary, SuperkernelRow, Times,
 };
 pub use summary::{FindingFacts, LossCause, SummaryOptions};
+pub use task::{Task, Tasks};
 pub use warning::{Warning, WarningKind, Warnings};

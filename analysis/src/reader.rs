@@ -33,9 +33,8 @@ pub struct RecordBatch<'a> {
 }
 
 impl Input {
-    /// Opens it for its records and launches. The profiler's CSV has neither, and is refused.
+    /// Opens it for its records and launches. The profiler's CSV has [`Input::tasks`] instead.
     pub fn reader(&self, observer: &dyn Observer) -> Result<Reader, Error> {
-        self.require_records().map_err(Failure::from)?;
         let recording = self.open().map_err(Failure::from)?;
         self.warn(&recording.warnings, observer);
         Ok(Reader { recording })

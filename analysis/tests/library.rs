@@ -16,6 +16,13 @@ fn capture() -> Run {
     Run::open([CAPTURE], &OpenOptions::default(), &()).unwrap()
 }
 
+fn csv(text: &str) -> (tempfile::TempDir, Run) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("kernel_details.csv");
+    fs::write(&path, text).unwrap();
+    (folder, Run::open([path], &OpenOptions::default(), &()).unwrap())
+}
+
 /// Each stage, with the units that it has left and whether it ended.
 #[derive(Default)]
 struct Stages(Mutex<Vec<(Stage, u64, bool)>>);
@@ -98,11 +105,31 @@ fn a_failed_write_names_the_file_and_a_remedy() {
 }
 
 #[test]
-fn a_profiler_csv_gives_no_records() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("kernel_details.csv");
-    fs::write(&path, "Name,Type,Start Time(us),Duration(us)\nadd,Add,10.5,2.5\n").unwrap();
-    let run = Run::open([&path], &OpenOptions::default(), &()).unwrap();
-    assert_eq!(run.inputs()[0].kind(), InputKind::ProfilerCsv);
-    assert_eq!(run.inputs()[0].reader(&()).unwrap_err().path(), Some(&*path));
+fn a_profiler_csv_gives_tasks_and_no_records() {
+    let (_folder, run) = csv("Step Id,Stream ID,Name,Start Time(us),Duration(us),Input Shapes\n\
+        50,2,add,10.5,2.5,\"\"\"4,8;8\"\"\"\n");
+    let input = &run.inputs()[0];
+    assert_eq!(input.kind(), InputKind::ProfilerCsv);
+    let tasks = input.tasks(&()).unwrap();
+    let task = tasks.iter().next().unwrap();
+    assert_eq!((task.name, task.start_ns, task.end_ns), ("add", 10_500, 13_000));
+    assert_eq!((task.stream, task.step), (Some(2), Some(50)));
+    assert_eq!((task.input_shapes, task.output_shapes), (Some("4,8;8"), None));
+    assert_eq!(input.reader(&()).unwrap_err().path(), Some(input.path()));
+    assert_eq!(capture().inputs()[0].tasks(&()).unwrap_err().kind(), ErrorKind::File);
+}
+
+#[test]
+fn a_graphs_steps_begin_at_its_first_task_wherever_profiling_began() {
+    let mut text = String::from("Model ID,Stream ID,Task ID,Name,Start Time(us),Duration(us)\n");
+    for (at, task) in [3, 1, 2, 3, 1, 2, 3].into_iter().enumerate() {
+        text += &format!("48,2,{task},kernel{task},{}.5,1.5\n", 10 * at);
+    }
+    let (_folder, run) = csv(&text);
+    let launches = [1, 2, 3].map(|step| {
+        let mut options = SummaryOptions::default();
+        options.filter.steps = vec![step..=step];
+        run.summary(&options, &()).unwrap().launches
+    });
+    assert_eq!(launches, [1, 3, 3]);
 }

@@ -25,7 +25,7 @@ use self::fusion::Fused;
 pub use self::gate::Gate;
 use self::mismatch::Mismatch;
 use self::run::Run;
-use crate::input::{Input, KernelTable, parallel};
+use crate::input::{Contents, Input, KernelTable, TaskList, parallel};
 use crate::measure::Distribution;
 use crate::observer::Progress;
 use crate::{Observer, Stage, Warning, WarningKind};
@@ -167,7 +167,10 @@ impl<'a> Loaded<'a> {
     fn into_run(self) -> Result<Run, FileError> {
         match self.data {
             Data::Run(run) => Ok(run),
-            Data::Table(table) => Run::of(&table.to_recording(&self.input.path)?, self.input.rank),
+            Data::Table(table) => {
+                let tasks = TaskList::new(table, &self.input.path)?;
+                Run::of(&Contents::Tasks(tasks), self.input.rank)
+            }
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{FileError, Recording, RecordingKind};
+use skprof_formats::data::{FileError, RecordingHeader, RecordingKind};
 
 use super::Evidence;
-use crate::measure::{self, Distribution, Family, Filter, Profile, Tally, operator};
+use crate::measure::{self, Distribution, Family, Filter, LaunchSource, Profile, Tally, operator};
 use crate::steps::{Ids, Member, put_in_step_order};
 
 /// The models of a recording.
@@ -50,7 +50,7 @@ struct SeenModel {
 }
 
 impl Run {
-    pub fn of(recording: &Recording, rank: u32) -> Result<Self, FileError> {
+    pub fn of(recording: &impl LaunchSource, rank: u32) -> Result<Self, FileError> {
         let mut evidence = Evidence::NONE;
         let mut models = BTreeMap::<u16, SeenModel>::new();
         let mut places: Vec<Option<usize>> = Vec::new();
@@ -84,7 +84,12 @@ impl Run {
 }
 
 impl Model {
-    fn of(recording: &Recording, index: u16, mut seen: Vec<Seen>, profile: &mut Profile) -> Self {
+    fn of(
+        recording: &RecordingHeader,
+        index: u16,
+        mut seen: Vec<Seen>,
+        profile: &mut Profile,
+    ) -> Self {
         let (names, has_ids) = (&recording.names, recording.kind != RecordingKind::Kernels);
         let ids = if has_ids { Ids::Scopes } else { Ids::FirstSeen };
         put_in_step_order(&mut seen, ids, |it| it.member);

@@ -44,14 +44,15 @@ impl<'a> Plan<'a> {
         let inputs = run.wanted(&options.filter, observer)?;
 
         let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(&inputs));
-        let first_looks = parallel::read_each(&inputs, &progress, observer, |_, recording| {
-            Ok(FirstLook {
-                candidates: choice::candidates(options, &recording)?,
-                clock_basis: ClockBasis::of(&recording),
-                records: recording.records,
-                recording: (inputs.len() == 1).then_some(recording),
-            })
-        })?;
+        let first_looks =
+            parallel::read_each(&inputs, &progress, observer, Input::open, |_, recording| {
+                Ok(FirstLook {
+                    candidates: choice::candidates(options, &recording)?,
+                    clock_basis: ClockBasis::of(&recording),
+                    records: recording.records,
+                    recording: (inputs.len() == 1).then_some(recording),
+                })
+            })?;
         drop(progress);
         let mut candidates = Vec::new();
         let mut clock_bases = Vec::new();

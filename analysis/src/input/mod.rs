@@ -5,6 +5,7 @@
 
 mod candidate;
 mod content;
+mod contents;
 mod decimal;
 mod discover;
 mod kernels;
@@ -21,8 +22,9 @@ mod trace;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use contents::Contents;
 pub use discover::discover;
-pub use kernels::{Kernel, KernelTable};
+pub use kernels::{Kernel, KernelTable, TaskList};
 pub use rank::RankLabel;
 
 use skprof_formats::blocks::MemorySource;
@@ -146,14 +148,15 @@ impl Input {
 
     /// Fails for a file that says nothing about cores.
     pub(crate) fn require_records(&self) -> Result<(), FileError> {
-        if self.kind != RecordingKind::Kernels {
-            return Ok(());
-        }
-        Err(FileError::new(
+        if self.kind == RecordingKind::Kernels { Err(self.no_records()) } else { Ok(()) }
+    }
+
+    fn no_records(&self) -> FileError {
+        FileError::new(
             &self.path,
             "it is a profiler CSV, which holds no records of cores",
             "give a capture, a trace JSON or a GM dump, or read it with `skprof summary` or `skprof diff`",
-        ))
+        )
     }
 
     /// Passes on what reading it had to say.
@@ -163,23 +166,38 @@ impl Input {
         }
     }
 
-    /// Reads it.
+    /// Opens it, whatever it holds.
+    pub(crate) fn contents(&self) -> Result<Contents, FileError> {
+        if self.kind != RecordingKind::Kernels {
+            return self.open().map(Contents::Records);
+        }
+        let mut tasks = TaskList::new(self.kernels()?, &self.path)?;
+        self.identify(&mut tasks.header);
+        Ok(Contents::Tasks(tasks))
+    }
+
+    /// Opens it for its records.
     pub(crate) fn open(&self) -> Result<Recording, FileError> {
         let mut recording = match (&self.file.fault, self.kind) {
             (Some(fault), _) => self.lost(fault),
-            (_, RecordingKind::Kernels) => self.kernels()?.to_recording(&self.path)?,
+            (_, RecordingKind::Kernels) => return Err(self.no_records()),
             (_, RecordingKind::Trace) => self.open_trace()?,
             (_, RecordingKind::Dump) => self.open_dump()?,
             (_, RecordingKind::Capture) => {
                 capture::open(&self.path, self.file.place.unpacked(GZIP_ALLOWANCE)?)?
             }
         };
-        recording.header.device.id = self.device;
-        recording.header.process = self.file.process.clone();
+        self.identify(&mut recording.header);
         if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
             recording.header.warnings.push(NO_EVENTS.into());
         }
         Ok(recording)
+    }
+
+    /// Gives a header the rank and the device that were settled among all inputs.
+    fn identify(&self, header: &mut RecordingHeader) {
+        header.device.id = self.device;
+        header.process = self.file.process.clone();
     }
 
     /// Whether the metadata of its run lies beside it and says that `SKPROF_START` was `manual`.

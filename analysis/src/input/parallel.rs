@@ -1,7 +1,9 @@
 //! Reading many ranks at once, with few of them in memory.
 
+use std::ops::Deref;
+
 use rayon::prelude::*;
-use skprof_formats::data::{FileError, Recording};
+use skprof_formats::data::{FileError, RecordingHeader};
 
 use super::Input;
 use crate::Observer;
@@ -22,15 +24,16 @@ pub fn rounds(inputs: &[Input]) -> impl Iterator<Item = &[Input]> {
 /// Does `work` on every recording, in parallel, with one open at a time on each thread.
 ///
 /// Warnings, results and the first error come in order of rank.
-pub fn read_each<T: Send>(
+pub fn read_each<R: Deref<Target = RecordingHeader>, T: Send>(
     inputs: &[Input],
     progress: &Progress<'_>,
     observer: &dyn Observer,
-    work: impl Fn(&Input, Recording) -> Result<T, FileError> + Sync,
+    open: fn(&Input) -> Result<R, FileError>,
+    work: impl Fn(&Input, R) -> Result<T, FileError> + Sync,
 ) -> Result<Vec<T>, FileError> {
     let read = |input: &Input| {
         let mut warnings = Vec::new();
-        let result = input.open().and_then(|recording| {
+        let result = open(input).and_then(|recording| {
             warnings.clone_from(&recording.warnings);
             work(input, recording)
         });

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use skprof_formats::data::{ALL_TIME, Recording};
+use skprof_formats::data::{ALL_TIME, RecordingHeader};
 
 use super::launch_id::zero_ns;
 use super::{Family, Launch};
@@ -56,7 +56,7 @@ impl Filter {
     }
 
     /// The filter as it applies to one scan of one recording.
-    pub(crate) fn select<'a>(&'a self, recording: &'a Recording) -> Selection<'a> {
+    pub(crate) fn select<'a>(&'a self, recording: &'a RecordingHeader) -> Selection<'a> {
         let zero_ns = zero_ns(recording);
         let starts_ns = self.time_ns.as_ref().map_or(ALL_TIME, |time| {
             zero_ns.saturating_add(*time.start())..=zero_ns.saturating_add(*time.end())
@@ -64,7 +64,7 @@ impl Filter {
         Selection { filter: self, recording, starts_ns, verdicts: Vec::new() }
     }
 
-    fn keeps_superkernel(&self, recording: &Recording, model: u16, sk_id: u32) -> bool {
+    fn keeps_superkernel(&self, recording: &RecordingHeader, model: u16, sk_id: u32) -> bool {
         let names = &recording.names;
         let label = names.model_label(model);
         let is_model = |wanted: &String| {
@@ -92,7 +92,7 @@ impl Filter {
 /// A [`Filter`] that remembers its verdict on each superkernel of one scan.
 pub struct Selection<'a> {
     filter: &'a Filter,
-    recording: &'a Recording,
+    recording: &'a RecordingHeader,
     starts_ns: RangeInclusive<u64>,
     verdicts: Vec<Option<bool>>,
 }

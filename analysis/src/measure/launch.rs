@@ -37,6 +37,11 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// Whether it is known which cores ran it. Of the profiler's tasks it is not.
+    pub(crate) fn has_cores(&self) -> bool {
+        !self.records.is_empty()
+    }
+
     /// The launch time.
     pub fn duration_ns(&self) -> u64 {
         self.end_ns - self.start_ns
@@ -64,6 +69,22 @@ pub struct NodeSpan {
 }
 
 impl NodeSpan {
+    /// The operator of one of the profiler's tasks. Its kind of core is known, and no core.
+    pub(super) fn of_task(kind: CoreKind, start_ns: u64, end_ns: u64) -> Self {
+        let duration_ns = end_ns - start_ns;
+        let mut sides = [Envelope::EMPTY; 2];
+        sides[kind as usize] = Envelope {
+            start_ns,
+            end_ns,
+            busy_ns: duration_ns,
+            longest_ns: duration_ns,
+            records: 1,
+            blocks: 1,
+            ..Envelope::EMPTY
+        };
+        Self { id: 0, start_ns, end_ns, wait_ns: 0, sides }
+    }
+
     /// The node time.
     pub fn duration_ns(&self) -> u64 {
         self.end_ns - self.start_ns

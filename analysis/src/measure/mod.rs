@@ -10,6 +10,8 @@ pub mod overlap;
 pub mod profile;
 #[cfg(test)]
 pub mod simulated;
+mod source;
+mod tasks;
 
 pub use distribution::Distribution;
 pub use filter::Filter;
@@ -18,3 +20,4 @@ pub use launch_id::LaunchId;
 pub use launches::Launches;
 pub use naming::{Family, ends, is_collective, operator, short_superkernel};
 pub use profile::{NodeTally, Profile, Slow, Tally};
+pub use source::LaunchSource;

@@ -98,7 +98,7 @@ fn sample(
 ) -> Result<Samples, FileError> {
     let progress = Progress::begin(observer, Stage::Drawing, parallel::total_bytes(inputs));
     let sample_one = |input: &Input| {
-        let samples = Samples::of(&input.open()?, filter, plan);
+        let samples = Samples::of(&input.contents()?, filter, plan);
         progress.advance(input.bytes);
         samples
     };

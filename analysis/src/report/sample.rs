@@ -6,10 +6,10 @@ use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use skprof_formats::data::{FileError, Record, Recording};
+use skprof_formats::data::{FileError, Record, RecordingHeader};
 
 use super::series::Series;
-use crate::measure::{Family, Filter, Launch, LaunchId, Launches};
+use crate::measure::{Family, Filter, Launch, LaunchId, LaunchSource};
 use crate::summary::rows::{LaunchDetail, Summary, SuperkernelRow};
 use skprof_formats::units::ratio;
 
@@ -94,7 +94,7 @@ pub(super) struct Drawn {
 }
 
 impl Drawn {
-    fn of(recording: &Recording, launch: &Launch<'_>) -> Self {
+    fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
         let mut detail = LaunchDetail::of(recording, launch);
         detail.nodes.sort_by_key(|node| Reverse(node.duration_ns.saturating_add(node.wait_ns)));
         detail.nodes.truncate(MOST_NODES);
@@ -139,7 +139,7 @@ pub(super) struct Chart {
 }
 
 impl Chart {
-    fn add(&mut self, recording: &Recording, launch: &Launch<'_>, plan: &Plan) {
+    fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, plan: &Plan) {
         if self.distance(launch.duration_ns()) < self.distance(self.typical.detail.duration_ns) {
             self.typical = Drawn::of(recording, launch);
         }
@@ -201,7 +201,11 @@ pub struct Samples {
 
 impl Samples {
     /// Reads one recording.
-    pub fn of(recording: &Recording, filter: &Filter, plan: &Plan) -> Result<Self, FileError> {
+    pub fn of(
+        recording: &impl LaunchSource,
+        filter: &Filter,
+        plan: &Plan,
+    ) -> Result<Self, FileError> {
         let (mut series, mut charts) = (Series::new(recording, COLUMNS), BTreeMap::new());
         let (mut selection, names) = (filter.select(recording), &recording.names);
         let row_key = |launch: &Launch<'_>| -> RowKey {
@@ -209,7 +213,7 @@ impl Samples {
             (names.model_label(launch.model).into(), launch.sk_id, family)
         };
         let (mut by_key, own_medians) = (FxHashMap::default(), plan.ranks.get(&series.rank));
-        let damage = Launches::of(recording)?.scan(|launch| {
+        let damage = recording.scan_launches(|launch| {
             if !selection.keeps(launch) {
                 return ControlFlow::Continue(());
             }
@@ -265,7 +269,10 @@ mod tests {
         let (request, mut summarizer) = (Request::default(), Summarizer::default());
         for number in 0..3 {
             let label = crate::input::RankLabel { rank: number, origin: None };
-            summarizer.add(Reading::of(rank(number), label, &request).unwrap());
+            summarizer.add(
+                Reading::of(crate::input::Contents::Records(rank(number)), label, &request)
+                    .unwrap(),
+            );
         }
         let plan = Plan::of(&summarizer.finish(&request).unwrap().0);
         let samples = Samples::of(&rank(2), &request.filter, &plan).unwrap();

@@ -1,7 +1,7 @@
 //! One rank's launch times over its run, in a fixed number of columns.
 
 use serde::Serialize;
-use skprof_formats::data::{Gap, Recording};
+use skprof_formats::data::{Gap, RecordingHeader};
 
 use crate::measure::{Launch, LaunchId};
 
@@ -44,7 +44,7 @@ fn is_zero(number: &u64) -> bool {
 }
 
 impl Series {
-    pub fn new(recording: &Recording, columns: usize) -> Self {
+    pub fn new(recording: &RecordingHeader, columns: usize) -> Self {
         let (first_ns, last_ns) = recording.span_ns.unwrap_or_default();
         let (mut stretches, mut windows) = (vec![(first_ns, 0u64)], Vec::new());
         let (mut from_ns, mut length_ns) = (first_ns, 0u64);
@@ -75,7 +75,7 @@ impl Series {
         (place_ns * count / u128::from(self.length_ns)).min(count - 1) as usize
     }
 
-    pub fn add(&mut self, recording: &Recording, launch: &Launch<'_>, median_ns: u64) {
+    pub fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, median_ns: u64) {
         let at = self.column(launch.start_ns);
         let (column, time_ns) = (&mut self.columns[at], launch.duration_ns());
         if !launch.complete {

@@ -8,7 +8,7 @@
 //! |---|---|---|
 //! | In what order does a step run its superkernels? | [`put_in_step_order`] | The counter, and the diff, which pairs layer with layer |
 //! | Which step is this launch in? | [`StepCounter`] | Summaries, filters and exports |
-//! | Which rows of the profiler are one step? | [`split_rows`] | The diff against an unfused run |
+//! | Which rows of the profiler are one replay? | [`split_replays`] | Summaries, and the diff against an unfused run |
 //!
 //! # An example
 //!
@@ -33,6 +33,8 @@
 //! always begins a new step.
 //!
 //! The profiler's rows need no guess at repeats, since each task of a graph has an id of its own.
+//! Where no task comes round, a summary counts kernels as if they were superkernels. The diff needs
+//! steps that are all alike, so [`split_rows`] goes by `Step Id` or by an exact period.
 
 mod counter;
 mod order;
@@ -40,4 +42,4 @@ mod rows;
 
 pub use counter::StepCounter;
 pub use order::{Ids, Member, put_in_step_order};
-pub use rows::{TaskIdentity, repeats, split_rows, task_identity};
+pub use rows::{TaskIdentity, repeats, split_replays, split_rows, task_identity};

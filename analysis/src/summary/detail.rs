@@ -1,6 +1,6 @@
 //! One launch, taken out of its scan.
 
-use skprof_formats::data::Recording;
+use skprof_formats::data::RecordingHeader;
 
 use super::rows::{CoreKindDetail, LaunchDetail, NodeDetail};
 use crate::measure::overlap::OverlapMeter;
@@ -8,7 +8,7 @@ use crate::measure::{KINDS, Launch, LaunchId, NodeSpan, operator};
 
 impl LaunchDetail {
     /// Describes a launch of `recording`.
-    pub(crate) fn of(recording: &Recording, launch: &Launch<'_>) -> Self {
+    pub(crate) fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
         let (names, model, sk_id) = (&recording.names, launch.model, launch.sk_id);
         let mut meter = OverlapMeter::default();
         let (overlap_ns, by_node) = meter.measure(launch.nodes);
@@ -19,7 +19,7 @@ impl LaunchDetail {
                     duration_ns: side.end_ns - side.start_ns,
                     blocks: side.records,
                     imbalance: side.imbalance(),
-                    straggler: side.straggler,
+                    straggler: launch.has_cores().then_some(side.straggler),
                 })
             });
             NodeDetail {

@@ -70,6 +70,7 @@ impl Summarizer {
             arrivals,
             launch,
             circumstances,
+            outside_graphs,
         } = reading;
         let (names, rank) = (&header.names, rank(&header));
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
@@ -90,8 +91,8 @@ impl Summarizer {
         for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
             let tally = profile.usual((slow.model, slow.sk_id));
             let row = slow_row(names, slow, tally);
-            // Outside a numbered graph, a CSV's kernels of one name run on tensors of any shape.
-            if header.kind != RecordingKind::Kernels || row.model.parse::<u64>().is_ok() {
+            // Outside a graph, a CSV's kernels of one name run on tensors of any shape.
+            if outside_graphs != Some(slow.model) {
                 self.detections.extend(findings::outlier(&row, &tally.time));
             }
             self.slowest.push(row);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{FileError, Recording, RecordingHeader};
+use skprof_formats::data::{FileError, RecordingHeader};
 
 use super::collectives::Arrivals;
 use super::cores::Cores;
@@ -10,7 +10,7 @@ use super::losses::Circumstances;
 use super::ranges::RangeTally;
 use super::rows::LaunchDetail;
 use super::steps::StepTally;
-use crate::input::RankLabel;
+use crate::input::{Contents, RankLabel};
 use crate::measure::{Filter, LaunchId, Profile};
 
 /// What to summarise.
@@ -39,21 +39,22 @@ pub struct Reading {
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
     pub(super) circumstances: Circumstances,
+    /// The model that stands for the profiler's tasks outside any graph.
+    pub(super) outside_graphs: Option<u16>,
 }
 
 impl Reading {
     /// Reads the recording of the rank that users know as `label`.
-    pub fn of(
-        recording: Recording,
-        label: RankLabel,
-        request: &Request,
-    ) -> Result<Self, FileError> {
-        let mut ranges = if request.ranges { RangeTally::of(&recording)? } else { None };
-        let mut arrivals = request.several_ranks.then(|| Arrivals::of(&recording.names));
+    pub fn of(contents: Contents, label: RankLabel, request: &Request) -> Result<Self, FileError> {
+        let mut ranges = match contents.recording() {
+            Some(recording) if request.ranges => RangeTally::of(recording)?,
+            _ => None,
+        };
+        let mut arrivals = request.several_ranks.then(|| Arrivals::of(&contents.names));
         let (mut cores, mut detail) = (Cores::default(), None);
         let mut steps: BTreeMap<u16, StepTally> = BTreeMap::new();
         let Request { filter, slowest, .. } = request;
-        let profile = Profile::watching(&recording, filter, *slowest, |launch, wanted| {
+        let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
             cores.add(launch, wanted);
             steps.entry(launch.model).or_default().add(launch, wanted);
             if let Some(ranges) = &mut ranges {
@@ -62,13 +63,16 @@ impl Reading {
             if let Some(arrivals) = arrivals.as_mut().filter(|_| wanted && launch.complete) {
                 arrivals.add(launch);
             }
-            if wanted && request.launch.is_some_and(|id| id.is(&recording, launch)) {
-                detail.get_or_insert_with(|| LaunchDetail::of(&recording, launch));
+            if wanted && request.launch.is_some_and(|id| id.is(&contents, launch)) {
+                detail.get_or_insert_with(|| LaunchDetail::of(&contents, launch));
             }
         })?;
         steps.values_mut().for_each(StepTally::close);
-        let circumstances = Circumstances::of(&recording)?;
-        let header = recording.header;
+        let (circumstances, outside_graphs) = match &contents {
+            Contents::Records(recording) => (Circumstances::of(recording)?, None),
+            Contents::Tasks(tasks) => (Circumstances::default(), tasks.outside_graphs),
+        };
+        let header = contents.into_header();
         let arrivals = arrivals.unwrap_or_default();
         Ok(Self {
             label,
@@ -80,6 +84,7 @@ impl Reading {
             arrivals,
             launch: detail,
             circumstances,
+            outside_graphs,
         })
     }
 

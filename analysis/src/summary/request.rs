@@ -1,11 +1,9 @@
 //! From a caller's options to a summary of a run.
 
-use skprof_formats::data::Recording;
-
 use super::rows::Summary;
 use super::{Reading, Request, Summarizer};
 use crate::error::Failure;
-use crate::input::parallel;
+use crate::input::{Contents, parallel};
 use crate::observer::Progress;
 use crate::{Error, ErrorKind, Filter, Input, LaunchId, Observer, Run, Stage};
 use crate::{Warning, WarningKind};
@@ -74,15 +72,15 @@ pub(crate) fn of_inputs(
         ranges: options.ranges,
         several_ranks: inputs.len() > 1,
     };
-    let read = |input: &Input, recording: Recording| {
+    let read = |input: &Input, contents: Contents| {
         // Only the advice after a loss needs to know, and the metadata can be large.
-        let is_manual = !recording.gaps.is_empty() && input.was_started_manually();
-        Ok(Reading::of(recording, input.label.clone(), &request)?.started_manually(is_manual))
+        let is_manual = !contents.gaps.is_empty() && input.was_started_manually();
+        Ok(Reading::of(contents, input.label.clone(), &request)?.started_manually(is_manual))
     };
     let mut summarizer = Summarizer::default();
     let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));
     for round in parallel::rounds(inputs) {
-        for reading in parallel::read_each(round, &progress, observer, read)? {
+        for reading in parallel::read_each(round, &progress, observer, Input::contents, read)? {
             summarizer.add(reading);
         }
     }

@@ -547,6 +547,6 @@ pub struct CoreKindDetail {
     pub blocks: u32,
     /// The longest block's time over the mean.
     pub imbalance: f64,
-    /// The core that ended last.
-    pub straggler: u16,
+    /// The core that ended last; `None` for a row of the profiler's CSV.
+    pub straggler: Option<u16>,
 }

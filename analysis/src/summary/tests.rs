@@ -3,6 +3,7 @@ use skprof_formats::simulated as testing;
 use skprof_sim::{Plants, Workload};
 
 use super::*;
+use crate::input::Contents;
 use crate::measure::Filter;
 use crate::measure::simulated::{self, node, parent};
 
@@ -11,7 +12,10 @@ fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
     let mut summarizer = Summarizer::default();
     for (rank, mut recording) in (0..).zip(recordings) {
         recording.header.process.rank = Some(rank);
-        summarizer.add(Reading::of(recording, RankLabel { rank, origin: None }, &request).unwrap());
+        summarizer.add(
+            Reading::of(Contents::Records(recording), RankLabel { rank, origin: None }, &request)
+                .unwrap(),
+        );
     }
     summarizer.finish(&request).unwrap().0
 }

@@ -161,7 +161,7 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
                 time(node.overlap_ns as f64),
                 blocks(sides.map(|side| side.map(|it| it.blocks))),
                 worse.map_or(String::new(), |it| format!("{:.2}", it.imbalance)),
-                worse.map_or(String::new(), |it| it.straggler.to_string()),
+                worse.and_then(|it| it.straggler).map_or(String::new(), |core| core.to_string()),
                 node.operator.clone(),
             ]
         });

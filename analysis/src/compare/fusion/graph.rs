@@ -13,11 +13,11 @@ pub struct Graph {
     /// Its `Model ID`; empty if the file has none.
     pub id: String,
     /// In their usual order of start.
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<GraphTask>,
 }
 
 /// One kernel of a step.
-pub struct Task {
+pub struct GraphTask {
     /// One of its rows.
     pub kernel: Kernel,
     /// The number of each step that has it, with its start and end there.
@@ -116,7 +116,7 @@ fn mode<T: Copy + Ord + Hash>(values: impl Iterator<Item = T>) -> Option<(T, usi
 }
 
 /// The tasks that most of one model's whole steps have.
-fn tasks(steps: &[Step<'_>]) -> Vec<Task> {
+fn tasks(steps: &[Step<'_>]) -> Vec<GraphTask> {
     let (size, whole_steps) = mode(steps.iter().map(|step| step.own.len())).unwrap_or_default();
     // Rows with no lasting identity are told apart by their order among those of their operator.
     let mut seen = FxHashSet::default();
@@ -150,7 +150,7 @@ fn tasks(steps: &[Step<'_>]) -> Vec<Task> {
             let (offset_ns, &kernel) = sample[sample.len() / 2];
             let usual_ns =
                 (offset_ns, offset_ns.saturating_add_unsigned(kernel.end_ns - kernel.start_ns));
-            tasks.push(Task { kernel, runs, usual_ns });
+            tasks.push(GraphTask { kernel, runs, usual_ns });
         }
     }
     tasks.sort_by_key(|task| (task.usual_ns.0, task.kernel.stream, task.kernel.task));

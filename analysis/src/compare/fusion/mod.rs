@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use self::graph::{Graph, Task, graphs};
+use self::graph::{Graph, GraphTask, graphs};
 use self::matching::{Matching, Vocabulary};
 use super::run::{Run, ends, model_number};
 use super::{
@@ -72,7 +72,7 @@ impl Fused {
 
     /// From a CSV.
     pub fn of_table(table: &KernelTable, rank: u32) -> Self {
-        let kernel = |task: &Task| {
+        let kernel = |task: &GraphTask| {
             let name = table.text(task.kernel.name);
             FusedKernel {
                 id: None,
@@ -120,7 +120,7 @@ pub fn compare(
         for (at, (kernel, tasks)) in model.kernels.iter().zip(&matching.kernels).enumerate() {
             match tasks {
                 Ok(tasks) if is_superkernel(&kernel) => {
-                    let tasks: Vec<&Task> = tasks.iter().map(|&at| &graph.tasks[at]).collect();
+                    let tasks: Vec<&GraphTask> = tasks.iter().map(|&at| &graph.tasks[at]).collect();
                     let types: Vec<_> = tasks.iter().map(|task| task.kernel.operator).collect();
                     let key = ((by == CompareBy::Superkernel).then_some(&kernel.name), types);
                     groups
@@ -173,7 +173,7 @@ fn best_graph<'a>(
 
 fn row(
     unfused: &KernelTable,
-    group: &[(&FusedKernel, Vec<&Task>)],
+    group: &[(&FusedKernel, Vec<&GraphTask>)],
     (rank, model): (u32, &str),
     side: Side,
     by: CompareBy,

@@ -25,6 +25,8 @@ pub struct Header {
     pub stream: Option<usize>,
     pub task: Option<usize>,
     pub step: Option<usize>,
+    pub input_shapes: Option<usize>,
+    pub output_shapes: Option<usize>,
 }
 
 impl Header {
@@ -72,6 +74,8 @@ impl Header {
             stream: column(&["streamid"]),
             task: column(&["taskid"]),
             step: column(&["stepid"]),
+            input_shapes: column(&["inputshapes"]),
+            output_shapes: column(&["outputshapes"]),
         })
     }
 }

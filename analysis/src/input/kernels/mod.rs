@@ -2,7 +2,7 @@
 
 mod column;
 mod header;
-mod recording;
+mod list;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +17,7 @@ use skprof_formats::data::{CoreKind, FileError};
 
 use self::column::{Column, Mark, bare};
 pub use self::header::Header;
+pub use self::list::TaskList;
 use super::content::{self, Reading, refusal};
 use super::{decimal, sniff};
 
@@ -47,6 +48,9 @@ pub struct Kernel {
     pub stream: Option<u32>,
     pub task: Option<u32>,
     pub step: Option<u32>,
+    /// Its `Input Shapes` and `Output Shapes`, as indices into [`KernelTable::texts`].
+    pub input_shapes: Option<u32>,
+    pub output_shapes: Option<u32>,
 }
 
 /// The rows of a profiler CSV.
@@ -54,7 +58,7 @@ pub struct Kernel {
 pub struct KernelTable {
     /// In order of start, without markers.
     pub kernels: Vec<Kernel>,
-    /// Names and types, each once.
+    /// Names, types and shapes, each once.
     pub texts: Arc<[Box<str>]>,
     /// Whether the file tells graphs from eager runs.
     pub has_models: bool,
@@ -85,7 +89,7 @@ impl KernelTable {
         devices.into_values().map(part).collect()
     }
 
-    /// A name or a type.
+    /// A name, a type or some shapes.
     pub fn text(&self, index: u32) -> &str {
         &self.texts[index as usize]
     }
@@ -139,6 +143,11 @@ fn is_remark(row: &ByteRecord, header: &Header) -> bool {
 fn without_counters(name: &[u8]) -> &[u8] {
     let end = memchr::memmem::find(name, b"__").filter(|_| name.starts_with(b"hcom_"));
     end.map_or(name, |end| &name[..=end])
+}
+
+/// The profiler quotes shapes twice, so one pair is left in the cell.
+fn unquoted(cell: &[u8]) -> &[u8] {
+    cell.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(cell)
 }
 
 /// The mark in a row's start and in its duration, where its meaning is not plain.
@@ -250,6 +259,8 @@ impl Rows {
             stream: id(self.header.stream),
             task: id(self.header.task),
             step: id(self.header.step),
+            input_shapes: cell(self.header.input_shapes).map(|it| self.intern(unquoted(it))),
+            output_shapes: cell(self.header.output_shapes).map(|it| self.intern(unquoted(it))),
         };
         Ok(Some((kernel, [from.doubtful, length.doubtful])))
     }

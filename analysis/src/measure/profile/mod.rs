@@ -6,13 +6,13 @@ mod tally;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{FileError, Gap, Recording};
+use skprof_formats::data::{FileError, Gap};
 
 use self::slowest::Longest;
 pub use self::slowest::Slow;
 pub use self::tally::{NodeTally, SideTally, Straggler, Tally};
 use super::overlap::OverlapMeter;
-use super::{Filter, Launch, Launches};
+use super::{Filter, Launch, LaunchSource};
 
 /// What the wanted launches of one recording add up to.
 #[derive(Debug)]
@@ -31,7 +31,11 @@ pub struct Profile {
 
 impl Profile {
     /// Reads a recording, and keeps its `slowest` slowest launches.
-    pub fn of(recording: &Recording, filter: &Filter, slowest: usize) -> Result<Self, FileError> {
+    pub fn of(
+        recording: &impl LaunchSource,
+        filter: &Filter,
+        slowest: usize,
+    ) -> Result<Self, FileError> {
         Self::watching(recording, filter, slowest, |_, _| {})
     }
 
@@ -42,7 +46,7 @@ impl Profile {
 
     /// Like [`Self::of`], while `watch` sees every launch and whether it is wanted.
     pub fn watching(
-        recording: &Recording,
+        recording: &impl LaunchSource,
         filter: &Filter,
         slowest: usize,
         mut watch: impl FnMut(&Launch<'_>, bool),
@@ -51,7 +55,7 @@ impl Profile {
         let mut by_key: Vec<Option<(_, Tally, Longest)>> = Vec::new();
         let (mut partial_launches, mut whole) = (0, BTreeMap::new());
         let is_cut = slowest > 0 && !filter.keeps_all_times();
-        let damage = Launches::of(recording)?.scan(|launch| {
+        let damage = recording.scan_launches(|launch| {
             let wanted = selection.keeps(launch);
             watch(launch, wanted);
             partial_launches += u64::from(!launch.complete);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use skprof_formats::data::Recording;
+use skprof_formats::data::RecordingHeader;
 
 use super::Tally;
 use crate::measure::{Launch, LaunchId};
@@ -72,7 +72,7 @@ impl Longest {
 
 /// The `keep` slowest launches of all superkernels, the slowest first.
 pub(super) fn rank<'a>(
-    recording: &Recording,
+    recording: &RecordingHeader,
     superkernels: impl Iterator<Item = ((u16, u32), &'a Tally, &'a Longest)>,
     keep: usize,
 ) -> Vec<Slow> {

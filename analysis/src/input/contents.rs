@@ -1,0 +1,43 @@
+//! What an input holds.
+
+use std::ops::Deref;
+
+use skprof_formats::data::{Recording, RecordingHeader};
+
+use super::TaskList;
+
+/// An open input of either sort. It reads as its header.
+pub enum Contents {
+    /// What the cores logged.
+    Records(Recording),
+    /// The rows of the profiler.
+    Tasks(TaskList),
+}
+
+impl Contents {
+    pub fn recording(&self) -> Option<&Recording> {
+        match self {
+            Self::Records(recording) => Some(recording),
+            Self::Tasks(_) => None,
+        }
+    }
+
+    /// Lets go of the records or the rows.
+    pub fn into_header(self) -> RecordingHeader {
+        match self {
+            Self::Records(recording) => recording.header,
+            Self::Tasks(tasks) => tasks.header,
+        }
+    }
+}
+
+impl Deref for Contents {
+    type Target = RecordingHeader;
+
+    fn deref(&self) -> &RecordingHeader {
+        match self {
+            Self::Records(recording) => recording,
+            Self::Tasks(tasks) => &tasks.header,
+        }
+    }
+}

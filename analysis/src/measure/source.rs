@@ -1,0 +1,41 @@
+//! Launches, whether they are rebuilt from records or are the profiler's tasks.
+
+use std::ops::{ControlFlow, Deref};
+
+use skprof_formats::data::{FileError, Gap, Recording, RecordingHeader};
+
+use super::{Launch, Launches, tasks};
+use crate::input::Contents;
+
+/// An open input that has launches. It reads as its header.
+pub trait LaunchSource: Deref<Target = RecordingHeader> {
+    /// Visits every launch in order of start, and returns the damage that it met.
+    fn scan_launches(
+        &self,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError>;
+}
+
+impl LaunchSource for Recording {
+    fn scan_launches(
+        &self,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        Launches::of(self)?.scan(visit)
+    }
+}
+
+impl LaunchSource for Contents {
+    fn scan_launches(
+        &self,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        match self {
+            Self::Records(recording) => recording.scan_launches(visit),
+            Self::Tasks(list) => {
+                let _ = tasks::scan(list, visit);
+                Ok(Vec::new())
+            }
+        }
+    }
+}
