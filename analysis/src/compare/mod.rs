@@ -3,8 +3,8 @@
 mod fusion;
 mod gate;
 mod mismatch;
+mod rank;
 mod result;
-mod run;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,7 @@ pub use verdict::{Change, ComparedTimes, Verdict};
 use self::fusion::Fused;
 pub use self::gate::Gate;
 use self::mismatch::Mismatch;
-use self::run::Run;
+use self::rank::RankTimes;
 use crate::input::{Contents, Input, KernelTable, TaskList, parallel};
 use crate::measure::Distribution;
 use crate::observer::Progress;
@@ -118,7 +118,7 @@ struct Loaded<'a> {
 }
 
 enum Data {
-    Run(Run),
+    Recorded(RankTimes),
     Table(Arc<KernelTable>),
 }
 
@@ -129,7 +129,7 @@ impl<'a> Loaded<'a> {
             (Data::Table(table.clone()), table.warnings.clone())
         } else {
             let recording = input.open()?;
-            (Data::Run(Run::of(&recording, input.rank)?), recording.header.warnings)
+            (Data::Recorded(RankTimes::of(&recording, input.rank)?), recording.header.warnings)
         };
         let warnings =
             warnings.iter().map(|it| Warning::about(WarningKind::Input, &input.path, it)).collect();
@@ -138,7 +138,7 @@ impl<'a> Loaded<'a> {
 
     fn evidence(&self) -> Evidence {
         match &self.data {
-            Data::Run(run) => run.evidence,
+            Data::Recorded(run) => run.evidence,
             Data::Table(table) => Evidence {
                 complete: !table.cut && table.skipped == 0,
                 launches: table.kernels.len() as u64,
@@ -159,17 +159,17 @@ impl<'a> Loaded<'a> {
 
     fn into_fused(self) -> Fused {
         match self.data {
-            Data::Run(run) => Fused::of_run(run),
+            Data::Recorded(run) => Fused::of_rank(run),
             Data::Table(table) => Fused::of_table(&table, self.input.rank),
         }
     }
 
-    fn into_run(self) -> Result<Run, FileError> {
+    fn into_times(self) -> Result<RankTimes, FileError> {
         match self.data {
-            Data::Run(run) => Ok(run),
+            Data::Recorded(run) => Ok(run),
             Data::Table(table) => {
                 let tasks = TaskList::new(table, &self.input.path)?;
-                Run::of(&Contents::Tasks(tasks), self.input.rank)
+                RankTimes::of(&Contents::Tasks(tasks), self.input.rank)
             }
         }
     }
@@ -184,7 +184,7 @@ fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: CompareBy) -> Result<Comp
         (None, Some(off)) => fusion::compare(&off, &base.into_fused(), Side::Base, by, &mut out),
         _ => {
             let by_ends = matches!(base.data, Data::Table(_)) != matches!(new.data, Data::Table(_));
-            structure::compare(&base.into_run()?, &new.into_run()?, by, by_ends, &mut out);
+            structure::compare(&base.into_times()?, &new.into_times()?, by, by_ends, &mut out);
         }
     }
     Ok(out)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::run::{Model, Run, Unit, ends, model_number};
+use super::rank::{Model, RankTimes, Unit, ends, model_number};
 use super::{
     Change, ChangeCause, ChangeCauseKind, CompareBy, ComparedRow, Comparison, Mismatch, NodeChange,
     Shift, Side, Unmatched,
@@ -19,13 +19,19 @@ type Groups<'a> = BTreeMap<Vec<String>, Vec<&'a Unit>>;
 ///
 /// With `by_ends`, superkernels are known by their first and last operator, which is all that a
 /// CSV tells of them, and other kernels are left out.
-pub fn compare(base: &Run, new: &Run, by: CompareBy, by_ends: bool, out: &mut Comparison) {
+pub fn compare(
+    base: &RankTimes,
+    new: &RankTimes,
+    by: CompareBy,
+    by_ends: bool,
+    out: &mut Comparison,
+) {
     let [base_groups, new_groups] = [base, new]
         .map(|run| run.models.iter().map(|model| group(model, by_ends)).collect::<Vec<_>>());
     let partners = pair_models((base, &base_groups), (new, &new_groups));
     let mut base_left = base_groups;
     let mut unmatched = Vec::new();
-    let mut leave = |side, run: &Run, model: &Model, units: &[&Unit]| {
+    let mut leave = |side, run: &RankTimes, model: &Model, units: &[&Unit]| {
         for unit in units {
             let mismatch = Mismatch::NoSuchFamily(unit.family.name());
             unmatched.push(Unmatched::new(side, run.rank, &model.id, &unit.name, mismatch));
@@ -72,8 +78,8 @@ fn group(model: &Model, by_ends: bool) -> Groups<'_> {
 
 /// For each new model, the base model that it is compared with.
 fn pair_models(
-    (base, base_groups): (&Run, &[Groups<'_>]),
-    (new, new_groups): (&Run, &[Groups<'_>]),
+    (base, base_groups): (&RankTimes, &[Groups<'_>]),
+    (new, new_groups): (&RankTimes, &[Groups<'_>]),
 ) -> Vec<Option<usize>> {
     fn shape<'a>(groups: &'a Groups<'_>) -> Vec<(&'a [String], usize)> {
         groups.iter().map(|(key, units)| (&**key, units.len())).collect()

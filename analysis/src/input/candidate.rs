@@ -136,7 +136,8 @@ impl Candidate {
         }
         let mut content = self.place.content(GZIP_ALLOWANCE)?;
         let mut table = KernelTable::read(&mut content, &self.place.path)?;
-        if content.cut && !std::mem::replace(&mut table.cut, true) {
+        if content.cut && !table.cut {
+            table.cut = true;
             table.warnings.push(content::CUT.into());
         }
         Ok(Arc::new(table))

@@ -145,7 +145,9 @@ fn search(
         (!is_table(file), is_table(file) && file.place.stem().contains("kernel_details"))
     };
     let best = folders.values().flatten().map(preference).max();
-    folders.values_mut().for_each(|files| files.retain(|file| Some(preference(file)) == best));
+    for files in folders.values_mut() {
+        files.retain(|file| Some(preference(file)) == best);
+    }
     if best.is_some_and(|(recording, _)| !recording) {
         warnings
             .extend(broken.drain(..).map(|error| Warning::of_error(WarningKind::Input, &error)));

@@ -217,7 +217,8 @@ impl Input {
     fn open_trace(&self) -> Result<Recording, FileError> {
         let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
         let mut recording = trace::read(&mut content, &self.path)?;
-        if content.cut && !std::mem::replace(&mut recording.header.cut, true) {
+        if content.cut && !recording.cut {
+            recording.header.cut = true;
             recording.header.warnings.push(content::CUT.into());
         }
         if let Some(device) = &self.file.described {

@@ -45,7 +45,14 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     });
     let keep = distinct(files.iter().filter_map(stated));
     let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
-    let mut free = (0..).filter(|rank| !taken.contains(rank));
+    let mut lowest_free = 0;
+    let mut take_free = || {
+        while taken.contains(&lowest_free) {
+            lowest_free += 1;
+        }
+        lowest_free += 1;
+        lowest_free - 1
+    };
     let origins = origins(&files);
     let are_devices = files.iter().all(|file| stated(file).is_some())
         && distinct(files.iter().map(|file| (stated(file), file.device.unwrap_or(0))));
@@ -53,7 +60,7 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
         .map(|(mut file, origin)| {
             let own = stated(&file).filter(|_| keep);
-            let rank = own.or_else(|| free.next()).unwrap_or(u32::MAX);
+            let rank = own.unwrap_or_else(&mut take_free);
             let is_origin_needed = own.is_none() && !origin.is_empty();
             let label = RankLabel { rank, origin: is_origin_needed.then_some(origin) };
             let process_rank = stated(&file).filter(|_| are_devices).unwrap_or(rank);

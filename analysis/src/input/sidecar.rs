@@ -34,7 +34,9 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
     let mut last_end_ns = [0; 256];
     if !tally.loss.full_slots.is_empty() {
         trace.source.scan(ALL_TIME, &mut |batch| {
-            batch.records.iter().for_each(|it| last_end_ns[usize::from(it.core)] = it.end_ns);
+            for record in batch.records {
+                last_end_ns[usize::from(record.core)] = record.end_ns;
+            }
             ControlFlow::Continue(())
         })?;
     }
@@ -72,7 +74,8 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
         ));
     }
     // The trace is valid JSON after every write, so it cannot show this itself.
-    if !tally.closed && !std::mem::replace(&mut trace.header.cut, true) {
+    if !tally.closed && !trace.cut {
+        trace.header.cut = true;
         let name = meta::FILE_NAME;
         trace
             .header

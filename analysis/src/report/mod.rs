@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use skprof_formats::data::FileError;
 
 use self::page::Page;
-use self::sample::{Plan, Samples};
+use self::sample::{SamplePlan, Samples};
 use crate::error::Failure;
 use crate::input::parallel;
 use crate::observer::Progress;
@@ -73,7 +73,7 @@ pub(crate) fn read(
 
     let asked = SummaryOptions { filter: filter.clone(), ranges: true, ..Default::default() };
     let summary = summary::of_inputs(&inputs, &asked, observer)?;
-    let samples = sample(&inputs, filter, &Plan::of(&summary), observer)?;
+    let samples = sample(&inputs, filter, &SamplePlan::of(&summary), observer)?;
     let mut diff = None;
     if let Some(base) = &options.base {
         let base = base.wanted(filter, observer)?;
@@ -93,7 +93,7 @@ pub(crate) fn read(
 fn sample(
     inputs: &[Input],
     filter: &Filter,
-    plan: &Plan,
+    plan: &SamplePlan,
     observer: &dyn Observer,
 ) -> Result<Samples, FileError> {
     let progress = Progress::begin(observer, Stage::Drawing, parallel::total_bytes(inputs));

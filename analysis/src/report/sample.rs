@@ -29,7 +29,7 @@ fn key(row: &SuperkernelRow) -> RowKey {
 }
 
 /// What the second pass looks for.
-pub struct Plan {
+pub struct SamplePlan {
     /// Each superkernel's median, and its place among the charted ones.
     rows: FxHashMap<RowKey, (u64, Option<usize>)>,
     /// Launches that the page names.
@@ -38,7 +38,7 @@ pub struct Plan {
     ranks: FxHashMap<u32, FxHashMap<(u16, u32), u64>>,
 }
 
-impl Plan {
+impl SamplePlan {
     /// Chooses what the findings and the slowest launches point at, then the costliest
     /// superkernel of each family, then the costliest of the rest.
     pub fn of(summary: &Summary) -> Self {
@@ -139,7 +139,7 @@ pub(super) struct Chart {
 }
 
 impl Chart {
-    fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, plan: &Plan) {
+    fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, plan: &SamplePlan) {
         if self.distance(launch.duration_ns()) < self.distance(self.typical.detail.duration_ns) {
             self.typical = Drawn::of(recording, launch);
         }
@@ -185,7 +185,8 @@ impl Chart {
             self.typical = other.typical;
         }
         if other.slowest.detail.duration_ns > self.slowest.detail.duration_ns {
-            (self.slowest, self.heat) = (other.slowest, other.heat);
+            self.slowest = other.slowest;
+            self.heat = other.heat;
         }
         self.named.extend(other.named);
     }
@@ -204,7 +205,7 @@ impl Samples {
     pub fn of(
         recording: &impl LaunchSource,
         filter: &Filter,
-        plan: &Plan,
+        plan: &SamplePlan,
     ) -> Result<Self, FileError> {
         let (mut series, mut charts) = (Series::new(recording, COLUMNS), BTreeMap::new());
         let (mut selection, names) = (filter.select(recording), &recording.names);
@@ -255,7 +256,7 @@ impl Samples {
 mod tests {
     use super::*;
     use crate::measure::simulated::{of_records, parent};
-    use crate::summary::{Reading, Request, Summarizer};
+    use crate::summary::{RankReading, Request, Summarizer};
 
     #[test]
     fn a_series_is_against_the_medians_of_its_own_rank() {
@@ -270,11 +271,11 @@ mod tests {
         for number in 0..3 {
             let label = crate::input::RankLabel { rank: number, origin: None };
             summarizer.add(
-                Reading::of(crate::input::Contents::Records(rank(number)), label, &request)
+                RankReading::of(crate::input::Contents::Records(rank(number)), label, &request)
                     .unwrap(),
             );
         }
-        let plan = Plan::of(&summarizer.finish(&request).unwrap().0);
+        let plan = SamplePlan::of(&summarizer.finish(&request).unwrap().0);
         let samples = Samples::of(&rank(2), &request.filter, &plan).unwrap();
         let first = &serde_json::to_value(&samples.series[0]).unwrap()["columns"][0];
         assert_eq!([&first["time_ns"], &first["usual_ns"]], [300, 300]);

@@ -53,7 +53,9 @@ impl Series {
             length_ns = length_ns.saturating_add(end_ns.saturating_sub(from_ns));
             from_ns = pair[1].from_ns;
             stretches.push((from_ns, length_ns));
-            windows.extend((windows.len() < MOST_WINDOWS).then_some((pair[1].index, length_ns)));
+            if windows.len() < MOST_WINDOWS {
+                windows.push((pair[1].index, length_ns));
+            }
         }
         let length_ns = length_ns.saturating_add(last_ns.saturating_sub(from_ns)).max(1);
         let (rank, columns) =

@@ -22,12 +22,12 @@ struct Series {
     model: String,
     sk_id: u32,
     operator: String,
-    runs: Vec<Run>,
+    arrivals: Vec<Arrival>,
 }
 
 /// One rank's part in one occurrence of a collective.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Run {
+struct Arrival {
     start_ns: u64,
     end_ns: u64,
     window: u32,
@@ -53,7 +53,7 @@ impl Arrivals {
                     let operator = operator(&node.name);
                     if is_collective(&operator) {
                         let (model, operator) = (model.id.to_string(), operator.into());
-                        let series = Series { model, sk_id, operator, runs: Vec::new() };
+                        let series = Series { model, sk_id, operator, arrivals: Vec::new() };
                         arrivals.sites.insert((index, sk_id, node.id), arrivals.series.len());
                         arrivals.series.push(((model_at, sk_at, node.id), series));
                     }
@@ -69,21 +69,25 @@ impl Arrivals {
                 self.offered += 1;
                 if self.offered <= MOST_ARRIVALS {
                     let (start_ns, end_ns) = (node.start_ns, node.end_ns);
-                    let run = Run { start_ns, end_ns, window: launch.window, step: launch.step };
-                    self.series[at].1.runs.push(run);
+                    let arrival =
+                        Arrival { start_ns, end_ns, window: launch.window, step: launch.step };
+                    self.series[at].1.arrivals.push(arrival);
                 }
             }
         }
     }
 
     fn placed(self, clock: &Clock) -> impl Iterator<Item = (Site, Series)> {
-        self.series.into_iter().filter(|(_, it)| !it.runs.is_empty()).map(|(site, mut series)| {
-            for run in &mut series.runs {
-                (run.start_ns, run.end_ns) = (clock.place(run.start_ns), clock.place(run.end_ns));
-            }
-            series.runs.sort_unstable();
-            (site, series)
-        })
+        self.series.into_iter().filter(|(_, it)| !it.arrivals.is_empty()).map(
+            |(site, mut series)| {
+                for arrival in &mut series.arrivals {
+                    arrival.start_ns = clock.place(arrival.start_ns);
+                    arrival.end_ns = clock.place(arrival.end_ns);
+                }
+                series.arrivals.sort_unstable();
+                (site, series)
+            },
+        )
     }
 }
 
@@ -118,9 +122,9 @@ pub fn compare(ranks: Vec<(u32, Arrivals)>, timeline: &Timeline) -> Option<Colle
 fn row(node: u32, ranks: &[(u32, Series)], error_ns: u64) -> (Option<CollectiveRow>, u64) {
     let (first, mut peers, mut strays) = (&ranks[0].1, Vec::new(), 0);
     for (rank, series) in ranks {
-        let mut unpaired = series.runs.len();
+        let mut unpaired = series.arrivals.len();
         if series.operator == first.operator {
-            let starts = pair(&first.runs, &series.runs, error_ns);
+            let starts = pair(&first.arrivals, &series.arrivals, error_ns);
             unpaired = unpaired.saturating_sub(starts.iter().flatten().count());
             peers.push((*rank, starts));
         }
@@ -128,7 +132,7 @@ fn row(node: u32, ranks: &[(u32, Series)], error_ns: u64) -> (Option<CollectiveR
     }
     let (mut lags, mut lasts) = (Distribution::default(), BTreeMap::<u32, u64>::new());
     let mut worst = (0, 0);
-    for at in 0..first.runs.len() {
+    for at in 0..first.arrivals.len() {
         // With a rank missing, nobody can say who was last.
         let starts = peers.iter().map(|(rank, starts)| Some((starts[at]?, *rank)));
         let Some(mut starts) = starts.collect::<Option<Vec<_>>>() else { continue };
@@ -153,29 +157,30 @@ fn row(node: u32, ranks: &[(u32, Series)], error_ns: u64) -> (Option<CollectiveR
         lag: Times::of(&lags),
         max_lag_rank: worst.1,
     });
-    (row, (first.runs.len() + strays) as u64)
+    (row, (first.arrivals.len() + strays) as u64)
 }
 
-/// For each of our runs, the start of the other rank's part in it.
+/// For each of our arrivals, the start of the other rank's part in it.
 ///
 /// No rank leaves a collective before the last has arrived, so parts of one overlap. Where most do
 /// not, the clocks are further off than they claim, and the order is the better guide if neither
 /// rank has lost any; failing that, the nearest is taken.
-fn pair(ours: &[Run], theirs: &[Run], error_ns: u64) -> Vec<Option<u64>> {
-    let nearest = |runs: &[Run], end_ns: u64| {
-        let after = runs.partition_point(|run| run.end_ns < end_ns).min(runs.len() - 1);
+fn pair(ours: &[Arrival], theirs: &[Arrival], error_ns: u64) -> Vec<Option<u64>> {
+    let nearest = |arrivals: &[Arrival], end_ns: u64| {
+        let after =
+            arrivals.partition_point(|arrival| arrival.end_ns < end_ns).min(arrivals.len() - 1);
         let before = after.saturating_sub(1);
-        let distance = |at: usize| runs[at].end_ns.abs_diff(end_ns);
+        let distance = |at: usize| arrivals[at].end_ns.abs_diff(end_ns);
         if distance(before) < distance(after) { before } else { after }
     };
-    let mutual = |(at, run): (usize, &Run)| {
-        Some(nearest(theirs, run.end_ns)).filter(|&it| nearest(ours, theirs[it].end_ns) == at)
+    let mutual = |(at, arrival): (usize, &Arrival)| {
+        Some(nearest(theirs, arrival.end_ns)).filter(|&it| nearest(ours, theirs[it].end_ns) == at)
     };
     let near: Vec<_> = ours.iter().enumerate().map(mutual).collect();
-    let meet = |(run, other): (&Run, &Option<usize>)| {
+    let meet = |(arrival, other): (&Arrival, &Option<usize>)| {
         other.filter(|&at| {
-            let Run { start_ns, end_ns, .. } = theirs[at];
-            run.start_ns.max(start_ns) <= run.end_ns.min(end_ns).saturating_add(error_ns)
+            let Arrival { start_ns, end_ns, .. } = theirs[at];
+            arrival.start_ns.max(start_ns) <= arrival.end_ns.min(end_ns).saturating_add(error_ns)
         })
     };
     let met: Vec<_> = ours.iter().zip(&near).map(meet).collect();
@@ -190,12 +195,13 @@ fn pair(ours: &[Run], theirs: &[Run], error_ns: u64) -> Vec<Option<u64>> {
     pairs.into_iter().map(|at| Some(theirs[at?].start_ns)).collect()
 }
 
-/// Pairs the runs that lie as many steps from a pair on both ranks, however far apart in time.
-fn extend_by_steps(ours: &[Run], theirs: &[Run], pairs: &mut [Option<usize>]) {
+/// Pairs the arrivals that lie as many steps from a pair on both ranks, however far apart in time.
+fn extend_by_steps(ours: &[Arrival], theirs: &[Arrival], pairs: &mut [Option<usize>]) {
     let mut taken = vec![false; theirs.len()];
     pairs.iter().flatten().for_each(|&at| taken[at] = true);
-    let steps =
-        |from: &Run, to: &Run| (from.window == to.window).then(|| from.step.abs_diff(to.step));
+    let steps = |from: &Arrival, to: &Arrival| {
+        (from.window == to.window).then(|| from.step.abs_diff(to.step))
+    };
     let forwards = (1..ours.len()).map(|at| (at - 1, at, 1));
     let backwards = (1..ours.len()).rev().map(|at| (at, at - 1, -1));
     for (known, next, direction) in forwards.chain(backwards) {
@@ -205,7 +211,8 @@ fn extend_by_steps(ours: &[Run], theirs: &[Run], pairs: &mut [Option<usize>]) {
             && let Some(apart) = steps(&ours[known], &ours[next])
             && steps(&theirs[other], &theirs[beside]) == Some(apart)
         {
-            (pairs[next], taken[beside]) = (Some(beside), true);
+            pairs[next] = Some(beside);
+            taken[beside] = true;
         }
     }
 }
@@ -214,18 +221,19 @@ fn extend_by_steps(ours: &[Run], theirs: &[Run], pairs: &mut [Option<usize>]) {
 mod tests {
     use super::*;
 
-    /// A rank's runs, from each one's step and start.
-    fn series(runs: &[(u32, u64)]) -> Series {
-        let run = |&(step, start_ns)| Run { start_ns, end_ns: start_ns + 20, window: 1, step };
-        let runs = runs.iter().map(run).collect();
-        Series { model: String::new(), sk_id: 0, operator: String::new(), runs }
+    /// A rank's arrivals, from each one's step and start.
+    fn series(arrivals: &[(u32, u64)]) -> Series {
+        let arrival =
+            |&(step, start_ns)| Arrival { start_ns, end_ns: start_ns + 20, window: 1, step };
+        let arrivals = arrivals.iter().map(arrival).collect();
+        Series { model: String::new(), sk_id: 0, operator: String::new(), arrivals }
     }
 
     #[test]
     fn parts_of_a_collective_are_paired_by_overlap_when_windows_differ() {
         let ours = series(&[(1, 0), (2, 100), (3, 200)]);
         let theirs = series(&[(1, 110), (2, 210), (3, 310)]);
-        assert_eq!(pair(&ours.runs, &theirs.runs, 0), [None, Some(110), Some(210)]);
+        assert_eq!(pair(&ours.arrivals, &theirs.arrivals, 0), [None, Some(110), Some(210)]);
         let (row, occurrences) = row(0, &[(0, ours), (1, theirs)], 0);
         assert_eq!((row.unwrap().count, occurrences), (2, 4));
     }
@@ -243,6 +251,9 @@ mod tests {
     fn the_loss_of_different_steps_is_no_lag() {
         let ours = series(&[(1, 0), (2, 100), (4, 300), (5, 400)]);
         let theirs = series(&[(1, 0), (3, 200), (4, 300), (5, 400)]);
-        assert_eq!(pair(&ours.runs, &theirs.runs, 0), [Some(0), None, Some(300), Some(400)]);
+        assert_eq!(
+            pair(&ours.arrivals, &theirs.arrivals, 0),
+            [Some(0), None, Some(300), Some(400)]
+        );
     }
 }

@@ -25,7 +25,7 @@ use self::findings::Detection;
 pub use self::findings::FindingFacts;
 pub use self::losses::LossCause;
 use self::pool::{Pool, Tabulator};
-pub use self::reading::{Reading, Request};
+pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
 use self::rows::{
@@ -59,8 +59,8 @@ pub struct Summarizer {
 
 impl Summarizer {
     /// Adds the next rank.
-    pub fn add(&mut self, reading: Reading) {
-        let Reading {
+    pub fn add(&mut self, reading: RankReading) {
+        let RankReading {
             label,
             header,
             profile,
@@ -85,7 +85,8 @@ impl Summarizer {
             row.total_ns = row.total_ns.saturating_add(tally.time.total_ns());
             if launches > 0 {
                 let cost = costs.entry(family).or_default();
-                *cost = (cost.0 + launches, cost.1 + tally.time.median() * launches as f64);
+                cost.launches += launches;
+                cost.ns += tally.time.median() * launches as f64;
             }
         }
         for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {

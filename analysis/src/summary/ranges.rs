@@ -53,7 +53,8 @@ impl Sweep {
 #[derive(Default)]
 struct Announced {
     queue: VecDeque<(u64, Vec<u32>)>,
-    step: (u32, u32),
+    /// The window and the step of the last launch.
+    step: Option<(u32, u32)>,
     names: Option<Vec<u32>>,
     /// Steps may have gone unrecorded, so the oldest announcement need not be the next step's.
     lost_count: bool,
@@ -146,13 +147,16 @@ impl RangeTally {
 
 impl Announced {
     fn advance(&mut self, launch: &Launch<'_>, error_ns: u64) -> Option<&Vec<u32>> {
-        if self.step != (launch.window, launch.step) {
+        let step = Some((launch.window, launch.step));
+        if self.step != step {
             let due = |by_ns| self.queue.partition_point(|&(time_ns, _)| time_ns <= by_ns);
             let next = due(launch.start_ns.saturating_add(error_ns)).min(1);
-            let start_over = self.lost_count || self.step.0 != launch.window;
+            let opens_window = self.step.is_none_or(|(window, _)| window != launch.window);
+            let start_over = self.lost_count || opens_window;
             let taken = if start_over { due(launch.start_ns).max(next) } else { next };
             self.names = self.queue.drain(..taken).next_back().map(|(_, names)| names);
-            (self.step, self.lost_count) = ((launch.window, launch.step), false);
+            self.step = step;
+            self.lost_count = false;
         }
         self.lost_count |= !launch.complete;
         self.names.as_ref()

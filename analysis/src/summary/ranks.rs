@@ -10,8 +10,16 @@ use super::rows::{RankFamily, RankRow, tidy};
 use crate::measure::naming::is_collective;
 use skprof_formats::units::ratio;
 
-/// By family number: a rank's launches, and the time that they would take at their medians.
-pub type Costs = BTreeMap<usize, (u64, f64)>;
+/// One family on one rank.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub launches: u64,
+    /// The time that they would take at their superkernels' medians.
+    pub ns: f64,
+}
+
+/// By family number.
+pub type Costs = BTreeMap<usize, Cost>;
 
 /// Fills in how each rank stands against the median rank.
 pub fn compare(rows: &mut [RankRow], costs: &[Costs], pool: &Pool) {
@@ -19,7 +27,7 @@ pub fn compare(rows: &mut [RankRow], costs: &[Costs], pool: &Pool) {
         return;
     }
     let mut typical = vec![Vec::new(); pool.family_ids.len()];
-    for (&family, &(launches, ns)) in costs.iter().flatten() {
+    for (&family, &Cost { launches, ns }) in costs.iter().flatten() {
         typical[family].push(ns / launches as f64);
     }
     typical.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
@@ -29,7 +37,7 @@ pub fn compare(rows: &mut [RankRow], costs: &[Costs], pool: &Pool) {
     }
     for (row, costs) in rows.iter_mut().zip(costs) {
         let mut most_ns = 0.0;
-        for (&family, &(launches, ns)) in costs {
+        for (&family, &Cost { launches, ns }) in costs {
             let (id, peers) = (&pool.family_ids[family], &typical[family]);
             let (own_ns, usual_ns) = (ns / launches as f64, peers[(peers.len() - 1) / 2]);
             let excess_ns = (own_ns - usual_ns) * launches as f64;
@@ -38,7 +46,8 @@ pub fn compare(rows: &mut [RankRow], costs: &[Costs], pool: &Pool) {
             if !waits_for_others[family] || (excess_ns > 0.0 && peers.len() > 2) {
                 row.excess_ns = tidy(row.excess_ns + excess_ns);
                 if excess_ns > most_ns {
-                    (most_ns, row.slow_family) = (excess_ns, Some(id.clone()));
+                    most_ns = excess_ns;
+                    row.slow_family = Some(id.clone());
                 }
             }
             let ratio =

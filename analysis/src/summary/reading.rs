@@ -29,7 +29,7 @@ pub struct Request {
 }
 
 /// All that a summary needs of one recording.
-pub struct Reading {
+pub struct RankReading {
     pub(super) label: RankLabel,
     pub(super) header: RecordingHeader,
     pub(super) profile: Profile,
@@ -43,7 +43,7 @@ pub struct Reading {
     pub(super) outside_graphs: Option<u16>,
 }
 
-impl Reading {
+impl RankReading {
     /// Reads the recording of the rank that users know as `label`.
     pub fn of(contents: Contents, label: RankLabel, request: &Request) -> Result<Self, FileError> {
         let mut ranges = match contents.recording() {

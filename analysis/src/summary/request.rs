@@ -1,7 +1,7 @@
 //! From a caller's options to a summary of a run.
 
 use super::rows::Summary;
-use super::{Reading, Request, Summarizer};
+use super::{RankReading, Request, Summarizer};
 use crate::error::Failure;
 use crate::input::{Contents, parallel};
 use crate::observer::Progress;
@@ -75,7 +75,7 @@ pub(crate) fn of_inputs(
     let read = |input: &Input, contents: Contents| {
         // Only the advice after a loss needs to know, and the metadata can be large.
         let is_manual = !contents.gaps.is_empty() && input.was_started_manually();
-        Ok(Reading::of(contents, input.label.clone(), &request)?.started_manually(is_manual))
+        Ok(RankReading::of(contents, input.label.clone(), &request)?.started_manually(is_manual))
     };
     let mut summarizer = Summarizer::default();
     let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));

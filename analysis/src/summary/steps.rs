@@ -10,9 +10,17 @@ use skprof_formats::units::ratio;
 #[derive(Default)]
 pub struct StepTally {
     steps: u64,
-    /// By their number of launches: the times of steps with no partial launch, and their busy time.
-    by_size: BTreeMap<u64, (Distribution, u64)>,
+    /// By their number of launches.
+    by_size: BTreeMap<u64, WholeSteps>,
     open: Option<Step>,
+}
+
+/// Steps with no partial launch.
+#[derive(Default)]
+struct WholeSteps {
+    times: Distribution,
+    /// The time in them in which a launch was running.
+    busy_ns: u64,
 }
 
 #[derive(Default)]
@@ -46,7 +54,7 @@ impl StepTally {
         let Some(step) = self.open.take().filter(|step| step.wanted) else { return };
         self.steps += 1;
         if !step.broken {
-            let (times, busy_ns) = self.by_size.entry(step.launches).or_default();
+            let WholeSteps { times, busy_ns } = self.by_size.entry(step.launches).or_default();
             times.add(step.end_ns.saturating_sub(step.start_ns));
             *busy_ns = busy_ns.saturating_add(step.busy_ns);
         }
@@ -55,10 +63,10 @@ impl StepTally {
     /// Adds another rank's steps.
     pub fn merge(&mut self, other: &Self) {
         self.steps = self.steps.max(other.steps);
-        for (&size, (times, busy_ns)) in &other.by_size {
+        for (&size, WholeSteps { times, busy_ns }) in &other.by_size {
             let ours = self.by_size.entry(size).or_default();
-            ours.0.merge(times);
-            ours.1 = ours.1.saturating_add(*busy_ns);
+            ours.times.merge(times);
+            ours.busy_ns = ours.busy_ns.saturating_add(*busy_ns);
         }
     }
 
@@ -66,8 +74,8 @@ impl StepTally {
     pub fn row(&self, model: &str) -> Option<(ModelRow, bool)> {
         let none = Default::default();
         // The usual size is the one that holds the most launches: steps at an edge are smaller.
-        let usual = self.by_size.iter().max_by_key(|(size, (times, _))| *size * times.count());
-        let (&launches_per_step, (times, busy_ns)) = usual.unwrap_or((&0, &none));
+        let usual = self.by_size.iter().max_by_key(|(size, steps)| *size * steps.times.count());
+        let (&launches_per_step, WholeSteps { times, busy_ns }) = usual.unwrap_or((&0, &none));
         let row = ModelRow {
             model: model.into(),
             steps: self.steps,

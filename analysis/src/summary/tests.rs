@@ -13,8 +13,12 @@ fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
     for (rank, mut recording) in (0..).zip(recordings) {
         recording.header.process.rank = Some(rank);
         summarizer.add(
-            Reading::of(Contents::Records(recording), RankLabel { rank, origin: None }, &request)
-                .unwrap(),
+            RankReading::of(
+                Contents::Records(recording),
+                RankLabel { rank, origin: None },
+                &request,
+            )
+            .unwrap(),
         );
     }
     summarizer.finish(&request).unwrap().0

@@ -20,10 +20,24 @@ pub struct Graph {
 pub struct GraphTask {
     /// One of its rows.
     pub kernel: Kernel,
-    /// The number of each step that has it, with its start and end there.
-    pub runs: Vec<(usize, u64, u64)>,
+    /// One for each step that has it.
+    pub occurrences: Vec<Occurrence>,
     /// Its usual start and end, counted from the start of the step.
     pub usual_ns: (i64, i64),
+}
+
+/// A task in one step.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Occurrence {
+    pub step: usize,
+    pub start_ns: u64,
+    pub end_ns: u64,
+}
+
+impl Occurrence {
+    pub fn duration_ns(&self) -> u64 {
+        self.end_ns - self.start_ns
+    }
 }
 
 /// The graphs in order of id, without warm-up.
@@ -142,7 +156,9 @@ fn tasks(steps: &[Step<'_>]) -> Vec<GraphTask> {
         let usual: Vec<_> = by_step().filter(|rows| rows.len() == count).collect();
         for nth in 0..count {
             let rows = || usual.iter().map(|rows| rows[nth]);
-            let runs = rows().map(|(step, row)| (step, row.start_ns, row.end_ns)).collect();
+            let occurrences = rows()
+                .map(|(step, row)| Occurrence { step, start_ns: row.start_ns, end_ns: row.end_ns })
+                .collect();
             let mut sample: Vec<_> = (rows().filter(|&(step, _)| steps[step].own.len() == size))
                 .map(|(step, row)| (row.start_ns as i64 - steps[step].start_ns as i64, row))
                 .collect();
@@ -150,7 +166,7 @@ fn tasks(steps: &[Step<'_>]) -> Vec<GraphTask> {
             let (offset_ns, &kernel) = sample[sample.len() / 2];
             let usual_ns =
                 (offset_ns, offset_ns.saturating_add_unsigned(kernel.end_ns - kernel.start_ns));
-            tasks.push(GraphTask { kernel, runs, usual_ns });
+            tasks.push(GraphTask { kernel, occurrences, usual_ns });
         }
     }
     tasks.sort_by_key(|task| (task.usual_ns.0, task.kernel.stream, task.kernel.task));

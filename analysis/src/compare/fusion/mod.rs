@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use self::graph::{Graph, GraphTask, graphs};
+use self::graph::{Graph, GraphTask, Occurrence, graphs};
 use self::matching::{Matching, Vocabulary};
-use super::run::{Run, ends, model_number};
+use super::rank::{RankTimes, ends, model_number};
 use super::{
     Change, CompareBy, ComparedRow, Comparison, Mismatch, Replaced, Side, Unmatched, distribution,
 };
@@ -51,8 +51,8 @@ enum Content {
 
 impl Fused {
     /// From a recording.
-    pub fn of_run(run: Run) -> Self {
-        let kernel = |unit: super::run::Unit| FusedKernel {
+    pub fn of_rank(run: RankTimes) -> Self {
+        let kernel = |unit: super::rank::Unit| FusedKernel {
             content: if !unit.operators.is_empty() && unit.operators.len() >= unit.tally.nodes.len()
             {
                 Content::Nodes(unit.operators.into_values().collect())
@@ -81,7 +81,7 @@ impl Fused {
                     true => ends(name).map_or(Content::Unknown, Content::Ends),
                     false => Content::Plain(operator(table.text(task.kernel.operator)).into()),
                 },
-                times: distribution(task.runs.iter().map(|(_, start, end)| end - start)),
+                times: distribution(task.occurrences.iter().map(Occurrence::duration_ns)),
             }
         };
         let has_superkernel = |graph: &Graph| graph.tasks.iter().any(|it| it.kernel.is_superkernel);
@@ -181,11 +181,13 @@ fn row(
     let [mut fused, mut spans, mut sums] = <[Distribution; 3]>::default();
     for (kernel, tasks) in group {
         fused.merge(&kernel.times);
-        let mut runs: Vec<_> = tasks.iter().flat_map(|task| &task.runs).collect();
-        runs.sort_unstable();
-        for step in runs.chunk_by(|a, b| a.0 == b.0).filter(|step| step.len() == tasks.len()) {
-            spans.add(step.iter().map(|run| run.2).max().unwrap_or(0) - step[0].1);
-            sums.add(step.iter().fold(0, |sum, run| (run.2 - run.1).saturating_add(sum)));
+        let mut occurrences: Vec<_> = tasks.iter().flat_map(|task| &task.occurrences).collect();
+        occurrences.sort_unstable();
+        let steps = occurrences.chunk_by(|a, b| a.step == b.step);
+        for step in steps.filter(|step| step.len() == tasks.len()) {
+            let end_ns = step.iter().map(|it| it.end_ns).max().unwrap_or(0);
+            spans.add(end_ns - step[0].start_ns);
+            sums.add(step.iter().map(|it| it.duration_ns()).fold(0, u64::saturating_add));
         }
     }
     let (first, tasks) = &group[0];

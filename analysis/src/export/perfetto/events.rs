@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! packet { sequence, flags, event { type, name, arguments | block, track }, time }
-//!          `------------------ opening ------------------'  `own'
+//!          `------------------ opening ------------------'  `vary'
 //! ```
 
 use prost::Message;
@@ -22,8 +22,8 @@ const EVENT_TRACK_UUID: u32 = 11;
 
 /// In a packet shorter than this, each length takes one byte.
 const SHORT_PACKET: usize = 128;
-/// The most that a short packet has after its opening: own fields, the track and the time.
-const LONGEST_TAIL: usize = Own::BYTES + 6 + 11;
+/// The most that a short packet has after its opening: varying fields, the track and the time.
+const LONGEST_TAIL: usize = VaryingFields::BYTES + 6 + 11;
 
 /// The start of the packets of many events.
 pub struct Opening {
@@ -32,20 +32,20 @@ pub struct Opening {
     short: Option<([u8; SHORT_PACKET], usize)>,
 }
 
-/// A few bytes of an event's own fields.
+/// The few bytes of an event's fields that its opening does not hold.
 #[derive(Clone, Copy, Default)]
-pub struct Own {
+pub struct VaryingFields {
     bytes: [u8; Self::BYTES],
     len: usize,
 }
 
-impl Own {
+impl VaryingFields {
     const BYTES: usize = 12;
 
     /// `None` if the fields are too long.
     pub fn new(fields: &TrackEvent) -> Option<Self> {
-        let mut own = Self { len: fields.encoded_len(), ..Self::default() };
-        fields.encode(&mut &mut own.bytes[..]).ok().map(|()| own)
+        let mut varying = Self { len: fields.encoded_len(), ..Self::default() };
+        fields.encode(&mut &mut varying.bytes[..]).ok().map(|()| varying)
     }
 }
 
@@ -84,21 +84,21 @@ impl Events {
         &mut self,
         out: &mut Vec<u8>,
         opening: &Opening,
-        own: &Own,
+        varying: &VaryingFields,
         track: TrackId,
         ns: u64,
     ) {
         let (Some((start, len)), Some(delta_ns)) = (&opening.short, ns.checked_sub(self.now_ns))
         else {
-            return self.write_any(out, opening, &own.bytes[..own.len], track, ns);
+            return self.write_any(out, opening, &varying.bytes[..varying.len], track, ns);
         };
         self.now_ns = ns;
         // Copies of a fixed size are a few instructions, and others a call.
         let base = out.len();
         out.extend_from_slice(start);
         let packet = &mut out[base..][..SHORT_PACKET];
-        packet[*len..][..Own::BYTES].copy_from_slice(&own.bytes);
-        let event_end = put_number(packet, len + own.len, EVENT_TRACK_UUID, track.0.into());
+        packet[*len..][..VaryingFields::BYTES].copy_from_slice(&varying.bytes);
+        let event_end = put_number(packet, len + varying.len, EVENT_TRACK_UUID, track.0.into());
         let end = put_number(packet, event_end, PACKET_TIMESTAMP, delta_ns);
         let event_start = len - opening.fields.len();
         packet[event_start - 1] = (event_end - event_start) as u8;
@@ -112,11 +112,11 @@ impl Events {
         &mut self,
         out: &mut Vec<u8>,
         opening: &Opening,
-        own: &[u8],
+        varying: &[u8],
         track: TrackId,
         ns: u64,
     ) {
-        let (mut event, mut packet) = ([&opening.fields, own].concat(), self.head.clone());
+        let (mut event, mut packet) = ([&opening.fields, varying].concat(), self.head.clone());
         uint32::encode(EVENT_TRACK_UUID, &track.0, &mut event);
         bytes::encode(PACKET_TRACK_EVENT, &event, &mut packet);
         let time = match ns.checked_sub(self.now_ns) {
@@ -165,11 +165,11 @@ mod tests {
             let (mut quick, mut plain) = (Events::new(sequence), Events::new(sequence));
             let debug_annotations = vec![DebugAnnotation { string_value: Some(text), ..Default::default() }];
             let opening = quick.opening(&TrackEvent { debug_annotations, ..Default::default() });
-            let own = TrackEvent { counter_value: Some(value), ..Default::default() };
+            let varying = TrackEvent { counter_value: Some(value), ..Default::default() };
             let (mut ours, mut expected) = (Vec::new(), Vec::new());
             for ns in times.into_iter().map(|(ns, shift)| ns >> shift) {
-                quick.write(&mut ours, &opening, &Own::new(&own).unwrap(), TrackId(track), ns);
-                plain.write_any(&mut expected, &opening, &own.encode_to_vec(), TrackId(track), ns);
+                quick.write(&mut ours, &opening, &VaryingFields::new(&varying).unwrap(), TrackId(track), ns);
+                plain.write_any(&mut expected, &opening, &varying.encode_to_vec(), TrackId(track), ns);
             }
             prop_assert_eq!(ours, expected);
         }

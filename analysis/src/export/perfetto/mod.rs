@@ -12,7 +12,7 @@ use std::mem::take;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use self::events::{Events, Opening, Own};
+use self::events::{Events, Opening, VaryingFields};
 use self::proto::*;
 use self::stream::Stream;
 use super::Value;
@@ -48,7 +48,7 @@ struct Sequence {
     end: Opening,
     counter: Opening,
     /// The `block` argument, by block.
-    blocks: Vec<Own>,
+    blocks: Vec<VaryingFields>,
 }
 
 impl Sequence {
@@ -114,7 +114,7 @@ impl<W: Write> PerfettoTrace<W> {
 
     fn set_counter(&mut self, track: TrackId, ns: u64, value: &TrackEvent) {
         let Sequence { events, counter, .. } = &mut self.sequence;
-        let value = Own::new(value).expect("a number is short");
+        let value = VaryingFields::new(value).expect("a number is short");
         events.write(&mut self.stream.bytes, counter, &value, track, ns);
     }
 }
@@ -137,7 +137,7 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
             let argument = self.arguments(&[("block", Value::Number(block.into()))], true);
             self.sequence
                 .blocks
-                .push(Own::new(&argument).expect("a byte and the first key are short"));
+                .push(VaryingFields::new(&argument).expect("a byte and the first key are short"));
         }
     }
 
@@ -171,24 +171,26 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
     #[inline(always)]
     fn begin_block(&mut self, bar: Bar, block: u8) {
         let Sequence { events, labels, blocks, .. } = &mut self.sequence;
-        let (opening, own) = (&labels[bar.label.0 as usize], &blocks[usize::from(block)]);
-        events.write(&mut self.stream.bytes, opening, own, bar.track, bar.start_ns);
+        let (opening, varying) = (&labels[bar.label.0 as usize], &blocks[usize::from(block)]);
+        events.write(&mut self.stream.bytes, opening, varying, bar.track, bar.start_ns);
     }
 
     fn begin(&mut self, bar: Bar, args: &Args<'_>, flow: Option<Flow>) {
-        let mut own = self.arguments(args, false);
+        let mut varying = self.arguments(args, false);
         match flow {
-            Some(Flow::From(id)) => own.flow_ids = Some(id),
-            Some(Flow::To(id)) => own.terminating_flow_ids = Some(id),
+            Some(Flow::From(id)) => varying.flow_ids = Some(id),
+            Some(Flow::To(id)) => varying.terminating_flow_ids = Some(id),
             None => {}
         }
         let (out, opening) = (&mut self.stream.bytes, &self.sequence.labels[bar.label.0 as usize]);
-        match Own::new(&own) {
-            Some(own) => self.sequence.events.write(out, opening, &own, bar.track, bar.start_ns),
+        match VaryingFields::new(&varying) {
+            Some(varying) => {
+                self.sequence.events.write(out, opening, &varying, bar.track, bar.start_ns)
+            }
             None => self.sequence.events.write_any(
                 out,
                 opening,
-                &own.encode_to_vec(),
+                &varying.encode_to_vec(),
                 bar.track,
                 bar.start_ns,
             ),
@@ -198,7 +200,7 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
     #[inline(always)]
     fn end(&mut self, track: TrackId, ns: u64) {
         let Sequence { events, end, .. } = &mut self.sequence;
-        events.write(&mut self.stream.bytes, end, &Own::default(), track, ns);
+        events.write(&mut self.stream.bytes, end, &VaryingFields::default(), track, ns);
     }
 
     fn count(&mut self, track: TrackId, ns: u64, value: u32) {

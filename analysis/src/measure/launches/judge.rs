@@ -13,7 +13,7 @@ use crate::measure::{KINDS, Launch, NodeSpan};
 use crate::steps::StepCounter;
 
 /// How many later fragments an unfinished one waits through for its other blocks.
-const PATIENCE: usize = 64;
+const MOST_WAITING_FRAGMENTS: usize = 64;
 
 pub struct Judge<'a> {
     evidence: Evidence<'a>,
@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
         while let Some(first) = self.waiting.front() {
             let shape = &catalog.shapes[first.key];
             let has_all_blocks = first.has_all_blocks(shape.kinds);
-            if !has_all_blocks && !is_end && self.waiting.len() <= PATIENCE {
+            if !has_all_blocks && !is_end && self.waiting.len() <= MOST_WAITING_FRAGMENTS {
                 break;
             }
             let Some(mut fragment) = self.waiting.pop_front() else { break };

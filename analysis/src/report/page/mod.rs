@@ -158,9 +158,9 @@ impl Page {
             for row in &mut diff.rows {
                 row.nodes.sort_by_key(|node| Reverse(node.change.change_ns.unsigned_abs()));
                 cuts.cut("compared nodes of a superkernel", &mut row.nodes, nodes);
-                row.replaced
-                    .iter_mut()
-                    .for_each(|it| cuts.cut("replaced operators", &mut it.operators, nodes));
+                if let Some(replaced) = &mut row.replaced {
+                    cuts.cut("replaced operators", &mut replaced.operators, nodes);
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::measure::{self, Distribution, Family, Filter, LaunchSource, Profile, 
 use crate::steps::{Ids, Member, put_in_step_order};
 
 /// The models of a recording.
-pub struct Run {
+pub struct RankTimes {
     pub rank: u32,
     pub evidence: Evidence,
     pub models: Vec<Model>,
@@ -49,7 +49,7 @@ struct SeenModel {
     end_ns: Option<u64>,
 }
 
-impl Run {
+impl RankTimes {
     pub fn of(recording: &impl LaunchSource, rank: u32) -> Result<Self, FileError> {
         let mut evidence = Evidence::NONE;
         let mut models = BTreeMap::<u16, SeenModel>::new();
