@@ -3,10 +3,10 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use skprof_analysis::input;
+use skprof_analysis::{OpenOptions, Run};
 use skprof_formats::data::Recording;
 use skprof_formats::meta::{self, Meta};
-use skprof_formats::{layout, simulated};
+use skprof_formats::{capture, layout};
 use tempfile::TempDir;
 
 use crate::audit::{Captured, Hazards, audit};
@@ -22,7 +22,12 @@ const MAIN: &str = "out";
 pub type Counts = Vec<(String, u64)>;
 
 fn open(path: &Path) -> Recording {
-    input::discover(&[path.into()], &input::Options::default()).unwrap().inputs[0].open().unwrap()
+    capture::open(path, std::fs::read(path).unwrap()).unwrap()
+}
+
+fn events_in_trace(path: &Path) -> u64 {
+    let run = Run::open([path], &OpenOptions::default(), &()).unwrap();
+    run.inputs()[0].reader(&()).unwrap().record_count()
 }
 
 /// A host that has ended as it should.
@@ -142,12 +147,12 @@ impl<'a> Played<'a> {
         if !path.exists() {
             return;
         }
-        let events = simulated::scan_by_core(&open(path));
+        let events = events_in_trace(path);
         if !self.was_killed || !is_main {
             serde_json::from_slice::<serde::de::IgnoredAny>(&std::fs::read(path).unwrap()).unwrap();
         }
         if self.ended_in_peace() {
-            assert_eq!(events.len(), captured.records.len(), "the trace and the capture differ");
+            assert_eq!(events, captured.records.len() as u64, "the trace and the capture differ");
         }
     }
 

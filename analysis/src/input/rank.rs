@@ -1,17 +1,41 @@
 //! A number and a label for each recording, whatever order the files were given in.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use super::candidate::{Candidate, number_after};
-use super::{Input, Options, natural};
+use super::{Input, OpenOptions, natural};
+
+/// A rank as users know it. It displays as `rank 1`, or as `rank 1 (4242, device 3)`.
+#[derive(Clone, Debug)]
+pub struct RankLabel {
+    pub rank: u32,
+    /// Where it came from, unless the files state its rank.
+    pub origin: Option<String>,
+}
+
+impl RankLabel {
+    pub fn number_and_origin(&self) -> String {
+        match &self.origin {
+            Some(origin) => format!("{} ({origin})", self.rank),
+            None => self.rank.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for RankLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rank {}", self.number_and_origin())
+    }
+}
 
 /// Numbers the recordings and puts them in that order.
 ///
 /// A rank that the file or its path states is kept unless two recordings state the same, as the
 /// devices of one process do. All others take the lowest free numbers.
-pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
+pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     // With a process for each device, the device orders them better than process ids in paths do.
     let by_device = distinct(files.iter().map(|file| file.device));
     files.sort_by(|a, b| {
@@ -21,7 +45,14 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
     });
     let keep = distinct(files.iter().filter_map(stated));
     let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
-    let mut free = (0..).filter(|rank| !taken.contains(rank));
+    let mut lowest_free = 0;
+    let mut take_free = || {
+        while taken.contains(&lowest_free) {
+            lowest_free += 1;
+        }
+        lowest_free += 1;
+        lowest_free - 1
+    };
     let origins = origins(&files);
     let are_devices = files.iter().all(|file| stated(file).is_some())
         && distinct(files.iter().map(|file| (stated(file), file.device.unwrap_or(0))));
@@ -29,12 +60,9 @@ pub fn assign(mut files: Vec<Candidate>, options: &Options) -> Vec<Input> {
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
         .map(|(mut file, origin)| {
             let own = stated(&file).filter(|_| keep);
-            let rank = own.or_else(|| free.next()).unwrap_or(u32::MAX);
-            let label = if own.is_some() || origin.is_empty() {
-                format!("rank {rank}")
-            } else {
-                format!("rank {rank} ({origin})")
-            };
+            let rank = own.unwrap_or_else(&mut take_free);
+            let is_origin_needed = own.is_none() && !origin.is_empty();
+            let label = RankLabel { rank, origin: is_origin_needed.then_some(origin) };
             let process_rank = stated(&file).filter(|_| are_devices).unwrap_or(rank);
             // Launch ids tell recordings apart by this.
             file.process.rank = Some(rank);

@@ -6,12 +6,12 @@ use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use skprof_formats::data::{FileError, Record, Recording};
+use skprof_formats::data::{FileError, Record, RecordingHeader};
 
 use super::series::Series;
-use crate::analysis::summary::rows::{LaunchDetail, Summary, SuperkernelRow};
-use crate::analysis::units::ratio;
-use crate::analysis::{Family, Filter, Launch, LaunchId, Launches};
+use crate::measure::{Family, Filter, Launch, LaunchId, LaunchSource};
+use crate::summary::rows::{LaunchDetail, Summary, SuperkernelRow};
+use skprof_formats::units::ratio;
 
 /// Superkernels whose launches are drawn.
 const CHARTED: usize = 48;
@@ -29,7 +29,7 @@ fn key(row: &SuperkernelRow) -> RowKey {
 }
 
 /// What the second pass looks for.
-pub struct Plan {
+pub struct SamplePlan {
     /// Each superkernel's median, and its place among the charted ones.
     rows: FxHashMap<RowKey, (u64, Option<usize>)>,
     /// Launches that the page names.
@@ -38,7 +38,7 @@ pub struct Plan {
     ranks: FxHashMap<u32, FxHashMap<(u16, u32), u64>>,
 }
 
-impl Plan {
+impl SamplePlan {
     /// Chooses what the findings and the slowest launches point at, then the costliest
     /// superkernel of each family, then the costliest of the rest.
     pub fn of(summary: &Summary) -> Self {
@@ -94,7 +94,7 @@ pub(super) struct Drawn {
 }
 
 impl Drawn {
-    fn of(recording: &Recording, launch: &Launch<'_>) -> Self {
+    fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
         let mut detail = LaunchDetail::of(recording, launch);
         detail.nodes.sort_by_key(|node| Reverse(node.duration_ns.saturating_add(node.wait_ns)));
         detail.nodes.truncate(MOST_NODES);
@@ -139,7 +139,7 @@ pub(super) struct Chart {
 }
 
 impl Chart {
-    fn add(&mut self, recording: &Recording, launch: &Launch<'_>, plan: &Plan) {
+    fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, plan: &SamplePlan) {
         if self.distance(launch.duration_ns()) < self.distance(self.typical.detail.duration_ns) {
             self.typical = Drawn::of(recording, launch);
         }
@@ -185,7 +185,8 @@ impl Chart {
             self.typical = other.typical;
         }
         if other.slowest.detail.duration_ns > self.slowest.detail.duration_ns {
-            (self.slowest, self.heat) = (other.slowest, other.heat);
+            self.slowest = other.slowest;
+            self.heat = other.heat;
         }
         self.named.extend(other.named);
     }
@@ -201,7 +202,11 @@ pub struct Samples {
 
 impl Samples {
     /// Reads one recording.
-    pub fn of(recording: &Recording, filter: &Filter, plan: &Plan) -> Result<Self, FileError> {
+    pub fn of(
+        recording: &impl LaunchSource,
+        filter: &Filter,
+        plan: &SamplePlan,
+    ) -> Result<Self, FileError> {
         let (mut series, mut charts) = (Series::new(recording, COLUMNS), BTreeMap::new());
         let (mut selection, names) = (filter.select(recording), &recording.names);
         let row_key = |launch: &Launch<'_>| -> RowKey {
@@ -209,7 +214,7 @@ impl Samples {
             (names.model_label(launch.model).into(), launch.sk_id, family)
         };
         let (mut by_key, own_medians) = (FxHashMap::default(), plan.ranks.get(&series.rank));
-        let damage = Launches::of(recording)?.scan(|launch| {
+        let damage = recording.scan_launches(|launch| {
             if !selection.keeps(launch) {
                 return ControlFlow::Continue(());
             }
@@ -250,8 +255,8 @@ impl Samples {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::simulated::{of_records, parent};
-    use crate::analysis::summary::{Reading, Request, Summarizer};
+    use crate::measure::simulated::{of_records, parent};
+    use crate::summary::{RankReading, Request, Summarizer};
 
     #[test]
     fn a_series_is_against_the_medians_of_its_own_rank() {
@@ -259,13 +264,18 @@ mod tests {
             let time_ns = 100 + 100 * u64::from(rank);
             let mut recording =
                 of_records([0, 1000, 2000].map(|ns| parent(0, (0, 1), ns, ns + time_ns)));
-            recording.process.rank = Some(rank);
+            recording.header.process.rank = Some(rank);
             recording
         };
         let (request, mut summarizer) = (Request::default(), Summarizer::default());
-        (0..3)
-            .for_each(|it| summarizer.add(Reading::of(rank(it), "", &request).unwrap(), &request));
-        let plan = Plan::of(&summarizer.finish(&request).unwrap().0);
+        for number in 0..3 {
+            let label = crate::input::RankLabel { rank: number, origin: None };
+            summarizer.add(
+                RankReading::of(crate::input::Contents::Records(rank(number)), label, &request)
+                    .unwrap(),
+            );
+        }
+        let plan = SamplePlan::of(&summarizer.finish(&request).unwrap().0);
         let samples = Samples::of(&rank(2), &request.filter, &plan).unwrap();
         let first = &serde_json::to_value(&samples.series[0]).unwrap()["columns"][0];
         assert_eq!([&first["time_ns"], &first["usual_ns"]], [300, 300]);

@@ -1,9 +1,9 @@
 //! One rank's launch times over its run, in a fixed number of columns.
 
 use serde::Serialize;
-use skprof_formats::data::{Gap, Recording};
+use skprof_formats::data::{Gap, RecordingHeader};
 
-use crate::analysis::{Launch, LaunchId};
+use crate::measure::{Launch, LaunchId};
 
 /// The most window edges that are marked.
 const MOST_WINDOWS: usize = 64;
@@ -44,7 +44,7 @@ fn is_zero(number: &u64) -> bool {
 }
 
 impl Series {
-    pub fn new(recording: &Recording, columns: usize) -> Self {
+    pub fn new(recording: &RecordingHeader, columns: usize) -> Self {
         let (first_ns, last_ns) = recording.span_ns.unwrap_or_default();
         let (mut stretches, mut windows) = (vec![(first_ns, 0u64)], Vec::new());
         let (mut from_ns, mut length_ns) = (first_ns, 0u64);
@@ -53,7 +53,9 @@ impl Series {
             length_ns = length_ns.saturating_add(end_ns.saturating_sub(from_ns));
             from_ns = pair[1].from_ns;
             stretches.push((from_ns, length_ns));
-            windows.extend((windows.len() < MOST_WINDOWS).then_some((pair[1].index, length_ns)));
+            if windows.len() < MOST_WINDOWS {
+                windows.push((pair[1].index, length_ns));
+            }
         }
         let length_ns = length_ns.saturating_add(last_ns.saturating_sub(from_ns)).max(1);
         let (rank, columns) =
@@ -75,7 +77,7 @@ impl Series {
         (place_ns * count / u128::from(self.length_ns)).min(count - 1) as usize
     }
 
-    pub fn add(&mut self, recording: &Recording, launch: &Launch<'_>, median_ns: u64) {
+    pub fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, median_ns: u64) {
         let at = self.column(launch.start_ns);
         let (column, time_ns) = (&mut self.columns[at], launch.duration_ns());
         if !launch.complete {
@@ -109,7 +111,7 @@ impl Series {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::simulated::{of_records, parent};
+    use crate::measure::simulated::{of_records, parent};
     use skprof_formats::data::{GapCause, Window};
 
     #[test]
@@ -119,7 +121,7 @@ mod tests {
             of_records(spans.map(|(_, from_ns, to_ns)| parent(0, (0, 1), from_ns, to_ns)));
         let window =
             |(index, from_ns, to_ns)| Window { index, from_ns, to_ns: Some(to_ns), records: 1 };
-        recording.windows = spans.map(window).into();
+        recording.header.windows = spans.map(window).into();
         let mut series = Series::new(&recording, 4);
         assert_eq!([1_000, 1_099, 9_000, 9_100].map(|ns| series.column(ns)), [0, 1, 2, 3]);
         series.mark(&Gap {

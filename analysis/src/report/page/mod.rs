@@ -8,10 +8,10 @@ use skprof_formats::data::printable;
 
 use super::Samples;
 use super::sample::MOST_NODES;
-use crate::analysis::Distribution;
-use crate::analysis::summary::rows::{Stats, Summary};
-use crate::analysis::units::count;
 use crate::compare::{Comparison, Verdict};
+use crate::measure::Distribution;
+use crate::summary::rows::{Stats, Summary};
+use skprof_formats::units::count;
 
 /// The most that a report weighs.
 const MOST_BYTES: usize = 5_000_000;
@@ -158,9 +158,9 @@ impl Page {
             for row in &mut diff.rows {
                 row.nodes.sort_by_key(|node| Reverse(node.change.change_ns.unsigned_abs()));
                 cuts.cut("compared nodes of a superkernel", &mut row.nodes, nodes);
-                row.replaced
-                    .iter_mut()
-                    .for_each(|it| cuts.cut("replaced operators", &mut it.operators, nodes));
+                if let Some(replaced) = &mut row.replaced {
+                    cuts.cut("replaced operators", &mut replaced.operators, nodes);
+                }
             }
         }
     }
