@@ -11,7 +11,7 @@ use skprof_formats::data::UnrecordedCause;
 use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, ForkLocal, lock};
-use crate::recorder::{Gate, Log, LogLevel, LogSink, PATIENCE, Recorder, Registry, Settings};
+use crate::recorder::{Gate, Log, LogLevel, LogSink, Recorder, Registry, STUCK_AFTER, Settings};
 
 static PROCESS: ForkLocal<Process> = ForkLocal::new();
 /// Whether host events are wanted.
@@ -87,7 +87,7 @@ impl Process {
                     *slot = logger;
                     break Ok(());
                 }
-                Err(TryLockError::WouldBlock) if since.elapsed() < PATIENCE => {
+                Err(TryLockError::WouldBlock) if since.elapsed() < STUCK_AFTER => {
                     std::thread::sleep(Duration::from_micros(100))
                 }
                 Err(_) => {
@@ -112,7 +112,7 @@ impl Process {
     }
 
     fn take_turn(&self) -> Result<std::sync::MutexGuard<'_, String>, Error> {
-        os::lock_within(&self.turn, 4 * PATIENCE).ok_or_else(|| {
+        os::lock_within(&self.turn, 4 * STUCK_AFTER).ok_or_else(|| {
             Error::new(ErrorKind::Timeout, "another thread is still starting or stopping skprof")
         })
     }

@@ -9,20 +9,20 @@
 use std::sync::Arc;
 
 use super::Recorder;
-use super::session::Session;
-use super::station::Station;
+use super::device_handle::DeviceHandle;
+use super::device_recorder::DeviceRecorder;
 use crate::device::{Buffer, Ending, Thread};
 use crate::os::lock;
 
 impl Recorder {
-    fn station_with_buffer(&self, device: i32) -> Option<(Arc<Station>, Arc<Buffer>)> {
-        let station = self.station(device)?;
-        let buffer = lock(&station.buffer).clone()?;
-        Some((station, buffer))
+    fn handle_with_buffer(&self, device: i32) -> Option<(Arc<DeviceHandle>, Arc<Buffer>)> {
+        let handle = self.handle(device)?;
+        let buffer = lock(&handle.buffer).clone()?;
+        Some((handle, buffer))
     }
 
     fn buffers(&self) -> Vec<Arc<Buffer>> {
-        self.stations().iter().filter_map(|station| lock(&station.buffer).clone()).collect()
+        self.handles().iter().filter_map(|handle| lock(&handle.buffer).clone()).collect()
     }
 
     /// Lets every device fall back on the calling thread's context.
@@ -39,30 +39,30 @@ impl Recorder {
     /// Drains a device that may close with the context that this thread is about to end. In a
     /// reset, only this thread can still use it.
     pub fn before_context_ends(&self, device: i32, ending: Ending) {
-        let Some((station, buffer)) = self.station_with_buffer(device) else { return };
+        let Some((handle, buffer)) = self.handle_with_buffer(device) else { return };
         self.forward_host_events(false);
         // A job that needs no device, so that the events are in before the files are finished.
-        let queue_is_done = station.worker.submit(|_| ()).wait();
+        let queue_is_done = handle.worker.submit(|_| ()).wait();
         let drained = queue_is_done
-            .and_then(|()| station.worker.borrow(|session| session.drain_before(ending)))
+            .and_then(|()| handle.worker.borrow(|recorder| recorder.drain_before(ending)))
             .and_then(|is_drained| match is_drained {
                 true => Ok(()),
                 // Making a context during a reset might block. On our thread, we can stop waiting.
-                false => station.worker.submit(Session::drain_through_new_context).wait(),
+                false => handle.worker.submit(DeviceRecorder::drain_through_new_context).wait(),
             });
-        if station.outcome(drained).is_err() {
-            station.abandon(&buffer);
+        if handle.outcome(drained).is_err() {
+            handle.abandon(&buffer);
             let _ = self.write_meta(false);
         }
     }
 
     /// Goes on through another context if the device still has one, or else finishes its files.
     pub fn after_context_ended(&self, device: i32, ending: Ending) {
-        let Some((station, buffer)) = self.station_with_buffer(device) else { return };
+        let Some((handle, buffer)) = self.handle_with_buffer(device) else { return };
         buffer.contexts.end(ending);
-        let goes_on = station.outcome(station.worker.submit(Session::resume_or_retire).wait());
+        let goes_on = handle.outcome(handle.worker.submit(DeviceRecorder::resume_or_retire).wait());
         if !matches!(goes_on, Ok(true)) {
-            station.abandon(&buffer);
+            handle.abandon(&buffer);
             let _ = self.write_meta(false);
         }
     }
@@ -70,7 +70,7 @@ impl Recorder {
     /// The runtime has refused to destroy a context, as it does the default one.
     #[cfg(skprof_preload)]
     pub fn context_lives_on(&self, device: i32, context: crate::device::Context) {
-        if let Some((_, buffer)) = self.station_with_buffer(device) {
+        if let Some((_, buffer)) = self.handle_with_buffer(device) {
             buffer.contexts.add_live(context);
             buffer.contexts.cancel(Ending::Destroy(context));
         }
@@ -91,18 +91,18 @@ impl Recorder {
 
     /// A closed device is about to be opened, so any buffer that we still have there is gone.
     pub fn before_device_opens(&self, device: i32) {
-        if let Some((station, buffer)) = self.station_with_buffer(device) {
-            station.abandon(&buffer);
+        if let Some((handle, buffer)) = self.handle_with_buffer(device) {
+            handle.abandon(&buffer);
         }
     }
 
     /// The buffer of `device`, which must be the calling thread's, if it certainly still exists.
     pub(super) fn live_buffer(&self, device: i32) -> Option<Arc<Buffer>> {
-        let (station, buffer) = self.station_with_buffer(device)?;
+        let (handle, buffer) = self.handle_with_buffer(device)?;
         // Unless we would have heard of the device opening anew, only an old context can show
         // that it never closed.
         if !self.driver.reports_device_states() && !buffer.is_reachable(Thread::Borrowed) {
-            station.abandon(&buffer);
+            handle.abandon(&buffer);
             return None;
         }
         if let Ok(context) = self.driver.current_context() {

@@ -1,10 +1,10 @@
 //! The live feed: validated batches for subscribers, who can never hold up a drain.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
 use skprof_formats::data::Record;
 
 use crate::error::{Error, ErrorKind};
@@ -65,34 +65,48 @@ impl Subscription {
     }
 }
 
+/// Our end of a subscription.
+struct Subscriber {
+    queue: Sender<LiveBatch>,
+    missed: Arc<Missed>,
+}
+
+impl Subscriber {
+    /// Queues a batch, or counts it as missed. False if the subscription has been dropped.
+    fn offer(&self, batch: &LiveBatch) -> bool {
+        match self.queue.try_send(batch.clone()) {
+            Ok(()) => true,
+            Err(TrySendError::Disconnected(_)) => false,
+            Err(TrySendError::Full(_)) => {
+                self.missed.batches.fetch_add(1, Relaxed);
+                self.missed.records.fetch_add(batch.records.len() as u64, Relaxed);
+                true
+            }
+        }
+    }
+}
+
 /// The subscribers.
 #[derive(Default)]
-pub struct Feed(Mutex<Vec<(SyncSender<LiveBatch>, Arc<Missed>)>>);
+pub struct Feed(Mutex<Vec<Subscriber>>);
 
 impl Feed {
     /// Adds a queue with room for so many batches.
     pub fn subscribe(&self, capacity: usize) -> Subscription {
-        let ((sender, queue), missed) = (mpsc::sync_channel(capacity), Arc::<Missed>::default());
-        lock(&self.0).push((sender, missed.clone()));
-        Subscription { queue, missed }
+        let (sender, receiver) = bounded(capacity);
+        let missed = Arc::<Missed>::default();
+        lock(&self.0).push(Subscriber { queue: sender, missed: missed.clone() });
+        Subscription { queue: receiver, missed }
     }
 
     /// Offers records to every queue.
     pub fn publish(&self, device: i32, records: &[Record]) {
-        let mut batch = None;
-        lock(&self.0).retain(|(sender, missed)| {
-            match sender.try_send(
-                batch.get_or_insert_with(|| LiveBatch { device, records: records.into() }).clone(),
-            ) {
-                Ok(()) => true,
-                Err(TrySendError::Disconnected(_)) => false,
-                Err(TrySendError::Full(_)) => {
-                    missed.batches.fetch_add(1, Relaxed);
-                    missed.records.fetch_add(records.len() as u64, Relaxed);
-                    true
-                }
-            }
-        });
+        let mut subscribers = lock(&self.0);
+        if subscribers.is_empty() {
+            return;
+        }
+        let batch = LiveBatch { device, records: records.into() };
+        subscribers.retain(|subscriber| subscriber.offer(&batch));
     }
 
     /// Ends every subscription.

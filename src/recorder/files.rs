@@ -8,7 +8,7 @@ use skprof_formats::data::{Chip, DeviceInfo, FileError, GapCause, Record};
 use skprof_formats::{capture, layout, trace};
 
 use super::folder::{Folder, GrowingFile};
-use super::registry::Mirror;
+use super::registry::NamesCopy;
 use super::shared::Shared;
 
 /// Capture bytes to gather for one write.
@@ -40,7 +40,7 @@ pub struct Files {
     shared: Arc<Shared>,
     chip: Chip,
     device: DeviceInfo,
-    mirror: Mirror,
+    names_copy: NamesCopy,
     /// Takes everything but records, which go through [`Self::add`].
     pub capture: capture::Encoder,
     capture_file: GrowingFile,
@@ -67,7 +67,7 @@ impl Files {
             shared,
             chip,
             device,
-            mirror: Mirror::default(),
+            names_copy: NamesCopy::default(),
             capture,
             capture_file,
             trace,
@@ -78,7 +78,7 @@ impl Files {
 
     /// Learns the names that have been registered since the last call.
     pub fn update_names(&mut self) {
-        if let Some(added) = self.mirror.update(&self.shared.registry) {
+        if let Some(added) = self.names_copy.update(&self.shared.registry) {
             self.capture.names(&added);
             self.trace.iter_mut().for_each(|(encoder, _)| encoder.forget_names());
         }
@@ -94,7 +94,7 @@ impl Files {
         while self
             .trace
             .as_mut()
-            .is_some_and(|(encoder, _)| encoder.fill(&mut records, &self.mirror.names))
+            .is_some_and(|(encoder, _)| encoder.fill(&mut records, &self.names_copy.names))
         {
             self.write_trace()?;
         }
@@ -171,7 +171,7 @@ impl Files {
         folder.replace(&layout::capture(self.device.id), |out| {
             let mut encoder =
                 capture::Encoder::new(self.chip, &self.shared.process(), &self.device);
-            encoder.names(&self.mirror.names);
+            encoder.names(&self.names_copy.names);
             out.write_all(&std::mem::take(encoder.ready()))?;
             self.capture_file.copy_from(mark.capture, out, progress)?;
             notes(&mut encoder);

@@ -3,8 +3,9 @@
 //! Calls from the application queue jobs for those threads and wait for them within bounds. They
 //! hold no lock meanwhile, so a registration never waits for a drain.
 
-mod clerk;
+mod device_handle;
 mod device_life;
+mod device_recorder;
 mod drain;
 mod feed;
 mod files;
@@ -12,23 +13,20 @@ mod folder;
 mod host;
 mod ledger;
 mod log;
+mod meta_writer;
 mod output;
 mod profiler;
 mod registration;
 mod registry;
-mod runs;
-mod session;
 mod settings;
 mod setup;
 mod shared;
 #[cfg(feature = "cli")]
 pub mod simulation;
-mod station;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod trigger;
 mod unrecorded;
-mod warm_up;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -45,18 +43,18 @@ pub use registration::register_names;
 pub use registration::{Node, register};
 pub use registry::{NO_MODEL, Registry};
 pub use settings::{Settings, Start};
-pub use worker::PATIENCE;
+pub use worker::STUCK_AFTER;
 
 use skprof_formats::meta::DeviceMeta;
 
 use crate::device::{Driver, ProfilerCommand};
 use crate::error::Error;
 use crate::os::lock;
-use clerk::{Clerk, Stations};
-use session::Session;
+use device_handle::DeviceHandle;
+use device_recorder::DeviceRecorder;
+use meta_writer::{DeviceHandles, MetaWriter};
 use shared::Shared;
-use station::Station;
-use worker::{Pending, Pulse, Worker};
+use worker::{Heartbeat, PendingJob, Worker};
 
 /// Who wants a window open, apart from the profiler. It is open while anyone does.
 #[derive(Clone, Copy)]
@@ -70,7 +68,7 @@ pub enum Holder {
 #[derive(Default)]
 struct Control {
     held: [bool; 2],
-    runs: runs::Runs,
+    runs: profiler::ProfilerRuns,
     deliveries: BTreeMap<u64, profiler::Delivery>,
     closed: bool,
 }
@@ -88,12 +86,12 @@ pub struct Recorder {
     /// The settings, the folder, the feed and host events.
     pub shared: Arc<Shared>,
     driver: Arc<dyn Driver>,
-    /// Taken before `stations` where both are.
+    /// Taken before `handles` where both are.
     control: Mutex<Control>,
-    stations: Stations,
+    handles: DeviceHandles,
     setup_turn: Mutex<()>,
-    clerk: Worker<Clerk>,
-    watch: OnceLock<Worker<trigger::Watch>>,
+    meta_writer: Worker<MetaWriter>,
+    trigger_watcher: OnceLock<Worker<trigger::TriggerWatcher>>,
 }
 
 impl Recorder {
@@ -107,7 +105,7 @@ impl Recorder {
     ) -> Result<Arc<Self>, Error> {
         let folder = folder::Folder::claim(
             &settings.folder,
-            &clerk::blank_meta(&settings, settings.process.clone()).to_json(),
+            &meta_writer::blank_meta(&settings, settings.process.clone()).to_json(),
         )
         .map_err(Error::of_file)?;
         let from_launch = settings.start == Start::Launch;
@@ -123,29 +121,29 @@ impl Recorder {
             disk_spent: 0.into(),
             unrecorded: Default::default(),
         });
-        let stations = Stations::default();
-        let clerk = Worker::spawn(
+        let handles = DeviceHandles::default();
+        let meta_writer = Worker::spawn(
             "skprof-clerk".into(),
-            Pulse::default(),
-            Clerk::new(shared.clone(), stations.clone()),
+            Heartbeat::default(),
+            MetaWriter::new(shared.clone(), handles.clone()),
         )?;
         let control = Mutex::new(Control { held: [from_launch, false], ..Control::default() });
         let recorder = Arc::new(Self {
             shared,
             driver,
             control,
-            stations,
+            handles,
             setup_turn: Mutex::default(),
-            clerk,
-            watch: OnceLock::new(),
+            meta_writer,
+            trigger_watcher: OnceLock::new(),
         });
         if !from_launch {
-            let watch = Worker::spawn(
+            let trigger_watcher = Worker::spawn(
                 "skprof-trigger".into(),
-                Pulse::default(),
-                trigger::Watch::new(Arc::downgrade(&recorder)),
+                Heartbeat::default(),
+                trigger::TriggerWatcher::new(Arc::downgrade(&recorder)),
             )?;
-            recorder.watch.get_or_init(|| watch);
+            recorder.trigger_watcher.get_or_init(|| trigger_watcher);
         }
         recorder.update_windows().map(|()| recorder)
     }
@@ -157,21 +155,21 @@ impl Recorder {
 
     /// Each device with what it has recorded and lost.
     pub fn devices(&self) -> Vec<DeviceMeta> {
-        self.stations().iter().map(|station| station.meta()).collect()
+        self.handles().iter().map(|handle| handle.meta()).collect()
     }
 
-    fn stations(&self) -> Vec<Arc<Station>> {
-        lock(&self.stations).clone()
+    fn handles(&self) -> Vec<Arc<DeviceHandle>> {
+        lock(&self.handles).clone()
     }
 
-    fn station(&self, device: i32) -> Option<Arc<Station>> {
-        lock(&self.stations).iter().find(|station| station.info.id == device).cloned()
+    fn handle(&self, device: i32) -> Option<Arc<DeviceHandle>> {
+        lock(&self.handles).iter().find(|handle| handle.info.id == device).cloned()
     }
 
-    fn stations_of(&self, devices: &runs::Devices) -> Vec<Arc<Station>> {
-        lock(&self.stations)
+    fn handles_of(&self, devices: &profiler::Devices) -> Vec<Arc<DeviceHandle>> {
+        lock(&self.handles)
             .iter()
-            .filter(|station| devices.include(station.info.logical_id))
+            .filter(|handle| devices.include(handle.info.logical_id))
             .cloned()
             .collect()
     }
@@ -179,48 +177,45 @@ impl Recorder {
     /// Runs a job on several dump threads at once.
     fn ask_each<T: Send + 'static>(
         &self,
-        stations: &[Arc<Station>],
-        job: impl FnOnce(&mut Session) -> Result<T, Error> + Clone + Send + 'static,
+        handles: &[Arc<DeviceHandle>],
+        job: impl FnOnce(&mut DeviceRecorder) -> Result<T, Error> + Clone + Send + 'static,
     ) -> Vec<Result<T, Error>> {
-        wait_for(
-            stations,
-            stations.iter().map(|station| station.worker.submit(job.clone())).collect(),
-        )
+        wait_for(handles, handles.iter().map(|handle| handle.worker.submit(job.clone())).collect())
     }
 
     /// The same, keeping only the first failure.
     fn on_each(
         &self,
-        stations: &[Arc<Station>],
-        job: fn(&mut Session) -> Result<(), Error>,
+        handles: &[Arc<DeviceHandle>],
+        job: fn(&mut DeviceRecorder) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.ask_each(stations, job).into_iter().collect()
+        self.ask_each(handles, job).into_iter().collect()
     }
 
     fn forward_host_events(&self, stopped: bool) {
-        clerk::forward_host_events(&self.shared, &self.stations(), stopped);
+        meta_writer::forward_host_events(&self.shared, &self.handles(), stopped);
     }
 
     fn write_meta(&self, finished: bool) -> Result<(), Error> {
-        self.clerk.submit(move |clerk| clerk.write(finished)).wait().flatten()
+        self.meta_writer.submit(move |meta_writer| meta_writer.write(finished)).wait().flatten()
     }
 
     /// Makes each device's window agree with who wants one.
     fn update_windows(&self) -> Result<(), Error> {
         // Jobs are queued under the lock, so that the last word reaches each device last.
         let control = lock(&self.control);
-        let (start, stations) = (self.shared.settings.start, self.stations());
+        let (start, handles) = (self.shared.settings.start, self.handles());
         let recording = control.wants_window(start, None);
         if self.shared.host.set_recording(recording) && !recording {
             self.forward_host_events(true);
         }
-        let pending = stations.iter().map(|station| {
-            let open = control.wants_window(start, station.info.logical_id);
-            station.worker.submit(move |session| session.set_window(open))
+        let pending = handles.iter().map(|handle| {
+            let open = control.wants_window(start, handle.info.logical_id);
+            handle.worker.submit(move |recorder| recorder.set_window(open))
         });
         let pending = pending.collect();
         drop(control);
-        wait_for(&stations, pending).into_iter().collect()
+        wait_for(&handles, pending).into_iter().collect()
     }
 
     /// Asks for a window, or stops asking. When one closes, its files are whole.
@@ -235,51 +230,51 @@ impl Recorder {
     /// Gives the process a rank, in `sk_meta.json` and in every capture.
     pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
         lock(&self.shared.process).rank = Some(rank);
-        let restated = self.on_each(&self.stations(), |session| session.output.restate_identity());
+        let restated = self.on_each(&self.handles(), |recorder| recorder.output.restate_identity());
         restated.and(self.write_meta(false))
     }
 
     /// Writes all that the devices have announced.
     pub fn flush(&self) -> Result<(), Error> {
-        self.everywhere(Session::flush)
+        self.everywhere(DeviceRecorder::flush)
     }
 
     /// Reads and then empties every slot. No kernel may be running.
     pub fn empty_slots(&self) -> Result<(), Error> {
-        self.everywhere(Session::empty_slots)
+        self.everywhere(DeviceRecorder::empty_slots)
     }
 
     /// Saves a raw image of each device's buffer.
     pub fn save_images(&self) -> Result<(), Error> {
-        self.everywhere(Session::save_image)
+        self.everywhere(DeviceRecorder::save_image)
     }
 
-    fn everywhere(&self, job: fn(&mut Session) -> Result<(), Error>) -> Result<(), Error> {
+    fn everywhere(&self, job: fn(&mut DeviceRecorder) -> Result<(), Error>) -> Result<(), Error> {
         self.offer_callers_context();
         self.forward_host_events(false);
-        self.on_each(&self.stations(), job).and(self.write_meta(false))
+        self.on_each(&self.handles(), job).and(self.write_meta(false))
     }
 
     /// Drains every device's tail and makes no further device call, until one is set up anew.
     pub fn retire_devices(&self) -> Result<(), Error> {
         self.offer_callers_context();
         self.forward_host_events(false);
-        let stations = self.stations();
+        let handles = self.handles();
         // They stay in place meanwhile, so that a reset on another thread waits for this drain.
-        let buffers: Vec<_> = stations
+        let buffers: Vec<_> = handles
             .iter()
-            .filter_map(|station| Some((station, lock(&station.buffer).clone()?)))
+            .filter_map(|handle| Some((handle, lock(&handle.buffer).clone()?)))
             .collect();
-        let retired = self.on_each(&stations, Session::retire);
-        buffers.iter().for_each(|(station, buffer)| station.withdraw(buffer));
+        let retired = self.on_each(&handles, DeviceRecorder::retire);
+        buffers.iter().for_each(|(handle, buffer)| handle.withdraw(buffer));
         retired.and(self.write_meta(false))
     }
 
     /// Finishes every file and ends every thread. Buffers stay, since built graphs write to them.
     pub fn shutdown(&self) -> Result<(), Error> {
-        if let Some(watch) = self.watch.get() {
-            let _ = watch.submit(trigger::Watch::finish).wait();
-            watch.quit();
+        if let Some(trigger_watcher) = self.trigger_watcher.get() {
+            let _ = trigger_watcher.submit(trigger::TriggerWatcher::finish).wait();
+            trigger_watcher.quit();
         }
         self.offer_callers_context();
         lock(&self.control).closed = true;
@@ -288,20 +283,20 @@ impl Recorder {
         self.follow_profiler(ProfilerCommand::Finalize, Path::new(""));
         let retired = self.retire_devices();
         let finished = self.write_meta(true);
-        self.stations().iter().for_each(|station| station.worker.quit());
-        self.clerk.quit();
+        self.handles().iter().for_each(|handle| handle.worker.quit());
+        self.meta_writer.quit();
         self.shared.feed.close();
         closed.and(retired).and(finished)
     }
 }
 
 fn wait_for<T>(
-    stations: &[Arc<Station>],
-    pending: Vec<Pending<Result<T, Error>>>,
+    handles: &[Arc<DeviceHandle>],
+    pending: Vec<PendingJob<Result<T, Error>>>,
 ) -> Vec<Result<T, Error>> {
-    stations
+    handles
         .iter()
         .zip(pending)
-        .map(|(station, pending)| station.outcome(pending.wait()).flatten())
+        .map(|(handle, pending)| handle.outcome(pending.wait()).flatten())
         .collect()
 }

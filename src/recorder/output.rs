@@ -14,7 +14,7 @@ use super::ledger::Ledger;
 use super::log::LogLevel;
 use super::settings::MAX_SLOT_KIB;
 use super::shared::Shared;
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 use crate::error::Error;
 
 /// A device's output. It outlives the device's resets.
@@ -24,7 +24,7 @@ pub struct Output {
     /// The device.
     pub device: DeviceInfo,
     /// Shows callers that the drain is alive.
-    pub pulse: Pulse,
+    pub heartbeat: Heartbeat,
     files: Files,
     ledger: Ledger,
     /// Where the part that the next profiler run gets begins, and the gaps that reach into it.
@@ -47,7 +47,7 @@ impl Output {
         shared: Arc<Shared>,
         chip: Chip,
         device: DeviceInfo,
-        pulse: Pulse,
+        heartbeat: Heartbeat,
     ) -> Result<Self, FileError> {
         let mut files = Files::create(shared.clone(), chip, device.clone())?;
         files.capture.host_events(&shared.host.thread_names());
@@ -55,7 +55,7 @@ impl Output {
         Ok(Self {
             shared,
             device,
-            pulse,
+            heartbeat,
             files,
             ledger: Ledger::default(),
             section,
@@ -134,7 +134,7 @@ impl Output {
 
     /// Takes consecutive records of one core, and empties the list.
     pub fn deliver(&mut self, records: &mut Vec<Record>) {
-        self.pulse.beat();
+        self.heartbeat.beat();
         if self.is_open() && !records.is_empty() {
             // The gap goes first, so that no crash can leave the records after it without it.
             self.files.capture.gaps(self.ledger.add(records).as_slice());
@@ -327,7 +327,7 @@ impl Output {
             .window()
             .map(|window| Window { records: tally.records.saturating_sub(earlier), ..window });
         tally.windows.extend(open);
-        self.files.copy_since(self.section.0, folder, &|| self.pulse.beat(), |capture| {
+        self.files.copy_since(self.section.0, folder, &|| self.heartbeat.beat(), |capture| {
             capture.gaps(
                 &[self.section.1.clone(), self.ledger.placed_gaps(), self.ledger.unclosed_gaps()]
                     .concat(),

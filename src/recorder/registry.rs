@@ -83,13 +83,13 @@ impl Registry {
 
 /// A thread's own copy of the tables.
 #[derive(Default)]
-pub struct Mirror {
+pub struct NamesCopy {
     /// The tables as of the last update.
     pub names: Names,
     seen: usize,
 }
 
-impl Mirror {
+impl NamesCopy {
     /// Catches up, and returns what is new.
     pub fn update(&mut self, registry: &Registry) -> Option<Names> {
         let fresh: Vec<_> = {
@@ -161,16 +161,16 @@ mod tests {
     }
 
     #[test]
-    fn registering_again_replaces_and_a_mirror_sees_only_what_changed() {
-        let (registry, mut mirror) = (Registry::default(), Mirror::default());
+    fn registering_again_replaces_and_a_copy_sees_only_what_changed() {
+        let (registry, mut names_copy) = (Registry::default(), NamesCopy::default());
         let model = registry.model_index(&Name::new("m"));
         registry.register(model, named(1, "old"));
         registry.register(model, named(2, "other"));
-        assert!(mirror.update(&registry).is_some());
+        assert!(names_copy.update(&registry).is_some());
         registry.register(model, named(2, "other"));
-        assert!(mirror.update(&registry).is_none());
+        assert!(names_copy.update(&registry).is_none());
         registry.register(model, named(1, "new"));
-        assert_eq!(mirror.update(&registry).unwrap().models[&0].superkernels.len(), 1);
-        assert_eq!([1, 2].map(|id| mirror.names.superkernel_label(0, id)), ["new", "other"]);
+        assert_eq!(names_copy.update(&registry).unwrap().models[&0].superkernels.len(), 1);
+        assert_eq!([1, 2].map(|id| names_copy.names.superkernel_label(0, id)), ["new", "other"]);
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use skprof_formats::data::{Chip, DeviceInfo, STOCK_SLOT_VARIABLE};
 
-use super::station::Station;
-use super::worker::PATIENCE;
+use super::device_handle::DeviceHandle;
+use super::worker::STUCK_AFTER;
 use super::{Recorder, drain};
 use crate::device::{Buffer, DeviceIds};
 use crate::error::{Error, ErrorKind};
@@ -27,7 +27,7 @@ impl Recorder {
         if let Some(buffer) = self.live_buffer(device) {
             return Ok(buffer);
         }
-        let _turn = os::lock_within(&self.setup_turn, 4 * PATIENCE).ok_or_else(|| {
+        let _turn = os::lock_within(&self.setup_turn, 4 * STUCK_AFTER).ok_or_else(|| {
             Error::new(ErrorKind::Timeout, "another thread is stuck setting up a buffer")
         })?;
         self.live_buffer(device).map_or_else(|| self.set_up(device), Ok)
@@ -81,10 +81,10 @@ impl Recorder {
             slot_variable: (settings.slot_variable != STOCK_SLOT_VARIABLE)
                 .then(|| settings.slot_variable.into()),
         };
-        let station = self
-            .station(device)
-            .map_or_else(|| Station::start(self.shared.clone(), chip, info).map(Arc::new), Ok);
-        let station = station.inspect_err(|_| buffer.free_unused())?;
+        let handle = self
+            .handle(device)
+            .map_or_else(|| DeviceHandle::start(self.shared.clone(), chip, info).map(Arc::new), Ok);
+        let handle = handle.inspect_err(|_| buffer.free_unused())?;
 
         let attached = {
             // A window that opens or closes now must reach this device, and after the buffer has.
@@ -94,20 +94,20 @@ impl Recorder {
                 buffer.free_unused();
                 return Err(Error::new(ErrorKind::Disabled, "skprof has shut down"));
             }
-            let mut stations = lock(&self.stations);
-            if let Err(at) = stations.binary_search_by_key(&device, |station| station.info.id) {
-                stations.insert(at, station.clone());
+            let mut handles = lock(&self.handles);
+            if let Err(at) = handles.binary_search_by_key(&device, |handle| handle.info.id) {
+                handles.insert(at, handle.clone());
             }
             let (its_buffer, open, in_run) = (
                 buffer.clone(),
                 control.wants_window(settings.start, logical_id),
                 control.runs.cover(logical_id),
             );
-            station.worker.submit(move |session| {
+            handle.worker.submit(move |recorder| {
                 if in_run {
-                    session.begin_profiler_run();
+                    recorder.begin_profiler_run();
                 }
-                session.attach(its_buffer, open)
+                recorder.attach(its_buffer, open)
             })
         };
         if !attached.is_queued() {
@@ -115,9 +115,9 @@ impl Recorder {
             return Err(Error::new(ErrorKind::Timeout, "its dump thread is stuck"));
         }
         // Slots must be armed before the first launch. Polls retry what fails, and state the gap.
-        let _ = station.outcome(attached.wait());
+        let _ = handle.outcome(attached.wait());
         self.shared.host.gate.set_calls_are_useful(true);
-        *lock(&station.buffer) = Some(buffer.clone());
+        *lock(&handle.buffer) = Some(buffer.clone());
         Ok(buffer)
     }
 }

@@ -17,7 +17,7 @@ pub struct Rig {
 }
 
 /// A workload's graphs, built for one device.
-pub struct Built {
+pub struct BuiltGraphs {
     /// The device's cores.
     pub cores: Cores,
     /// Each superkernel's patched args, by model and position.
@@ -54,7 +54,7 @@ impl Rig {
         workload: &Workload,
         kernel: Kernel,
         visibility: Visibility,
-    ) -> Result<Built, Error> {
+    ) -> Result<BuiltGraphs, Error> {
         self.machine.set_device(device).map_err(|code| {
             Error::new(ErrorKind::NoDevice, format!("there is no device {device} (error {code})"))
         })?;
@@ -69,7 +69,7 @@ impl Rig {
                 Some(args),
             )
         })?;
-        Ok(Built { cores: Cores::new(self.machine.clone(), kernel, visibility), args })
+        Ok(BuiltGraphs { cores: Cores::new(self.machine.clone(), kernel, visibility), args })
     }
 }
 
@@ -114,7 +114,7 @@ fn compile(
         .collect()
 }
 
-impl Built {
+impl BuiltGraphs {
     /// Runs a launch, and tells `stored` of each event that is not known to be dropped.
     pub fn run(&mut self, launch: &Launch, stored: impl FnMut(&Event)) {
         self.cores.run(

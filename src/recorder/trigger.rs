@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use skprof_formats::trigger::{self, MAX_DURATION_MS, Reply, Request, Written};
 
-use super::worker::Duty;
+use super::worker::Routine;
 use super::{Holder, Recorder};
 use crate::os;
 
@@ -25,13 +25,13 @@ enum Phase {
 }
 
 /// Watches the output folder for a request.
-pub struct Watch {
+pub struct TriggerWatcher {
     recorder: Weak<Recorder>,
     phase: Phase,
 }
 
-impl Watch {
-    /// A watch that serves `recorder`.
+impl TriggerWatcher {
+    /// A watcher that serves `recorder`.
     pub fn new(recorder: Weak<Recorder>) -> Self {
         Self { recorder, phase: Phase::Watching }
     }
@@ -42,14 +42,14 @@ impl Watch {
             (std::mem::replace(&mut self.phase, Phase::Watching), self.recorder.upgrade())
         {
             let closed = recorder.hold(Holder::Trigger, false).and_then(|()| recorder.flush());
-            let written = recorder.ask_each(&recorder.stations(), |session| {
-                let (window, loss) = if session.is_attached() {
-                    session.output.latest_window()
+            let written = recorder.ask_each(&recorder.handles(), |recorder| {
+                let (window, loss) = if recorder.is_attached() {
+                    recorder.output.latest_window()
                 } else {
                     Default::default()
                 };
                 Ok(Written {
-                    id: session.output.device.id,
+                    id: recorder.output.device.id,
                     window: window.map(|it| it.index),
                     records: window.map_or(0, |it| it.records),
                     loss,
@@ -83,7 +83,7 @@ fn take_request(recorder: &Recorder) -> Option<Phase> {
         .then(|| Phase::Waiting(request, Instant::now() + lead))
 }
 
-impl Duty for Watch {
+impl Routine for TriggerWatcher {
     fn tick(&mut self) -> Duration {
         let Some(recorder) = self.recorder.upgrade() else { return ROUND };
         match self.phase {

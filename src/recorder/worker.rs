@@ -1,201 +1,286 @@
 //! A thread that owns some state, does its routine, and runs jobs that callers wait for.
 //!
 //! Device calls and disk writes happen on workers, so that a caller can stop waiting for one that
-//! never returns. A caller waits for as long as the worker shows a pulse, up to a limit.
+//! never returns. A caller waits for as long as the worker shows a heartbeat, up to a limit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
+
+// These channels are safe across a fork. All that a bounded one locks is its own, and a child
+// forgets the parent's channels. The crate's thread-locals only cache the thread's own handle and
+// id. Its `tick` channel does take process-wide locks, through `AtomicCell`: never use that one.
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded};
 
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
-/// A worker with no pulse for this long is taken to be stuck.
-pub const PATIENCE: Duration = Duration::from_secs(5);
+/// A worker with no heartbeat for this long is taken to be stuck.
+pub const STUCK_AFTER: Duration = Duration::from_secs(5);
 /// The longest wait for one that is making progress.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const QUEUE: usize = 256;
+/// How often a caller that waits looks at the heartbeat.
+const HEARTBEAT_CHECK_INTERVAL: Duration = Duration::from_millis(200);
+/// Keeps a routine that panics every time from flooding the log.
+const REST_AFTER_PANIC: Duration = Duration::from_secs(1);
+const MOST_QUEUED_JOBS: usize = 256;
 
 /// When a worker last got something done.
 #[derive(Clone, Default)]
-pub struct Pulse(Arc<AtomicU64>);
+pub struct Heartbeat(Arc<AtomicU64>);
 
-impl Pulse {
+impl Heartbeat {
     /// Shows progress.
     pub fn beat(&self) {
         self.0.store(os::host_clock_ns(), Relaxed);
     }
 
     fn has_stopped(&self) -> bool {
-        os::host_clock_ns().saturating_sub(self.0.load(Relaxed)) > PATIENCE.as_nanos() as u64
+        let silent_ns = os::host_clock_ns().saturating_sub(self.0.load(Relaxed));
+        Duration::from_nanos(silent_ns) > STUCK_AFTER
+    }
+
+    /// Whether a caller that began to wait at `since` should go on waiting.
+    fn is_worth_waiting_for(&self, since: Instant) -> bool {
+        !self.has_stopped() && since.elapsed() < LONGEST_WAIT
     }
 }
 
-/// The state of a worker.
-pub trait Duty: Send + 'static {
+/// What a worker's state does when nobody asks for anything.
+pub trait Routine: Send + 'static {
     /// Does the routine, and says how long to rest.
     fn tick(&mut self) -> Duration;
     /// Follows each job.
     fn after_job(&mut self) {}
-    /// Follows a panic in the routine or in a job.
+    /// Follows a panic in the routine or in a job, on whichever thread that ran.
     fn after_panic(&mut self) {}
 }
 
-enum Order<S> {
-    Run(Box<dyn FnOnce(&mut S) + Send>),
+type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
+
+enum Message<S> {
+    Job(Job<S>),
     Quit,
 }
 
-struct Desk<S> {
+/// A worker's state, which another thread may borrow.
+struct LendableState<S> {
     state: Mutex<S>,
     /// Another thread wants the state, and a busy worker would never let go of it.
-    wanted: AtomicBool,
+    is_wanted: AtomicBool,
 }
 
 /// The handle of a worker.
 pub struct Worker<S> {
     name: Arc<str>,
-    orders: SyncSender<Order<S>>,
-    desk: Arc<Desk<S>>,
-    pulse: Pulse,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    queue: Sender<Message<S>>,
+    lendable: Arc<LendableState<S>>,
+    heartbeat: Heartbeat,
+    thread: Thread,
+    join_handle: Mutex<Option<JoinHandle<()>>>,
 }
 
 /// A job's result, to be waited for.
-pub struct Pending<T> {
-    name: Arc<str>,
+pub struct PendingJob<T> {
+    worker_name: Arc<str>,
     result: Receiver<T>,
-    queued: bool,
-    pulse: Pulse,
+    is_queued: bool,
+    heartbeat: Heartbeat,
     since: Instant,
 }
 
-impl<S: Duty> Worker<S> {
-    /// Starts the thread. `state` should beat `pulse` during long work.
-    pub fn spawn(name: String, pulse: Pulse, state: S) -> Result<Self, Error> {
-        let (orders, inbox) = mpsc::sync_channel(QUEUE);
-        let desk = Arc::new(Desk { state: Mutex::new(state), wanted: false.into() });
-        let (its_desk, its_pulse) = (desk.clone(), pulse.clone());
-        pulse.beat();
-        let thread = os::spawn(name.clone(), move || work(&its_desk, &inbox, &its_pulse));
-        let thread = thread.map_err(|error| {
+impl<S: Routine> Worker<S> {
+    /// Starts the thread. `state` should beat `heartbeat` during long work.
+    pub fn spawn(name: String, heartbeat: Heartbeat, state: S) -> Result<Self, Error> {
+        let (queue, inbox) = bounded(MOST_QUEUED_JOBS);
+        let lendable =
+            Arc::new(LendableState { state: Mutex::new(state), is_wanted: false.into() });
+        heartbeat.beat();
+        let body = {
+            let lendable = lendable.clone();
+            let heartbeat = heartbeat.clone();
+            move || {
+                work(&lendable, &inbox, &heartbeat);
+                close(inbox);
+            }
+        };
+        let join_handle = os::spawn(name.clone(), body).map_err(|error| {
             Error::new(ErrorKind::Internal, format!("cannot start the thread {name}: {error}"))
         })?;
-        Ok(Self { name: name.into(), orders, desk, pulse, thread: Mutex::new(Some(thread)) })
+        Ok(Self {
+            name: name.into(),
+            queue,
+            lendable,
+            heartbeat,
+            thread: join_handle.thread().clone(),
+            join_handle: Mutex::new(Some(join_handle)),
+        })
+    }
+
+    /// Queues a message and wakes the thread. False if there is no room, or no thread.
+    fn send(&self, message: Message<S>) -> bool {
+        let is_queued = self.queue.try_send(message).is_ok();
+        self.thread.unpark();
+        is_queued
     }
 
     /// Queues a job. It never blocks.
     pub fn submit<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
-    ) -> Pending<T> {
-        let (answer, result) = mpsc::sync_channel(1);
-        let order = Order::Run(Box::new(move |state: &mut S| {
+    ) -> PendingJob<T> {
+        let (answer, result) = bounded(1);
+        let message = Message::Job(Box::new(move |state: &mut S| {
             let value = job(state);
             state.after_job();
             // The caller may have stopped waiting.
             let _ = answer.send(value);
         }));
-        let queued = self.orders.try_send(order).is_ok();
-        Pending {
-            name: self.name.clone(),
+        let is_queued = self.send(message);
+        PendingJob {
+            worker_name: self.name.clone(),
             result,
-            queued,
-            pulse: self.pulse.clone(),
+            is_queued,
+            heartbeat: self.heartbeat.clone(),
             since: Instant::now(),
         }
     }
 
-    /// Runs a job on the calling thread, once the worker is between tasks.
+    /// Runs a job on the calling thread, once the worker is between tasks. A panic in it has the
+    /// same outcome as one on the worker's own thread.
     pub fn borrow<T>(&self, job: impl FnOnce(&mut S) -> T) -> Result<T, Error> {
-        self.desk.wanted.store(true, Relaxed);
+        let mut state = self.take_state().ok_or_else(|| stuck(&self.name))?;
+        let value = survive_panic(&mut *state, |state| {
+            let value = job(state);
+            state.after_job();
+            value
+        });
+        value.ok_or_else(|| failed(&self.name))
+    }
+
+    fn take_state(&self) -> Option<MutexGuard<'_, S>> {
+        self.lendable.is_wanted.store(true, Relaxed);
         let since = Instant::now();
         let state = loop {
-            match os::lock_within(&self.desk.state, Duration::from_millis(200)) {
-                None if !self.pulse.has_stopped() && since.elapsed() < LONGEST_WAIT => {}
-                state => break state,
+            let state = os::lock_within(&self.lendable.state, HEARTBEAT_CHECK_INTERVAL);
+            if state.is_some() || !self.heartbeat.is_worth_waiting_for(since) {
+                break state;
             }
         };
-        self.desk.wanted.store(false, Relaxed);
-        let mut state = state.ok_or_else(|| stuck(&self.name))?;
-        let value = job(&mut state);
-        state.after_job();
-        Ok(value)
+        self.lendable.is_wanted.store(false, Relaxed);
+        state
     }
 
     /// Ends the thread after its queued jobs. One that is stuck is left behind.
     pub fn quit(&self) {
-        let _ = self.orders.try_send(Order::Quit);
-        let Some(thread) = lock(&self.thread).take() else { return };
+        self.send(Message::Quit);
+        let Some(thread) = lock(&self.join_handle).take() else { return };
         let since = Instant::now();
-        while !thread.is_finished() && !self.pulse.has_stopped() && since.elapsed() < PATIENCE {
+        while !thread.is_finished() {
+            if self.heartbeat.has_stopped() || since.elapsed() >= STUCK_AFTER {
+                return;
+            }
             std::thread::sleep(Duration::from_micros(50));
         }
-        if thread.is_finished() {
-            let _ = thread.join();
-        }
+        let _ = thread.join();
     }
 }
 
-fn work<S: Duty>(desk: &Desk<S>, inbox: &Receiver<Order<S>>, pulse: &Pulse) {
-    let mut due = Instant::now();
+/// The body of a worker's thread.
+fn work<S: Routine>(
+    lendable: &LendableState<S>,
+    inbox: &Receiver<Message<S>>,
+    heartbeat: &Heartbeat,
+) {
+    let mut next_tick = Instant::now();
     loop {
-        let order = inbox.recv_timeout(due.saturating_duration_since(Instant::now()));
-        while desk.wanted.load(Relaxed) {
+        let message = receive_until(inbox, next_tick);
+        while lendable.is_wanted.load(Relaxed) {
             std::thread::sleep(Duration::from_micros(200));
         }
-        let state = &mut *lock(&desk.state);
-        pulse.beat();
-        let job = match order {
-            Ok(Order::Run(job)) => Some(job),
+        let mut state = lock(&lendable.state);
+        heartbeat.beat();
+        let job = match message {
+            Ok(Message::Job(job)) => Some(job),
             Err(RecvTimeoutError::Timeout) => None,
-            Ok(Order::Quit) | Err(RecvTimeoutError::Disconnected) => return,
+            Ok(Message::Quit) | Err(RecvTimeoutError::Disconnected) => return,
         };
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let rest = survive_panic(&mut *state, |state| {
             if let Some(job) = job {
                 job(state);
             }
             // A job may have changed what is due, and a stream of jobs must not starve the routine.
             state.tick()
-        }));
-        due = Instant::now()
-            + outcome.unwrap_or_else(|_| {
-                let _ = catch_unwind(AssertUnwindSafe(|| state.after_panic()));
-                Duration::from_secs(1)
-            });
+        });
+        next_tick = Instant::now() + rest.unwrap_or(REST_AFTER_PANIC);
     }
 }
 
-fn stuck(name: &str) -> Error {
-    Error::new(
-        ErrorKind::Timeout,
-        format!("the thread {name} is stuck in a device call or a disk write"),
-    )
+/// Sleeps until there is a message or `deadline` has come.
+///
+/// The channel's own wait spins and yields first. A dump thread may rest for only 40 µs, and on a
+/// busy host each yield would cost it a whole time slice, during which a full slot stays blind.
+fn receive_until<T>(inbox: &Receiver<T>, deadline: Instant) -> Result<T, RecvTimeoutError> {
+    loop {
+        match inbox.try_recv() {
+            Ok(message) => return Ok(message),
+            Err(TryRecvError::Disconnected) => return Err(RecvTimeoutError::Disconnected),
+            Err(TryRecvError::Empty) => {}
+        }
+        let left = deadline.saturating_duration_since(Instant::now());
+        if left.is_zero() {
+            return Err(RecvTimeoutError::Timeout);
+        }
+        std::thread::park_timeout(left);
+    }
 }
 
-impl<T> Pending<T> {
+/// Drops the jobs that came too late, so that their callers hear of it at once. The channel would
+/// keep them for as long as it has a sender.
+fn close<S>(inbox: Receiver<Message<S>>) {
+    while inbox.try_recv().is_ok() {}
+}
+
+/// Runs `task`. If it panics, lets the state clean up, and returns `None`.
+fn survive_panic<S: Routine, T>(state: &mut S, task: impl FnOnce(&mut S) -> T) -> Option<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(|| task(state)));
+    if outcome.is_err() {
+        // The same bug may strike again, and nothing more can be done then.
+        let _ = catch_unwind(AssertUnwindSafe(|| state.after_panic()));
+    }
+    outcome.ok()
+}
+
+fn stuck(name: &str) -> Error {
+    let message = format!("the thread {name} is stuck in a device call or a disk write");
+    Error::new(ErrorKind::Timeout, message)
+}
+
+fn failed(name: &str) -> Error {
+    Error::new(ErrorKind::Internal, format!("the thread {name} has ended or failed"))
+}
+
+impl<T> PendingJob<T> {
     /// Whether the worker took the job. One that is far behind does not.
     pub fn is_queued(&self) -> bool {
-        self.queued
+        self.is_queued
     }
 
     /// Waits for the job, or until the worker seems stuck. The job still runs if it recovers.
     pub fn wait(self) -> Result<T, Error> {
+        if !self.is_queued {
+            return Err(stuck(&self.worker_name));
+        }
         loop {
-            match self.result.recv_timeout(Duration::from_millis(200)) {
+            match self.result.recv_timeout(HEARTBEAT_CHECK_INTERVAL) {
                 Ok(value) => return Ok(value),
-                Err(RecvTimeoutError::Timeout)
-                    if !self.pulse.has_stopped() && self.since.elapsed() < LONGEST_WAIT => {}
-                Err(RecvTimeoutError::Disconnected) if self.queued => {
-                    return Err(Error::new(
-                        ErrorKind::Internal,
-                        format!("the thread {} has ended or failed", self.name),
-                    ));
-                }
-                Err(_) => return Err(stuck(&self.name)),
+                Err(RecvTimeoutError::Disconnected) => return Err(failed(&self.worker_name)),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            if !self.heartbeat.is_worth_waiting_for(self.since) {
+                return Err(stuck(&self.worker_name));
             }
         }
     }

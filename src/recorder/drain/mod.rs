@@ -16,7 +16,7 @@ use zerocopy::IntoBytes;
 use super::output::Output;
 use super::settings::{BufferMode, Settings, Start};
 use crate::device::{Buffer, DeviceResult, Thread};
-pub use pace::RELAXED;
+pub use pace::LONGEST_POLL_INTERVAL;
 use slot::{COPY_RECORDS, Io, Slot};
 
 /// What each slot of a new buffer starts with, after zeroing.
@@ -30,7 +30,7 @@ pub fn first_header(settings: &Settings) -> Vec<u8> {
 
 /// What to do about records that are announced but not valid yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stragglers {
+pub enum LateRecords {
     /// Wait a moment, then leave them to later polls.
     Keep,
     /// Wait somewhat longer, then count them as lost.
@@ -90,7 +90,7 @@ impl Drain {
         output: &mut Output,
         mut visit: impl FnMut(&mut dyn Slot, bool, &mut Io, &mut [u64]) -> DeviceResult,
     ) -> DeviceResult {
-        output.pulse.beat();
+        output.heartbeat.beat();
         let access = self.buffer.enter(self.thread)?;
         let width = self.headers.len() / self.slots.len();
         access.read_headers(width, &mut self.headers)?;
@@ -129,22 +129,26 @@ impl Drain {
 
     /// The time until the next poll.
     pub fn rest(&self) -> Duration {
-        if self.buffer.contexts.any_is_usable() { self.pace.rest(&self.slots) } else { RELAXED }
+        if self.buffer.contexts.any_is_usable() {
+            self.pace.rest(&self.slots)
+        } else {
+            LONGEST_POLL_INTERVAL
+        }
     }
 
     /// Reads all that is announced by now. It does not chase what a busy device adds meanwhile.
-    pub fn catch_up(&mut self, output: &mut Output, stragglers: Stragglers) -> DeviceResult {
+    pub fn catch_up(&mut self, output: &mut Output, late_records: LateRecords) -> DeviceResult {
         if self.buffer.contexts.are_gone_and_drained() {
             return Ok(());
         }
-        let limit = Duration::from_millis(if stragglers == Stragglers::Keep { 50 } else { 200 });
+        let limit = Duration::from_millis(if late_records == LateRecords::Keep { 50 } else { 200 });
         let mut targets = vec![None::<u64>; self.slots.len()];
         let reached = |slot: &dyn Slot, target: Option<u64>| {
             target.is_some_and(|target| slot.position().consumed >= target)
         };
         let (mut result, mut waited, mut last_attempts) = (Ok(()), Duration::ZERO, 3);
         while last_attempts > 0 {
-            let give_up = waited >= limit && stragglers == Stragglers::GiveUp;
+            let give_up = waited >= limit && late_records == LateRecords::GiveUp;
             last_attempts -= u32::from(waited >= limit);
             let mut each_target = targets.iter_mut();
             result = self.pass(output, |slot, understood, io, scratch| {
@@ -171,7 +175,7 @@ impl Drain {
             waited += pause;
         }
         for (core, (slot, target)) in (0..).zip(self.slots.iter().zip(targets)) {
-            if stragglers == Stragglers::GiveUp && !reached(&**slot, target) {
+            if late_records == LateRecords::GiveUp && !reached(&**slot, target) {
                 output.lose(core, GapCause::Abandoned, None);
             }
         }

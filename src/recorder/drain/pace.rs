@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::slot::Slot;
 
 /// The time between full polls when no slot can overflow through our fault.
-pub const RELAXED: Duration = Duration::from_millis(50);
+pub const LONGEST_POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SHORTEST: Duration = Duration::from_micros(40);
 /// Records a second that an idle core is assumed to be able to start at: five times the busiest
 /// core of a real decode.
@@ -46,10 +46,10 @@ impl Pace {
             (*seen, fastest) = (announced, fastest.max(*rate));
         }
         self.last_full_poll = began;
-        let quarter = self.capacity.map_or(RELAXED, |capacity| {
+        let quarter = self.capacity.map_or(LONGEST_POLL_INTERVAL, |capacity| {
             Duration::from_secs_f64(f64::from(capacity) / 4.0 / fastest)
         });
-        self.interval = quarter.clamp(Duration::from_micros(250), RELAXED);
+        self.interval = quarter.clamp(Duration::from_micros(250), LONGEST_POLL_INTERVAL);
     }
 
     /// The time until the next full poll, or half the time until some slot needs emptying.

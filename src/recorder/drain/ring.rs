@@ -7,7 +7,7 @@ use skprof_formats::validate::Validator;
 use skprof_kernel_abi::ring::{self, ENTRY_BYTES, Entry, FIRST_ENTRY, FIRST_SEQUENCE, Header};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::slot::{COPY_RECORDS, Io, PATIENCE, Position, Slot, Stall};
+use super::slot::{COPY_RECORDS, Io, LATE_RECORD_LIMIT, Position, Slot, Stall};
 use crate::device::DeviceResult;
 use crate::recorder::settings::Settings;
 
@@ -126,7 +126,7 @@ impl Slot for RingSlot {
         }
         let overdue = self
             .stall
-            .filter(|stall| stall.since.elapsed() >= PATIENCE)
+            .filter(|stall| stall.since.elapsed() >= LATE_RECORD_LIMIT)
             .map_or(0, |stall| stall.announced);
         while self.at.consumed < end {
             if self.is_overwritten() {
@@ -139,7 +139,7 @@ impl Slot for RingSlot {
                 break;
             }
         }
-        if self.unreadable.is_some_and(|since| since.elapsed() >= PATIENCE) {
+        if self.unreadable.is_some_and(|since| since.elapsed() >= LATE_RECORD_LIMIT) {
             io.output.lose(core, GapCause::CorruptOffset, None);
         }
         Ok(())

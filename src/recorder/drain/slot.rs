@@ -12,7 +12,7 @@ use crate::recorder::settings::Settings;
 /// Records in one copy: large enough to hide the call, small enough to stay in the CPU's cache.
 pub const COPY_RECORDS: u32 = 2048;
 /// How long a record may stay invisible. The longest kernels seen take 6 ms.
-pub const PATIENCE: Duration = Duration::from_secs(1);
+pub const LATE_RECORD_LIMIT: Duration = Duration::from_secs(1);
 
 /// What a slot works with.
 pub struct Io<'a> {
@@ -36,7 +36,7 @@ impl Io<'_> {
         scratch: &'s mut [u64],
     ) -> DeviceResult<&'s [T]> {
         let bytes = &mut scratch.as_mut_bytes()[..count as usize * size_of::<T>()];
-        self.output.pulse.beat();
+        self.output.heartbeat.beat();
         self.access.read(core, offset, bytes)?;
         // The words are aligned for any item, and the length is a multiple of its size.
         Ok(<[T]>::ref_from_bytes(bytes).unwrap_or_default())

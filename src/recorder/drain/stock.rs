@@ -10,7 +10,7 @@ use skprof_formats::validate::{Validator, may_be_late};
 use skprof_kernel_abi::stock::{self, FIRST_RECORD, Fill, RECORD_BYTES, RawRecord, SlotHeader};
 use zerocopy::FromBytes;
 
-use super::slot::{COPY_RECORDS, Io, PATIENCE, Position, Slot, Stall};
+use super::slot::{COPY_RECORDS, Io, LATE_RECORD_LIMIT, Position, Slot, Stall};
 use crate::device::DeviceResult;
 use crate::recorder::settings::{BufferMode, Settings, Start};
 
@@ -88,7 +88,8 @@ impl StockSlot {
 
     /// The position before which a record that looks late has been waited for long enough.
     fn overdue_before(&self, io: &Io, scratch: &mut [u64]) -> DeviceResult<u64> {
-        let Some(stall) = self.stall.filter(|stall| stall.since.elapsed() >= PATIENCE) else {
+        let Some(stall) = self.stall.filter(|stall| stall.since.elapsed() >= LATE_RECORD_LIMIT)
+        else {
             return Ok(0);
         };
         // Zeros that nothing follows may be a wrong offset's doing, and the kernel may yet write there.
@@ -181,7 +182,7 @@ impl StockSlot {
             }
             if corruption.blocks_kernel
                 && self.refills > 0
-                && corruption.since.elapsed() >= PATIENCE
+                && corruption.since.elapsed() >= LATE_RECORD_LIMIT
             {
                 self.state = State::Spent;
             }
@@ -193,7 +194,7 @@ impl StockSlot {
     /// to a slot that is still being zeroed.
     fn zero(&mut self, io: &Io) -> DeviceResult {
         if self.state == State::Spent {
-            io.output.pulse.beat();
+            io.output.heartbeat.beat();
             io.access.zero_from(self.validator.core(), FIRST_RECORD)?;
             self.earlier += u64::from(self.count);
             (self.count, self.next, self.held, self.stall, self.corruption) =

@@ -17,7 +17,7 @@ pub use self::buffer::{BufferedKind, ThreadBuffer};
 pub use self::gate::Gate;
 use crate::os::{self, lock};
 
-const LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_millis(100);
+const BUFFER_LOCK_WAIT: std::time::Duration = std::time::Duration::from_millis(100);
 
 /// A thread's place in a log.
 pub struct Membership {
@@ -105,7 +105,7 @@ impl HostLog {
         for thread in threads {
             let exited_ns = Some(thread.exited_ns.load(Relaxed)).filter(|&time| time != 0);
             // The thread may be this one, calling `exit` from a signal handler in mid-range.
-            let Some(mut buffer) = os::lock_within(&thread.buffer, LOCK_PATIENCE) else {
+            let Some(mut buffer) = os::lock_within(&thread.buffer, BUFFER_LOCK_WAIT) else {
                 self.lose(HostLoss { dropped: stopped.into(), unbalanced: 0 });
                 continue;
             };

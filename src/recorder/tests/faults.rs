@@ -13,8 +13,8 @@ fn record_bytes(index: usize) -> std::ops::Range<usize> {
 impl Case {
     /// Runs launches, and lets `tamper` at core 0's slot before any poll can see them.
     fn launch_and_tamper<T>(&mut self, count: usize, tamper: impl FnOnce(&mut [u8]) -> T) -> T {
-        let station = self.rig.recorder.station(0).unwrap();
-        let paused = station.worker.borrow(|_| {
+        let handle = self.rig.recorder.handle(0).unwrap();
+        let paused = handle.worker.borrow(|_| {
             self.launch(count);
             self.slot(0, tamper)
         });
@@ -43,15 +43,15 @@ fn a_record_that_is_late_or_half_visible_is_retried() {
 #[test]
 fn the_newest_record_is_read_again_before_it_is_accepted() {
     let mut case = case("");
-    let station = case.rig.recorder.station(0).unwrap();
-    let paused = station.worker.borrow(|session| {
+    let handle = case.rig.recorder.handle(0).unwrap();
+    let paused = handle.worker.borrow(|recorder| {
         case.launch(1);
         // The line was evicted before the store of the superkernel's node id.
         let node_id = record_bytes(2).start + 12..record_bytes(2).start + 16;
         case.slot(0, |slot| slot[node_id.clone()].fill(0));
         eventually(|| {
-            super::super::worker::Duty::tick(session);
-            session.output.records() > 0
+            super::super::worker::Routine::tick(recorder);
+            recorder.output.records() > 0
         });
         case.slot(0, |slot| slot[node_id].fill(0xFF));
     });

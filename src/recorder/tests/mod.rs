@@ -18,13 +18,13 @@ use skprof_formats::{capture, trace};
 use skprof_sim::{Kernel, Launch, Machine, Schedule, Visibility, Workload};
 use tempfile::TempDir;
 
-use super::simulation::{Built, Rig};
+use super::simulation::{BuiltGraphs, Rig};
 use super::{Holder, Log, LogLevel};
 
 /// A recorder with one device, and the truth about what its kernels stored.
 struct Case {
     rig: Rig,
-    built: Built,
+    built: BuiltGraphs,
     workload: Workload,
     schedule: Schedule,
     stored: Vec<Record>,

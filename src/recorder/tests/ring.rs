@@ -14,9 +14,9 @@ proptest! {
     fn read_plus_lost_is_written(seed: u64, bursts in prop::collection::vec((1..900usize, any::<bool>()), 2..5)) {
         let workload = Workload { seed, models: 2, ..Workload::default() };
         let mut case = Case::new("SKPROF_BUFFER=ring", workload, Kernel::Header, Visibility::Torn(seed), |_| {});
-        let station = case.rig.recorder.station(0).unwrap();
+        let handle = case.rig.recorder.handle(0).unwrap();
         for (count, host_stalls) in bursts {
-            if host_stalls { station.worker.borrow(|_| case.launch(count)).unwrap() } else { case.launch(count) }
+            if host_stalls { handle.worker.borrow(|_| case.launch(count)).unwrap() } else { case.launch(count) }
         }
         let (files, written) = (case.finish(), case.truth());
         files.assert_accounts_for(&written);

@@ -6,20 +6,20 @@ use std::sync::{Arc, Mutex};
 use skprof_formats::data::{Chip, DeviceInfo, Gap, GapCause, HostEvent};
 use skprof_formats::meta::{DeviceMeta, Tally};
 
+use super::device_recorder::DeviceRecorder;
 use super::output::Output;
-use super::session::Session;
 use super::shared::Shared;
-use super::worker::{Pulse, Worker};
+use super::worker::{Heartbeat, Worker};
 use crate::device::Buffer;
 use crate::error::{Error, ErrorKind};
 use crate::os::lock;
 
 /// One device. It outlives the device's resets.
-pub struct Station {
+pub struct DeviceHandle {
     /// The device.
     pub info: DeviceInfo,
     /// Its dump thread.
-    pub worker: Worker<Session>,
+    pub worker: Worker<DeviceRecorder>,
     /// The buffer that new launches get; none between a reset and the next set-up.
     pub buffer: Mutex<Option<Arc<Buffer>>>,
     published: Arc<Mutex<Tally>>,
@@ -30,16 +30,16 @@ pub struct Station {
     shared: Arc<Shared>,
 }
 
-impl Station {
+impl DeviceHandle {
     /// Creates the device's files and starts its thread.
     pub fn start(shared: Arc<Shared>, chip: Chip, info: DeviceInfo) -> Result<Self, Error> {
-        let (pulse, published) = (Pulse::default(), Arc::<Mutex<Tally>>::default());
-        let output = Output::create(shared.clone(), chip, info.clone(), pulse.clone())
+        let (heartbeat, published) = (Heartbeat::default(), Arc::<Mutex<Tally>>::default());
+        let output = Output::create(shared.clone(), chip, info.clone(), heartbeat.clone())
             .map_err(Error::of_file)?;
         let worker = Worker::spawn(
             format!("skprof-dump-{}", info.id),
-            pulse,
-            Session::new(output, published.clone()),
+            heartbeat,
+            DeviceRecorder::new(output, published.clone()),
         )?;
         Ok(Self {
             info,
@@ -68,7 +68,7 @@ impl Station {
     pub fn abandon(&self, buffer: &Arc<Buffer>) {
         self.withdraw(buffer);
         let buffer = buffer.clone();
-        self.worker.submit(move |session| session.retire_if_following(&buffer));
+        self.worker.submit(move |recorder| recorder.retire_if_following(&buffer));
     }
 
     /// Queues host events for the capture, and says whether there was room. A thread that is stuck
@@ -79,8 +79,8 @@ impl Station {
         Arc::strong_count(&ticket) <= MOST_QUEUED
             && self
                 .worker
-                .submit(move |session| {
-                    session.output.add_host_events(&events);
+                .submit(move |recorder| {
+                    recorder.output.add_host_events(&events);
                     drop(ticket);
                 })
                 .is_queued()

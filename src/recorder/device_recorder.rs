@@ -9,12 +9,12 @@ use skprof_formats::data::{FileError, GapCause};
 use skprof_formats::layout;
 use skprof_formats::meta::{DeviceMeta, Tally};
 
-use super::drain::{Drain, RELAXED, Stragglers};
+use super::drain::{Drain, LONGEST_POLL_INTERVAL, LateRecords};
 use super::files::Stop;
 use super::folder::Folder;
 use super::output::Output;
 use super::settings::Start;
-use super::worker::Duty;
+use super::worker::Routine;
 use crate::device::{Buffer, DeviceResult, Ending, Thread};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
@@ -22,7 +22,7 @@ use crate::os::{self, lock};
 const ANCHOR_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A device's drain, while it has a buffer, and its output.
-pub struct Session {
+pub struct DeviceRecorder {
     drain: Option<Drain>,
     /// Where records go.
     pub output: Output,
@@ -35,8 +35,8 @@ pub struct Session {
     failures: u32,
 }
 
-impl Session {
-    /// A session with no buffer yet.
+impl DeviceRecorder {
+    /// A recorder with no buffer yet.
     pub fn new(output: Output, published: Arc<Mutex<Tally>>) -> Self {
         Self {
             drain: None,
@@ -100,12 +100,13 @@ impl Session {
 
     /// Writes all that the device has announced.
     pub fn flush(&mut self) -> Result<(), Error> {
-        self.catch_up(Stragglers::Keep)
+        self.catch_up(LateRecords::Keep)
     }
 
-    fn catch_up(&mut self, stragglers: Stragglers) -> Result<(), Error> {
+    fn catch_up(&mut self, late_records: LateRecords) -> Result<(), Error> {
         self.with_drain(|drain, output| {
-            let result = if output.is_open() { drain.catch_up(output, stragglers) } else { Ok(()) };
+            let result =
+                if output.is_open() { drain.catch_up(output, late_records) } else { Ok(()) };
             output.update_names();
             output.commit();
             result
@@ -151,7 +152,7 @@ impl Session {
     fn drain_tail(&mut self, buffer: &Buffer, thread: Thread) {
         self.set_thread(thread);
         // What fails is a gap.
-        let _ = self.catch_up(Stragglers::GiveUp);
+        let _ = self.catch_up(LateRecords::GiveUp);
         self.set_thread(Thread::Own);
         if self.output.is_open() {
             self.output.add_anchor(buffer.anchor());
@@ -218,7 +219,7 @@ impl Session {
         goes_on: bool,
     ) -> Option<Result<DeviceMeta, Error>> {
         // The copy cannot be added to later, so whatever is not read now must be a gap in it.
-        let _ = self.catch_up(Stragglers::GiveUp);
+        let _ = self.catch_up(LateRecords::GiveUp);
         let copied = folder.map(|folder| self.output.copy_section(folder));
         if !goes_on {
             self.in_profiler_run = false;
@@ -242,7 +243,7 @@ impl Session {
                 let mut at = 0;
                 for core in 0..buffer.chip.slots() {
                     for offset in (0..buffer.slot_bytes).step_by(PIECE as usize) {
-                        self.output.pulse.beat();
+                        self.output.heartbeat.beat();
                         access.read(core, offset, &mut piece).map_err(io::Error::other)?;
                         if piece.iter().any(|&byte| byte != 0) {
                             file.write_all_at(&piece, at)?;
@@ -259,7 +260,7 @@ impl Session {
 fn open_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
     // What came before the window is read and dropped, which also finds the slots that are full.
     if !drain.is_new {
-        let _ = drain.catch_up(output, Stragglers::Keep);
+        let _ = drain.catch_up(output, LateRecords::Keep);
     }
     output.open_window(drain.buffer.chip.slots());
     output.add_anchor(drain.buffer.anchor());
@@ -267,16 +268,16 @@ fn open_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
 }
 
 fn close_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
-    let result = drain.catch_up(output, Stragglers::GiveUp);
+    let result = drain.catch_up(output, LateRecords::GiveUp);
     output.add_anchor(drain.buffer.anchor());
     output.close_window();
     result
 }
 
-impl Duty for Session {
+impl Routine for DeviceRecorder {
     fn tick(&mut self) -> Duration {
         let Some(drain) = self.drain.as_mut().filter(|_| self.output.check().is_ok()) else {
-            return RELAXED;
+            return LONGEST_POLL_INTERVAL;
         };
         let (began_ns, records_before) = (os::host_clock_ns(), self.output.records());
         let polled = drain.poll(&mut self.output);
@@ -293,7 +294,7 @@ impl Duty for Session {
         }
         if polled != Ok(false) {
             // Quick full polls share a write, so that chunks stay large.
-            if self.last_commit.elapsed() >= RELAXED / 2 {
+            if self.last_commit.elapsed() >= LONGEST_POLL_INTERVAL / 2 {
                 self.last_commit = Instant::now();
                 self.output.commit();
                 self.after_job();
@@ -302,8 +303,8 @@ impl Duty for Session {
                 self.output.shared.host.own_range("skprof drain", began_ns);
             }
         }
-        let backoff = (Duration::from_micros(200) * self.failures).min(RELAXED);
-        self.drain.as_ref().map_or(RELAXED, Drain::rest).max(backoff)
+        let backoff = (Duration::from_micros(200) * self.failures).min(LONGEST_POLL_INTERVAL);
+        self.drain.as_ref().map_or(LONGEST_POLL_INTERVAL, Drain::rest).max(backoff)
     }
 
     fn after_job(&mut self) {

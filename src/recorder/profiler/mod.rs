@@ -1,19 +1,23 @@
 //! Gives each profiler run its own files, whole by the time its stop callback returns.
 
+mod runs;
+mod warm_up;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use skprof_formats::meta::DeviceMeta;
 
 use super::Recorder;
-use super::clerk::blank_meta;
 use super::folder::Folder;
-use super::runs::{Action, Devices};
+use super::meta_writer::blank_meta;
 use super::settings::Start;
-use super::warm_up::is_warming_up;
 use crate::device::ProfilerCommand;
 use crate::error::Error;
 use crate::os::lock;
+use runs::Action;
+pub use runs::{Devices, ProfilerRuns};
+use warm_up::is_warming_up;
 
 /// What a run has been given so far. Its devices may stop one by one.
 #[derive(Clone)]
@@ -46,15 +50,15 @@ impl Recorder {
                 ended.display()
             ));
         }
-        if let Some(watch) = self.watch.get().filter(|_| is_warm_up) {
+        if let Some(trigger_watcher) = self.trigger_watcher.get().filter(|_| is_warm_up) {
             // Any job wakes it, and it then looks out for the true start.
-            watch.submit(|_| ());
+            trigger_watcher.submit(|_| ());
         }
         for action in actions {
             match action {
                 Action::Begin(devices) => {
-                    let _ = self.on_each(&self.stations_of(&devices), |session| {
-                        session.begin_profiler_run();
+                    let _ = self.on_each(&self.handles_of(&devices), |recorder| {
+                        recorder.begin_profiler_run();
                         Ok(())
                     });
                     // Each device has logged its own failure, and the profiler ignores ours.
@@ -91,25 +95,24 @@ impl Recorder {
             folder: self.claim_for_run(path),
             devices: BTreeMap::new(),
         });
-        let mut stations = self.stations_of(devices);
-        stations.retain(|station| {
-            !delivery.devices.get(&station.info.id).is_some_and(|&(_, done)| done)
-        });
+        let mut handles = self.handles_of(devices);
+        handles
+            .retain(|handle| !delivery.devices.get(&handle.info.id).is_some_and(|&(_, done)| done));
         let folder = delivery.folder.clone();
-        let results = self.ask_each(&stations, move |session| {
-            session.deliver_profiler_run(folder.as_ref(), goes_on).transpose()
+        let results = self.ask_each(&handles, move |recorder| {
+            recorder.deliver_profiler_run(folder.as_ref(), goes_on).transpose()
         });
-        for (station, result) in stations.iter().zip(results) {
+        for (handle, result) in handles.iter().zip(results) {
             let entry = result
                 .inspect_err(|error| self.warn_of_run(error))
-                .unwrap_or_else(|_| Some(station.meta()));
-            delivery.devices.extend(entry.map(|entry| (station.info.id, (entry, !goes_on))));
+                .unwrap_or_else(|_| Some(handle.meta()));
+            delivery.devices.extend(entry.map(|entry| (handle.info.id, (entry, !goes_on))));
         }
         if let Some(folder) = delivery.folder.clone() {
             let entries = delivery.devices.values().map(|(entry, _)| entry.clone()).collect();
             let written = self
-                .clerk
-                .submit(move |clerk| clerk.write_into(&folder, entries, true))
+                .meta_writer
+                .submit(move |meta_writer| meta_writer.write_into(&folder, entries, true))
                 .wait()
                 .flatten();
             written.unwrap_or_else(|error| self.warn_of_run(&error));
@@ -129,7 +132,7 @@ impl Recorder {
         let (path, meta) =
             (path.to_owned(), blank_meta(&self.shared.settings, self.shared.process()).to_json());
         let claimed = self
-            .clerk
+            .meta_writer
             .submit(move |_| Folder::claim(&path, &meta).map_err(Error::of_file))
             .wait()
             .flatten();

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use skprof_formats::data::{HostEvent, ProcessInfo};
 use skprof_formats::meta::{self, DeviceMeta, HostLoss, Meta, ModelMeta, Run};
 
+use super::device_handle::DeviceHandle;
 use super::folder::Folder;
-use super::registry::Mirror;
+use super::registry::NamesCopy;
 use super::settings::{BufferMode, Settings, Start};
 use super::shared::Shared;
-use super::station::Station;
-use super::worker::Duty;
+use super::worker::Routine;
 use crate::error::Error;
 use crate::os::lock;
 
@@ -23,7 +23,7 @@ const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
 const QUIET_WHEN_SPENT: Duration = Duration::from_secs(1);
 
 /// The devices that have been set up, in order.
-pub type Stations = Arc<Mutex<Vec<Arc<Station>>>>;
+pub type DeviceHandles = Arc<Mutex<Vec<Arc<DeviceHandle>>>>;
 
 /// The metadata of a run that has no devices or names yet.
 pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
@@ -38,28 +38,28 @@ pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
 }
 
 /// Collects host events and queues them for every device's capture.
-pub fn forward_host_events(shared: &Shared, stations: &[Arc<Station>], stopped: bool) {
+pub fn forward_host_events(shared: &Shared, handles: &[Arc<DeviceHandle>], stopped: bool) {
     // Until there is a capture, living threads keep theirs.
-    if stations.is_empty() {
+    if handles.is_empty() {
         return shared.host.shed();
     }
     let events: Arc<[HostEvent]> = shared.host.collect(stopped).into();
     if events.is_empty() {
         return;
     }
-    let recording: Vec<_> = stations.iter().filter(|station| station.is_recording()).collect();
+    let recording: Vec<_> = handles.iter().filter(|handle| handle.is_recording()).collect();
     let refused =
-        recording.iter().filter(|station| !station.offer_host_events(events.clone())).count();
+        recording.iter().filter(|handle| !handle.offer_host_events(events.clone())).count();
     if refused > 0 || recording.is_empty() {
         shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
     }
 }
 
-/// The clerk's state.
-pub struct Clerk {
+/// The state of the metadata thread.
+pub struct MetaWriter {
     shared: Arc<Shared>,
-    stations: Stations,
-    mirror: Mirror,
+    handles: DeviceHandles,
+    names_copy: NamesCopy,
     names_changed: bool,
     /// The devices as last written.
     written: Vec<DeviceMeta>,
@@ -74,14 +74,14 @@ pub struct Clerk {
     finished: bool,
 }
 
-impl Clerk {
-    /// A clerk whose folder has the blank metadata.
-    pub fn new(shared: Arc<Shared>, stations: Stations) -> Self {
+impl MetaWriter {
+    /// A writer whose folder has the blank metadata.
+    pub fn new(shared: Arc<Shared>, handles: DeviceHandles) -> Self {
         let now = Instant::now();
         Self {
             shared,
-            stations,
-            mirror: Mirror::default(),
+            handles,
+            names_copy: NamesCopy::default(),
             names_changed: false,
             written: Vec::new(),
             written_unrecorded: 0,
@@ -95,7 +95,7 @@ impl Clerk {
     }
 
     fn devices(&self) -> Vec<DeviceMeta> {
-        lock(&self.stations).iter().map(|station| station.meta()).collect()
+        lock(&self.handles).iter().map(|handle| handle.meta()).collect()
     }
 
     /// Whether the one window of the default mode has nothing more to give. A server may run for
@@ -120,7 +120,7 @@ impl Clerk {
         devices: Vec<DeviceMeta>,
         finished: bool,
     ) -> Result<(), Error> {
-        self.names_changed |= self.mirror.update(&self.shared.registry).is_some();
+        self.names_changed |= self.names_copy.update(&self.shared.registry).is_some();
         let blank = blank_meta(&self.shared.settings, self.shared.process());
         let run = blank.run.clone().map(|run| Run {
             finished,
@@ -129,8 +129,8 @@ impl Clerk {
             host_events: self.shared.host.loss(),
             ..run
         });
-        let json =
-            Meta { run, devices, models: ModelMeta::list(&self.mirror.names), ..blank }.to_json();
+        let json = Meta { run, devices, models: ModelMeta::list(&self.names_copy.names), ..blank }
+            .to_json();
         folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)
     }
 
@@ -156,16 +156,16 @@ impl Clerk {
     }
 }
 
-impl Duty for Clerk {
+impl Routine for MetaWriter {
     fn tick(&mut self) -> Duration {
         if let Some(rest) = ROUND.checked_sub(self.last_round.elapsed()) {
             return rest;
         }
         self.last_round = Instant::now();
-        let stations = lock(&self.stations).clone();
-        forward_host_events(&self.shared, &stations, false);
+        let handles = lock(&self.handles).clone();
+        forward_host_events(&self.shared, &handles, false);
 
-        self.names_changed |= self.mirror.update(&self.shared.registry).is_some();
+        self.names_changed |= self.names_copy.update(&self.shared.registry).is_some();
         let devices = self.devices();
         let is_useful = !devices.is_empty() && !self.slots_are_spent(&devices);
         self.shared.host.gate.set_calls_are_useful(is_useful);

@@ -36,7 +36,7 @@ pub enum Action {
     },
 }
 
-struct Run {
+struct ProfilerRun {
     number: u64,
     path: PathBuf,
     switches: u64,
@@ -46,8 +46,8 @@ struct Run {
 
 /// The runs and subscriptions under way.
 #[derive(Default)]
-pub struct Runs {
-    open: Vec<Run>,
+pub struct ProfilerRuns {
+    open: Vec<ProfilerRun>,
     begun: u64,
     /// INITs that no START has followed yet.
     inits: u32,
@@ -58,7 +58,7 @@ pub struct Runs {
     overtaken: bool,
 }
 
-impl Runs {
+impl ProfilerRuns {
     /// Whether a run is under way on a device.
     pub fn cover(&self, logical_id: Option<i32>) -> bool {
         self.open.iter().any(|run| Devices(run.devices.clone()).include(logical_id))
@@ -122,7 +122,7 @@ impl Runs {
             Some(run) => run.devices.extend(&devices),
             None => {
                 self.begun += 1;
-                self.open.push(Run {
+                self.open.push(ProfilerRun {
                     number: self.begun,
                     path: path.into(),
                     switches: bits,
@@ -160,7 +160,7 @@ impl Runs {
         &mut self,
         devices: &[i32],
         goes_on: bool,
-        chosen: impl Fn(&Run) -> bool,
+        chosen: impl Fn(&ProfilerRun) -> bool,
     ) -> Vec<Action> {
         let mut actions = Vec::new();
         self.open.retain_mut(|run| {
@@ -191,7 +191,7 @@ mod tests {
     /// Each word is a command (`i`, `f`, or `s` or `t` with switches, a colon and devices), an `@`
     /// and a path. Returns the actions in a like shorthand.
     fn follow(script: &str) -> String {
-        let (mut runs, mut said) = (Runs::default(), Vec::new());
+        let (mut runs, mut said) = (ProfilerRuns::default(), Vec::new());
         for word in script.split(' ') {
             let (command, path) = word.split_once('@').unwrap_or((word, ""));
             let switch = || Switch {
