@@ -9,7 +9,7 @@ use skprof_formats::data::{FileError, GapCause};
 use skprof_formats::layout;
 use skprof_formats::meta::{DeviceMeta, Tally};
 
-use super::drain::{Drain, LONGEST_POLL_INTERVAL, LateRecords};
+use super::drain::{Drain, LONGEST_POLL_INTERVAL, LateRecords, Polled};
 use super::files::Stop;
 use super::folder::Folder;
 use super::output::Output;
@@ -55,7 +55,8 @@ impl DeviceRecorder {
         if self.is_attached() {
             let _ = self.retire();
         }
-        self.drain = Some(Drain::new(buffer, &self.output.shared.settings));
+        self.drain =
+            Some(Drain::new(buffer, &self.output.shared.settings, self.output.heartbeat.clone()));
         if !open {
             self.output.finish();
         }
@@ -292,7 +293,7 @@ impl Routine for DeviceRecorder {
             self.last_anchor = Instant::now();
             self.output.add_anchor(drain.buffer.anchor());
         }
-        if polled != Ok(false) {
+        if polled != Ok(Polled::UrgentOnly) {
             // Quick full polls share a write, so that chunks stay large.
             if self.last_commit.elapsed() >= LONGEST_POLL_INTERVAL / 2 {
                 self.last_commit = Instant::now();

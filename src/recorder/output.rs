@@ -132,9 +132,8 @@ impl Output {
         }
     }
 
-    /// Takes consecutive records of one core, and empties the list.
-    pub fn deliver(&mut self, records: &mut Vec<Record>) {
-        self.heartbeat.beat();
+    /// Takes consecutive records of one core.
+    pub fn deliver(&mut self, records: &[Record]) {
         if self.is_open() && !records.is_empty() {
             // The gap goes first, so that no crash can leave the records after it without it.
             self.files.capture.gaps(self.ledger.add(records).as_slice());
@@ -143,7 +142,6 @@ impl Output {
                 self.stop(stop);
             }
         }
-        records.clear();
     }
 
     /// Notes loss on a core, which its next record ends.

@@ -170,11 +170,6 @@ impl Settings {
             process,
         }))
     }
-
-    /// Whether a window may empty slots. By default nothing is written to a device after set-up.
-    pub fn may_write(&self) -> bool {
-        self.start != Start::Launch || self.buffer == BufferMode::Recycle
-    }
 }
 
 fn expand(mut pattern: &[u8], values: &[(&str, String)]) -> PathBuf {

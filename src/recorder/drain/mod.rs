@@ -1,6 +1,22 @@
 //! Reads a device's buffer: the slot headers first, then only the new bytes.
+//!
+//! All work is done in passes. A pass copies every slot's header, and then visits each slot:
+//!
+//! ```text
+//!  device ── header, new bytes ──▶ reader ── valid records, gaps ──▶ Output
+//!     ▲                            │    ▲
+//!     └──── zeroes, offset ────────┤    │ what to copy, wait for, give up or empty
+//!                what it saw, when ▼    │
+//!                               state machine
+//! ```
+//!
+//! [`stock`] and [`ring`] each have a reader and a state machine. A poll is one pass, when [`pace`]
+//! says so. A catch-up repeats passes until it has all that was announced, or [`retries`] run out.
 
+mod io;
 mod pace;
+mod position;
+mod retries;
 mod ring;
 mod slot;
 mod stock;
@@ -13,11 +29,20 @@ use skprof_formats::validate::Validator;
 use skprof_kernel_abi as abi;
 use zerocopy::IntoBytes;
 
+use self::io::{Io, Scratch};
+pub use self::pace::LONGEST_POLL_INTERVAL;
+use self::pace::Pace;
+use self::position::COPY_RECORDS;
+pub use self::retries::LateRecords;
+use self::retries::Retries;
+use self::slot::Slot;
 use super::output::Output;
 use super::settings::{BufferMode, Settings, Start};
+use super::worker::Heartbeat;
 use crate::device::{Buffer, DeviceResult, Thread};
-pub use pace::LONGEST_POLL_INTERVAL;
-use slot::{COPY_RECORDS, Io, Slot};
+
+/// Between full polls, no fewer unread records than this are worth a copy of their own.
+const SMALLEST_EARLY_COPY: u32 = 256;
 
 /// What each slot of a new buffer starts with, after zeroing.
 pub fn first_header(settings: &Settings) -> Vec<u8> {
@@ -28,13 +53,13 @@ pub fn first_header(settings: &Settings) -> Vec<u8> {
     }
 }
 
-/// What to do about records that are announced but not valid yet.
+/// What a poll has read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LateRecords {
-    /// Wait a moment, then leave them to later polls.
-    Keep,
-    /// Wait somewhat longer, then count them as lost.
-    GiveUp,
+pub enum Polled {
+    /// Every slot.
+    All,
+    /// At most the slots that are nearly full.
+    UrgentOnly,
 }
 
 /// Follows every slot of one buffer.
@@ -45,92 +70,92 @@ pub struct Drain {
     pub thread: Thread,
     /// No graph has had the address yet, so all that the slots will hold belongs to a window.
     pub is_new: bool,
-    slots: Vec<Box<dyn Slot>>,
-    pace: pace::Pace,
+    heartbeat: Heartbeat,
+    /// One for each core, in order.
+    slots: Vec<Slot>,
+    pace: Pace,
+    // These are kept between passes, so that a poll allocates nothing.
     headers: Vec<u8>,
-    scratch: Vec<u64>,
+    scratch: Scratch,
     records: Vec<Record>,
 }
 
 impl Drain {
     /// Starts on a buffer that was set up with [`first_header`].
-    pub fn new(buffer: Arc<Buffer>, settings: &Settings) -> Self {
-        let is_ring = settings.buffer == BufferMode::Ring;
-        let slot = |validator| -> Box<dyn Slot> {
-            if is_ring {
-                Box::new(ring::RingSlot::new(validator, settings.slot_bytes))
-            } else {
-                Box::new(stock::StockSlot::new(validator, settings))
-            }
-        };
-        let slots: Vec<_> = Validator::for_slots(buffer.chip, true).map(slot).collect();
-        let header_bytes = if is_ring {
-            size_of::<abi::ring::Header>()
-        } else {
-            size_of::<abi::stock::SlotHeader>()
-        };
-        let capacity = (settings.buffer != BufferMode::Once)
-            .then(|| abi::stock::capacity(settings.slot_bytes));
+    pub fn new(buffer: Arc<Buffer>, settings: &Settings, heartbeat: Heartbeat) -> Self {
+        let slots: Vec<_> = Validator::for_slots(buffer.chip, true)
+            .map(|validator| Slot::new(validator, settings))
+            .collect();
+        let must_keep_up = settings.buffer != BufferMode::Once;
+        let capacity = must_keep_up.then(|| abi::stock::capacity(settings.slot_bytes));
         Self {
             buffer,
             thread: Thread::Own,
             is_new: true,
-            pace: pace::Pace::new(slots.len(), capacity),
-            headers: vec![0; slots.len() * header_bytes],
-            scratch: vec![0; (COPY_RECORDS * abi::stock::RECORD_BYTES / 8) as usize],
+            heartbeat,
+            pace: Pace::new(slots.len(), capacity, Instant::now()),
+            headers: vec![0; slots.iter().map(Slot::header_bytes).sum()],
+            scratch: Scratch::new(),
             records: Vec::with_capacity(COPY_RECORDS as usize),
             slots,
         }
     }
 
-    /// Reads the headers, then visits every slot, saying whether its header was understood. One
-    /// slot's failure does not stop the others.
+    /// Reads the headers, then visits every slot. One slot's failure does not stop the others.
     fn pass(
         &mut self,
         output: &mut Output,
-        mut visit: impl FnMut(&mut dyn Slot, bool, &mut Io, &mut [u64]) -> DeviceResult,
+        mut visit: impl FnMut(&mut Slot, &mut Io, &mut Scratch) -> DeviceResult,
     ) -> DeviceResult {
-        output.heartbeat.beat();
+        self.heartbeat.beat();
         let access = self.buffer.enter(self.thread)?;
-        let width = self.headers.len() / self.slots.len();
-        access.read_headers(width, &mut self.headers)?;
+        let header_bytes = self.headers.len() / self.slots.len();
+        access.read_headers(header_bytes, &mut self.headers)?;
+        // A superkernel is registered before it runs, so every announced record has its name now.
         output.update_names();
-        let mut io = Io { access: &access, output, records: &mut self.records };
+        let mut io = Io {
+            access: &access,
+            output,
+            heartbeat: &self.heartbeat,
+            records: &mut self.records,
+            headers_read_at: Instant::now(),
+        };
         let mut result = Ok(());
-        for (slot, header) in self.slots.iter_mut().zip(self.headers.chunks(width)) {
-            let understood = slot.observe(header);
-            result = result.and(visit(&mut **slot, understood, &mut io, &mut self.scratch));
+        for (slot, header) in self.slots.iter_mut().zip(self.headers.chunks(header_bytes)) {
+            slot.observe(header, &mut io);
+            let visited = visit(slot, &mut io, &mut self.scratch);
+            result = result.and(visited);
         }
         result
     }
 
-    /// Does what is due, if anything, and says whether that was a full poll.
-    pub fn poll(&mut self, output: &mut Output) -> DeviceResult<bool> {
+    /// Does what is due, if anything.
+    pub fn poll(&mut self, output: &mut Output) -> DeviceResult<Polled> {
         if !self.buffer.contexts.any_is_usable() {
-            return Ok(false);
+            return Ok(Polled::UrgentOnly);
         }
-        let (began, full) = (Instant::now(), self.pace.full_poll_is_due());
-        if !full && self.slots.iter().all(|slot| slot.room().is_none()) {
-            return Ok(false);
+        let began = Instant::now();
+        if self.pace.full_poll_is_due(began) {
+            let result = self.pass(output, |slot, io, scratch| slot.read(io, scratch, None));
+            self.pace.note_full_poll(began, &self.slots);
+            return result.map(|()| Polled::All);
         }
-        let result = self.pass(output, |slot, _, io, scratch| {
-            // Between full polls, only keep short what a nearly full slot will leave to read.
-            let at = slot.position();
-            let pressing = slot.room().is_some_and(|room| {
-                room == 0 || at.announced - at.consumed > u64::from(room).max(256)
-            });
-            if full || pressing { slot.read(io, scratch, 0) } else { Ok(()) }
-        });
-        if full {
-            self.pace.measure(began, &self.slots);
+        let some_slot_needs_watching = self.slots.iter().any(|slot| slot.room().is_some());
+        if some_slot_needs_watching {
+            self.pass(
+                output,
+                |slot, io, scratch| {
+                    if is_urgent(slot) { slot.read(io, scratch, None) } else { Ok(()) }
+                },
+            )?;
         }
-        result.map(|()| full)
+        Ok(Polled::UrgentOnly)
     }
 
     /// The time until the next poll.
     pub fn rest(&self) -> Duration {
         if self.buffer.contexts.any_is_usable() {
-            self.pace.rest(&self.slots)
+            self.pace.rest(&self.slots, Instant::now())
         } else {
             LONGEST_POLL_INTERVAL
         }
@@ -141,59 +166,55 @@ impl Drain {
         if self.buffer.contexts.are_gone_and_drained() {
             return Ok(());
         }
-        let limit = Duration::from_millis(if late_records == LateRecords::Keep { 50 } else { 200 });
-        let mut targets = vec![None::<u64>; self.slots.len()];
-        let reached = |slot: &dyn Slot, target: Option<u64>| {
-            target.is_some_and(|target| slot.position().consumed >= target)
-        };
-        let (mut result, mut waited, mut last_attempts) = (Ok(()), Duration::ZERO, 3);
-        while last_attempts > 0 {
-            let give_up = waited >= limit && late_records == LateRecords::GiveUp;
-            last_attempts -= u32::from(waited >= limit);
-            let mut each_target = targets.iter_mut();
-            result = self.pass(output, |slot, understood, io, scratch| {
-                let Some(target) = each_target
-                    .next()
-                    .filter(|target| !reached(slot, **target) || slot.room() == Some(0))
-                else {
+        // For each core, what its slot had announced when it was first read without a failure.
+        let mut targets: Vec<Option<u64>> = vec![None; self.slots.len()];
+        let mut result = Ok(());
+        for attempt in Retries::new(late_records) {
+            result = self.pass(output, |slot, io, scratch| {
+                let target = &mut targets[usize::from(slot.core())];
+                if has_reached(slot, *target) && !slot.awaits_refill() {
                     return Ok(());
-                };
-                let announced = slot.position().announced;
-                slot.read(io, scratch, if give_up { target.unwrap_or(announced) } else { 0 })?;
-                *target = target.or(understood.then_some(announced));
+                }
+                let end = target.unwrap_or(slot.position().announced);
+                let end_is_known = target.is_some() || slot.position_is_current();
+                slot.read(io, scratch, attempt.gives_up.then_some(end))?;
+                *target = end_is_known.then_some(end);
                 Ok(())
             });
-            if result.is_ok()
-                && self.slots.iter().zip(&targets).all(|(slot, &target)| reached(&**slot, target))
-            {
+            if result.is_ok() && self.cores_behind(&targets).next().is_none() {
                 return Ok(());
             }
-            // The pauses add up to the limit, whatever time the copies and the formatting take.
-            let pause =
-                (waited / 2).max(Duration::from_micros(50)).min(limit.saturating_sub(waited));
-            std::thread::sleep(pause);
-            waited += pause;
+            std::thread::sleep(attempt.pause_after);
         }
-        for (core, (slot, target)) in (0..).zip(self.slots.iter().zip(targets)) {
-            if late_records == LateRecords::GiveUp && !reached(&**slot, target) {
+        if late_records == LateRecords::GiveUp {
+            for core in self.cores_behind(&targets) {
                 output.lose(core, GapCause::Abandoned, None);
             }
         }
         result
     }
 
+    fn cores_behind(&self, targets: &[Option<u64>]) -> impl Iterator<Item = u16> {
+        let slots = self.slots.iter().zip(targets);
+        slots.filter(|(slot, target)| !has_reached(slot, **target)).map(|(slot, _)| slot.core())
+    }
+
     /// Arms the slots for the window that `output` has just opened. Polls retry what fails.
     pub fn begin_window(&mut self, output: &mut Output) -> DeviceResult {
-        self.slots.iter_mut().for_each(|slot| slot.begin_window(&output.shared.settings));
-        let _ = self.pass(output, |slot, _, io, _| slot.prepare(io));
-        let mut visited = false;
-        let armed = self.pass(output, |slot, _, io, scratch| {
-            visited = true;
-            slot.read(io, scratch, 0)
+        for slot in &mut self.slots {
+            slot.begin_window();
+        }
+        // What fails here is tried again by the arming.
+        let _ = self.pass(output, |slot, io, _| slot.prepare_to_arm(io));
+        let mut headers_were_read = false;
+        let armed = self.pass(output, |slot, io, scratch| {
+            headers_were_read = true;
+            slot.read(io, scratch, None)
         });
-        for (core, slot) in (0..).zip(&self.slots) {
-            if !visited && slot.room() == Some(0) {
-                output.lose(core, GapCause::Recycled, None);
+        // A slot that was visited has reported its own failure to arm.
+        if !headers_were_read {
+            for slot in self.slots.iter().filter(|slot| slot.awaits_refill()) {
+                output.lose(slot.core(), GapCause::Recycled, None);
             }
         }
         armed
@@ -201,6 +222,20 @@ impl Drain {
 
     /// Empties every slot, and parks it or not. No kernel may be running.
     pub fn empty(&mut self, output: &mut Output, park: bool) -> DeviceResult {
-        self.pass(output, |slot, _, io, _| slot.empty(io, park).or_else(|_| slot.empty(io, park)))
+        // No later poll may do this, so it is worth a second attempt.
+        self.pass(output, |slot, io, _| slot.empty(io, park).or_else(|_| slot.empty(io, park)))
     }
+}
+
+fn has_reached(slot: &Slot, target: Option<u64>) -> bool {
+    target.is_some_and(|target| slot.position().consumed >= target)
+}
+
+/// Whether a slot cannot wait for the next full poll. Its core is blind from the moment that it
+/// fills until it has been read and emptied, so little must be left to read by then.
+fn is_urgent(slot: &Slot) -> bool {
+    let Some(room) = slot.room() else { return false };
+    let position = slot.position();
+    let unread = position.announced - position.consumed;
+    room == 0 || unread > u64::from(room.max(SMALLEST_EARLY_COPY))
 }

@@ -1,89 +1,126 @@
-//! What the drain asks of a slot, whatever its protocol.
+//! One core's slot, as the drain sees it whatever its protocol.
 
-use std::time::{Duration, Instant};
+use skprof_formats::validate::Validator;
+use skprof_kernel_abi as abi;
+use zerocopy::FromBytes;
 
-use skprof_formats::data::Record;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use super::io::{Io, Scratch};
+use super::position::Position;
+use super::ring::{self, RingSlot};
+use super::stock::{self, StockSlot};
+use crate::device::DeviceResult;
+use crate::recorder::settings::{BufferMode, Settings};
 
-use crate::device::{Access, DeviceResult};
-use crate::recorder::output::Output;
-use crate::recorder::settings::Settings;
-
-/// Records in one copy: large enough to hide the call, small enough to stay in the CPU's cache.
-pub const COPY_RECORDS: u32 = 2048;
-/// How long a record may stay invisible. The longest kernels seen take 6 ms.
-pub const LATE_RECORD_LIMIT: Duration = Duration::from_secs(1);
-
-/// What a slot works with.
-pub struct Io<'a> {
-    pub access: &'a Access<'a>,
-    pub output: &'a mut Output,
-    /// Validated records that are yet to be delivered.
-    pub records: &'a mut Vec<Record>,
+/// A slot's state machine, paired with the reader that does its I/O.
+pub enum Slot {
+    Stock(StockSlot),
+    Ring(RingSlot),
 }
 
-impl Io<'_> {
-    pub fn deliver(&mut self) {
-        self.output.deliver(self.records);
+impl Slot {
+    pub fn new(validator: Validator, settings: &Settings) -> Self {
+        let Settings { slot_bytes, start, buffer, .. } = *settings;
+        match buffer {
+            BufferMode::Ring => Self::Ring(RingSlot::new(validator, slot_bytes)),
+            BufferMode::Once | BufferMode::Recycle => {
+                Self::Stock(StockSlot::new(validator, slot_bytes, start, buffer))
+            }
+        }
     }
 
-    /// Copies `count` items from `offset` in a slot.
-    pub fn copy<'s, T: FromBytes + IntoBytes + Immutable>(
-        &self,
-        core: u16,
-        offset: u32,
-        count: u32,
-        scratch: &'s mut [u64],
-    ) -> DeviceResult<&'s [T]> {
-        let bytes = &mut scratch.as_mut_bytes()[..count as usize * size_of::<T>()];
-        self.output.heartbeat.beat();
-        self.access.read(core, offset, bytes)?;
-        // The words are aligned for any item, and the length is a multiple of its size.
-        Ok(<[T]>::ref_from_bytes(bytes).unwrap_or_default())
+    pub fn core(&self) -> u16 {
+        match self {
+            Self::Stock(slot) => slot.core(),
+            Self::Ring(slot) => slot.core(),
+        }
     }
-}
 
-/// An invalid record was met while the slot had announced `announced` records.
-#[derive(Clone, Copy)]
-pub struct Stall {
-    pub announced: u64,
-    pub since: Instant,
-}
+    pub fn header_bytes(&self) -> usize {
+        match self {
+            Self::Stock(_) => size_of::<abi::stock::SlotHeader>(),
+            Self::Ring(_) => size_of::<abi::ring::Header>(),
+        }
+    }
 
-/// How far a slot has come. Both count from set-up, over all of its fillings.
-#[derive(Clone, Copy, Default)]
-pub struct Position {
-    /// Records that its header has shown.
-    pub announced: u64,
-    /// Records delivered or counted as lost.
-    pub consumed: u64,
-}
-
-/// One core's slot, as the host follows it.
-pub trait Slot: Send {
-    /// Takes in the header. False if it could not be understood and should be read again.
-    fn observe(&mut self, header: &[u8]) -> bool;
-
-    /// Reads what is new. An invalid record before position `give_up_before` is not waited for.
-    fn read(&mut self, io: &mut Io, scratch: &mut [u64], give_up_before: u64) -> DeviceResult;
-
-    fn position(&self) -> Position;
+    pub fn position(&self) -> Position {
+        match self {
+            Self::Stock(slot) => slot.position(),
+            Self::Ring(slot) => slot.position(),
+        }
+    }
 
     /// Records until the slot is full, if it has to be emptied then.
-    fn room(&self) -> Option<u32> {
-        None
+    pub fn room(&self) -> Option<u32> {
+        match self {
+            Self::Stock(slot) => slot.room(),
+            Self::Ring(_) => None,
+        }
+    }
+
+    /// Whether its core records nothing until we empty it.
+    pub fn awaits_refill(&self) -> bool {
+        self.room() == Some(0)
+    }
+
+    /// Whether the position comes from the latest header. A ring's header can be read torn.
+    pub fn position_is_current(&self) -> bool {
+        match self {
+            Self::Stock(_) => true,
+            Self::Ring(slot) => slot.has_sound_header(),
+        }
+    }
+
+    /// Takes in the header that this pass has read.
+    pub fn observe(&mut self, header: &[u8], io: &mut Io) {
+        match self {
+            Self::Stock(slot) => {
+                let Ok(header) = abi::stock::SlotHeader::read_from_bytes(header) else { return };
+                slot.observe(header.offset, io.headers_read_at);
+                if header.mark == abi::stock::RING_CAPABLE {
+                    io.output.note_ring_capable_kernel();
+                }
+            }
+            Self::Ring(slot) => {
+                let Ok(header) = abi::ring::Header::read_from_bytes(header) else { return };
+                slot.observe(&header, io.headers_read_at);
+            }
+        }
+    }
+
+    /// Reads what is new. An invalid record before position `give_up_before` is not waited for.
+    pub fn read(
+        &mut self,
+        io: &mut Io,
+        scratch: &mut Scratch,
+        give_up_before: Option<u64>,
+    ) -> DeviceResult {
+        match self {
+            Self::Stock(slot) => stock::read(slot, io, scratch, give_up_before),
+            Self::Ring(slot) => ring::read(slot, io, scratch, give_up_before),
+        }
     }
 
     /// Notes that a window has opened. The next [`Self::read`] arms the slot.
-    fn begin_window(&mut self, settings: &Settings);
+    pub fn begin_window(&mut self) {
+        match self {
+            Self::Stock(slot) => slot.begin_window(),
+            Self::Ring(slot) => slot.begin_window(),
+        }
+    }
 
     /// Does the slow part of arming ahead of it, so that all slots start together.
-    fn prepare(&mut self, _io: &mut Io) -> DeviceResult {
-        Ok(())
+    pub fn prepare_to_arm(&mut self, io: &Io) -> DeviceResult {
+        match self {
+            Self::Stock(slot) if slot.may_be_refilled() => stock::zero(slot, io),
+            Self::Stock(_) | Self::Ring(_) => Ok(()),
+        }
     }
 
     /// Empties the slot, and leaves it parked or not. No kernel may be running.
-    fn empty(&mut self, _io: &mut Io, _park: bool) -> DeviceResult {
-        Ok(())
+    pub fn empty(&mut self, io: &Io, park: bool) -> DeviceResult {
+        match self {
+            Self::Stock(slot) => stock::empty(slot, io, park),
+            Self::Ring(_) => Ok(()),
+        }
     }
 }

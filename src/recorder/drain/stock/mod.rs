@@ -1,0 +1,145 @@
+//! Reads a slot of the stock protocol, and empties it. [`StockSlot`] decides; this does the I/O.
+
+mod machine;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::time::Instant;
+
+use skprof_formats::data::GapCause;
+use skprof_kernel_abi::stock::{self, FIRST_RECORD, RECORD_BYTES, RawRecord};
+
+pub use self::machine::StockSlot;
+use self::machine::{Refill, Verdict};
+use super::io::{Io, Scratch};
+use super::position::COPY_RECORDS;
+use crate::device::DeviceResult;
+
+/// Reads what is new, and refills the slot if it is full and a window wants that.
+pub fn read(
+    slot: &mut StockSlot,
+    io: &mut Io,
+    scratch: &mut Scratch,
+    give_up_before: Option<u64>,
+) -> DeviceResult {
+    if !io.output.is_open() {
+        slot.end_window();
+    }
+    if slot.has_unread_records() {
+        read_announced(slot, io, scratch, give_up_before)?;
+    }
+    if slot.is_corrupt() {
+        read_unannounced(slot, io, scratch)?;
+    }
+    if let Some(cause) = slot.end_read(io.headers_read_at) {
+        io.output.lose(slot.core(), cause, None);
+    }
+    // A failure of the files may have closed the window by now.
+    if io.output.is_open() { refill(slot, io) } else { Ok(()) }
+}
+
+fn copy<'s>(
+    slot: &StockSlot,
+    io: &Io,
+    indices: Range<u32>,
+    scratch: &'s mut Scratch,
+) -> DeviceResult<&'s [RawRecord]> {
+    let offset = FIRST_RECORD + indices.start * RECORD_BYTES;
+    io.copy(slot.core(), offset, indices.end - indices.start, scratch)
+}
+
+/// Reads up to the offset, or up to a record that has to be waited for.
+fn read_announced(
+    slot: &mut StockSlot,
+    io: &mut Io,
+    scratch: &mut Scratch,
+    give_up_before: Option<u64>,
+) -> DeviceResult {
+    let probed = match slot.record_to_probe(io.headers_read_at) {
+        Some(index) => copy(slot, io, index..index + 1, scratch)?.first().copied(),
+        None => None,
+    };
+    let mut read = slot.begin_read(give_up_before, probed.as_ref(), io.headers_read_at);
+    while let Some(indices) = slot.next_copy(&mut read) {
+        let copied = copy(slot, io, indices, scratch)?;
+        let mut rest = slot.hold_back_newest(&mut read, copied);
+        loop {
+            let invalid = slot.accept_valid(&mut rest, io.records);
+            io.deliver();
+            let Some(invalid) = invalid else { break };
+            match slot.judge_invalid(&read, invalid, Instant::now()) {
+                Verdict::Wait => return Ok(()),
+                Verdict::Rejected => io.output.lose(slot.core(), GapCause::Rejected, Some(1)),
+            }
+        }
+        slot.end_copy(&mut read);
+    }
+    Ok(())
+}
+
+/// With no offset to trust, reads on until a record is invalid.
+fn read_unannounced(slot: &mut StockSlot, io: &mut Io, scratch: &mut Scratch) -> DeviceResult {
+    // Most polls find nothing new, so copies start small.
+    let mut most = 1;
+    while let Some(indices) = slot.next_unannounced(most) {
+        let mut copied = copy(slot, io, indices, scratch)?;
+        let invalid = slot.accept_valid(&mut copied, io.records);
+        io.deliver();
+        if invalid.is_some() {
+            break;
+        }
+        most = (most * 8).min(COPY_RECORDS);
+    }
+    Ok(())
+}
+
+fn refill(slot: &mut StockSlot, io: &mut Io) -> DeviceResult {
+    match slot.plan_refill() {
+        Refill::Nothing => Ok(()),
+        Refill::ReportFull => {
+            io.output.slot_is_full(slot.core());
+            Ok(())
+        }
+        Refill::Arm => {
+            let armed = arm(slot, io);
+            if let Some(cause) = slot.end_refill() {
+                io.output.lose(slot.core(), cause, None);
+            }
+            armed
+        }
+    }
+}
+
+/// Zeroes the records of a spent slot, and leaves its offset alone.
+pub fn zero(slot: &mut StockSlot, io: &Io) -> DeviceResult {
+    if slot.is_spent() {
+        io.heartbeat.beat();
+        io.access.zero_from(slot.core(), FIRST_RECORD)?;
+        slot.note_zeroed();
+    }
+    Ok(())
+}
+
+/// Lets the kernel append again. The offset goes last and in a call of its own, or the kernel
+/// could append to a slot that is still being zeroed.
+fn arm(slot: &mut StockSlot, io: &Io) -> DeviceResult {
+    zero(slot, io)?;
+    write_offset(slot, io, 0)?;
+    slot.note_armed();
+    Ok(())
+}
+
+/// Empties the slot however full it is, and leaves it parked or not. No kernel may be running.
+pub fn empty(slot: &mut StockSlot, io: &Io, park: bool) -> DeviceResult {
+    if slot.takes_records() {
+        // The offset goes first, so that a failure below leaves a slot that no kernel appends to.
+        write_offset(slot, io, stock::parked_offset(io.access.buffer.slot_bytes))?;
+        slot.note_closed_to_kernel();
+    }
+    if park { zero(slot, io) } else { arm(slot, io) }
+}
+
+fn write_offset(slot: &StockSlot, io: &Io, offset: u32) -> DeviceResult {
+    io.access.write(slot.core(), 0, &offset.to_le_bytes())
+}
