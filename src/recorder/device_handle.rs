@@ -9,6 +9,7 @@ use skprof_formats::meta::{DeviceMeta, Tally};
 use super::device_recorder::DeviceRecorder;
 use super::output::Output;
 use super::shared::Shared;
+use super::sink::FileSink;
 use super::worker::{Heartbeat, Worker};
 use crate::device::Buffer;
 use crate::error::{Error, ErrorKind};
@@ -33,14 +34,18 @@ pub struct DeviceHandle {
 impl DeviceHandle {
     /// Creates the device's files and starts its thread.
     pub fn start(shared: Arc<Shared>, chip: Chip, info: DeviceInfo) -> Result<Self, Error> {
-        let (heartbeat, published) = (Heartbeat::default(), Arc::<Mutex<Tally>>::default());
-        let output = Output::create(shared.clone(), chip, info.clone(), heartbeat.clone())
-            .map_err(Error::of_file)?;
-        let worker = Worker::spawn(
-            format!("skprof-dump-{}", info.id),
-            heartbeat,
-            DeviceRecorder::new(output, published.clone()),
-        )?;
+        let sink = FileSink::create(shared.clone(), chip, info.clone()).map_err(Error::of_file)?;
+        let output = Output::new(shared.clone(), chip, &info, Box::new(sink));
+        let heartbeat = Heartbeat::default();
+        let published = Arc::<Mutex<Tally>>::default();
+        let recorder = DeviceRecorder::new(
+            shared.clone(),
+            info.clone(),
+            heartbeat.clone(),
+            output,
+            published.clone(),
+        );
+        let worker = Worker::spawn(format!("skprof-dump-{}", info.id), heartbeat, recorder)?;
         Ok(Self {
             info,
             worker,

@@ -1,28 +1,38 @@
 //! All that is done for one device, on its dump thread: polls, windows, and the end of a buffer.
 
-use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use skprof_formats::data::{FileError, GapCause};
+use skprof_formats::data::{DeviceInfo, FileError, GapCause};
 use skprof_formats::layout;
 use skprof_formats::meta::{DeviceMeta, Tally};
+use skprof_formats::trigger::Written;
 
 use super::drain::{Drain, LONGEST_POLL_INTERVAL, LateRecords, Polled};
-use super::files::Stop;
 use super::folder::Folder;
+use super::image;
 use super::output::Output;
 use super::settings::Start;
-use super::worker::Routine;
-use crate::device::{Buffer, DeviceResult, Ending, Thread};
+use super::shared::Shared;
+use super::sink::SinkError;
+use super::worker::{Heartbeat, Routine};
+use crate::device::{Buffer, DeviceError, DeviceResult, Ending, Thread};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
 const ANCHOR_INTERVAL: Duration = Duration::from_secs(5);
+/// Full polls that come quicker than this share a write, so that chunks stay large.
+const COMMIT_INTERVAL: Duration = Duration::from_millis(25);
+/// Each poll in a row that fails makes the next wait this much longer.
+const BACKOFF_STEP: Duration = Duration::from_micros(200);
+/// A few failures are to be expected, for instance while a graph is being captured.
+const FAILED_POLLS_TO_WARN_OF: u32 = 20;
 
-/// A device's drain, while it has a buffer, and its output.
+/// The state of a dump thread: a device's drain, while it has a buffer, and its output.
 pub struct DeviceRecorder {
+    shared: Arc<Shared>,
+    device: DeviceInfo,
+    heartbeat: Heartbeat,
     drain: Option<Drain>,
     /// Where records go.
     pub output: Output,
@@ -31,72 +41,96 @@ pub struct DeviceRecorder {
     in_profiler_run: bool,
     last_commit: Instant,
     last_anchor: Instant,
-    /// Polls in a row that have failed.
-    failures: u32,
+    failed_polls_in_a_row: u32,
 }
 
 impl DeviceRecorder {
-    /// A recorder with no buffer yet.
-    pub fn new(output: Output, published: Arc<Mutex<Tally>>) -> Self {
+    /// One with no buffer yet.
+    pub fn new(
+        shared: Arc<Shared>,
+        device: DeviceInfo,
+        heartbeat: Heartbeat,
+        output: Output,
+        published: Arc<Mutex<Tally>>,
+    ) -> Self {
         Self {
+            shared,
+            device,
+            heartbeat,
             drain: None,
             output,
             published,
             in_profiler_run: false,
             last_commit: Instant::now(),
             last_anchor: Instant::now(),
-            failures: 0,
+            failed_polls_in_a_row: 0,
         }
     }
 
     /// Follows a new buffer.
     pub fn attach(&mut self, buffer: Arc<Buffer>, open: bool) -> Result<(), Error> {
         // There is an old one only if this thread was stuck when its device closed.
-        if self.is_attached() {
+        if self.drain.is_some() {
             let _ = self.retire();
         }
-        self.drain =
-            Some(Drain::new(buffer, &self.output.shared.settings, self.output.heartbeat.clone()));
+        self.drain = Some(Drain::new(buffer, &self.shared.settings, self.heartbeat.clone()));
         if !open {
             self.output.finish();
         }
         let opened = self.set_window(open);
-        self.drain.iter_mut().for_each(|drain| drain.is_new = false);
+        if let Some(drain) = &mut self.drain {
+            drain.is_new = false;
+        }
         opened
     }
 
-    /// Whether the device has a buffer. It has none after a reset.
-    pub fn is_attached(&self) -> bool {
-        self.drain.is_some()
+    fn buffer(&self) -> Option<Arc<Buffer>> {
+        Some(self.drain.as_ref()?.buffer.clone())
     }
 
-    /// Runs `work` if there is a buffer, and reports its failure or that of the files.
+    /// Runs `work` if there is a buffer, and reports its failure or that of the output.
     fn with_drain(
         &mut self,
         work: impl FnOnce(&mut Drain, &mut Output) -> DeviceResult,
     ) -> Result<(), Error> {
         self.output.check()?;
-        let result = self.drain.as_mut().map_or(Ok(()), |drain| {
-            let buffer = drain.buffer.clone();
-            let _context = (drain.thread == Thread::Own).then(|| buffer.context_of_last_resort());
-            work(drain, &mut self.output)
-        });
+        let Some(drain) = &mut self.drain else { return Ok(()) };
+        let buffer = drain.buffer.clone();
+        let temporary_context = match drain.thread {
+            Thread::Own => buffer.context_of_last_resort(),
+            Thread::Borrowed => None,
+        };
+        let result = work(drain, &mut self.output);
+        drop(temporary_context);
         self.output.check()?;
         result.map_err(|error| {
-            Error::new(ErrorKind::Device, format!("device {}: {error}", self.output.device.id))
+            Error::new(ErrorKind::Device, format!("device {}: {error}", self.device.id))
         })
     }
 
     /// Opens or closes the window.
     pub fn set_window(&mut self, open: bool) -> Result<(), Error> {
         if open == self.output.is_open() {
-            return self.output.check();
+            self.output.check()
+        } else if open {
+            self.with_drain(open_window)
+        } else {
+            self.with_drain(close_window)
         }
-        self.with_drain(
-            |drain, output| {
-                if open { open_window(drain, output) } else { close_window(drain, output) }
-            },
-        )
+    }
+
+    /// What the latest window holds. A device that has no buffer took no part in it.
+    pub fn latest_window(&self) -> Written {
+        let mut written = Written { id: self.device.id, ..Written::default() };
+        if self.drain.is_some() {
+            let (window, loss) = self.output.latest_window();
+            written.loss = loss;
+            if let Some(window) = window {
+                written.window = Some(window.index);
+                written.records = window.records;
+            }
+        }
+        written
     }
 
     /// Writes all that the device has announced.
@@ -116,19 +150,22 @@ impl DeviceRecorder {
 
     /// Reads and then empties every slot. No kernel may be running.
     pub fn empty_slots(&mut self) -> Result<(), Error> {
+        let opens_on_demand = self.shared.settings.start != Start::Launch;
         self.with_drain(|drain, output| {
-            let was_open = output.is_open();
-            let read = if was_open { close_window(drain, output) } else { Ok(()) };
-            let park = !was_open && output.shared.settings.start != Start::Launch;
-            let emptied = read.and_then(|()| drain.empty(output, park));
-            emptied.and(if was_open { open_window(drain, output) } else { Ok(()) })
+            if !output.is_open() {
+                return drain.empty(output, opens_on_demand);
+            }
+            // Nothing is emptied that could not be read, but the window goes on in any case.
+            let emptied = close_window(drain, output).and_then(|()| drain.empty(output, false));
+            let reopened = open_window(drain, output);
+            emptied.and(reopened)
         })
     }
 
     /// Drains the tail on the calling thread, which is about to end a context. False if that
     /// thread cannot reach the buffer. Either way the context is not used again.
     pub fn drain_before(&mut self, ending: Ending) -> bool {
-        let Some(buffer) = self.drain.as_ref().map(|drain| drain.buffer.clone()) else {
+        let Some(buffer) = self.buffer() else {
             return true;
         };
         buffer.contexts.offer_callers();
@@ -142,7 +179,7 @@ impl DeviceRecorder {
 
     /// Drains the tail of a device that is open, though we know no live context of it.
     pub fn drain_through_new_context(&mut self) {
-        let Some(buffer) = self.drain.as_ref().map(|drain| drain.buffer.clone()) else { return };
+        let Some(buffer) = self.buffer() else { return };
         // A caller that gave up waiting has revoked it, and the device may have closed since.
         if !buffer.is_revoked() {
             let _context = buffer.contexts.make_temporary();
@@ -203,58 +240,76 @@ impl DeviceRecorder {
 
     /// Notes that a profiler run has begun on this device.
     pub fn begin_profiler_run(&mut self) {
+        if self.in_profiler_run {
+            return;
+        }
+        self.in_profiler_run = true;
         // Recording from the first launch, a run gets all that came since the one before it.
-        if !std::mem::replace(&mut self.in_profiler_run, true)
-            && self.output.shared.settings.start != Start::Launch
-        {
+        if self.shared.settings.start != Start::Launch {
             let _ = self.flush();
             self.output.begin_section();
         }
     }
 
-    /// Copies the run's part of the files into `folder`. Unless the run `goes_on`, the next
-    /// run's part starts here.
+    /// Copies the run's part of the recording into `folder`, if there is one, and says what it
+    /// holds. Unless the run `goes_on`, the next run's part starts here.
     pub fn deliver_profiler_run(
         &mut self,
         folder: Option<&Folder>,
         goes_on: bool,
-    ) -> Option<Result<DeviceMeta, Error>> {
+    ) -> Result<Option<DeviceMeta>, Error> {
         // The copy cannot be added to later, so whatever is not read now must be a gap in it.
         let _ = self.catch_up(LateRecords::GiveUp);
-        let copied = folder.map(|folder| self.output.copy_section(folder));
+        let progress = || self.heartbeat.beat();
+        let copied = folder.map(|folder| self.output.copy_section(folder, &progress));
         if !goes_on {
             self.in_profiler_run = false;
             self.output.begin_section();
         }
-        Some(
-            copied?
-                .map(|tally| DeviceMeta { info: self.output.device.clone(), recorded: Some(tally) })
-                .map_err(Error::of_file),
-        )
+        let Some(copied) = copied else { return Ok(None) };
+        let tally = copied.map_err(Error::of_file)?;
+        Ok(Some(DeviceMeta { info: self.device.clone(), recorded: Some(tally) }))
     }
 
-    /// Writes a raw image of the buffer. Zeros become holes, so the file takes what was recorded.
+    /// Writes a raw image of the buffer.
     pub fn save_image(&mut self) -> Result<(), Error> {
-        const PIECE: u32 = 64 * 1024;
-        let Some(Drain { buffer, .. }) = &self.drain else { return Ok(()) };
-        let mut piece = vec![0; PIECE as usize];
+        let Some(buffer) = self.buffer() else { return Ok(()) };
+        let name = layout::image(self.device.id);
         let saved =
-            self.output.shared.folder.replace(&layout::image(self.output.device.id), |file| {
-                let access = buffer.enter(Thread::Own).map_err(io::Error::other)?;
-                let mut at = 0;
-                for core in 0..buffer.chip.slots() {
-                    for offset in (0..buffer.slot_bytes).step_by(PIECE as usize) {
-                        self.output.heartbeat.beat();
-                        access.read(core, offset, &mut piece).map_err(io::Error::other)?;
-                        if piece.iter().any(|&byte| byte != 0) {
-                            file.write_all_at(&piece, at)?;
-                        }
-                        at += u64::from(PIECE);
-                    }
-                }
-                file.set_len(at)
-            });
+            self.shared.folder.replace(&name, |file| image::write(&buffer, file, &self.heartbeat));
         saved.map_err(Error::of_file)
+    }
+
+    fn note_failed_poll(&mut self, error: DeviceError) {
+        self.failed_polls_in_a_row = self.failed_polls_in_a_row.saturating_add(1);
+        if self.failed_polls_in_a_row == FAILED_POLLS_TO_WARN_OF {
+            self.shared.log.warn(format_args!(
+                "device {}: {error}, again and again; polls go on, and what they miss is counted",
+                self.device.id
+            ));
+        }
+    }
+
+    fn add_anchor_if_due(&mut self) {
+        if let Some(drain) = &self.drain
+            && self.output.is_open()
+            && self.last_anchor.elapsed() >= ANCHOR_INTERVAL
+        {
+            self.last_anchor = Instant::now();
+            self.output.add_anchor(drain.buffer.anchor());
+        }
+    }
+
+    fn commit_if_due(&mut self) {
+        if self.last_commit.elapsed() >= COMMIT_INTERVAL {
+            self.last_commit = Instant::now();
+            self.output.commit();
+            self.publish_totals();
+        }
+    }
+
+    fn publish_totals(&self) {
+        *lock(&self.published) = self.output.tally();
     }
 }
 
@@ -263,7 +318,7 @@ fn open_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
     if !drain.is_new {
         let _ = drain.catch_up(output, LateRecords::Keep);
     }
-    output.open_window(drain.buffer.chip.slots());
+    output.open_window();
     output.add_anchor(drain.buffer.anchor());
     drain.begin_window(output)
 }
@@ -271,55 +326,49 @@ fn open_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
 fn close_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
     let result = drain.catch_up(output, LateRecords::GiveUp);
     output.add_anchor(drain.buffer.anchor());
-    output.close_window();
+    output.finish();
     result
 }
 
 impl Routine for DeviceRecorder {
     fn tick(&mut self) -> Duration {
-        let Some(drain) = self.drain.as_mut().filter(|_| self.output.check().is_ok()) else {
+        let Some(drain) = &mut self.drain else { return LONGEST_POLL_INTERVAL };
+        if self.output.check().is_err() {
             return LONGEST_POLL_INTERVAL;
-        };
-        let (began_ns, records_before) = (os::host_clock_ns(), self.output.records());
+        }
+        let began_ns = os::host_clock_ns();
+        let records_before = self.output.records();
         let polled = drain.poll(&mut self.output);
-        self.failures = if polled.is_ok() { 0 } else { self.failures.saturating_add(1) };
-        if let (Err(error), 20) = (polled, self.failures) {
-            self.output.shared.log.warn(format_args!(
-                "device {}: {error}, again and again; polls go on, and what they miss is counted",
-                self.output.device.id
-            ));
+        match polled {
+            Ok(_) => self.failed_polls_in_a_row = 0,
+            Err(error) => self.note_failed_poll(error),
         }
-        if self.output.is_open() && self.last_anchor.elapsed() >= ANCHOR_INTERVAL {
-            self.last_anchor = Instant::now();
-            self.output.add_anchor(drain.buffer.anchor());
-        }
+        self.add_anchor_if_due();
+        // While a slot is about to fill, there is no time for a write.
         if polled != Ok(Polled::UrgentOnly) {
-            // Quick full polls share a write, so that chunks stay large.
-            if self.last_commit.elapsed() >= LONGEST_POLL_INTERVAL / 2 {
-                self.last_commit = Instant::now();
-                self.output.commit();
-                self.after_job();
-            }
+            self.commit_if_due();
             if self.output.records() > records_before {
-                self.output.shared.host.own_range("skprof drain", began_ns);
+                self.shared.host.own_range("skprof drain", began_ns);
             }
         }
-        let backoff = (Duration::from_micros(200) * self.failures).min(LONGEST_POLL_INTERVAL);
-        self.drain.as_ref().map_or(LONGEST_POLL_INTERVAL, Drain::rest).max(backoff)
+        let backoff = (BACKOFF_STEP * self.failed_polls_in_a_row).min(LONGEST_POLL_INTERVAL);
+        let rest = self.drain.as_ref().map_or(LONGEST_POLL_INTERVAL, Drain::rest);
+        rest.max(backoff)
     }
 
     fn after_job(&mut self) {
-        *lock(&self.published) = self.output.tally();
+        self.publish_totals();
     }
 
     fn after_panic(&mut self) {
+        // The drain may have stopped halfway through anything, so it is not used again.
         self.drain = None;
         let error = FileError::new(
-            self.output.shared.folder.path(),
+            self.shared.folder.path(),
             "skprof has hit a bug",
             "report it with the message above",
         );
-        self.output.stop(Stop { cause: GapCause::Abandoned, error });
-        self.after_job();
+        self.output.stop(SinkError { cause: GapCause::Abandoned, error });
+        self.publish_totals();
     }
 }

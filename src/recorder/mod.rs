@@ -8,11 +8,12 @@ mod device_life;
 mod device_recorder;
 mod drain;
 mod feed;
-mod files;
 mod folder;
 mod host;
-mod ledger;
+mod image;
 mod log;
+#[cfg(test)]
+mod made_up;
 mod meta_writer;
 mod output;
 mod profiler;
@@ -23,10 +24,12 @@ mod setup;
 mod shared;
 #[cfg(feature = "cli")]
 pub mod simulation;
+mod sink;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod trigger;
 mod unrecorded;
+mod window;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -36,13 +39,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use feed::{LiveBatch, Subscription};
 #[cfg(skprof_preload)]
 pub use host::Call;
-pub use host::{BufferedKind, Gate, HostLog, ThreadBuffer};
+pub use host::{BufferedKind, Gate, ThreadBuffer};
 pub use log::{Log, LogLevel, LogSink};
 #[cfg(skprof_preload)]
 pub use registration::register_names;
 pub use registration::{Node, register};
 pub use registry::{NO_MODEL, Registry};
 pub use settings::{Settings, Start};
+pub use window::Holder;
 pub use worker::STUCK_AFTER;
 
 use skprof_formats::meta::DeviceMeta;
@@ -54,31 +58,14 @@ use device_handle::DeviceHandle;
 use device_recorder::DeviceRecorder;
 use meta_writer::{DeviceHandles, MetaWriter};
 use shared::Shared;
+use window::Demand;
 use worker::{Heartbeat, PendingJob, Worker};
 
-/// Who wants a window open, apart from the profiler. It is open while anyone does.
-#[derive(Clone, Copy)]
-pub enum Holder {
-    /// The application; or nobody, recording from the first launch.
-    Application,
-    /// `skprof trigger`.
-    Trigger,
-}
-
-#[derive(Default)]
+/// What the application, triggers and the profiler have asked for.
 struct Control {
-    held: [bool; 2],
-    runs: profiler::ProfilerRuns,
+    demand: Demand,
+    /// What each profiler run that is still under way has been given, by its number.
     deliveries: BTreeMap<u64, profiler::Delivery>,
-    closed: bool,
-}
-
-impl Control {
-    fn wants_window(&self, start: Start, logical_id: Option<i32>) -> bool {
-        !self.closed
-            && (self.held.contains(&true)
-                || start == Start::Profiler && self.runs.are_active_on(logical_id))
-    }
 }
 
 /// One process's recording.
@@ -103,41 +90,28 @@ impl Recorder {
         log: Log,
         gate: &'static Gate,
     ) -> Result<Arc<Self>, Error> {
-        let folder = folder::Folder::claim(
-            &settings.folder,
-            &meta_writer::blank_meta(&settings, settings.process.clone()).to_json(),
-        )
-        .map_err(Error::of_file)?;
-        let from_launch = settings.start == Start::Launch;
-        let host = HostLog::new(gate);
-        let shared = Arc::new(Shared {
-            process: Mutex::new(settings.process.clone()),
-            settings,
-            folder,
-            registry,
-            log,
-            feed: Default::default(),
-            host,
-            disk_spent: 0.into(),
-            unrecorded: Default::default(),
-        });
+        let first_meta = meta_writer::blank_meta(&settings, settings.process.clone()).to_json();
+        let folder =
+            folder::Folder::claim(&settings.folder, &first_meta).map_err(Error::of_file)?;
+        let start = settings.start;
+        let shared = Arc::new(Shared::new(settings, folder, registry, log, gate));
         let handles = DeviceHandles::default();
         let meta_writer = Worker::spawn(
             "skprof-clerk".into(),
             Heartbeat::default(),
             MetaWriter::new(shared.clone(), handles.clone()),
         )?;
-        let control = Mutex::new(Control { held: [from_launch, false], ..Control::default() });
+        let control = Control { demand: Demand::new(start), deliveries: BTreeMap::new() };
         let recorder = Arc::new(Self {
             shared,
             driver,
-            control,
+            control: Mutex::new(control),
             handles,
             setup_turn: Mutex::default(),
             meta_writer,
             trigger_watcher: OnceLock::new(),
         });
-        if !from_launch {
+        if start != Start::Launch {
             let trigger_watcher = Worker::spawn(
                 "skprof-trigger".into(),
                 Heartbeat::default(),
@@ -145,7 +119,8 @@ impl Recorder {
             )?;
             recorder.trigger_watcher.get_or_init(|| trigger_watcher);
         }
-        recorder.update_windows().map(|()| recorder)
+        recorder.update_windows()?;
+        Ok(recorder)
     }
 
     /// The output folder.
@@ -204,13 +179,13 @@ impl Recorder {
     fn update_windows(&self) -> Result<(), Error> {
         // Jobs are queued under the lock, so that the last word reaches each device last.
         let control = lock(&self.control);
-        let (start, handles) = (self.shared.settings.start, self.handles());
-        let recording = control.wants_window(start, None);
+        let handles = self.handles();
+        let recording = control.demand.wants_window(None);
         if self.shared.host.set_recording(recording) && !recording {
             self.forward_host_events(true);
         }
         let pending = handles.iter().map(|handle| {
-            let open = control.wants_window(start, handle.info.logical_id);
+            let open = control.demand.wants_window(handle.info.logical_id);
             handle.worker.submit(move |recorder| recorder.set_window(open))
         });
         let pending = pending.collect();
@@ -223,7 +198,7 @@ impl Recorder {
         if matches!(holder, Holder::Application) {
             self.offer_callers_context();
         }
-        lock(&self.control).held[holder as usize] = held;
+        lock(&self.control).demand.set(holder, held);
         self.update_windows().and(if held { Ok(()) } else { self.write_meta(false) })
     }
 
@@ -273,11 +248,11 @@ impl Recorder {
     /// Finishes every file and ends every thread. Buffers stay, since built graphs write to them.
     pub fn shutdown(&self) -> Result<(), Error> {
         if let Some(trigger_watcher) = self.trigger_watcher.get() {
-            let _ = trigger_watcher.submit(trigger::TriggerWatcher::finish).wait();
+            let _ = trigger_watcher.submit(trigger::TriggerWatcher::close_window).wait();
             trigger_watcher.quit();
         }
         self.offer_callers_context();
-        lock(&self.control).closed = true;
+        lock(&self.control).demand.shut_down();
         let closed = self.update_windows();
         // A profiler run whose stop never came gets its files now.
         self.follow_profiler(ProfilerCommand::Finalize, Path::new(""));

@@ -89,7 +89,7 @@ impl Recorder {
         let attached = {
             // A window that opens or closes now must reach this device, and after the buffer has.
             let control = lock(&self.control);
-            if control.closed {
+            if control.demand.is_shut_down() {
                 drop(control);
                 buffer.free_unused();
                 return Err(Error::new(ErrorKind::Disabled, "skprof has shut down"));
@@ -100,8 +100,8 @@ impl Recorder {
             }
             let (its_buffer, open, in_run) = (
                 buffer.clone(),
-                control.wants_window(settings.start, logical_id),
-                control.runs.cover(logical_id),
+                control.demand.wants_window(logical_id),
+                control.demand.runs.cover(logical_id),
             );
             handle.worker.submit(move |recorder| {
                 if in_run {

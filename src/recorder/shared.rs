@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 use skprof_formats::data::{FileError, GapCause, ProcessInfo};
 
 use super::feed::Feed;
-use super::files::Stop;
 use super::folder::Folder;
-use super::host::HostLog;
+use super::host::{Gate, HostLog};
 use super::log::Log;
 use super::registry::Registry;
 use super::settings::Settings;
+use super::sink::SinkError;
 use super::unrecorded::Unrecorded;
 use crate::os::lock;
 
@@ -41,28 +41,47 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// The services of a recorder that has recorded nothing yet.
+    pub fn new(
+        settings: Settings,
+        folder: Folder,
+        registry: Arc<Registry>,
+        log: Log,
+        gate: &'static Gate,
+    ) -> Self {
+        Self {
+            process: Mutex::new(settings.process.clone()),
+            settings,
+            folder,
+            registry,
+            log,
+            feed: Feed::default(),
+            host: HostLog::new(gate),
+            disk_spent: AtomicU64::new(0),
+            unrecorded: Unrecorded::default(),
+        }
+    }
+
     /// Who records.
     pub fn process(&self) -> ProcessInfo {
         lock(&self.process).clone()
     }
 
     /// Takes bytes out of the disk budget.
-    pub fn spend_disk(&self, bytes: usize) -> Result<(), Stop> {
-        let fits = |spent: u64| {
-            Some(spent + bytes as u64)
-                .filter(|total| total + DISK_RESERVE <= self.settings.disk_bytes)
+    pub fn spend_disk(&self, bytes: usize) -> Result<(), SinkError> {
+        let budget = self.settings.disk_bytes;
+        let spend = |spent: u64| {
+            let total = spent + bytes as u64;
+            (total + DISK_RESERVE <= budget).then_some(total)
         };
-        self.disk_spent.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {
-            let cause =
-                format!("the disk budget of {} MiB is used up", self.settings.disk_bytes >> 20);
-            Stop {
-                cause: GapCause::DiskBudget,
-                error: FileError::new(
-                    self.folder.path(),
-                    cause,
-                    "raise SKPROF_DISK_MIB or record shorter windows",
-                ),
-            }
-        })
+        if self.disk_spent.fetch_update(Relaxed, Relaxed, spend).is_ok() {
+            return Ok(());
+        }
+        let error = FileError::new(
+            self.folder.path(),
+            format!("the disk budget of {} MiB is used up", budget >> 20),
+            "raise SKPROF_DISK_MIB or record shorter windows",
+        );
+        Err(SinkError { cause: GapCause::DiskBudget, error })
     }
 }

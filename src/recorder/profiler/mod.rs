@@ -35,12 +35,12 @@ impl Recorder {
         let is_warm_up =
             is_start && self.shared.settings.start == Start::Profiler && is_warming_up(path);
         let mut control = lock(&self.control);
-        let warming_before = control.runs.warming_up();
-        let actions = control.runs.follow(command, path);
+        let warming_before = control.demand.runs.warming_up();
+        let actions = control.demand.runs.follow(command, path);
         if is_warm_up {
-            control.runs.set_warming_up(path, true);
+            control.demand.runs.set_warming_up(path, true);
         }
-        let warming = control.runs.warming_up();
+        let warming = control.demand.runs.warming_up();
         self.shared.host.gate.set_awaits_profiler(!warming.is_empty());
         drop(control);
 
@@ -73,18 +73,18 @@ impl Recorder {
 
     /// Opens the window of each run whose warm-up has ended. It is open when this returns.
     pub fn follow_warm_ups(&self) {
-        let warming = lock(&self.control).runs.warming_up();
+        let warming = lock(&self.control).demand.runs.warming_up();
         let ended: Vec<_> = warming.iter().filter(|path| !is_warming_up(path)).collect();
         if ended.is_empty() && !warming.is_empty() {
             return;
         }
         for path in ended {
-            lock(&self.control).runs.set_warming_up(path, false);
+            lock(&self.control).demand.runs.set_warming_up(path, false);
         }
         // Each device has logged its own failure.
         let _ = self.update_windows();
         let control = lock(&self.control);
-        self.shared.host.gate.set_awaits_profiler(!control.runs.warming_up().is_empty());
+        self.shared.host.gate.set_awaits_profiler(!control.demand.runs.warming_up().is_empty());
     }
 
     fn deliver(&self, run: u64, path: &Path, devices: &Devices, goes_on: bool) {
@@ -100,7 +100,7 @@ impl Recorder {
             .retain(|handle| !delivery.devices.get(&handle.info.id).is_some_and(|&(_, done)| done));
         let folder = delivery.folder.clone();
         let results = self.ask_each(&handles, move |recorder| {
-            recorder.deliver_profiler_run(folder.as_ref(), goes_on).transpose()
+            recorder.deliver_profiler_run(folder.as_ref(), goes_on)
         });
         for (handle, result) in handles.iter().zip(results) {
             let entry = result
@@ -119,7 +119,7 @@ impl Recorder {
         }
         let _ = self.write_meta(false);
         let mut control = lock(&self.control);
-        if control.runs.is_open(run) {
+        if control.demand.runs.is_open(run) {
             control.deliveries.insert(run, delivery);
         }
     }

@@ -1,11 +1,10 @@
 //! Every transition of [`RingSlot`], with made-up observations and times.
 
-use skprof_formats::data::Chip;
-use skprof_formats::validate::Validator;
 use skprof_kernel_abi::ring::FIRST_SEQUENCE;
 
 use super::*;
 use crate::recorder::drain::position::{LATE_RECORD_LIMIT, Position};
+use crate::recorder::made_up;
 
 /// A ring of four entries.
 const SLOT_BYTES: u32 = 2 * FIRST_ENTRY + 4 * ENTRY_BYTES;
@@ -33,8 +32,7 @@ fn entry(position: u32) -> Entry {
 
 /// A slot that has seen a head after so many records.
 fn slot(written: u32, now: Instant) -> RingSlot {
-    let validator = Validator::for_slots(Chip::Arch2201, true).next().unwrap();
-    let mut slot = RingSlot::new(validator, SLOT_BYTES);
+    let mut slot = RingSlot::new(made_up::validator(), SLOT_BYTES);
     slot.observe(&header(written), now);
     slot
 }

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use skprof_formats::data::Chip;
-use skprof_formats::validate::Validator;
-
 use super::*;
 use crate::recorder::drain::position::{LATE_RECORD_LIMIT, Position};
+use crate::recorder::made_up;
 use crate::recorder::settings::{BufferMode, Start};
 
 const CAPACITY: u32 = 4;
@@ -17,14 +15,7 @@ const ALMOST_TOO_LONG: Duration = Duration::from_millis(999);
 
 /// `0` is a record that has not arrived, `!` is nonsense, and a letter is a valid one.
 fn raw(symbol: char) -> RawRecord {
-    let valid = RawRecord {
-        model: skprof_kernel_abi::tagged_model(0),
-        node_id: symbol.into(),
-        blocks: 1,
-        start_ticks: 5,
-        end_ticks: 6,
-        ..RawRecord::default()
-    };
+    let valid = RawRecord { node_id: symbol.into(), ..made_up::raw_record() };
     match symbol {
         '0' => RawRecord::default(),
         '!' => RawRecord { end_ticks: 4, ..valid },
@@ -34,8 +25,7 @@ fn raw(symbol: char) -> RawRecord {
 
 /// A slot in an open window.
 fn slot(start: Start, mode: BufferMode) -> StockSlot {
-    let validator = Validator::for_slots(Chip::Arch2201, true).next().unwrap();
-    let mut slot = StockSlot::new(validator, SLOT_BYTES, start, mode);
+    let mut slot = StockSlot::new(made_up::validator(), SLOT_BYTES, start, mode);
     slot.begin_window();
     slot
 }

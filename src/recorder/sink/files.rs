@@ -1,0 +1,234 @@
+//! A device's capture and trace: growing in the output folder, and copied in part for the profiler.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use skprof_formats::data::{Chip, DeviceInfo, FileError, Record};
+use skprof_formats::{capture, layout, trace};
+
+use super::{Note, Sink, SinkError};
+use crate::recorder::folder::{Folder, GrowingFile};
+use crate::recorder::registry::{NamesCopy, Registry};
+use crate::recorder::shared::Shared;
+
+/// Capture bytes to gather for one write.
+const WRITE_BYTES: usize = 128 * 1024;
+
+/// One file, and the bytes that are on their way there.
+struct Encoded<E> {
+    encoder: E,
+    file: GrowingFile,
+    /// Where in the file the section begins.
+    section_start: u64,
+}
+
+impl<E> Encoded<E> {
+    fn new(encoder: E, file: GrowingFile) -> Self {
+        Self { encoder, section_start: file.len(), file }
+    }
+}
+
+/// The sink that writes a capture, and a trace if the settings ask for one.
+pub struct FileSink {
+    shared: Arc<Shared>,
+    chip: Chip,
+    device: DeviceInfo,
+    names_copy: NamesCopy,
+    capture: Encoded<capture::Encoder>,
+    trace: Option<Encoded<trace::Encoder>>,
+    /// Records that the capture file does not have yet.
+    unwritten_records: u64,
+    /// Records that it will never have.
+    dropped_records: u64,
+}
+
+impl FileSink {
+    /// Creates the files, valid and empty.
+    pub fn create(shared: Arc<Shared>, chip: Chip, device: DeviceInfo) -> Result<Self, FileError> {
+        let mut encoder = capture::Encoder::new(chip, &shared.process(), &device);
+        let head = std::mem::take(encoder.ready());
+        let file = shared.folder.create_growing(&layout::capture(device.id), &head, b"")?;
+        let capture = Encoded::new(encoder, file);
+        let trace = if shared.settings.json {
+            let file =
+                shared.folder.create_growing(&layout::trace(device.id), b"", trace::EMPTY)?;
+            Some(Encoded::new(trace::Encoder::default(), file))
+        } else {
+            None
+        };
+        Ok(Self {
+            shared,
+            chip,
+            device,
+            names_copy: NamesCopy::default(),
+            capture,
+            trace,
+            unwritten_records: 0,
+            dropped_records: 0,
+        })
+    }
+
+    /// Writes all that the capture has in hand, or else drops it.
+    fn write_capture(&mut self) -> Result<(), SinkError> {
+        self.capture.encoder.end_records();
+        let written = match self.shared.spend_disk(self.capture.encoder.ready().len()) {
+            Ok(()) => self.append_ready_chunks(),
+            Err(error) => Err(error),
+        };
+        if written.is_err() {
+            self.capture.encoder.ready().clear();
+            self.dropped_records += self.unwritten_records;
+        }
+        self.unwritten_records = 0;
+        written
+    }
+
+    /// Writes the capture's whole chunks without asking the budget.
+    fn append_ready_chunks(&mut self) -> Result<(), SinkError> {
+        let ready = self.capture.encoder.ready();
+        if ready.is_empty() {
+            return Ok(());
+        }
+        let written = self.capture.file.append(ready, b"");
+        ready.clear();
+        Ok(written?)
+    }
+
+    fn write_trace(&mut self) -> Result<(), SinkError> {
+        if let Some(Encoded { encoder, file, .. }) = &mut self.trace
+            && let Some(piece) = encoder.take()
+        {
+            self.shared.spend_disk(piece.len())?;
+            file.append(piece, trace::CLOSE)?;
+        }
+        Ok(())
+    }
+
+    fn copy_capture(&self, out: &mut File, notes: &[Note], progress: &dyn Fn()) -> io::Result<()> {
+        let mut encoder = capture::Encoder::new(self.chip, &self.shared.process(), &self.device);
+        encoder.names(&self.names_copy.names);
+        out.write_all(encoder.ready())?;
+        encoder.ready().clear();
+        self.capture.file.copy_from(self.capture.section_start, out, progress)?;
+        for &note in notes {
+            encode_note(&mut encoder, note);
+        }
+        encoder.end();
+        out.write_all(encoder.ready())
+    }
+}
+
+fn encode_note(encoder: &mut capture::Encoder, note: Note) {
+    match note {
+        Note::Gaps(gaps) => encoder.gaps(gaps),
+        Note::Window(window) => encoder.window(&window),
+        Note::Anchor(anchor) => encoder.anchor(&anchor),
+        Note::HostEvents(events) => encoder.host_events(events),
+    }
+}
+
+fn copy_trace(
+    source: &Encoded<trace::Encoder>,
+    out: &mut File,
+    progress: &dyn Fn(),
+) -> io::Result<()> {
+    if source.section_start == source.file.len() {
+        return out.write_all(trace::EMPTY);
+    }
+    // The file's first event comes after the opening bracket, and any other after a separator.
+    let lead_in = if source.section_start == 0 { "[".len() } else { trace::SEPARATOR.len() };
+    out.write_all(b"[")?;
+    source.file.copy_from(source.section_start + lead_in as u64, out, progress)?;
+    out.write_all(trace::CLOSE)
+}
+
+impl Sink for FileSink {
+    fn update_names(&mut self, registry: &Registry) {
+        let Some(added) = self.names_copy.update(registry) else { return };
+        self.capture.encoder.names(&added);
+        if let Some(trace) = &mut self.trace {
+            trace.encoder.forget_names();
+        }
+    }
+
+    fn add_records(&mut self, mut records: &[Record]) -> Result<(), SinkError> {
+        self.capture.encoder.records(records);
+        self.unwritten_records += records.len() as u64;
+        if self.capture.encoder.ready().len() >= WRITE_BYTES {
+            self.write_capture()?;
+        }
+        while let Some(trace) = &mut self.trace {
+            let is_full = trace.encoder.fill(&mut records, &self.names_copy.names);
+            if !is_full {
+                break;
+            }
+            self.write_trace()?;
+        }
+        Ok(())
+    }
+
+    fn add_note(&mut self, note: Note) {
+        encode_note(&mut self.capture.encoder, note);
+    }
+
+    fn restate_identity(&mut self) {
+        self.capture.encoder.identity(&self.shared.process(), &self.device);
+    }
+
+    fn commit(&mut self) -> Result<(), SinkError> {
+        self.write_capture()?;
+        self.write_trace()
+    }
+
+    fn end(&mut self) -> Result<(), SinkError> {
+        if let Some(trace) = &mut self.trace {
+            trace.file.trim();
+        }
+        self.capture.encoder.end();
+        // The budget keeps a reserve for the end, and for the notes that say why it came.
+        self.shared.disk_spent.fetch_add(capture::END_BYTES, Relaxed);
+        let written = self.append_ready_chunks();
+        self.capture.file.trim();
+        written
+    }
+
+    fn reopen(&mut self) -> Result<(), SinkError> {
+        // Another chunk after the end chunk makes a capture that stops now read as cut. If there
+        // is no room even for that, the end chunk has to go.
+        self.restate_identity();
+        let written = self.write_capture();
+        if written.is_err() {
+            self.capture.file.shorten(capture::END_BYTES);
+        }
+        written
+    }
+
+    fn salvage(&mut self) -> u64 {
+        // It may be only the trace that failed. If not, this counts the records in hand as dropped.
+        let _ = self.write_capture();
+        self.dropped_records
+    }
+
+    fn begin_section(&mut self) {
+        self.capture.section_start = self.capture.file.len();
+        if let Some(trace) = &mut self.trace {
+            trace.section_start = trace.file.len();
+        }
+    }
+
+    fn copy_section(
+        &self,
+        folder: &Folder,
+        notes: &[Note],
+        progress: &dyn Fn(),
+    ) -> Result<(), FileError> {
+        let device = self.device.id;
+        folder.replace(&layout::capture(device), |out| self.copy_capture(out, notes, progress))?;
+        if let Some(trace) = &self.trace {
+            folder.replace(&layout::trace(device), |out| copy_trace(trace, out, progress))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,351 @@
+//! Accounts for a device's windows, records and gaps.
+//!
+//! A lost record has no time of its own, so a gap is placed between the records around it:
+//!
+//! ```text
+//! core 0   ▇▇▇ ▇▇▇ ░░░░░░░░░░░ ▇▇▇ ▇▇▇      `lose`: from the end of the record before,
+//!                 └── a gap ──────┘          to the end of the record after
+//! core 1   ▇▇▇ ▇▇▇ ▇▇▇ ░░░░░░░░░░░░░░░      `lose_rest`: no record ends it
+//!                     └── endless ───▶
+//!          └────────── window ───────┘      from the first start to the last end
+//! ```
+//!
+//! An endless gap ends with the window in which it starts. So it must start inside that window,
+//! and is held back until the window has a record to say where that is.
+
+use skprof_formats::data::{Gap, GapCause, Loss, Record, Window};
+use skprof_formats::meta::Tally;
+
+/// Windows that `sk_meta.json` lists.
+const LISTED_WINDOWS: usize = 100;
+
+/// One core in the open window.
+#[derive(Clone, Copy, Default)]
+struct Core {
+    /// The end of its latest record.
+    last_end_ns: Option<u64>,
+    /// A gap that its next record will close.
+    gap: Option<Gap>,
+}
+
+struct OpenWindow {
+    cores: Vec<Core>,
+    records: u64,
+    first_start_ns: Option<u64>,
+    last_end_ns: u64,
+    /// Gaps that hold for all the rest of it.
+    lasting_gaps: Vec<Gap>,
+    /// [`Ledger::take_announcement`] has given it out.
+    is_announced: bool,
+}
+
+/// The same counts, over three spans of time.
+#[derive(Default)]
+struct Counts {
+    /// Since set-up.
+    total: Tally,
+    /// Since [`Ledger::begin_section`].
+    section: Tally,
+    /// In the latest window.
+    window_loss: Loss,
+}
+
+impl Counts {
+    fn tallies(&mut self) -> [&mut Tally; 2] {
+        [&mut self.total, &mut self.section]
+    }
+
+    fn losses(&mut self) -> [&mut Loss; 3] {
+        [&mut self.total.loss, &mut self.section.loss, &mut self.window_loss]
+    }
+
+    fn add_gap(&mut self, gap: &Gap) {
+        for loss in self.losses() {
+            loss.add(gap);
+        }
+    }
+
+    /// The end of the latest closed window that holds records.
+    fn previous_end_ns(&self) -> Option<u64> {
+        self.total.windows.last()?.to_ns
+    }
+}
+
+/// What has been recorded and lost: in all, in the latest window, and in the current section.
+/// A section is the part of a recording that one profiler run gets.
+#[derive(Default)]
+pub struct Ledger {
+    open: Option<OpenWindow>,
+    /// The latest window, once it is closed and if it holds records.
+    closed: Option<Window>,
+    windows_with_records: u32,
+    counts: Counts,
+    /// Gaps that the sink does not have yet.
+    unsent_gaps: Vec<Gap>,
+    /// The earliest end among the records since the last commit.
+    uncommitted_from_ns: Option<u64>,
+    /// The gap with which recording has ended for good.
+    final_gap: Option<Gap>,
+}
+
+impl Ledger {
+    /// The records so far.
+    pub fn records(&self) -> u64 {
+        self.counts.total.records
+    }
+
+    /// The totals so far, with the open window.
+    pub fn total(&self) -> Tally {
+        let mut tally = self.counts.total.clone();
+        if let Some(window) = self.window() {
+            tally.windows.push(Window { to_ns: None, ..window });
+        }
+        tally
+    }
+
+    /// The open window as if it ended now, if it holds records.
+    pub fn window(&self) -> Option<Window> {
+        let open = self.open.as_ref().filter(|open| open.records > 0)?;
+        Some(Window {
+            index: self.windows_with_records + 1,
+            from_ns: open.first_start_ns?,
+            to_ns: Some(open.last_end_ns),
+            records: open.records,
+        })
+    }
+
+    /// The latest window, open or closed, if it holds records.
+    pub fn latest_window(&self) -> Option<Window> {
+        self.window().or(self.closed)
+    }
+
+    /// The loss of the latest window.
+    pub fn window_loss(&self) -> &Loss {
+        &self.counts.window_loss
+    }
+
+    /// Opens a window on so many cores.
+    pub fn open_window(&mut self, cores: u16) {
+        self.counts.window_loss = Loss::default();
+        self.closed = None;
+        self.open = Some(OpenWindow {
+            cores: vec![Core::default(); cores.into()],
+            records: 0,
+            first_start_ns: None,
+            last_end_ns: 0,
+            lasting_gaps: Vec::new(),
+            is_announced: false,
+        });
+    }
+
+    /// The start of the open window: once, as soon as it has one. A capture then knows its window
+    /// even if the process dies in it.
+    pub fn take_announcement(&mut self) -> Option<Window> {
+        let window = self.window()?;
+        let open = self.open.as_mut().filter(|open| !open.is_announced)?;
+        open.is_announced = true;
+        Some(Window { to_ns: None, records: 0, ..window })
+    }
+
+    /// Closes the window, and returns it if it holds records.
+    pub fn close_window(&mut self) -> Option<Window> {
+        self.unsent_gaps = self.outstanding_gaps();
+        self.closed = self.window();
+        self.open = None;
+        let window = self.closed?;
+        self.windows_with_records += 1;
+        for tally in self.counts.tallies() {
+            if tally.windows.len() == LISTED_WINDOWS {
+                tally.windows.remove(0);
+            }
+            tally.windows.push(window);
+        }
+        Some(window)
+    }
+
+    /// Counts consecutive records of one core, and returns the gap that they close.
+    pub fn add(&mut self, records: &[Record]) -> Option<Gap> {
+        let open = self.open.as_mut()?;
+        let first = records.first()?;
+        let last = records.last()?;
+        let core = &mut open.cores[usize::from(first.core)];
+        if core.last_end_ns.is_none() {
+            // Only a core's first batch can hold its earliest start. That need not be the first
+            // record's, since a superkernel's own record follows those of its nodes.
+            let starts = records.iter().map(|record| record.start_ns);
+            open.first_start_ns = starts.chain(open.first_start_ns).min();
+        }
+        core.last_end_ns = Some(last.end_ns);
+        open.last_end_ns = open.last_end_ns.max(last.end_ns);
+        open.records += records.len() as u64;
+        for tally in self.counts.tallies() {
+            tally.records += records.len() as u64;
+        }
+        let uncommitted_from_ns = self.uncommitted_from_ns.get_or_insert(first.end_ns);
+        *uncommitted_from_ns = first.end_ns.min(*uncommitted_from_ns);
+
+        let gap = core.gap.take()?;
+        let from_ns = gap.from_ns.max(self.counts.previous_end_ns().unwrap_or(0));
+        Some(Gap { from_ns, to_ns: Some(first.end_ns.max(from_ns)), ..gap })
+    }
+
+    /// Notes that the sink has kept every record so far.
+    pub fn note_committed(&mut self) {
+        self.uncommitted_from_ns = None;
+    }
+
+    /// Notes loss on a core, which its next record ends. Nothing is lost outside a window.
+    pub fn lose(&mut self, core: u16, cause: GapCause, lost: Option<u64>) {
+        let Some(open) = &mut self.open else { return };
+        let Some(state) = open.cores.get_mut(usize::from(core)) else { return };
+        // More of the same, with no record in between, is the same gap.
+        if let Some(gap) = &mut state.gap
+            && gap.cause == cause
+            && gap.lost.is_some() == lost.is_some()
+        {
+            let more = lost.unwrap_or(0);
+            gap.lost = gap.lost.map(|count| count + more);
+            for loss in self.counts.losses() {
+                loss.counted_records += more;
+            }
+            return;
+        }
+        let from_ns = state.last_end_ns.unwrap_or(0);
+        let gap = Gap { cause, core: Some(core), from_ns, to_ns: None, lost };
+        if let Some(old) = state.gap.replace(gap) {
+            // The new gap covers the same time, so the old one only keeps its cause and count.
+            self.unsent_gaps.push(Gap { to_ns: Some(old.from_ns), ..old });
+        }
+        self.counts.add_gap(&gap);
+    }
+
+    /// Notes loss on a core that lasts to the end of the window.
+    pub fn lose_rest(&mut self, core: u16, cause: GapCause) {
+        let Some(open) = &self.open else { return };
+        let Some(state) = open.cores.get(usize::from(core)) else { return };
+        let from_ns = state.last_end_ns.unwrap_or(0);
+        let gap = Gap { cause, core: Some(core), from_ns, to_ns: None, lost: None };
+        self.add_lasting_gap(self.start_within_window(gap));
+    }
+
+    /// Notes, once in a window, loss that cuts no launch since whole launches are missing.
+    pub fn lose_launches(&mut self, cause: GapCause) {
+        if self.open.is_some() && !self.counts.window_loss.gaps.contains_key(&cause) {
+            self.add_lasting_gap(Gap { cause, core: None, from_ns: 0, to_ns: Some(0), lost: None });
+        }
+    }
+
+    /// Notes that recording ends for good, and that the sink could not keep so many records.
+    pub fn lose_all_from_now(&mut self, cause: GapCause, records_not_kept: u64) {
+        for tally in self.counts.tallies() {
+            tally.records = tally.records.saturating_sub(records_not_kept);
+        }
+        if let Some(open) = &mut self.open {
+            open.records = open.records.saturating_sub(records_not_kept);
+        }
+        let last_end_ns = self.open.as_ref().map(|open| open.last_end_ns);
+        let from_ns = self.uncommitted_from_ns.or(last_end_ns).unwrap_or(0);
+        let gap =
+            self.start_within_window(Gap { cause, core: None, from_ns, to_ns: None, lost: None });
+        self.add_lasting_gap(gap);
+        self.final_gap = Some(gap);
+    }
+
+    fn add_lasting_gap(&mut self, gap: Gap) {
+        if let Some(open) = &mut self.open {
+            open.lasting_gaps.push(gap);
+        }
+        self.unsent_gaps.push(gap);
+        self.counts.add_gap(&gap);
+    }
+
+    /// Moves the start of an endless gap into the open window, or else after every earlier one.
+    fn start_within_window(&self, gap: Gap) -> Gap {
+        let earliest_ns = match self.window() {
+            Some(window) => window.from_ns,
+            None => self.counts.previous_end_ns().unwrap_or(0),
+        };
+        Gap { from_ns: gap.from_ns.max(earliest_ns), ..gap }
+    }
+
+    /// The gaps that the sink does not have yet, with what is known of their window by now.
+    fn placed_unsent_gaps(&self) -> Vec<Gap> {
+        let place = |&gap: &Gap| {
+            let may_move = gap.to_ns.is_none() && self.open.is_some();
+            if may_move { self.start_within_window(gap) } else { gap }
+        };
+        self.unsent_gaps.iter().map(place).collect()
+    }
+
+    /// The gaps that no record has closed yet.
+    fn unclosed_gaps(&self) -> Vec<Gap> {
+        let Some(open) = &self.open else { return Vec::new() };
+        let gaps = open.cores.iter().filter_map(|core| core.gap);
+        gaps.map(|gap| self.start_within_window(gap)).collect()
+    }
+
+    /// Every gap that the sink would still have to get if the window closed now.
+    pub fn outstanding_gaps(&self) -> Vec<Gap> {
+        [self.placed_unsent_gaps(), self.unclosed_gaps()].concat()
+    }
+
+    /// Takes the gaps for the sink. They wait until their window has a start or has closed.
+    pub fn take_gaps(&mut self) -> Vec<Gap> {
+        if self.open.is_some() && self.window().is_none() {
+            return Vec::new();
+        }
+        let gaps = self.placed_unsent_gaps();
+        self.unsent_gaps.clear();
+        gaps
+    }
+
+    /// Starts a section. Returns the gaps that the sink got earlier and that reach into it.
+    pub fn begin_section(&mut self) -> Vec<Gap> {
+        let mut inherited = match &self.open {
+            Some(open) => open.lasting_gaps.clone(),
+            None => Vec::new(),
+        };
+        inherited.extend(self.final_gap);
+        self.counts.section = Tally::default();
+        for gap in inherited.iter().chain(&self.unclosed_gaps()) {
+            self.counts.section.loss.add(gap);
+        }
+        inherited
+    }
+
+    /// The part of the open window that lies in the section.
+    pub fn window_in_section(&self) -> Option<Window> {
+        let section = &self.counts.section;
+        let in_closed_windows: u64 = section.windows.iter().map(|window| window.records).sum();
+        let records = section.records.saturating_sub(in_closed_windows);
+        Some(Window { records, ..self.window()? })
+    }
+
+    /// The section's totals as if it ended now.
+    pub fn section(&self) -> Tally {
+        let mut tally = Tally { closed: true, ..self.counts.section.clone() };
+        tally.windows.extend(self.window_in_section());
+        tally
+    }
+
+    /// How many times longer the window has lasted than its first slot took to fill, if one has.
+    pub fn overflow_factor(&self) -> Option<f64> {
+        let open = self.open.as_ref()?;
+        let full_slots = open.lasting_gaps.iter().filter(|gap| gap.cause == GapCause::SlotFull);
+        let first_full_ns = full_slots.map(|gap| gap.from_ns).min()?;
+        match open.first_start_ns {
+            Some(start_ns) if start_ns < first_full_ns && start_ns < open.last_end_ns => {
+                Some((open.last_end_ns - start_ns) as f64 / (first_full_ns - start_ns) as f64)
+            }
+            // It was full from the start, which says nothing of how fast it fills.
+            _ => Some(1.0),
+        }
+    }
+
+    /// Notes a slot size that would have been enough. The largest is kept.
+    pub fn note_needed_slot_kib(&mut self, kib: u64) {
+        for tally in self.counts.tallies() {
+            tally.needed_slot_kib = tally.needed_slot_kib.max(Some(kib));
+        }
+    }
+}

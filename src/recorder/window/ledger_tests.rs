@@ -1,0 +1,150 @@
+//! The ledger, with made-up records.
+
+use skprof_formats::data::GapCause::{DiskBudget, NotSetUp, Overrun, Recycled, Rejected, SlotFull};
+use skprof_formats::data::{Gap, GapCause, Window};
+
+use super::Ledger;
+use crate::recorder::made_up::record;
+
+/// A gap on core 0 whose records are not counted.
+fn gap(cause: GapCause, from_ns: u64, to_ns: Option<u64>) -> Gap {
+    Gap { cause, core: Some(0), from_ns, to_ns, lost: None }
+}
+
+fn opened() -> Ledger {
+    let mut ledger = Ledger::default();
+    ledger.open_window(2);
+    ledger
+}
+
+#[test]
+fn a_window_spans_its_records_and_is_announced_once_it_has_some() {
+    let mut ledger = opened();
+    assert_eq!(ledger.take_announcement(), None);
+    ledger.add(&[record(0, 20, 30), record(0, 10, 40)]);
+    ledger.add(&[record(1, 15, 35)]);
+    let window = Window { index: 1, from_ns: 10, to_ns: Some(40), records: 3 };
+    assert_eq!(ledger.take_announcement(), Some(Window { to_ns: None, records: 0, ..window }));
+    assert_eq!(ledger.take_announcement(), None);
+    assert_eq!(ledger.total().windows, [Window { to_ns: None, ..window }]);
+    assert_eq!(ledger.close_window(), Some(window));
+    assert_eq!(ledger.latest_window(), Some(window));
+}
+
+#[test]
+fn only_windows_with_records_are_numbered_and_the_last_hundred_are_listed() {
+    let mut ledger = Ledger::default();
+    for time_ns in 1..=102 {
+        ledger.open_window(1);
+        assert_eq!(ledger.latest_window(), None);
+        assert_eq!(ledger.close_window(), None);
+        ledger.open_window(1);
+        ledger.add(&[record(0, time_ns, time_ns)]);
+        ledger.close_window();
+    }
+    assert!(ledger.total().windows.iter().map(|window| window.index).eq(3..=102));
+}
+
+#[test]
+fn nothing_is_counted_or_lost_outside_a_window() {
+    let mut ledger = Ledger::default();
+    ledger.add(&[record(0, 1, 2)]);
+    ledger.lose(0, Overrun, Some(1));
+    ledger.lose_launches(NotSetUp);
+    assert_eq!(ledger.records(), 0);
+    assert!(ledger.total().loss.is_none());
+}
+
+#[test]
+fn like_losses_are_one_gap_which_the_cores_next_record_closes() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.lose(0, Overrun, Some(2));
+    ledger.lose(0, Overrun, Some(3));
+    assert_eq!(ledger.add(&[record(1, 30, 40)]), None);
+    let closed = ledger.add(&[record(0, 50, 60)]);
+    assert_eq!(closed, Some(Gap { lost: Some(5), ..gap(Overrun, 20, Some(60)) }));
+    assert_eq!(ledger.window_loss().counted_records, 5);
+    assert_eq!(ledger.window_loss().gaps[&Overrun], 1);
+}
+
+#[test]
+fn a_loss_of_another_kind_takes_over_the_time_and_closing_leaves_it_endless() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.lose(0, Rejected, Some(1));
+    ledger.lose(0, Recycled, None);
+    ledger.lose(0, Recycled, None);
+    assert_eq!(ledger.take_gaps(), [Gap { lost: Some(1), ..gap(Rejected, 20, Some(20)) }]);
+    ledger.close_window();
+    assert_eq!(ledger.take_gaps(), [gap(Recycled, 20, None)]);
+    assert_eq!(ledger.total().loss.uncounted_gaps, 1);
+}
+
+#[test]
+fn no_gap_reaches_back_into_an_earlier_window() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.close_window();
+    ledger.open_window(2);
+    ledger.lose_rest(0, SlotFull);
+    ledger.lose(1, Recycled, None);
+    assert_eq!(ledger.take_gaps(), [], "the window has no start yet");
+    let closed = ledger.add(&[record(1, 50, 60)]);
+    assert_eq!(closed, Some(Gap { core: Some(1), ..gap(Recycled, 20, Some(60)) }));
+    assert_eq!(ledger.take_gaps(), [gap(SlotFull, 50, None)]);
+}
+
+#[test]
+fn missing_launches_are_stated_once_in_each_window() {
+    let mut ledger = Ledger::default();
+    for windows in 1..=2 {
+        ledger.open_window(1);
+        ledger.lose_launches(NotSetUp);
+        ledger.lose_launches(NotSetUp);
+        ledger.close_window();
+        assert_eq!(ledger.total().loss.gaps[&NotSetUp], windows);
+    }
+}
+
+#[test]
+fn the_final_gap_covers_what_was_not_kept_and_every_later_section() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.note_committed();
+    ledger.add(&[record(0, 50, 60)]);
+    ledger.add(&[record(1, 30, 40)]);
+    ledger.lose_all_from_now(DiskBudget, 2);
+    assert_eq!(ledger.close_window().map(|window| window.records), Some(1));
+    let last = Gap { core: None, ..gap(DiskBudget, 40, None) };
+    assert_eq!(ledger.take_gaps(), [last]);
+    assert_eq!(ledger.begin_section(), [last]);
+    assert_eq!(ledger.records(), 1);
+}
+
+#[test]
+fn a_section_has_its_own_records_and_the_gaps_that_reach_into_it() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.lose_rest(0, SlotFull);
+    ledger.lose(1, Recycled, None);
+    assert_eq!(ledger.begin_section(), [gap(SlotFull, 20, None)]);
+    ledger.add(&[record(1, 30, 50)]);
+    let section = ledger.section();
+    assert_eq!(section.windows, [Window { index: 1, from_ns: 10, to_ns: Some(50), records: 1 }]);
+    assert_eq!(section.loss.uncounted_gaps, 2);
+}
+
+#[test]
+fn overflow_compares_the_window_with_the_time_that_a_slot_lasted() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    assert_eq!(ledger.overflow_factor(), None);
+    ledger.lose_rest(0, SlotFull);
+    ledger.add(&[record(1, 30, 50)]);
+    assert_eq!(ledger.overflow_factor(), Some(4.0));
+    ledger.close_window();
+    ledger.open_window(2);
+    ledger.lose_rest(0, SlotFull);
+    assert_eq!(ledger.overflow_factor(), Some(1.0));
+}
