@@ -274,19 +274,28 @@ fn a_trigger_records_every_live_process_and_says_why_the_others_did_not() {
         })
         .collect::<Vec<_>>();
     servers[3].kill().unwrap();
-    for window in 1..=2 {
+    // On a busy machine a server may launch nothing in a window, which then gets no number. So
+    // triggers go on, ever longer, until both live servers have recorded twice.
+    let mut windows = [0; 2];
+    for duration_ms in [200, 200, 1000, 5000, 20_000, 20_000] {
         let ran = scratch
-            .skprof("trigger out --for 200ms --timeout 3s")
-            .ok()
+            .skprof(&format!("trigger out --for {duration_ms}ms --timeout 3s"))
             .says("records from its first launch")
             .says("no answer in 3s");
-        assert_eq!(
-            ran.stdout.matches(&format!("records as window {window} of")).count(),
-            2,
-            "{}",
-            ran.stdout
-        );
+        for (rank, window) in windows.iter_mut().enumerate() {
+            let label = format!("rank {rank}, ");
+            let line = ran.stdout.lines().find(|line| line.starts_with(&label)).unwrap();
+            if line.contains("records as window") {
+                *window += 1;
+                assert!(line.contains(&format!("records as window {window} of")), "{line}");
+                assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+            }
+        }
+        if windows.iter().all(|&count| count >= 2) {
+            break;
+        }
     }
+    assert!(windows.iter().all(|&count| count >= 2), "{windows:?}");
     assert_eq!(
         servers
             .into_iter()

@@ -199,6 +199,12 @@ impl Drain {
         slots.filter(|(slot, target)| !has_reached(slot, **target)).map(|(slot, _)| slot.core())
     }
 
+    /// The cores whose slots had more, at the latest pass, than has been read.
+    pub fn cores_with_unread_records(&self) -> impl Iterator<Item = u16> {
+        let has_unread = |slot: &&Slot| slot.position().consumed < slot.position().announced;
+        self.slots.iter().filter(has_unread).map(Slot::core)
+    }
+
     /// Arms the slots for the window that `output` has just opened. Polls retry what fails.
     pub fn begin_window(&mut self, output: &mut Output) -> DeviceResult {
         for slot in &mut self.slots {

@@ -223,6 +223,11 @@ impl Output {
         Ok(())
     }
 
+    /// Notes that a core has records which will never be read. Call [`Self::stop`] next.
+    pub fn note_unread(&mut self, core: u16) {
+        self.ledger.note_unread(core);
+    }
+
     /// Ends recording for good, and says so in the log and in as much of the sink as will fit.
     pub fn stop(&mut self, SinkError { cause, error }: SinkError) {
         if self.failure.is_some() {

@@ -6,13 +6,17 @@ use super::*;
 use crate::device::Ending;
 use crate::error::ErrorKind;
 
-fn record_bytes(index: usize) -> std::ops::Range<usize> {
+pub(super) fn record_bytes(index: usize) -> std::ops::Range<usize> {
     8 + 40 * index..8 + 40 * (index + 1)
 }
 
 impl Case {
     /// Runs launches, and lets `tamper` at core 0's slot before any poll can see them.
-    fn launch_and_tamper<T>(&mut self, count: usize, tamper: impl FnOnce(&mut [u8]) -> T) -> T {
+    pub(super) fn launch_and_tamper<T>(
+        &mut self,
+        count: usize,
+        tamper: impl FnOnce(&mut [u8]) -> T,
+    ) -> T {
         let handle = self.rig.recorder.handle(0).unwrap();
         let paused = handle.worker.borrow(|_| {
             self.launch(count);

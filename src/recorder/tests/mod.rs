@@ -3,6 +3,7 @@
 mod contexts;
 mod drain;
 mod faults;
+mod panics;
 mod ring;
 mod windows;
 
@@ -10,7 +11,9 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use crossbeam_channel::{Receiver, Sender, bounded};
 use skprof_formats::data::{GapCause, Record, Recording};
 use skprof_formats::meta::{Meta, Tally};
 use skprof_formats::simulated as testing;
@@ -28,8 +31,43 @@ struct Case {
     workload: Workload,
     schedule: Schedule,
     stored: Vec<Record>,
-    warnings: Arc<Mutex<Vec<String>>>,
+    warnings: Arc<Mutex<Warnings>>,
     folder: TempDir,
+}
+
+#[derive(Default)]
+struct Warnings {
+    lines: Vec<String>,
+    /// Runs on the thread that logs the next one.
+    on_next: Option<Box<dyn FnOnce() + Send>>,
+}
+
+/// Holds the thread that logs the next warning, until this is dropped.
+struct PausedWarning {
+    thread_name: Receiver<String>,
+    _release: Sender<()>,
+}
+
+impl PausedWarning {
+    /// Waits until a thread is held, and returns its name.
+    fn wait(&self) -> String {
+        self.thread_name.recv_timeout(Duration::from_secs(60)).expect("nothing was logged")
+    }
+}
+
+fn log_into(warnings: Arc<Mutex<Warnings>>) -> Log {
+    Log(Arc::new(move |level, line| {
+        if level < LogLevel::Warning {
+            return;
+        }
+        let mut warnings = warnings.lock().unwrap();
+        warnings.lines.push(line.to_owned());
+        let hook = warnings.on_next.take();
+        drop(warnings);
+        if let Some(hook) = hook {
+            hook();
+        }
+    }))
 }
 
 /// Settings are `NAME=value` words. Slots are of 64 KiB unless they say otherwise.
@@ -46,7 +84,8 @@ impl Case {
         visibility: Visibility,
         prepare: impl FnOnce(&Machine),
     ) -> Self {
-        let (folder, warnings) = (tempfile::tempdir().unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let folder = tempfile::tempdir().unwrap();
+        let warnings = Arc::<Mutex<Warnings>>::default();
         let given = settings
             .split_whitespace()
             .filter_map(|word| word.split_once('='))
@@ -54,12 +93,9 @@ impl Case {
         let variables: Vec<_> = given
             .chain([("ASCEND_PROF_SK_ON", "64".as_ref()), ("SKPROF_DIR", folder.path().as_ref())])
             .collect();
-        let (heard, machine) = (warnings.clone(), Machine::new(workload.soc()));
-        let log = Log(Arc::new(move |level, line| {
-            heard.lock().unwrap().extend((level >= LogLevel::Warning).then(|| line.to_owned()))
-        }));
+        let machine = Machine::new(workload.soc());
         prepare(&machine);
-        let rig = Rig::start(machine, &variables, log).unwrap();
+        let rig = Rig::start(machine, &variables, log_into(warnings.clone())).unwrap();
         let built = rig.build(0, &workload, kernel, visibility).unwrap();
         Self {
             rig,
@@ -113,7 +149,19 @@ impl Case {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.warnings.lock().unwrap().clone()
+        self.warnings.lock().unwrap().lines.clone()
+    }
+
+    /// Holds the thread that logs the next warning. Once released, it calls `then`.
+    fn pause_at_next_warning(&self, then: fn()) -> PausedWarning {
+        let (name_sender, thread_name) = bounded(1);
+        let (release, released) = bounded(1);
+        self.warnings.lock().unwrap().on_next = Some(Box::new(move || {
+            let _ = name_sender.send(std::thread::current().name().unwrap().to_owned());
+            let _ = released.recv();
+            then();
+        }));
+        PausedWarning { thread_name, _release: release }
     }
 
     fn files(&self) -> Files {
@@ -166,13 +214,17 @@ impl Files {
         self.tally.loss.gaps.clone().into_iter().collect()
     }
 
+    fn assert_trace_is_valid(&self) {
+        serde_json::from_str::<serde::de::IgnoredAny>(self.trace.as_ref().unwrap()).unwrap();
+    }
+
     /// Checks that the live trace is valid JSON with the events that a replay of the capture gives.
     fn assert_trace_matches(&self) {
         let mut writer = trace::Writer::new(Vec::new());
         writer.write(&self.records, &self.recording.names).unwrap();
-        let (live, replayed) =
-            (self.trace.as_ref().unwrap(), String::from_utf8(writer.finish().unwrap()).unwrap());
-        serde_json::from_str::<serde::de::IgnoredAny>(live).unwrap();
+        self.assert_trace_is_valid();
+        let live = self.trace.as_ref().unwrap();
+        let replayed = String::from_utf8(writer.finish().unwrap()).unwrap();
         let [live, replayed] = [live, &replayed].map(|text| {
             let mut events: Vec<_> =
                 text.lines().map(|line| line.trim_matches(['[', ']', ','])).collect();
@@ -201,7 +253,7 @@ impl Files {
 /// Waits for something that a poll will bring about.
 fn eventually(mut happened: impl FnMut() -> bool) {
     let waited = (0..3000).any(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
+        std::thread::sleep(Duration::from_millis(10));
         happened()
     });
     assert!(waited, "it never happened");

@@ -6,22 +6,70 @@ use proptest::prelude::*;
 
 use super::*;
 
+/// Entries in a ring of 64 KiB.
+const CAPACITY: usize = skprof_kernel_abi::ring::capacity(64 * 1024) as usize;
+/// A core that takes part in every launch.
+const BUSY_CORE: u16 = 30;
+
+impl Case {
+    /// Runs launches on the busy core alone, until it has stored at least so many more records.
+    fn store_on_busy_core(&mut self, records: usize) {
+        let goal = self.stored.len() + records;
+        while self.stored.len() < goal {
+            let mut launch = self.schedule.next().unwrap();
+            launch.events.retain(|event| event.core == BUSY_CORE);
+            self.built.run(&launch, |_| {});
+            self.stored.extend(testing::records(&self.workload, &launch));
+        }
+    }
+
+    /// Does `work` while the drain can do nothing.
+    fn while_host_stalls(&mut self, work: impl FnOnce(&mut Self)) {
+        let handle = self.rig.recorder.handle(0).unwrap();
+        handle.worker.borrow(|_| work(self)).unwrap();
+    }
+
+    /// Checks that the kernel lapped the host, and that each record was either read or counted.
+    fn finish_after_a_lap(&mut self) -> Files {
+        let files = self.finish();
+        let written = self.truth();
+        let loss = &files.tally.loss;
+        assert!(loss.gaps.contains_key(&GapCause::Overrun), "the kernel never lapped the host");
+        files.assert_accounts_for(&written);
+        assert_eq!(files.tally.records + loss.counted_records, written.len() as u64);
+        let in_gaps: u64 = files.recording.gaps.iter().map(|gap| gap.lost.unwrap()).sum();
+        assert_eq!(in_gaps, loss.counted_records);
+        files
+    }
+}
+
+fn run_bursts_and_a_lap(seed: u64, bursts: &[(usize, bool)]) {
+    let workload = Workload { seed, models: 2, ..Workload::default() };
+    let settings = "SKPROF_BUFFER=ring";
+    let mut case = Case::new(settings, workload, Kernel::Header, Visibility::Torn(seed), |_| {});
+    for (index, &(launches, host_stalls)) in bursts.iter().enumerate() {
+        if index == 1 {
+            case.while_host_stalls(|case| case.store_on_busy_core(2 * CAPACITY));
+        }
+        if host_stalls {
+            case.while_host_stalls(|case| case.launch(launches));
+        } else {
+            case.launch(launches);
+        }
+    }
+    case.finish_after_a_lap();
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(12))]
 
     /// Each slot's sequence numbers wrap after its first thousand records.
     #[test]
-    fn read_plus_lost_is_written(seed: u64, bursts in prop::collection::vec((1..900usize, any::<bool>()), 2..5)) {
-        let workload = Workload { seed, models: 2, ..Workload::default() };
-        let mut case = Case::new("SKPROF_BUFFER=ring", workload, Kernel::Header, Visibility::Torn(seed), |_| {});
-        let handle = case.rig.recorder.handle(0).unwrap();
-        for (count, host_stalls) in bursts {
-            if host_stalls { handle.worker.borrow(|_| case.launch(count)).unwrap() } else { case.launch(count) }
-        }
-        let (files, written) = (case.finish(), case.truth());
-        files.assert_accounts_for(&written);
-        prop_assert_eq!(files.tally.records + files.tally.loss.counted_records, written.len() as u64);
-        prop_assert_eq!(files.recording.gaps.iter().map(|gap| gap.lost.unwrap()).sum::<u64>(), files.tally.loss.counted_records);
+    fn read_plus_lost_is_written(
+        seed: u64,
+        bursts in prop::collection::vec((1..900usize, any::<bool>()), 2..5),
+    ) {
+        run_bursts_and_a_lap(seed, &bursts);
     }
 }
 
@@ -50,35 +98,50 @@ fn nothing_is_lost_while_the_host_keeps_up() {
 }
 
 #[test]
+fn a_kernel_that_laps_the_host_between_header_and_copy_alters_no_record() {
+    let mut case = case("SKPROF_BUFFER=ring");
+    // The drain warns of a first lap after it has read the head, and before it copies entries.
+    let warning = case.pause_at_next_warning(|| {});
+    case.while_host_stalls(|case| case.store_on_busy_core(CAPACITY + 1));
+    warning.wait();
+    case.store_on_busy_core(CAPACITY / 2);
+    drop(warning);
+    let files = case.finish_after_a_lap();
+    assert_eq!(files.causes(), [(GapCause::Overrun, 1)]);
+    assert_eq!(files.records.len(), CAPACITY);
+}
+
+#[test]
 fn a_kernel_that_laps_the_host_during_its_copies_alters_no_record() {
     let mut case = case("SKPROF_BUFFER=ring");
     let slow = skprof_sim::Faults {
         delay_per_mille: 1000,
-        delay: std::time::Duration::from_millis(2),
+        delay: Duration::from_millis(2),
         ..Default::default()
     };
     case.rig.machine.set_faults(slow);
-    let (recorder, done) = (case.rig.recorder.clone(), AtomicBool::new(false));
+    let recorder = case.rig.recorder.clone();
+    let has_lapped = || {
+        let tally = recorder.devices().remove(0).recorded.unwrap();
+        tally.loss.gaps.contains_key(&GapCause::Overrun)
+    };
+    let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Relaxed) {
                 recorder.flush().unwrap();
             }
         });
-        // One core, so that it goes round many times between two copies.
-        let busy = case.schedule.by_ref().take(30_000).map(|mut launch| {
-            launch.events.retain(|event| event.core == 30);
-            launch
-        });
-        for launch in busy.collect::<Vec<_>>() {
-            case.built.run(&launch, |_| {});
-            case.stored.extend(testing::records(&case.workload, &launch));
+        // How fast the kernel is beside the host is up to the machine, so it runs until it wins.
+        for _ in 0..50 {
+            case.store_on_busy_core(40 * CAPACITY);
+            if has_lapped() {
+                break;
+            }
         }
         done.store(true, Relaxed);
     });
-    let (files, written) = (case.finish(), case.truth());
-    files.assert_accounts_for(&written);
-    assert_eq!(files.tally.records + files.tally.loss.counted_records, written.len() as u64);
+    case.finish_after_a_lap();
 }
 
 #[test]

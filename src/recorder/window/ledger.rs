@@ -82,8 +82,8 @@ pub struct Ledger {
     counts: Counts,
     /// Gaps that the sink does not have yet.
     unsent_gaps: Vec<Gap>,
-    /// The earliest end among the records since the last commit.
-    uncommitted_from_ns: Option<u64>,
+    /// From when records would be missing if recording stopped now, unless all have been kept.
+    at_risk_from_ns: Option<u64>,
     /// The gap with which recording has ended for good.
     final_gap: Option<Gap>,
 }
@@ -181,17 +181,26 @@ impl Ledger {
         for tally in self.counts.tallies() {
             tally.records += records.len() as u64;
         }
-        let uncommitted_from_ns = self.uncommitted_from_ns.get_or_insert(first.end_ns);
-        *uncommitted_from_ns = first.end_ns.min(*uncommitted_from_ns);
+        let at_risk_from_ns = self.at_risk_from_ns.get_or_insert(first.end_ns);
+        *at_risk_from_ns = first.end_ns.min(*at_risk_from_ns);
 
         let gap = core.gap.take()?;
         let from_ns = gap.from_ns.max(self.counts.previous_end_ns().unwrap_or(0));
         Some(Gap { from_ns, to_ns: Some(first.end_ns.max(from_ns)), ..gap })
     }
 
+    /// Notes, just before recording stops, that a core has records which were never read. They may
+    /// be older than the latest of other cores.
+    pub fn note_unread(&mut self, core: u16) {
+        let Some(open) = &self.open else { return };
+        let Some(state) = open.cores.get(usize::from(core)) else { return };
+        let from_ns = state.last_end_ns.unwrap_or(0);
+        self.at_risk_from_ns = Some(from_ns.min(self.at_risk_from_ns.unwrap_or(from_ns)));
+    }
+
     /// Notes that the sink has kept every record so far.
     pub fn note_committed(&mut self) {
-        self.uncommitted_from_ns = None;
+        self.at_risk_from_ns = None;
     }
 
     /// Notes loss on a core, which its next record ends. Nothing is lost outside a window.
@@ -244,7 +253,7 @@ impl Ledger {
             open.records = open.records.saturating_sub(records_not_kept);
         }
         let last_end_ns = self.open.as_ref().map(|open| open.last_end_ns);
-        let from_ns = self.uncommitted_from_ns.or(last_end_ns).unwrap_or(0);
+        let from_ns = self.at_risk_from_ns.or(last_end_ns).unwrap_or(0);
         let gap =
             self.start_within_window(Gap { cause, core: None, from_ns, to_ns: None, lost: None });
         self.add_lasting_gap(gap);

@@ -123,6 +123,18 @@ fn the_final_gap_covers_what_was_not_kept_and_every_later_section() {
 }
 
 #[test]
+fn the_final_gap_reaches_back_to_a_core_that_was_behind() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.add(&[record(1, 30, 40)]);
+    ledger.note_committed();
+    ledger.note_unread(0);
+    ledger.note_unread(1);
+    ledger.lose_all_from_now(GapCause::Abandoned, 0);
+    assert_eq!(ledger.take_gaps(), [Gap { core: None, ..gap(GapCause::Abandoned, 20, None) }]);
+}
+
+#[test]
 fn a_section_has_its_own_records_and_the_gaps_that_reach_into_it() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
