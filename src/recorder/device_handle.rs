@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use skprof_formats::data::{Chip, DeviceInfo, Gap, GapCause, HostEvent};
-use skprof_formats::meta::{DeviceMeta, Tally};
+use skprof_formats::meta::{DeviceMeta, HostLoss, Tally};
 
 use super::device_recorder::DeviceRecorder;
+use super::host::OpenRanges;
 use super::output::Output;
 use super::shared::Shared;
 use super::sink::FileSink;
@@ -14,6 +15,12 @@ use super::worker::{Heartbeat, Worker};
 use crate::device::Buffer;
 use crate::error::{Error, ErrorKind};
 use crate::os::lock;
+
+/// Bounds the jobs of host events in a dump thread's queue.
+const MOST_HOST_TICKETS: usize = 16;
+
+/// The devices that have been set up, by id.
+pub type DeviceHandles = Arc<Mutex<Vec<Arc<DeviceHandle>>>>;
 
 /// One device. It outlives the device's resets.
 pub struct DeviceHandle {
@@ -26,7 +33,7 @@ pub struct DeviceHandle {
     published: Arc<Mutex<Tally>>,
     /// A caller gave up waiting for the tail.
     abandoned: AtomicBool,
-    /// Each queued job of host events holds a reference.
+    /// Each queued job of host events holds a reference, so its count is their number.
     host_tickets: Arc<()>,
     shared: Arc<Shared>,
 }
@@ -58,7 +65,7 @@ impl DeviceHandle {
     }
 
     /// Whether a window is open, as of the thread's latest job or poll.
-    pub fn is_recording(&self) -> bool {
+    fn is_recording(&self) -> bool {
         !lock(&self.published).closed
     }
 
@@ -73,22 +80,21 @@ impl DeviceHandle {
     pub fn abandon(&self, buffer: &Arc<Buffer>) {
         self.withdraw(buffer);
         let buffer = buffer.clone();
-        self.worker.submit(move |recorder| recorder.retire_if_following(&buffer));
+        self.worker.submit(move |device| device.retire_if_following(&buffer));
     }
 
     /// Queues host events for the capture, and says whether there was room. A thread that is stuck
     /// must have room left for the jobs that stop it.
-    pub fn offer_host_events(&self, events: Arc<[HostEvent]>) -> bool {
-        const MOST_QUEUED: usize = 16;
+    fn offer_host_events(&self, events: Arc<[HostEvent]>) -> bool {
         let ticket = self.host_tickets.clone();
-        Arc::strong_count(&ticket) <= MOST_QUEUED
-            && self
-                .worker
-                .submit(move |recorder| {
-                    recorder.output.add_host_events(&events);
-                    drop(ticket);
-                })
-                .is_queued()
+        if Arc::strong_count(&ticket) > MOST_HOST_TICKETS {
+            return false;
+        }
+        let job = self.worker.submit(move |device| {
+            device.output.add_host_events(&events);
+            drop(ticket);
+        });
+        job.is_queued()
     }
 
     /// The device's entry in `sk_meta.json`.
@@ -107,13 +113,48 @@ impl DeviceHandle {
     }
 
     /// Passes on the outcome of a wait for the thread. If it ran out, says what that abandons.
-    pub fn outcome<T>(&self, waited: Result<T, Error>) -> Result<T, Error> {
-        let timed_out = waited.as_ref().err().filter(|error| error.kind() == ErrorKind::Timeout);
-        if let (false, Some(error)) = (self.abandoned.swap(timed_out.is_some(), Relaxed), timed_out)
+    pub fn note_wait<T>(&self, waited: Result<T, Error>) -> Result<T, Error> {
+        let timeout = waited.as_ref().err().filter(|error| error.kind() == ErrorKind::Timeout);
+        let was_abandoned = self.abandoned.swap(timeout.is_some(), Relaxed);
+        if let Some(error) = timeout
+            && !was_abandoned
         {
             let records = lock(&self.published).records;
-            self.shared.log.warn(format_args!("device {}: {error}; its files have {records} records, and the unknown number after them is abandoned", self.info.id));
+            self.shared.log.warn(format_args!(
+                "device {}: {error}; its files have {records} records, \
+                 and the unknown number after them is abandoned",
+                self.info.id
+            ));
         }
         waited
+    }
+}
+
+/// Collects host events and queues them for every device's capture.
+pub fn forward_host_events(
+    shared: &Shared,
+    handles: &[Arc<DeviceHandle>],
+    open_ranges: OpenRanges,
+) {
+    // Until there is a capture, living threads keep theirs.
+    if handles.is_empty() {
+        shared.host.forget_exited_threads();
+        return;
+    }
+    let events: Arc<[HostEvent]> = shared.host.collect(open_ranges).into();
+    if events.is_empty() {
+        return;
+    }
+    let mut some_took_them = false;
+    let mut some_refused = false;
+    for handle in handles.iter().filter(|handle| handle.is_recording()) {
+        if handle.offer_host_events(events.clone()) {
+            some_took_them = true;
+        } else {
+            some_refused = true;
+        }
+    }
+    if some_refused || !some_took_them {
+        shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
     }
 }

@@ -3,7 +3,7 @@
 //! | The application | The runtime tells us | The device |
 //! |---|---|---|
 //! | Resets the default context | Before and after | Closes, unless it has an explicit context |
-//! | Destroys an explicit context | Nothing; only the preload sees it | Closes if that was its last |
+//! | Destroys an explicit context | Nothing, but the preload sees it | Closes if it was the last |
 //! | Opens a closed device | Before | Has none of its old memory |
 
 use std::sync::Arc;
@@ -11,7 +11,9 @@ use std::sync::Arc;
 use super::Recorder;
 use super::device_handle::DeviceHandle;
 use super::device_recorder::DeviceRecorder;
+use super::host::OpenRanges;
 use crate::device::{Buffer, Ending, Thread};
+use crate::error::Error;
 use crate::os::lock;
 
 impl Recorder {
@@ -40,19 +42,10 @@ impl Recorder {
     /// reset, only this thread can still use it.
     pub fn before_context_ends(&self, device: i32, ending: Ending) {
         let Some((handle, buffer)) = self.handle_with_buffer(device) else { return };
-        self.forward_host_events(false);
-        // A job that needs no device, so that the events are in before the files are finished.
-        let queue_is_done = handle.worker.submit(|_| ()).wait();
-        let drained = queue_is_done
-            .and_then(|()| handle.worker.borrow(|recorder| recorder.drain_before(ending)))
-            .and_then(|is_drained| match is_drained {
-                true => Ok(()),
-                // Making a context during a reset might block. On our thread, we can stop waiting.
-                false => handle.worker.submit(DeviceRecorder::drain_through_new_context).wait(),
-            });
-        if handle.outcome(drained).is_err() {
+        self.forward_host_events(OpenRanges::Keep);
+        if handle.note_wait(drain_tail(&handle, ending)).is_err() {
             handle.abandon(&buffer);
-            let _ = self.write_meta(false);
+            let _ = self.write_meta();
         }
     }
 
@@ -60,10 +53,11 @@ impl Recorder {
     pub fn after_context_ended(&self, device: i32, ending: Ending) {
         let Some((handle, buffer)) = self.handle_with_buffer(device) else { return };
         buffer.contexts.end(ending);
-        let goes_on = handle.outcome(handle.worker.submit(DeviceRecorder::resume_or_retire).wait());
-        if !matches!(goes_on, Ok(true)) {
+        let resumed = handle.worker.submit(DeviceRecorder::resume_or_retire).wait();
+        let goes_on = handle.note_wait(resumed).unwrap_or(false);
+        if !goes_on {
             handle.abandon(&buffer);
-            let _ = self.write_meta(false);
+            let _ = self.write_meta();
         }
     }
 
@@ -80,7 +74,10 @@ impl Recorder {
     #[cfg(skprof_preload)]
     pub fn device_of_context(&self, context: crate::device::Context) -> Option<i32> {
         let buffers = self.buffers();
-        buffers.iter().find(|buffer| buffer.contexts.includes(context)).map(|it| it.device.id)
+        buffers
+            .iter()
+            .find(|buffer| buffer.contexts.includes(context))
+            .map(|buffer| buffer.device.id)
     }
 
     /// Whether one of our buffers is at this device address.
@@ -110,4 +107,16 @@ impl Recorder {
         }
         Some(buffer)
     }
+}
+
+/// Drains a device on the calling thread if that can reach it, and else on its own.
+fn drain_tail(handle: &DeviceHandle, ending: Ending) -> Result<(), Error> {
+    // A job that needs no device, so that queued host events are in before the files are finished.
+    handle.worker.submit(|_| ()).wait()?;
+    let is_drained = handle.worker.borrow(|device| device.drain_before(ending))?;
+    if is_drained {
+        return Ok(());
+    }
+    // Making a context during a reset might block. On our thread, we can stop waiting.
+    handle.worker.submit(DeviceRecorder::drain_through_new_context).wait()
 }

@@ -13,6 +13,10 @@ use skprof_formats::{layout, meta};
 
 use crate::os;
 
+const MOST_RUNS_IN_A_FOLDER: u32 = 100_000;
+/// Bytes that are copied between two signs of progress.
+const COPY_PIECE_BYTES: u64 = 4 << 20;
+
 /// A folder in which we created `sk_meta.json`.
 #[derive(Clone, Debug)]
 pub struct Folder(PathBuf);
@@ -40,7 +44,11 @@ fn stage(
 fn create_whole(path: &Path, content: &[u8]) -> io::Result<File> {
     // A link fails if the name is taken, but not every file system has links.
     let place = |staged: &Path, path: &Path| {
-        fs::hard_link(staged, path).or_else(|_| create(path).and_then(|_| fs::rename(staged, path)))
+        if fs::hard_link(staged, path).is_ok() {
+            return Ok(());
+        }
+        create(path)?;
+        fs::rename(staged, path)
     };
     stage(path, |file| file.write_all_at(content, 0), place)
 }
@@ -52,14 +60,21 @@ impl Folder {
         // The application may change its working folder later.
         let wanted = std::path::absolute(wanted).cannot("use", wanted)?;
         let pid = std::process::id();
-        let inside = (1..100_000).map(|attempt| {
-            wanted.join(if attempt == 1 { pid.to_string() } else { format!("{pid}-{attempt}") })
-        });
-        for (attempt, folder) in [wanted.clone()].into_iter().chain(inside).enumerate() {
-            match Self::try_claim(&folder, attempt == 0, first_meta) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && wanted.is_dir() => {}
-                result => return result.cannot("write into", &folder).map(|()| Self(folder)),
+        for attempt in 0..MOST_RUNS_IN_A_FOLDER {
+            let folder = match attempt {
+                0 => wanted.clone(),
+                1 => wanted.join(pid.to_string()),
+                _ => wanted.join(format!("{pid}-{attempt}")),
+            };
+            let claimed = Self::try_claim(&folder, folder == wanted, first_meta);
+            let is_taken =
+                matches!(&claimed, Err(error) if error.kind() == ErrorKind::AlreadyExists);
+            // If `wanted` is a file, no name inside it will do better.
+            if is_taken && wanted.is_dir() {
+                continue;
             }
+            claimed.cannot("write into", &folder)?;
+            return Ok(Self(folder));
         }
         Err(FileError::new(
             wanted,
@@ -137,7 +152,8 @@ impl GrowingFile {
             self.file.write_all_at(bytes, self.len)
         });
         if written.is_ok() {
-            (self.len, self.tail) = (self.len + (bytes.len() - tail.len()) as u64, tail);
+            self.len += (bytes.len() - tail.len()) as u64;
+            self.tail = tail;
         } else {
             // This needs no new space. If it fails all the same, readers salvage the whole events.
             let _ = os::without_io_signals(|| {
@@ -167,10 +183,11 @@ impl GrowingFile {
         file.seek(io::SeekFrom::Start(offset))?;
         let mut left = self.len.saturating_sub(offset);
         while left > 0 {
-            left -= match io::copy(&mut file.take(left.min(4 << 20)), out)? {
-                0 => return Err(ErrorKind::UnexpectedEof.into()),
-                copied => copied,
-            };
+            let copied = io::copy(&mut file.take(left.min(COPY_PIECE_BYTES)), out)?;
+            if copied == 0 {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            left -= copied;
             progress();
         }
         Ok(())

@@ -1,14 +1,15 @@
 //! The thread that keeps `sk_meta.json` current and passes host events to the captures.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use skprof_formats::data::{HostEvent, ProcessInfo};
-use skprof_formats::meta::{self, DeviceMeta, HostLoss, Meta, ModelMeta, Run};
+use skprof_formats::data::ProcessInfo;
+use skprof_formats::meta::{self, DeviceMeta, Meta, ModelMeta};
 
-use super::device_handle::DeviceHandle;
+use super::device_handle::{DeviceHandles, forward_host_events};
 use super::folder::Folder;
+use super::host::OpenRanges;
 use super::registry::NamesCopy;
 use super::settings::{BufferMode, Settings, Start};
 use super::shared::Shared;
@@ -16,42 +17,23 @@ use super::worker::Routine;
 use crate::error::Error;
 use crate::os::lock;
 
-const ROUND: Duration = Duration::from_millis(100);
+const ROUND_INTERVAL: Duration = Duration::from_millis(100);
 /// The file holds every name, so it is not rewritten for each change of a count.
 const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
+/// Of its own accord, the thread spends at most one part in so many on writing the file.
+const REST_PER_WRITE_TIME: u32 = 50;
 /// Slots fill one by one, and unused ones never do. So they count as spent after this silence.
 const QUIET_WHEN_SPENT: Duration = Duration::from_secs(1);
 
-/// The devices that have been set up, in order.
-pub type DeviceHandles = Arc<Mutex<Vec<Arc<DeviceHandle>>>>;
-
 /// The metadata of a run that has no devices or names yet.
 pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
-    let run = Run { start: settings.start.name().into(), ..Run::default() };
+    let run = meta::Run { start: settings.start.name().into(), ..meta::Run::default() };
     Meta {
         version: meta::VERSION,
         process,
         run: Some(run),
         devices: Vec::new(),
         models: Vec::new(),
-    }
-}
-
-/// Collects host events and queues them for every device's capture.
-pub fn forward_host_events(shared: &Shared, handles: &[Arc<DeviceHandle>], stopped: bool) {
-    // Until there is a capture, living threads keep theirs.
-    if handles.is_empty() {
-        return shared.host.shed();
-    }
-    let events: Arc<[HostEvent]> = shared.host.collect(stopped).into();
-    if events.is_empty() {
-        return;
-    }
-    let recording: Vec<_> = handles.iter().filter(|handle| handle.is_recording()).collect();
-    let refused =
-        recording.iter().filter(|handle| !handle.offer_host_events(events.clone())).count();
-    if refused > 0 || recording.is_empty() {
-        shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
     }
 }
 
@@ -65,8 +47,9 @@ pub struct MetaWriter {
     written: Vec<DeviceMeta>,
     /// The unrecorded superkernels as last written.
     written_unrecorded: u64,
-    /// The records of all devices, and when that number last changed.
-    progress: (u64, Instant),
+    /// The records of all devices.
+    records: u64,
+    records_changed_at: Instant,
     last_round: Instant,
     last_write: Instant,
     write_took: Duration,
@@ -85,7 +68,8 @@ impl MetaWriter {
             names_changed: false,
             written: Vec::new(),
             written_unrecorded: 0,
-            progress: (0, now),
+            records: 0,
+            records_changed_at: now,
             last_round: now,
             last_write: now,
             write_took: Duration::ZERO,
@@ -103,14 +87,15 @@ impl MetaWriter {
     fn slots_are_spent(&mut self, devices: &[DeviceMeta]) -> bool {
         let tallies = || devices.iter().filter_map(|device| device.recorded.as_ref());
         let records = tallies().map(|tally| tally.records).sum();
-        if records != self.progress.0 {
-            self.progress = (records, Instant::now());
+        if records != self.records {
+            self.records = records;
+            self.records_changed_at = Instant::now();
         }
         let settings = &self.shared.settings;
         settings.start == Start::Launch
             && settings.buffer == BufferMode::Once
             && tallies().all(|tally| !tally.loss.full_slots.is_empty())
-            && self.progress.1.elapsed() >= QUIET_WHEN_SPENT
+            && self.records_changed_at.elapsed() >= QUIET_WHEN_SPENT
     }
 
     /// Writes `sk_meta.json` with these devices into any folder of ours.
@@ -120,73 +105,106 @@ impl MetaWriter {
         devices: Vec<DeviceMeta>,
         finished: bool,
     ) -> Result<(), Error> {
-        self.names_changed |= self.names_copy.update(&self.shared.registry).is_some();
-        let blank = blank_meta(&self.shared.settings, self.shared.process());
-        let run = blank.run.clone().map(|run| Run {
-            finished,
-            unrecorded_superkernels: self.shared.unrecorded.total(),
-            unrecorded_causes: self.shared.unrecorded.causes(),
-            host_events: self.shared.host.loss(),
-            ..run
-        });
-        let json = Meta { run, devices, models: ModelMeta::list(&self.names_copy.names), ..blank }
-            .to_json();
+        self.update_names();
+        let mut meta = blank_meta(&self.shared.settings, self.shared.process());
+        meta.devices = devices;
+        meta.models = ModelMeta::list(&self.names_copy.names);
+        if let Some(run) = &mut meta.run {
+            run.finished = finished;
+            run.unrecorded_superkernels = self.shared.unrecorded.total();
+            run.unrecorded_causes = self.shared.unrecorded.causes();
+            run.host_events = self.shared.host.loss();
+        }
+        let json = meta.to_json();
         folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)
     }
 
     /// Brings the output folder's `sk_meta.json` up to date.
-    pub fn write(&mut self, finished: bool) -> Result<(), Error> {
-        let (began, devices) = (Instant::now(), self.devices());
+    pub fn write(&mut self) -> Result<(), Error> {
+        let began = Instant::now();
+        let devices = self.devices();
         let unrecorded = self.shared.unrecorded.total();
-        self.finished |= finished;
-        let result = self.write_into(&self.shared.folder.clone(), devices.clone(), self.finished);
-        (self.last_write, self.write_took) = (Instant::now(), began.elapsed());
+        let folder = self.shared.folder.clone();
+        let result = self.write_into(&folder, devices.clone(), self.finished);
+        self.last_write = Instant::now();
+        self.write_took = began.elapsed();
         match &result {
             Ok(()) => {
                 self.written = devices;
                 self.written_unrecorded = unrecorded;
                 self.names_changed = false;
             }
-            Err(error) if !std::mem::replace(&mut self.warned, true) => {
-                self.shared.log.warn(format_args!("the metadata is out of date: {error}"))
+            Err(error) if !self.warned => {
+                self.warned = true;
+                self.shared.log.warn(format_args!("the metadata is out of date: {error}"));
             }
             Err(_) => {}
         }
         result
     }
+
+    /// The same, saying from now on that the process has finished recording.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        self.finished = true;
+        self.write()
+    }
+
+    fn update_names(&mut self) {
+        if self.names_copy.update(&self.shared.registry).is_some() {
+            self.names_changed = true;
+        }
+    }
+
+    fn write_is_due(&self, devices: &[DeviceMeta]) -> bool {
+        let age = self.last_write.elapsed();
+        if age < REST_PER_WRITE_TIME * self.write_took {
+            return false;
+        }
+        let has_news = self.names_changed
+            || self.written_unrecorded != self.shared.unrecorded.total()
+            || devices.iter().map(Outline::of).ne(self.written.iter().map(Outline::of));
+        let tallies = devices.iter().map(|device| &device.recorded);
+        let counts_changed = tallies.ne(self.written.iter().map(|device| &device.recorded));
+        has_news || (counts_changed && age >= COUNTS_INTERVAL)
+    }
+}
+
+/// The part of a device's entry in which a change is worth a write at once.
+#[derive(PartialEq)]
+struct Outline {
+    closed: bool,
+    causes_of_loss: usize,
+    full_slots: usize,
+}
+
+impl Outline {
+    fn of(device: &DeviceMeta) -> Option<Self> {
+        let tally = device.recorded.as_ref()?;
+        Some(Self {
+            closed: tally.closed,
+            causes_of_loss: tally.loss.gaps.len(),
+            full_slots: tally.loss.full_slots.len(),
+        })
+    }
 }
 
 impl Routine for MetaWriter {
     fn tick(&mut self) -> Duration {
-        if let Some(rest) = ROUND.checked_sub(self.last_round.elapsed()) {
+        if let Some(rest) = ROUND_INTERVAL.checked_sub(self.last_round.elapsed()) {
             return rest;
         }
         self.last_round = Instant::now();
         let handles = lock(&self.handles).clone();
-        forward_host_events(&self.shared, &handles, false);
+        forward_host_events(&self.shared, &handles, OpenRanges::Keep);
 
-        self.names_changed |= self.names_copy.update(&self.shared.registry).is_some();
+        self.update_names();
         let devices = self.devices();
-        let is_useful = !devices.is_empty() && !self.slots_are_spent(&devices);
-        self.shared.host.gate.set_calls_are_useful(is_useful);
-        let news = |device: &DeviceMeta| {
-            device
-                .recorded
-                .as_ref()
-                .map(|tally| (tally.closed, tally.loss.gaps.len(), tally.loss.full_slots.len()))
-        };
-        let has_news = self.names_changed
-            || self.written_unrecorded != self.shared.unrecorded.total()
-            || devices.iter().map(news).ne(self.written.iter().map(news));
-        let has_counts = devices
-            .iter()
-            .map(|device| &device.recorded)
-            .ne(self.written.iter().map(|device| &device.recorded));
-        let age = self.last_write.elapsed();
-        if age >= 50 * self.write_took && (has_news || has_counts && age >= COUNTS_INTERVAL) {
+        let can_still_record = !devices.is_empty() && !self.slots_are_spent(&devices);
+        self.shared.host.gate.set_calls_are_useful(can_still_record);
+        if self.write_is_due(&devices) {
             // `write` has warned.
-            let _ = self.write(false);
+            let _ = self.write();
         }
-        ROUND
+        ROUND_INTERVAL
     }
 }

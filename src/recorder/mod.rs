@@ -2,6 +2,14 @@
 //!
 //! Calls from the application queue jobs for those threads and wait for them within bounds. They
 //! hold no lock meanwhile, so a registration never waits for a drain.
+//!
+//! ```text
+//! application's threads │ one dump thread for each device
+//!                       │
+//! Recorder ─▶ DeviceHandle ── jobs ─▶ DeviceRecorder ─▶ Drain ─▶ Output ─▶ Sink
+//! ```
+//!
+//! `docs/recorder.md` has a map of the modules, and draws the state machines.
 
 mod device_handle;
 mod device_life;
@@ -54,9 +62,10 @@ use skprof_formats::meta::DeviceMeta;
 use crate::device::{Driver, ProfilerCommand};
 use crate::error::Error;
 use crate::os::lock;
-use device_handle::DeviceHandle;
+use device_handle::{DeviceHandle, DeviceHandles};
 use device_recorder::DeviceRecorder;
-use meta_writer::{DeviceHandles, MetaWriter};
+use host::OpenRanges;
+use meta_writer::MetaWriter;
 use shared::Shared;
 use window::Demand;
 use worker::{Heartbeat, PendingJob, Worker};
@@ -76,6 +85,7 @@ pub struct Recorder {
     /// Taken before `handles` where both are.
     control: Mutex<Control>,
     handles: DeviceHandles,
+    /// Held while a buffer is set up, so that no device gets two.
     setup_turn: Mutex<()>,
     meta_writer: Worker<MetaWriter>,
     trigger_watcher: OnceLock<Worker<trigger::TriggerWatcher>>,
@@ -155,7 +165,8 @@ impl Recorder {
         handles: &[Arc<DeviceHandle>],
         job: impl FnOnce(&mut DeviceRecorder) -> Result<T, Error> + Clone + Send + 'static,
     ) -> Vec<Result<T, Error>> {
-        wait_for(handles, handles.iter().map(|handle| handle.worker.submit(job.clone())).collect())
+        let pending = handles.iter().map(|handle| handle.worker.submit(job.clone())).collect();
+        wait_for(handles, pending)
     }
 
     /// The same, keeping only the first failure.
@@ -167,12 +178,12 @@ impl Recorder {
         self.ask_each(handles, job).into_iter().collect()
     }
 
-    fn forward_host_events(&self, stopped: bool) {
-        meta_writer::forward_host_events(&self.shared, &self.handles(), stopped);
+    fn forward_host_events(&self, open_ranges: OpenRanges) {
+        device_handle::forward_host_events(&self.shared, &self.handles(), open_ranges);
     }
 
-    fn write_meta(&self, finished: bool) -> Result<(), Error> {
-        self.meta_writer.submit(move |meta_writer| meta_writer.write(finished)).wait().flatten()
+    fn write_meta(&self) -> Result<(), Error> {
+        self.meta_writer.submit(MetaWriter::write).wait().flatten()
     }
 
     /// Makes each device's window agree with who wants one.
@@ -181,12 +192,13 @@ impl Recorder {
         let control = lock(&self.control);
         let handles = self.handles();
         let recording = control.demand.wants_window(None);
-        if self.shared.host.set_recording(recording) && !recording {
-            self.forward_host_events(true);
+        let was_recording = self.shared.host.set_recording(recording);
+        if was_recording && !recording {
+            self.forward_host_events(OpenRanges::Close);
         }
         let pending = handles.iter().map(|handle| {
             let open = control.demand.wants_window(handle.info.logical_id);
-            handle.worker.submit(move |recorder| recorder.set_window(open))
+            handle.worker.submit(move |device| device.set_window(open))
         });
         let pending = pending.collect();
         drop(control);
@@ -199,41 +211,51 @@ impl Recorder {
             self.offer_callers_context();
         }
         lock(&self.control).demand.set(holder, held);
-        self.update_windows().and(if held { Ok(()) } else { self.write_meta(false) })
+        let updated = self.update_windows();
+        if held {
+            return updated;
+        }
+        let written = self.write_meta();
+        updated.and(written)
     }
 
     /// Gives the process a rank, in `sk_meta.json` and in every capture.
     pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
         lock(&self.shared.process).rank = Some(rank);
-        let restated = self.on_each(&self.handles(), |recorder| recorder.output.restate_identity());
-        restated.and(self.write_meta(false))
+        let restated = self.on_each(&self.handles(), |device| device.output.restate_identity());
+        restated.and(self.write_meta())
     }
 
     /// Writes all that the devices have announced.
     pub fn flush(&self) -> Result<(), Error> {
-        self.everywhere(DeviceRecorder::flush)
+        self.on_every_device(DeviceRecorder::flush)
     }
 
     /// Reads and then empties every slot. No kernel may be running.
     pub fn empty_slots(&self) -> Result<(), Error> {
-        self.everywhere(DeviceRecorder::empty_slots)
+        self.on_every_device(DeviceRecorder::empty_slots)
     }
 
     /// Saves a raw image of each device's buffer.
     pub fn save_images(&self) -> Result<(), Error> {
-        self.everywhere(DeviceRecorder::save_image)
+        self.on_every_device(DeviceRecorder::save_image)
     }
 
-    fn everywhere(&self, job: fn(&mut DeviceRecorder) -> Result<(), Error>) -> Result<(), Error> {
+    /// Runs a job that the application has asked for. The metadata follows even if it fails.
+    fn on_every_device(
+        &self,
+        job: fn(&mut DeviceRecorder) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         self.offer_callers_context();
-        self.forward_host_events(false);
-        self.on_each(&self.handles(), job).and(self.write_meta(false))
+        self.forward_host_events(OpenRanges::Keep);
+        let done = self.on_each(&self.handles(), job);
+        done.and(self.write_meta())
     }
 
     /// Drains every device's tail and makes no further device call, until one is set up anew.
     pub fn retire_devices(&self) -> Result<(), Error> {
         self.offer_callers_context();
-        self.forward_host_events(false);
+        self.forward_host_events(OpenRanges::Keep);
         let handles = self.handles();
         // They stay in place meanwhile, so that a reset on another thread waits for this drain.
         let buffers: Vec<_> = handles
@@ -241,8 +263,10 @@ impl Recorder {
             .filter_map(|handle| Some((handle, lock(&handle.buffer).clone()?)))
             .collect();
         let retired = self.on_each(&handles, DeviceRecorder::retire);
-        buffers.iter().for_each(|(handle, buffer)| handle.withdraw(buffer));
-        retired.and(self.write_meta(false))
+        for (handle, buffer) in &buffers {
+            handle.withdraw(buffer);
+        }
+        retired.and(self.write_meta())
     }
 
     /// Finishes every file and ends every thread. Buffers stay, since built graphs write to them.
@@ -257,8 +281,10 @@ impl Recorder {
         // A profiler run whose stop never came gets its files now.
         self.follow_profiler(ProfilerCommand::Finalize, Path::new(""));
         let retired = self.retire_devices();
-        let finished = self.write_meta(true);
-        self.handles().iter().for_each(|handle| handle.worker.quit());
+        let finished = self.meta_writer.submit(MetaWriter::finish).wait().flatten();
+        for handle in self.handles() {
+            handle.worker.quit();
+        }
         self.meta_writer.quit();
         self.shared.feed.close();
         closed.and(retired).and(finished)
@@ -272,6 +298,6 @@ fn wait_for<T>(
     handles
         .iter()
         .zip(pending)
-        .map(|(handle, pending)| handle.outcome(pending.wait()).flatten())
+        .map(|(handle, pending)| handle.note_wait(pending.wait()).flatten())
         .collect()
 }

@@ -67,14 +67,27 @@ pub fn register(
     let model = register_names(registry, log, (model_id, scope_id, name), nodes, sections.as_ref());
 
     let Some(args) = args else { return Ok(()) };
-    let mut args = DeviceArgs::new(args).map_err(|error| {
-        let error = Error::new(ErrorKind::BadDeviceArgs, error);
-        recorder.inspect(|recorder| recorder.leave_disabled(UnrecordedCause::UnknownArgs, &error));
-        error
-    })?;
-    let config = recorder.map_or(Ok(None), |recorder| recorder.config(model, scope_id));
-    args.patch(identity_word(model, scope_id), config.clone().ok().flatten().unwrap_or_default());
-    config.map(drop)
+    let mut args = match DeviceArgs::new(args) {
+        Ok(args) => args,
+        Err(error) => {
+            let error = Error::new(ErrorKind::BadDeviceArgs, error);
+            if let Some(recorder) = recorder {
+                recorder.leave_disabled(UnrecordedCause::UnknownArgs, &error);
+            }
+            return Err(error);
+        }
+    };
+    let config = match recorder {
+        Some(recorder) => recorder.config(model, scope_id),
+        None => Ok(None),
+    };
+    // The args are patched even after an error, so that the launch is certainly disabled.
+    let patched_config = match config {
+        Ok(Some(enabled)) => enabled,
+        Ok(None) | Err(_) => EventConfig::default(),
+    };
+    args.patch(identity_word(model, scope_id), patched_config);
+    config.map(|_| ())
 }
 
 /// Stores a superkernel's names with what its args say of it, and returns its model's index.
@@ -91,32 +104,39 @@ pub fn register_names(
             *kernel_type = skprof_formats::data::kernel_type(task.kernel_type.into());
         }
     }
+    let mut kernels = Vec::new();
     let mut undersized = 0;
-    let kernels = (0..).zip(nodes).filter_map(|(id, node)| {
-        let (name, blob) = (Name::new(node.name?), Blob::parse(node.shape_blob));
-        undersized += usize::from(blob.is_none() && !node.shape_blob.is_empty());
-        let tensors = blob.map(|blob| blob.tensors()).unwrap_or_default();
-        Some(data::Node {
+    for (id, node) in (0..).zip(nodes) {
+        let Some(kernel_name) = node.name else { continue };
+        let blob = Blob::parse(node.shape_blob);
+        if blob.is_none() && !node.shape_blob.is_empty() {
+            undersized += 1;
+        }
+        kernels.push(data::Node {
             id,
-            name,
+            name: Name::new(kernel_name),
             num_blocks: node.num_blocks,
             kernel_type: node.kernel_type.or(kernel_types[id as usize]),
             stream_id: node.stream_id,
-            tensors,
-        })
-    });
+            tensors: blob.map(|blob| blob.tensors()).unwrap_or_default(),
+        });
+    }
     let model = registry.model_index(&Name::new(model_id));
     registry.register(
         model,
         Superkernel {
             id: scope_id.into(),
             name: Name::new(name),
-            nodes: kernels.collect(),
+            nodes: kernels,
             queues: sections.map(|sections| queues::read(sections).into()),
         },
     );
     if undersized > 0 {
-        log.warn_of_shapes(format_args!("{}: {undersized} nodes have a shape blob that is shorter than it claims, and get no shapes", Name::new(name)));
+        log.warn_of_shapes(format_args!(
+            "{}: {undersized} nodes have a shape blob that is shorter than it claims, \
+             and get no shapes",
+            Name::new(name)
+        ));
     }
     model
 }
@@ -138,20 +158,19 @@ impl Recorder {
             NO_MODEL => Err(Error::new(ErrorKind::InvalidArgument, "there are over 65,535 models")),
             _ => self.buffer(device),
         };
-        let buffer = buffer.inspect_err(|error| {
-            self.leave_disabled(
-                UnrecordedCause::NoBuffer,
-                &format_args!("device {device}: {error}"),
-            )
-        });
-        Ok(buffer.ok().map(|buffer| {
-            EventConfig::enabled(
+        match buffer {
+            Ok(buffer) => Ok(Some(EventConfig::enabled(
                 buffer.address,
                 buffer.slot_bytes,
                 tagged_model(model),
                 scope_id.into(),
-            )
-        }))
+            ))),
+            Err(error) => {
+                let reason = format!("device {device}: {error}");
+                self.leave_disabled(UnrecordedCause::NoBuffer, &reason);
+                Ok(None)
+            }
+        }
     }
 
     /// Counts a superkernel that will record nothing, and logs `reason` the first time.

@@ -47,7 +47,8 @@ impl Registry {
 
     /// Adds a superkernel to a registered model, or replaces the one with its id.
     pub fn register(&self, model: u16, superkernel: Superkernel) {
-        let (key, superkernel) = ((model, superkernel.id), Arc::new(superkernel));
+        let key = (model, superkernel.id);
+        let superkernel = Arc::new(superkernel);
         let mut tables = lock(&self.0);
         if model != NO_MODEL && tables.current.get(&key) != Some(&superkernel) {
             tables.current.insert(key, superkernel.clone());
@@ -86,6 +87,7 @@ impl Registry {
 pub struct NamesCopy {
     /// The tables as of the last update.
     pub names: Names,
+    /// Entries of the history that it has.
     seen: usize,
 }
 

@@ -11,6 +11,7 @@ use crate::os;
 
 /// The largest slot, in KiB.
 pub const MAX_SLOT_KIB: u32 = 5120;
+const DEFAULT_DISK_MIB: u32 = 8192;
 const RANK_VARIABLES: [&str; 7] = [
     "RANK",
     "RANK_ID",
@@ -46,14 +47,22 @@ pub enum BufferMode {
 impl Start {
     /// The variable's value.
     pub fn name(self) -> &'static str {
-        ["launch", "profiler", "manual"][self as usize]
+        match self {
+            Self::Launch => "launch",
+            Self::Profiler => "profiler",
+            Self::Manual => "manual",
+        }
     }
 }
 
 impl BufferMode {
     /// The variable's value.
     pub fn name(self) -> &'static str {
-        ["once", "recycle", "ring"][self as usize]
+        match self {
+            Self::Once => "once",
+            Self::Recycle => "recycle",
+            Self::Ring => "ring",
+        }
     }
 }
 
@@ -97,92 +106,128 @@ impl Settings {
 
     /// The settings in `variables`; `None` if profiling is off.
     pub fn read(variables: &dyn Fn(&str) -> Option<OsString>) -> Result<Option<Self>, Error> {
-        let text =
-            |name: &str| variables(name).map(|value| value.to_string_lossy().trim().to_owned());
-        let invalid = |name: &str, valid: &str| {
-            let value = text(name).unwrap_or_default();
-            Error::new(
-                ErrorKind::InvalidSetting,
-                format!("{name}={value:?} is not valid, so profiling is off; set it to {valid}"),
-            )
-        };
-        let number = |value: &str| value.parse::<u32>().ok().filter(|_| !value.starts_with('+'));
-        let choice =
-            |name: &str, choices: &[&str]| match text(name).filter(|value| !value.is_empty()) {
-                None => Ok(None),
-                Some(value) => {
-                    match choices.iter().position(|choice| choice.eq_ignore_ascii_case(&value)) {
-                        None => Err(invalid(name, &choices.join(" or "))),
-                        found => Ok(found),
-                    }
-                }
-            };
-
-        let has_own = text(OWN_SLOT_VARIABLE).is_some_and(|value| !value.is_empty());
+        let variables = Variables(variables);
+        let has_own = variables.nonempty(OWN_SLOT_VARIABLE).is_some();
         let slot_variable = if has_own { OWN_SLOT_VARIABLE } else { STOCK_SLOT_VARIABLE };
-        let slot_kib = match text(slot_variable).map(|value| number(&value)) {
-            None | Some(Some(0)) => return Ok(None),
-            Some(Some(kib @ 1..=MAX_SLOT_KIB)) => kib.next_multiple_of(64),
-            _ => {
-                return Err(invalid(
-                    slot_variable,
-                    "the KiB for each core, from 1 to 5120, or to 0",
-                ));
-            }
-        };
-        let starts = [Start::Launch, Start::Profiler, Start::Manual];
-        let start = starts[choice("SKPROF_START", &starts.map(Start::name))?.unwrap_or(0)];
-        let modes = [BufferMode::Once, BufferMode::Recycle, BufferMode::Ring];
-        let buffer = modes[choice("SKPROF_BUFFER", &modes.map(BufferMode::name))?.unwrap_or(0)];
-        let json =
-            choice("SKPROF_JSON", &["on", "off"])?.map_or(buffer == BufferMode::Once, |at| at == 0);
-        let disk_mib = match text("SKPROF_DISK_MIB").filter(|value| !value.is_empty()) {
-            None => 8192,
-            Some(value) => number(&value)
-                .filter(|&mib| mib > 0)
-                .ok_or_else(|| invalid("SKPROF_DISK_MIB", "a whole number of MiB, 1 or more"))?,
-        };
+        let Some(slot_kib) = variables.slot_kib(slot_variable)? else { return Ok(None) };
 
-        let (host, pid) = (os::host_name(), std::process::id());
-        let rank = RANK_VARIABLES.iter().find_map(|name| number(&text(name)?));
-        let pattern = variables("SKPROF_DIR")
-            .filter(|value| !value.is_empty())
-            .unwrap_or("sk_meta/%pid".into());
-        let folder = expand(
-            pattern.as_bytes(),
-            &[
-                ("%%", "%".into()),
-                ("%pid", pid.to_string()),
-                ("%host", host.replace('/', "_")),
-                ("%rank", rank.unwrap_or(0).to_string()),
-            ],
-        );
+        let starts = [Start::Launch, Start::Profiler, Start::Manual];
+        let start = variables.choice("SKPROF_START", &starts, Start::name)?;
+        let modes = [BufferMode::Once, BufferMode::Recycle, BufferMode::Ring];
+        let buffer = variables.choice("SKPROF_BUFFER", &modes, BufferMode::name)?;
+        let buffer = buffer.unwrap_or(BufferMode::Once);
+        let switch_name = |on| if on { "on" } else { "off" };
+        let json = variables.choice("SKPROF_JSON", &[true, false], switch_name)?;
+        let disk_mib = variables.disk_mib()?;
+
+        let host = os::host_name();
+        let pid = std::process::id();
+        let rank = variables.rank();
+        let folder = variables.folder(&host, pid, rank);
         let run_id = Some(format!("{:x}-{pid:x}", os::wall_clock_ns()));
-        let process = ProcessInfo { host: Some(host), pid: Some(pid), rank, run_id };
         Ok(Some(Self {
             slot_bytes: slot_kib * 1024,
             slot_variable,
             folder,
-            start,
+            start: start.unwrap_or(Start::Launch),
             buffer,
-            json,
+            // The other modes go on for long, and a busy device writes 500 MB of JSON a second.
+            json: json.unwrap_or(buffer == BufferMode::Once),
             disk_bytes: u64::from(disk_mib) << 20,
-            process,
+            process: ProcessInfo { host: Some(host), pid: Some(pid), rank, run_id },
         }))
     }
 }
 
+/// The environment, or a stand-in for it.
+struct Variables<'a>(&'a dyn Fn(&str) -> Option<OsString>);
+
+impl Variables<'_> {
+    fn text(&self, name: &str) -> Option<String> {
+        Some(self.0(name)?.to_string_lossy().trim().to_owned())
+    }
+
+    fn nonempty(&self, name: &str) -> Option<String> {
+        self.text(name).filter(|value| !value.is_empty())
+    }
+
+    fn invalid(&self, name: &str, valid: &str) -> Error {
+        let value = self.text(name).unwrap_or_default();
+        let message =
+            format!("{name}={value:?} is not valid, so profiling is off; set it to {valid}");
+        Error::new(ErrorKind::InvalidSetting, message)
+    }
+
+    /// The choice that a variable names, if it is set.
+    fn choice<T: Copy>(
+        &self,
+        name: &str,
+        choices: &[T],
+        name_of: fn(T) -> &'static str,
+    ) -> Result<Option<T>, Error> {
+        let Some(value) = self.nonempty(name) else { return Ok(None) };
+        let names: Vec<_> = choices.iter().copied().map(name_of).collect();
+        match names.iter().position(|name| name.eq_ignore_ascii_case(&value)) {
+            Some(index) => Ok(Some(choices[index])),
+            None => Err(self.invalid(name, &names.join(" or "))),
+        }
+    }
+
+    /// The size of a slot; `None` if profiling is off.
+    fn slot_kib(&self, name: &str) -> Result<Option<u32>, Error> {
+        let Some(value) = self.text(name) else { return Ok(None) };
+        match parse_number(&value) {
+            Some(0) => Ok(None),
+            Some(kib @ 1..=MAX_SLOT_KIB) => Ok(Some(kib.next_multiple_of(64))),
+            _ => Err(self.invalid(name, "the KiB for each core, from 1 to 5120, or to 0")),
+        }
+    }
+
+    fn disk_mib(&self) -> Result<u32, Error> {
+        let name = "SKPROF_DISK_MIB";
+        let Some(value) = self.nonempty(name) else { return Ok(DEFAULT_DISK_MIB) };
+        match parse_number(&value) {
+            Some(mib @ 1..) => Ok(mib),
+            _ => Err(self.invalid(name, "a whole number of MiB, 1 or more")),
+        }
+    }
+
+    fn rank(&self) -> Option<u32> {
+        RANK_VARIABLES.iter().find_map(|name| parse_number(&self.text(name)?))
+    }
+
+    fn folder(&self, host: &str, pid: u32, rank: Option<u32>) -> PathBuf {
+        // A path may be any bytes, and its spaces count.
+        let given = self.0("SKPROF_DIR").filter(|value| !value.is_empty());
+        let pattern = given.unwrap_or("sk_meta/%pid".into());
+        let values = [
+            ("%%", "%".into()),
+            ("%pid", pid.to_string()),
+            ("%host", host.replace('/', "_")),
+            ("%rank", rank.unwrap_or(0).to_string()),
+        ];
+        expand(pattern.as_bytes(), &values)
+    }
+}
+
+/// Takes digits only. `parse` alone would take a plus sign too.
+fn parse_number(text: &str) -> Option<u32> {
+    if text.starts_with('+') { None } else { text.parse().ok() }
+}
+
+/// Replaces each placeholder with its value.
 fn expand(mut pattern: &[u8], values: &[(&str, String)]) -> PathBuf {
     let mut path = Vec::new();
-    while let Some(byte) = pattern.first() {
+    while let Some((&byte, rest)) = pattern.split_first() {
         let found =
             values.iter().find(|(placeholder, _)| pattern.starts_with(placeholder.as_bytes()));
-        let (taken, text) = found
-            .map_or((1, std::slice::from_ref(byte)), |(placeholder, value)| {
-                (placeholder.len(), value.as_bytes())
-            });
-        path.extend(text);
-        pattern = &pattern[taken..];
+        if let Some((placeholder, value)) = found {
+            path.extend(value.as_bytes());
+            pattern = &pattern[placeholder.len()..];
+        } else {
+            path.push(byte);
+            pattern = rest;
+        }
     }
     OsString::from_vec(path).into()
 }

@@ -79,39 +79,38 @@ fn compile(
     workload: &Workload,
     mut register: impl FnMut((&[u8], u16, &[u8]), &[Node], &mut [u8]) -> Result<(), Error>,
 ) -> Result<Vec<Vec<Vec<u64>>>, Error> {
-    let mut one = |model_id: &str, superkernel: &skprof_sim::Superkernel| {
-        let blobs: Vec<_> = superkernel
-            .nodes
-            .iter()
-            .map(|node| node.as_ref().map(|node| node.shape_blob()).unwrap_or_default())
-            .collect();
-        let nodes = superkernel.nodes.iter().zip(&blobs).map(|(node, blob)| {
-            let (node, kernel_type) = node.as_ref().and_then(|node| {
-                Some((node, skprof_formats::data::kernel_type(node.kernel_type.into())?))
-            })?;
-            Some(
-                Node::kernel(&node.name, node.num_blocks())
-                    .kernel_type(kernel_type)
-                    .stream_id(node.stream_id())
-                    .shape_blob(blob),
-            )
-        });
-        let nodes: Vec<_> = nodes.map(Option::unwrap_or_default).collect();
-        let mut args = superkernel.device_args();
-        register(
-            (model_id.as_bytes(), superkernel.id, superkernel.name.as_bytes()),
-            &nodes,
-            args.as_mut_bytes(),
-        )
-        .map(|()| args)
-    };
-    workload
-        .graphs()
-        .iter()
-        .map(|graph| {
-            graph.superkernels.iter().map(|superkernel| one(&graph.id, superkernel)).collect()
-        })
-        .collect()
+    let mut args_by_model = Vec::new();
+    for graph in workload.graphs().iter() {
+        let mut args_by_position = Vec::new();
+        for superkernel in &graph.superkernels {
+            let blobs: Vec<_> = superkernel
+                .nodes
+                .iter()
+                .map(|node| node.as_ref().map(|node| node.shape_blob()).unwrap_or_default())
+                .collect();
+            let mut nodes = Vec::new();
+            for (node, blob) in superkernel.nodes.iter().zip(&blobs) {
+                if let Some(node) = node
+                    && let Some(kernel_type) =
+                        skprof_formats::data::kernel_type(node.kernel_type.into())
+                {
+                    let kernel = Node::kernel(&node.name, node.num_blocks())
+                        .kernel_type(kernel_type)
+                        .stream_id(node.stream_id())
+                        .shape_blob(blob);
+                    nodes.push(kernel);
+                } else {
+                    nodes.push(Node::other());
+                }
+            }
+            let identity = (graph.id.as_bytes(), superkernel.id, superkernel.name.as_bytes());
+            let mut args = superkernel.device_args();
+            register(identity, &nodes, args.as_mut_bytes())?;
+            args_by_position.push(args);
+        }
+        args_by_model.push(args_by_position);
+    }
+    Ok(args_by_model)
 }
 
 impl BuiltGraphs {

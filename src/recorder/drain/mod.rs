@@ -172,6 +172,7 @@ impl Drain {
         for attempt in Retries::new(late_records) {
             result = self.pass(output, |slot, io, scratch| {
                 let target = &mut targets[usize::from(slot.core())];
+                // A slot that has filled meanwhile is read on, or its core would stay blind.
                 if has_reached(slot, *target) && !slot.awaits_refill() {
                     return Ok(());
                 }

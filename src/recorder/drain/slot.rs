@@ -59,7 +59,10 @@ impl Slot {
 
     /// Whether its core records nothing until we empty it.
     pub fn awaits_refill(&self) -> bool {
-        self.room() == Some(0)
+        match self {
+            Self::Stock(slot) => slot.awaits_refill(),
+            Self::Ring(_) => false,
+        }
     }
 
     /// Whether the position comes from the latest header. A ring's header can be read torn.

@@ -91,14 +91,21 @@ pub struct ThreadBuffer {
 impl ThreadBuffer {
     #[inline]
     fn intern(&mut self, name: &[u8]) -> Option<u32> {
-        self.indices.get(name).copied().or_else(|| {
-            let index = u32::try_from(self.names.len())
-                .ok()
-                .filter(|&index| (index as usize) < MAX_EVENTS)?;
-            self.names.push(String::from_utf8_lossy(name).into());
-            self.indices.insert(name.into(), index);
-            Some(index)
-        })
+        match self.indices.get(name) {
+            Some(&index) => Some(index),
+            None => self.add_name(name),
+        }
+    }
+
+    /// The index of a new name, unless the table is full.
+    fn add_name(&mut self, name: &[u8]) -> Option<u32> {
+        if self.names.len() >= MAX_EVENTS {
+            return None;
+        }
+        let index = self.names.len() as u32;
+        self.names.push(String::from_utf8_lossy(name).into());
+        self.indices.insert(name.into(), index);
+        Some(index)
     }
 
     #[inline]
@@ -150,8 +157,8 @@ impl ThreadBuffer {
                 self.stack.push((name, time_ns))
             }
             _ => {
-                (self.too_deep, self.loss.dropped) =
-                    (self.too_deep.saturating_add(1), self.loss.dropped + 1)
+                self.too_deep = self.too_deep.saturating_add(1);
+                self.loss.dropped += 1;
             }
         }
     }
@@ -181,6 +188,7 @@ impl ThreadBuffer {
         }
     }
 
+    /// Starts the table anew with only the names of open ranges. No event may be waiting.
     pub(super) fn forget_names(&mut self) {
         let old = std::mem::take(&mut self.names);
         self.indices.clear();

@@ -6,11 +6,16 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use super::{Membership, ThreadBuffer};
 use crate::os::lock;
 
+/// The bit of [`Gate::log`] that says whether host events are wanted.
+const OPEN_BIT: u32 = 1;
+/// Closed, and with a number that no log has.
+const NO_LOG: u32 = 0;
+
 /// What the application's threads look at before they do any work for us.
 #[derive(Default)]
 pub struct Gate {
-    /// Bit 0 says whether host events are wanted. The other bits number the log that wants
-    /// them, and are 0 if there is none.
+    /// [`OPEN_BIT`], and above it the number of the log behind the gate. They share a word so that
+    /// they change together.
     log: AtomicU32,
     /// Some device can still record, so runtime calls would have device work beside them.
     calls_are_useful: AtomicBool,
@@ -22,7 +27,7 @@ impl Gate {
     /// A gate with no log behind it.
     pub const fn new() -> Self {
         Self {
-            log: AtomicU32::new(0),
+            log: AtomicU32::new(NO_LOG),
             calls_are_useful: AtomicBool::new(false),
             awaits_profiler: AtomicBool::new(false),
         }
@@ -31,7 +36,7 @@ impl Gate {
     /// All that a call costs while nothing is recorded.
     #[inline]
     pub fn is_open(&self) -> bool {
-        self.log.load(Relaxed) & 1 != 0
+        self.log.load(Relaxed) & OPEN_BIT != 0
     }
 
     /// Whether runtime calls are wanted.
@@ -59,12 +64,14 @@ impl Gate {
 
     /// Opens or closes it for the log with this number, and says whether it was open.
     pub(super) fn set(&self, log: u32, open: bool) -> bool {
-        self.log.swap(log << 1 | u32::from(open), Relaxed) & 1 != 0
+        let open_bit = if open { OPEN_BIT } else { 0 };
+        let before = self.log.swap((log << 1) | open_bit, Relaxed);
+        before & OPEN_BIT != 0
     }
 
     /// Closes it and forgets its log.
     pub fn reset(&self) {
-        self.log.store(0, Relaxed);
+        self.log.store(NO_LOG, Relaxed);
         self.set_calls_are_useful(false);
         self.set_awaits_profiler(false);
     }
@@ -77,12 +84,14 @@ impl Gate {
         join: impl FnOnce() -> Option<Membership>,
         work: impl FnOnce(&mut ThreadBuffer),
     ) {
-        thread_local!(static MEMBERSHIP: RefCell<Option<Membership>> = const { RefCell::new(None) });
+        thread_local! {
+            static MEMBERSHIP: RefCell<Option<Membership>> = const { RefCell::new(None) };
+        }
         let log = self.log.load(Relaxed) >> 1;
         // A thread that is already destroying its locals records nothing.
         let _ = MEMBERSHIP.try_with(|cell| {
             let Ok(mut membership) = cell.try_borrow_mut() else { return };
-            if membership.as_ref().is_none_or(|it| it.log != log) {
+            if membership.as_ref().is_none_or(|membership| membership.log != log) {
                 *membership = join();
             }
             if let Some(membership) = &*membership {

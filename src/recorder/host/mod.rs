@@ -3,8 +3,8 @@
 mod buffer;
 mod gate;
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{HostEvent, HostEventKind as Kind};
@@ -19,6 +19,15 @@ use crate::os::{self, lock};
 
 const BUFFER_LOCK_WAIT: std::time::Duration = std::time::Duration::from_millis(100);
 
+/// What a collection does with the ranges that living threads still have open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OpenRanges {
+    /// A later collection gets them.
+    Keep,
+    /// Recording has stopped, so they end now.
+    Close,
+}
+
 /// A thread's place in a log.
 pub struct Membership {
     log: u32,
@@ -27,17 +36,28 @@ pub struct Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        // No lock: this also runs when a forked child exits.
-        self.thread.exited_ns.store(os::host_clock_ns(), Relaxed);
+        // This also runs when a forked child exits, so it must wait for no other thread. None but
+        // the owner sets the time.
+        let _ = self.thread.exited_ns.set(os::host_clock_ns());
     }
 }
 
 struct ThreadLog {
     id: u32,
-    exited_ns: AtomicU64,
+    exited_ns: OnceLock<u64>,
     buffer: Mutex<ThreadBuffer>,
     /// Takes turns with the buffer's list, so that a call never has to touch a new page.
     spare_calls: Mutex<Vec<buffer::Call>>,
+}
+
+/// What one collection has taken out of one thread's buffer.
+struct TakenEvents {
+    events: Vec<buffer::Buffered>,
+    /// The table that their names index.
+    names: Vec<Arc<str>>,
+    calls: Vec<buffer::Call>,
+    /// The thread's name, if that is new.
+    thread_name: Option<Arc<str>>,
 }
 
 /// The host events of all threads.
@@ -77,7 +97,7 @@ impl HostLog {
         buffer.set_name(os::thread_name().as_bytes());
         let thread = Arc::new(ThreadLog {
             id: os::thread_id(),
-            exited_ns: 0.into(),
+            exited_ns: OnceLock::new(),
             buffer: buffer.into(),
             spare_calls: Mutex::default(),
         });
@@ -103,59 +123,15 @@ impl HostLog {
         });
     }
 
-    /// Takes every thread's events. Open ranges end if recording has `stopped` or their thread has.
-    pub fn collect(&self, stopped: bool) -> Vec<HostEvent> {
+    /// Takes every thread's events.
+    pub fn collect(&self, open_ranges: OpenRanges) -> Vec<HostEvent> {
         let mut all = Vec::new();
-        let mut function_names = FxHashMap::<&str, Arc<str>>::default();
         let threads = lock(&self.threads).clone();
         for thread in threads {
-            let exited_ns = Some(thread.exited_ns.load(Relaxed)).filter(|&time| time != 0);
-            // The thread may be this one, calling `exit` from a signal handler in mid-range.
-            let Some(mut buffer) = os::lock_within(&thread.buffer, BUFFER_LOCK_WAIT) else {
-                self.lose(HostLoss { dropped: stopped.into(), unbalanced: 0 });
-                continue;
-            };
-            if let Some(end_ns) = exited_ns.or(stopped.then(os::host_clock_ns)) {
-                buffer.close_all(end_ns);
-            }
-            let room = Vec::with_capacity(buffer.events.len());
-            let events = std::mem::replace(&mut buffer.events, room);
-            let room = std::mem::take(&mut *lock(&thread.spare_calls));
-            let mut calls = std::mem::replace(&mut buffer.calls, room);
-            let names = if events.is_empty() { Vec::new() } else { buffer.names.clone() };
-            let new_name = buffer.unsent_name.take_if(|_| {
-                !events.is_empty()
-                    || !calls.is_empty()
-                    || lock(&self.thread_names).contains_key(&thread.id)
-            });
-            let loss = std::mem::take(&mut buffer.loss);
-            if buffer.names.len() > MAX_NAMES {
-                buffer.forget_names();
-            }
-            drop(buffer);
-
-            self.lose(loss);
-            if let Some(name) = new_name {
-                let time_ns = events.first().map_or_else(os::host_clock_ns, |event| event.time_ns);
-                let event = HostEvent { thread: thread.id, time_ns, name, kind: Kind::ThreadName };
-                lock(&self.thread_names).insert(thread.id, event.clone());
-                all.push(event);
-            }
-            all.extend(events.into_iter().map(|event| HostEvent {
-                thread: thread.id,
-                time_ns: event.time_ns,
-                name: names[event.name as usize].clone(),
-                kind: event.kind.into(),
-            }));
-            let call_count = calls.len();
-            all.extend(calls.drain(..).map(|call| HostEvent {
-                thread: thread.id,
-                time_ns: call.start_ns,
-                name: function_names.entry(call.name).or_insert_with(|| call.name.into()).clone(),
-                kind: Kind::Call { end_ns: call.end_ns, arguments: call.arguments },
-            }));
-            calls.shrink_to(2 * call_count);
-            *lock(&thread.spare_calls) = calls;
+            // Read first, so that a thread is forgotten only once its last events have been taken.
+            let exited_ns = thread.exited_ns.get().copied();
+            let Some(taken) = self.take_events(&thread, exited_ns, open_ranges) else { continue };
+            self.convert(&thread, taken, &mut all);
             if exited_ns.is_some() {
                 lock(&self.threads).retain(|other| !Arc::ptr_eq(other, &thread));
                 lock(&self.thread_names).remove(&thread.id);
@@ -164,16 +140,84 @@ impl HostLog {
         all
     }
 
-    /// While there is nowhere to put events: counts loss, and drops those of threads that have exited.
-    pub fn shed(&self) {
-        lock(&self.threads).retain(|thread| {
-            let lives = thread.exited_ns.load(Relaxed) == 0;
-            if let Ok(mut buffer) = thread.buffer.try_lock() {
-                buffer.loss.dropped +=
-                    if lives { 0 } else { (buffer.events.len() + buffer.calls.len()) as u64 };
-                self.lose(std::mem::take(&mut buffer.loss));
+    /// Empties a thread's buffer. The thread waits meanwhile, so this only swaps lists.
+    fn take_events(
+        &self,
+        thread: &ThreadLog,
+        exited_ns: Option<u64>,
+        open_ranges: OpenRanges,
+    ) -> Option<TakenEvents> {
+        // The thread may be this one, calling `exit` from a signal handler in mid-range.
+        let Some(mut buffer) = os::lock_within(&thread.buffer, BUFFER_LOCK_WAIT) else {
+            if open_ranges == OpenRanges::Close {
+                self.lose(HostLoss { dropped: 1, unbalanced: 0 });
             }
-            lives
+            return None;
+        };
+        if let Some(exited_ns) = exited_ns {
+            buffer.close_all(exited_ns);
+        } else if open_ranges == OpenRanges::Close {
+            buffer.close_all(os::host_clock_ns());
+        }
+        let room = Vec::with_capacity(buffer.events.len());
+        let events = std::mem::replace(&mut buffer.events, room);
+        let room = std::mem::take(&mut *lock(&thread.spare_calls));
+        let calls = std::mem::replace(&mut buffer.calls, room);
+        let names = if events.is_empty() { Vec::new() } else { buffer.names.clone() };
+        // A thread that has never had an event is not worth a name in the capture.
+        let has_events = !events.is_empty() || !calls.is_empty();
+        let thread_name = buffer
+            .unsent_name
+            .take_if(|_| has_events || lock(&self.thread_names).contains_key(&thread.id));
+        let loss = std::mem::take(&mut buffer.loss);
+        if buffer.names.len() > MAX_NAMES {
+            buffer.forget_names();
+        }
+        drop(buffer);
+        self.lose(loss);
+        Some(TakenEvents { events, names, calls, thread_name })
+    }
+
+    /// Adds what was taken from a thread to `all`, in the capture's form.
+    fn convert(&self, thread: &ThreadLog, taken: TakenEvents, all: &mut Vec<HostEvent>) {
+        let TakenEvents { events, names, mut calls, thread_name } = taken;
+        if let Some(name) = thread_name {
+            let time_ns = events.first().map_or_else(os::host_clock_ns, |event| event.time_ns);
+            let event = HostEvent { thread: thread.id, time_ns, name, kind: Kind::ThreadName };
+            lock(&self.thread_names).insert(thread.id, event.clone());
+            all.push(event);
+        }
+        all.extend(events.into_iter().map(|event| HostEvent {
+            thread: thread.id,
+            time_ns: event.time_ns,
+            name: names[event.name as usize].clone(),
+            kind: event.kind.into(),
+        }));
+        let mut function_names = FxHashMap::<&str, Arc<str>>::default();
+        let call_count = calls.len();
+        all.extend(calls.drain(..).map(|call| HostEvent {
+            thread: thread.id,
+            time_ns: call.start_ns,
+            name: function_names.entry(call.name).or_insert_with(|| call.name.into()).clone(),
+            kind: Kind::Call { end_ns: call.end_ns, arguments: call.arguments },
+        }));
+        calls.shrink_to(2 * call_count);
+        *lock(&thread.spare_calls) = calls;
+    }
+
+    /// While there is nowhere to put events: drops those of threads that have exited, and counts
+    /// all loss so far.
+    pub fn forget_exited_threads(&self) {
+        lock(&self.threads).retain(|thread| {
+            let has_exited = thread.exited_ns.get().is_some();
+            if let Ok(mut buffer) = thread.buffer.try_lock() {
+                let mut loss = std::mem::take(&mut buffer.loss);
+                if has_exited {
+                    loss.dropped += (buffer.events.len() + buffer.calls.len()) as u64;
+                }
+                self.lose(loss);
+            }
+            !has_exited
         });
     }
 
@@ -224,8 +268,8 @@ mod tests {
             buffer.push(b"in\xFF", 3);
             buffer.pop(4);
         });
-        assert_eq!(ranges(&log.collect(false)), [("in\u{FFFD}", 3)]);
-        assert_eq!(ranges(&log.collect(true)), [("outer", 2)]);
+        assert_eq!(ranges(&log.collect(OpenRanges::Keep)), [("in\u{FFFD}", 3)]);
+        assert_eq!(ranges(&log.collect(OpenRanges::Close)), [("outer", 2)]);
         assert_eq!(log.loss(), HostLoss { dropped: 0, unbalanced: 2 });
     }
 
@@ -233,11 +277,15 @@ mod tests {
     fn a_thread_that_exits_leaves_its_events_and_its_name() {
         let log = recording();
         std::thread::scope(|scope| {
-            let work =
-                || log.record(|buffer| (buffer.set_name(b"sampler"), buffer.push(b"open", 5)).1);
+            let work = || {
+                log.record(|buffer| {
+                    buffer.set_name(b"sampler");
+                    buffer.push(b"open", 5);
+                })
+            };
             scope.spawn(work).join().unwrap();
         });
-        let events = log.collect(false);
+        let events = log.collect(OpenRanges::Keep);
         assert_eq!(
             (&*events[0].name, events[0].kind, ranges(&events)),
             ("sampler", Kind::ThreadName, vec![("open", 5)])
@@ -251,14 +299,14 @@ mod tests {
         let mark = || log.record(|buffer| buffer.add(b"mark", 1, BufferedKind::Mark));
         std::thread::scope(|scope| scope.spawn(mark).join().unwrap());
         mark();
-        log.shed();
+        log.forget_exited_threads();
         assert_eq!((log.loss().dropped, lock(&log.threads).len()), (1, 1));
     }
 
     #[test]
     fn collecting_in_the_middle_of_a_call_does_not_hang() {
         let log = recording();
-        log.record(|_| assert_eq!(log.collect(true), []));
+        log.record(|_| assert_eq!(log.collect(OpenRanges::Close), []));
         assert_eq!(log.loss().dropped, 1);
     }
 
@@ -266,14 +314,19 @@ mod tests {
     fn floods_are_bounded_and_counted() {
         let log = recording();
         log.record(|buffer| {
-            (0..MAX_DEPTH + 3).for_each(|_| buffer.push(b"deep", 1));
-            (0..MAX_DEPTH + 2).for_each(|_| buffer.pop(2));
-            (0..MAX_EVENTS)
-                .for_each(|n| buffer.add((n % 5000).to_string().as_bytes(), 3, BufferedKind::Mark));
+            for _ in 0..MAX_DEPTH + 3 {
+                buffer.push(b"deep", 1);
+            }
+            for _ in 0..MAX_DEPTH + 2 {
+                buffer.pop(2);
+            }
+            for n in 0..MAX_EVENTS {
+                buffer.add((n % 5000).to_string().as_bytes(), 3, BufferedKind::Mark);
+            }
         });
-        assert_eq!(log.collect(false).len(), 1 + MAX_EVENTS);
+        assert_eq!(log.collect(OpenRanges::Keep).len(), 1 + MAX_EVENTS);
         assert_eq!(log.loss(), HostLoss { dropped: 3 + MAX_DEPTH as u64 - 1, unbalanced: 0 });
         log.record(|buffer| assert_eq!(buffer.names.len(), 1));
-        assert_eq!(ranges(&log.collect(true)), [("deep", 1)]);
+        assert_eq!(ranges(&log.collect(OpenRanges::Close)), [("deep", 1)]);
     }
 }

@@ -10,6 +10,7 @@ use skprof_formats::meta::DeviceMeta;
 
 use super::Recorder;
 use super::folder::Folder;
+use super::host::OpenRanges;
 use super::meta_writer::blank_meta;
 use super::settings::Start;
 use crate::device::ProfilerCommand;
@@ -20,12 +21,22 @@ pub use runs::{Devices, ProfilerRuns};
 use warm_up::is_warming_up;
 
 /// What a run has been given so far. Its devices may stop one by one.
-#[derive(Clone)]
 pub struct Delivery {
     /// `None` if the profiler's folder cannot be used.
     folder: Option<Folder>,
-    /// Each device's entry, and whether it is final.
-    devices: BTreeMap<i32, (DeviceMeta, bool)>,
+    devices: BTreeMap<i32, DeliveredDevice>,
+}
+
+struct DeliveredDevice {
+    entry: DeviceMeta,
+    /// The run has certainly ended on this device.
+    is_final: bool,
+}
+
+impl Delivery {
+    fn is_final_for(&self, device: i32) -> bool {
+        self.devices.get(&device).is_some_and(|delivered| delivered.is_final)
+    }
 }
 
 impl Recorder {
@@ -46,19 +57,20 @@ impl Recorder {
 
         for ended in warming_before.iter().filter(|path| !warming.contains(path)) {
             self.shared.log.warn(format_args!(
-                "the profiler run in {} has no records: it ended before its start_info was seen, so it is taken for a warm-up",
+                "the profiler run in {} has no records: it ended before its start_info was seen, \
+                 so it is taken for a warm-up",
                 ended.display()
             ));
         }
-        if let Some(trigger_watcher) = self.trigger_watcher.get().filter(|_| is_warm_up) {
+        if is_warm_up && let Some(trigger_watcher) = self.trigger_watcher.get() {
             // Any job wakes it, and it then looks out for the true start.
             trigger_watcher.submit(|_| ());
         }
         for action in actions {
             match action {
                 Action::Begin(devices) => {
-                    let _ = self.on_each(&self.handles_of(&devices), |recorder| {
-                        recorder.begin_profiler_run();
+                    let _ = self.on_each(&self.handles_of(&devices), |device| {
+                        device.begin_profiler_run();
                         Ok(())
                     });
                     // Each device has logged its own failure, and the profiler ignores ours.
@@ -89,38 +101,43 @@ impl Recorder {
 
     fn deliver(&self, run: u64, path: &Path, devices: &Devices, goes_on: bool) {
         let _ = self.update_windows();
-        self.forward_host_events(false);
+        self.forward_host_events(OpenRanges::Keep);
         let earlier = lock(&self.control).deliveries.remove(&run);
         let mut delivery = earlier.unwrap_or_else(|| Delivery {
             folder: self.claim_for_run(path),
             devices: BTreeMap::new(),
         });
         let mut handles = self.handles_of(devices);
-        handles
-            .retain(|handle| !delivery.devices.get(&handle.info.id).is_some_and(|&(_, done)| done));
+        handles.retain(|handle| !delivery.is_final_for(handle.info.id));
         let folder = delivery.folder.clone();
-        let results = self.ask_each(&handles, move |recorder| {
-            recorder.deliver_profiler_run(folder.as_ref(), goes_on)
+        let results = self.ask_each(&handles, move |device| {
+            device.deliver_profiler_run(folder.as_ref(), goes_on)
         });
         for (handle, result) in handles.iter().zip(results) {
-            let entry = result
-                .inspect_err(|error| self.warn_of_run(error))
-                .unwrap_or_else(|_| Some(handle.meta()));
-            delivery.devices.extend(entry.map(|entry| (handle.info.id, (entry, !goes_on))));
+            let entry = match result {
+                Ok(Some(entry)) => entry,
+                Ok(None) => continue,
+                Err(error) => {
+                    self.warn_of_run(&error);
+                    handle.meta()
+                }
+            };
+            delivery.devices.insert(handle.info.id, DeliveredDevice { entry, is_final: !goes_on });
         }
-        if let Some(folder) = delivery.folder.clone() {
-            let entries = delivery.devices.values().map(|(entry, _)| entry.clone()).collect();
-            let written = self
-                .meta_writer
-                .submit(move |meta_writer| meta_writer.write_into(&folder, entries, true))
-                .wait()
-                .flatten();
-            written.unwrap_or_else(|error| self.warn_of_run(&error));
-        }
-        let _ = self.write_meta(false);
+        self.write_meta_of_run(&delivery);
+        let _ = self.write_meta();
         let mut control = lock(&self.control);
         if control.demand.runs.is_open(run) {
             control.deliveries.insert(run, delivery);
+        }
+    }
+
+    fn write_meta_of_run(&self, delivery: &Delivery) {
+        let Some(folder) = delivery.folder.clone() else { return };
+        let entries = delivery.devices.values().map(|device| device.entry.clone()).collect();
+        let job = self.meta_writer.submit(move |writer| writer.write_into(&folder, entries, true));
+        if let Err(error) = job.wait().flatten() {
+            self.warn_of_run(&error);
         }
     }
 
@@ -129,13 +146,12 @@ impl Recorder {
             self.warn_of_run(&"the profiler has no output folder");
             return None;
         }
-        let (path, meta) =
-            (path.to_owned(), blank_meta(&self.shared.settings, self.shared.process()).to_json());
-        let claimed = self
-            .meta_writer
-            .submit(move |_| Folder::claim(&path, &meta).map_err(Error::of_file))
-            .wait()
-            .flatten();
+        let path = path.to_owned();
+        let meta = blank_meta(&self.shared.settings, self.shared.process()).to_json();
+        // On a worker, since the profiler's disk may hang.
+        let job =
+            self.meta_writer.submit(move |_| Folder::claim(&path, &meta).map_err(Error::of_file));
+        let claimed = job.wait().flatten();
         claimed.inspect_err(|error| self.warn_of_run(error)).ok()
     }
 

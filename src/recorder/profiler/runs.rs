@@ -2,6 +2,15 @@
 //!
 //! A run is INIT then START for each device, and ends by STOP. A model subscription sends a START
 //! and a STOP of its own, without INIT. Runs are told apart by their folders.
+//!
+//! A STOP does not say whose it is. Its switches are the only hint:
+//!
+//! | Subscriptions | The switches fit | The STOP is taken for |
+//! |---|---|---|
+//! | None | Anything | The run's |
+//! | Some | Only a run | The run's |
+//! | Some | Only a subscription | The subscription's |
+//! | Some | Both, or neither | Either: the run's files are delivered, and it goes on |
 
 use std::path::{Path, PathBuf};
 
@@ -40,7 +49,7 @@ struct ProfilerRun {
     number: u64,
     path: PathBuf,
     switches: u64,
-    devices: Vec<i32>,
+    devices: Devices,
     is_warming_up: bool,
 }
 
@@ -61,13 +70,13 @@ pub struct ProfilerRuns {
 impl ProfilerRuns {
     /// Whether a run is under way on a device.
     pub fn cover(&self, logical_id: Option<i32>) -> bool {
-        self.open.iter().any(|run| Devices(run.devices.clone()).include(logical_id))
+        self.open.iter().any(|run| run.devices.include(logical_id))
     }
 
     /// Whether a run is under way on a device, and past any warm-up.
     pub fn are_active_on(&self, logical_id: Option<i32>) -> bool {
         let mut active = self.open.iter().filter(|run| !run.is_warming_up);
-        active.any(|run| Devices(run.devices.clone()).include(logical_id))
+        active.any(|run| run.devices.include(logical_id))
     }
 
     /// Says whether the run in this folder is warming up.
@@ -100,15 +109,14 @@ impl ProfilerRuns {
             }
             ProfilerCommand::Start(switch) => {
                 self.inits -= 1;
-                if std::mem::take(&mut self.overtaken) && self.latest_path == path {
-                    Vec::new()
-                } else {
-                    self.start(switch, path)
-                }
+                let has_already_stopped = self.overtaken && self.latest_path == path;
+                self.overtaken = false;
+                if has_already_stopped { Vec::new() } else { self.start(switch, path) }
             }
             ProfilerCommand::Stop(switch) => self.stop(switch, path),
             ProfilerCommand::Finalize => {
-                (self.inits, self.subscriptions) = (0, Vec::new());
+                self.inits = 0;
+                self.subscriptions.clear();
                 self.end(&[], false, |_| true)
             }
         }
@@ -118,15 +126,15 @@ impl ProfilerRuns {
         // A run on the same device whose STOP never came ends here.
         let mut actions = self.end(&devices, false, |run| run.path != path);
         match self.open.iter_mut().find(|run| run.path == path) {
-            Some(run) if run.devices.is_empty() || devices.is_empty() => run.devices.clear(),
-            Some(run) => run.devices.extend(&devices),
+            Some(run) if run.devices.0.is_empty() || devices.is_empty() => run.devices.0.clear(),
+            Some(run) => run.devices.0.extend(&devices),
             None => {
                 self.begun += 1;
                 self.open.push(ProfilerRun {
                     number: self.begun,
                     path: path.into(),
                     switches: bits,
-                    devices: devices.clone(),
+                    devices: Devices(devices.clone()),
                     is_warming_up: false,
                 });
             }
@@ -139,7 +147,9 @@ impl ProfilerRuns {
     fn stop(&mut self, switch: Switch, path: &Path) -> Vec<Action> {
         let subscription = self.subscriptions.iter().position(|&bits| bits == switch.bits);
         let fits_run = self.open.iter().any(|run| run.switches == switch.bits);
-        if self.subscriptions.is_empty() || subscription.is_none() && fits_run {
+        let fits_only_run = fits_run && subscription.is_none();
+        if self.subscriptions.is_empty() || fits_only_run {
+            // A run that we never saw start still gets its files.
             if self.open.is_empty() && self.latest_path != path {
                 self.start(switch.clone(), path);
                 self.overtaken = true;
@@ -165,8 +175,9 @@ impl ProfilerRuns {
         let mut actions = Vec::new();
         self.open.retain_mut(|run| {
             let (ending, staying): (Vec<_>, Vec<_>) =
-                run.devices.iter().partition(|id| devices.is_empty() || devices.contains(id));
-            if !chosen(run) || ending.is_empty() && !staying.is_empty() {
+                run.devices.0.iter().partition(|id| devices.is_empty() || devices.contains(id));
+            let is_on_other_devices = ending.is_empty() && !staying.is_empty();
+            if !chosen(run) || is_on_other_devices {
                 return true;
             }
             actions.push(Action::Deliver {
@@ -175,10 +186,12 @@ impl ProfilerRuns {
                 devices: Devices(ending),
                 goes_on,
             });
-            if !goes_on {
-                run.devices = staying;
+            if goes_on {
+                return true;
             }
-            goes_on || !run.devices.is_empty()
+            let is_still_open = !staying.is_empty();
+            run.devices = Devices(staying);
+            is_still_open
         });
         actions
     }

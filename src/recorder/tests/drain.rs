@@ -1,12 +1,42 @@
 //! The default mode: one window, the stock kernel, no write to the device.
 
-use std::time::Duration;
-
 use proptest::prelude::*;
 use skprof_formats::data::Chip;
 
 use super::*;
 use crate::error::ErrorKind;
+
+/// Each burst is a number of pieces of launches, and whether a flush follows them.
+fn check_live_output(workload: Workload, kernel: Kernel, late: bool, bursts: &[(usize, bool)]) {
+    let seed = workload.seed;
+    let visibility = if late { Visibility::Late(seed) } else { Visibility::Immediate };
+    let mut case = Case::new("", workload, kernel, visibility, |_| {});
+    // Polls fall in the middle of launches too.
+    let mut pieces = Vec::new();
+    for launch in case.schedule.by_ref().take(40) {
+        for events in launch.events.chunks(7) {
+            pieces.push(Launch { events: events.into(), ..launch.clone() });
+        }
+    }
+    let mut pieces = pieces.into_iter();
+    for &(count, flush) in bursts {
+        for piece in pieces.by_ref().take(count) {
+            case.built.run(&piece, |_| {});
+            case.stored.extend(testing::records(&case.workload, &piece));
+        }
+        if flush {
+            case.flush();
+        } else {
+            std::thread::sleep(Duration::from_millis(seed % 20));
+        }
+    }
+    let files = case.finish();
+    assert!(files.records == case.truth());
+    assert_eq!(files.causes(), []);
+    assert_eq!(case.warnings(), [""; 0]);
+    assert_eq!(files.recording.names, testing::names(&case.workload));
+    files.assert_trace_matches();
+}
 
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(24))]
@@ -17,25 +47,10 @@ proptest! {
         (new_chip, header, late) in any::<(bool, bool, bool)>(),
         bursts in prop::collection::vec((1..400usize, any::<bool>()), 1..12),
     ) {
-        let workload = Workload { chip: Chip::ALL[usize::from(new_chip)], seed, models: 2, ..Workload::default() };
+        let chip = Chip::ALL[usize::from(new_chip)];
+        let workload = Workload { chip, seed, models: 2, ..Workload::default() };
         let kernel = if header { Kernel::Header } else { Kernel::Stock };
-        let mut case = Case::new("", workload, kernel, if late { Visibility::Late(seed) } else { Visibility::Immediate }, |_| {});
-        // Polls fall in the middle of launches too.
-        let mut pieces = case.schedule.by_ref().take(40).flat_map(|launch| {
-            launch.events.chunks(7).map(|events| Launch { events: events.into(), ..launch.clone() }).collect::<Vec<_>>()
-        }).collect::<Vec<_>>().into_iter();
-        for (count, flush) in bursts {
-            for piece in pieces.by_ref().take(count) {
-                case.built.run(&piece, |_| {});
-                case.stored.extend(testing::records(&case.workload, &piece));
-            }
-            if flush { case.flush() } else { std::thread::sleep(Duration::from_millis(seed % 20)) }
-        }
-        let files = case.finish();
-        prop_assert!(files.records == case.truth());
-        prop_assert_eq!((files.causes(), case.warnings()), (vec![], vec![]));
-        prop_assert_eq!(&files.recording.names, &testing::names(&case.workload));
-        files.assert_trace_matches();
+        check_live_output(workload, kernel, late, &bursts);
     }
 }
 
@@ -123,7 +138,9 @@ fn each_device_has_its_own_buffer_and_files() {
     let mut case = case("");
     let other = Workload { die: 1, ..Workload::default() };
     let mut built = case.rig.build(17, &other, Kernel::Stock, Visibility::Immediate).unwrap();
-    other.launches(2).for_each(|launch| built.run(&launch, |_| {}));
+    for launch in other.launches(2) {
+        built.run(&launch, |_| {});
+    }
     case.launch(3);
     assert!(case.finish().records == case.truth());
     assert!(

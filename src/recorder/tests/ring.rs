@@ -161,7 +161,9 @@ fn a_stock_kernel_on_a_ring_is_detected_and_harms_nothing() {
     let mut stock =
         case.rig.build(0, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
     case.launch(8);
-    case.workload.launches(100).for_each(|launch| stock.run(&launch, |_| {}));
+    for launch in case.workload.launches(100) {
+        stock.run(&launch, |_| {});
+    }
     case.launch(8);
     let (files, warnings) = (case.finish(), case.warnings());
     assert!(files.records == case.truth() && files.causes() == [(GapCause::StockKernel, 72)]);

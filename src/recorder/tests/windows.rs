@@ -81,26 +81,39 @@ fn emptying_slots_at_a_quiet_point_loses_nothing() {
     );
 }
 
+fn check_recycling(seed: u64, fail_per_mille: u32) {
+    let workload = Workload { seed, ..Workload::default() };
+    let settings = "SKPROF_BUFFER=recycle";
+    let mut case =
+        Case::new(settings, workload.clone(), Kernel::Stock, Visibility::Late(seed), |_| {});
+    case.rig.machine.set_faults(skprof_sim::Faults { fail_per_mille, seed, ..Default::default() });
+    for burst in 0..20 {
+        case.launch(80);
+        let host_catches_up = (seed >> burst) & 1 == 1;
+        if host_catches_up {
+            case.built.cores.settle();
+            case.flush();
+        }
+    }
+    let files = case.finish();
+    assert!(files.records == case.truth());
+    files.assert_accounts_for(&testing::records_by_core(&workload, 100).concat());
+    for gap in &files.recording.gaps {
+        assert!(gap.cause == GapCause::Recycled && gap.lost.is_none(), "{gap:?}");
+    }
+    assert!(files.tally.loss.uncounted_gaps > 0);
+    assert_eq!(files.tally.loss.counted_records, 0);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(6))]
 
     #[test]
-    fn recycling_delivers_all_that_was_stored_and_marks_each_blind_interval(seed: u64, fail_per_mille in 0..30u32) {
-        let workload = Workload { seed, ..Workload::default() };
-        let mut case = Case::new("SKPROF_BUFFER=recycle", workload.clone(), Kernel::Stock, Visibility::Late(seed), |_| {});
-        case.rig.machine.set_faults(skprof_sim::Faults { fail_per_mille, seed, ..Default::default() });
-        for burst in 0..20 {
-            case.launch(80);
-            if seed >> burst & 1 == 1 {
-                case.built.cores.settle();
-                case.flush();
-            }
-        }
-        let files = case.finish();
-        prop_assert!(files.records == case.truth());
-        files.assert_accounts_for(&testing::records_by_core(&workload, 100).concat());
-        prop_assert!(files.recording.gaps.iter().all(|gap| gap.cause == GapCause::Recycled && gap.lost.is_none()));
-        prop_assert!(files.tally.loss.uncounted_gaps > 0 && files.tally.loss.counted_records == 0);
+    fn recycling_delivers_all_that_was_stored_and_marks_each_blind_interval(
+        seed: u64,
+        fail_per_mille in 0..30u32,
+    ) {
+        check_recycling(seed, fail_per_mille);
     }
 }
 

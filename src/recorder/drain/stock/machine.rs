@@ -237,14 +237,15 @@ impl StockSlot {
     /// there. So an overdue stall ends only if the last announced record is valid.
     pub fn record_to_probe(&self, now: Instant) -> Option<u32> {
         let is_overdue = self.stall()?.is_overdue(now);
-        if is_overdue && !self.is_due_for_refill() {
+        if is_overdue && !self.awaits_refill() {
             self.filling.announced.checked_sub(1)
         } else {
             None
         }
     }
 
-    fn is_due_for_refill(&self) -> bool {
+    /// Whether the kernel takes it for full, and the window may empty it.
+    pub fn awaits_refill(&self) -> bool {
         self.room() == Some(0)
     }
 
@@ -257,8 +258,8 @@ impl StockSlot {
     ) -> Read {
         let stall = self.stall();
         self.filling.stall = stall;
-        let kernel_is_past_it = self.is_due_for_refill()
-            || probed.is_some_and(|raw| self.validator.check(raw).is_some());
+        let kernel_is_past_it =
+            self.awaits_refill() || probed.is_some_and(|raw| self.validator.check(raw).is_some());
         let overdue = stall.filter(|stall| kernel_is_past_it && stall.is_overdue(now));
         let reject_late_before = give_up_before.max(overdue.map(|stall| stall.announced));
         // Waiting for the next poll would keep a full slot blind, or a closing window open.
