@@ -2,33 +2,42 @@
 //!
 //! Calls from the application queue jobs for those threads and wait for them within bounds. They
 //! hold no lock meanwhile, so a registration never waits for a drain.
+//!
+//! ```text
+//! application's threads │ one dump thread for each device
+//!                       │
+//! Recorder ─▶ DeviceHandle ── jobs ─▶ DeviceRecorder ─▶ Drain ─▶ Output ─▶ Sink
+//! ```
+//!
+//! `docs/recorder.md` has a map of the modules, and draws the state machines.
 
-mod clerk;
+mod device_handle;
 mod device_life;
+mod device_recorder;
 mod drain;
 mod feed;
-mod files;
 mod folder;
 mod host;
-mod ledger;
+mod image;
 mod log;
+#[cfg(test)]
+mod made_up;
+mod meta_writer;
 mod output;
 mod profiler;
 mod registration;
 mod registry;
-mod runs;
-mod session;
 mod settings;
 mod setup;
 mod shared;
 #[cfg(feature = "cli")]
 pub mod simulation;
-mod station;
+mod sink;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod trigger;
 mod unrecorded;
-mod warm_up;
+mod window;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -38,49 +47,34 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use feed::{LiveBatch, Subscription};
 #[cfg(skprof_preload)]
 pub use host::Call;
-pub use host::{BufferedKind, Gate, HostLog, ThreadBuffer};
+pub use host::{BufferedKind, Gate, ThreadBuffer};
 pub use log::{Log, LogLevel, LogSink};
 #[cfg(skprof_preload)]
 pub use registration::register_names;
 pub use registration::{Node, register};
 pub use registry::{NO_MODEL, Registry};
 pub use settings::{Settings, Start};
-pub use worker::PATIENCE;
+pub use window::Holder;
+pub use worker::STUCK_AFTER;
 
 use skprof_formats::meta::DeviceMeta;
 
 use crate::device::{Driver, ProfilerCommand};
 use crate::error::Error;
 use crate::os::lock;
-use clerk::{Clerk, Stations};
-use session::Session;
+use device_handle::{DeviceHandle, DeviceHandles};
+use device_recorder::DeviceRecorder;
+use host::OpenRanges;
+use meta_writer::MetaWriter;
 use shared::Shared;
-use station::Station;
-use worker::{Pending, Pulse, Worker};
+use window::Demand;
+use worker::{Heartbeat, PendingJob, Worker};
 
-/// Who wants a window open, apart from the profiler. It is open while anyone does.
-#[derive(Clone, Copy)]
-pub enum Holder {
-    /// The application; or nobody, recording from the first launch.
-    Application,
-    /// `skprof trigger`.
-    Trigger,
-}
-
-#[derive(Default)]
+/// What the application, triggers and the profiler have asked for.
 struct Control {
-    held: [bool; 2],
-    runs: runs::Runs,
+    demand: Demand,
+    /// What each profiler run that is still under way has been given, by its number.
     deliveries: BTreeMap<u64, profiler::Delivery>,
-    closed: bool,
-}
-
-impl Control {
-    fn wants_window(&self, start: Start, logical_id: Option<i32>) -> bool {
-        !self.closed
-            && (self.held.contains(&true)
-                || start == Start::Profiler && self.runs.are_active_on(logical_id))
-    }
 }
 
 /// One process's recording.
@@ -88,12 +82,13 @@ pub struct Recorder {
     /// The settings, the folder, the feed and host events.
     pub shared: Arc<Shared>,
     driver: Arc<dyn Driver>,
-    /// Taken before `stations` where both are.
+    /// Taken before `handles` where both are.
     control: Mutex<Control>,
-    stations: Stations,
+    handles: DeviceHandles,
+    /// Held while a buffer is set up, so that no device gets two.
     setup_turn: Mutex<()>,
-    clerk: Worker<Clerk>,
-    watch: OnceLock<Worker<trigger::Watch>>,
+    meta_writer: Worker<MetaWriter>,
+    trigger_watcher: OnceLock<Worker<trigger::TriggerWatcher>>,
 }
 
 impl Recorder {
@@ -105,49 +100,37 @@ impl Recorder {
         log: Log,
         gate: &'static Gate,
     ) -> Result<Arc<Self>, Error> {
-        let folder = folder::Folder::claim(
-            &settings.folder,
-            &clerk::blank_meta(&settings, settings.process.clone()).to_json(),
-        )
-        .map_err(Error::of_file)?;
-        let from_launch = settings.start == Start::Launch;
-        let host = HostLog::new(gate);
-        let shared = Arc::new(Shared {
-            process: Mutex::new(settings.process.clone()),
-            settings,
-            folder,
-            registry,
-            log,
-            feed: Default::default(),
-            host,
-            disk_spent: 0.into(),
-            unrecorded: Default::default(),
-        });
-        let stations = Stations::default();
-        let clerk = Worker::spawn(
+        let first_meta = meta_writer::blank_meta(&settings, settings.process.clone()).to_json();
+        let folder =
+            folder::Folder::claim(&settings.folder, &first_meta).map_err(Error::of_file)?;
+        let start = settings.start;
+        let shared = Arc::new(Shared::new(settings, folder, registry, log, gate));
+        let handles = DeviceHandles::default();
+        let meta_writer = Worker::spawn(
             "skprof-clerk".into(),
-            Pulse::default(),
-            Clerk::new(shared.clone(), stations.clone()),
+            Heartbeat::default(),
+            MetaWriter::new(shared.clone(), handles.clone()),
         )?;
-        let control = Mutex::new(Control { held: [from_launch, false], ..Control::default() });
+        let control = Control { demand: Demand::new(start), deliveries: BTreeMap::new() };
         let recorder = Arc::new(Self {
             shared,
             driver,
-            control,
-            stations,
+            control: Mutex::new(control),
+            handles,
             setup_turn: Mutex::default(),
-            clerk,
-            watch: OnceLock::new(),
+            meta_writer,
+            trigger_watcher: OnceLock::new(),
         });
-        if !from_launch {
-            let watch = Worker::spawn(
+        if start != Start::Launch {
+            let trigger_watcher = Worker::spawn(
                 "skprof-trigger".into(),
-                Pulse::default(),
-                trigger::Watch::new(Arc::downgrade(&recorder)),
+                Heartbeat::default(),
+                trigger::TriggerWatcher::new(Arc::downgrade(&recorder)),
             )?;
-            recorder.watch.get_or_init(|| watch);
+            recorder.trigger_watcher.get_or_init(|| trigger_watcher);
         }
-        recorder.update_windows().map(|()| recorder)
+        recorder.update_windows()?;
+        Ok(recorder)
     }
 
     /// The output folder.
@@ -157,21 +140,21 @@ impl Recorder {
 
     /// Each device with what it has recorded and lost.
     pub fn devices(&self) -> Vec<DeviceMeta> {
-        self.stations().iter().map(|station| station.meta()).collect()
+        self.handles().iter().map(|handle| handle.meta()).collect()
     }
 
-    fn stations(&self) -> Vec<Arc<Station>> {
-        lock(&self.stations).clone()
+    fn handles(&self) -> Vec<Arc<DeviceHandle>> {
+        lock(&self.handles).clone()
     }
 
-    fn station(&self, device: i32) -> Option<Arc<Station>> {
-        lock(&self.stations).iter().find(|station| station.info.id == device).cloned()
+    fn handle(&self, device: i32) -> Option<Arc<DeviceHandle>> {
+        lock(&self.handles).iter().find(|handle| handle.info.id == device).cloned()
     }
 
-    fn stations_of(&self, devices: &runs::Devices) -> Vec<Arc<Station>> {
-        lock(&self.stations)
+    fn handles_of(&self, devices: &profiler::Devices) -> Vec<Arc<DeviceHandle>> {
+        lock(&self.handles)
             .iter()
-            .filter(|station| devices.include(station.info.logical_id))
+            .filter(|handle| devices.include(handle.info.logical_id))
             .cloned()
             .collect()
     }
@@ -179,48 +162,47 @@ impl Recorder {
     /// Runs a job on several dump threads at once.
     fn ask_each<T: Send + 'static>(
         &self,
-        stations: &[Arc<Station>],
-        job: impl FnOnce(&mut Session) -> Result<T, Error> + Clone + Send + 'static,
+        handles: &[Arc<DeviceHandle>],
+        job: impl FnOnce(&mut DeviceRecorder) -> Result<T, Error> + Clone + Send + 'static,
     ) -> Vec<Result<T, Error>> {
-        wait_for(
-            stations,
-            stations.iter().map(|station| station.worker.submit(job.clone())).collect(),
-        )
+        let pending = handles.iter().map(|handle| handle.worker.submit(job.clone())).collect();
+        wait_for(handles, pending)
     }
 
     /// The same, keeping only the first failure.
     fn on_each(
         &self,
-        stations: &[Arc<Station>],
-        job: fn(&mut Session) -> Result<(), Error>,
+        handles: &[Arc<DeviceHandle>],
+        job: fn(&mut DeviceRecorder) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.ask_each(stations, job).into_iter().collect()
+        self.ask_each(handles, job).into_iter().collect()
     }
 
-    fn forward_host_events(&self, stopped: bool) {
-        clerk::forward_host_events(&self.shared, &self.stations(), stopped);
+    fn forward_host_events(&self, open_ranges: OpenRanges) {
+        device_handle::forward_host_events(&self.shared, &self.handles(), open_ranges);
     }
 
-    fn write_meta(&self, finished: bool) -> Result<(), Error> {
-        self.clerk.submit(move |clerk| clerk.write(finished)).wait().flatten()
+    fn write_meta(&self) -> Result<(), Error> {
+        self.meta_writer.submit(MetaWriter::write).wait().flatten()
     }
 
     /// Makes each device's window agree with who wants one.
     fn update_windows(&self) -> Result<(), Error> {
         // Jobs are queued under the lock, so that the last word reaches each device last.
         let control = lock(&self.control);
-        let (start, stations) = (self.shared.settings.start, self.stations());
-        let recording = control.wants_window(start, None);
-        if self.shared.host.set_recording(recording) && !recording {
-            self.forward_host_events(true);
+        let handles = self.handles();
+        let recording = control.demand.wants_window(None);
+        let was_recording = self.shared.host.set_recording(recording);
+        if was_recording && !recording {
+            self.forward_host_events(OpenRanges::Close);
         }
-        let pending = stations.iter().map(|station| {
-            let open = control.wants_window(start, station.info.logical_id);
-            station.worker.submit(move |session| session.set_window(open))
+        let pending = handles.iter().map(|handle| {
+            let open = control.demand.wants_window(handle.info.logical_id);
+            handle.worker.submit(move |device| device.set_window(open))
         });
         let pending = pending.collect();
         drop(control);
-        wait_for(&stations, pending).into_iter().collect()
+        wait_for(&handles, pending).into_iter().collect()
     }
 
     /// Asks for a window, or stops asking. When one closes, its files are whole.
@@ -228,80 +210,94 @@ impl Recorder {
         if matches!(holder, Holder::Application) {
             self.offer_callers_context();
         }
-        lock(&self.control).held[holder as usize] = held;
-        self.update_windows().and(if held { Ok(()) } else { self.write_meta(false) })
+        lock(&self.control).demand.set(holder, held);
+        let updated = self.update_windows();
+        if held {
+            return updated;
+        }
+        let written = self.write_meta();
+        updated.and(written)
     }
 
     /// Gives the process a rank, in `sk_meta.json` and in every capture.
     pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
         lock(&self.shared.process).rank = Some(rank);
-        let restated = self.on_each(&self.stations(), |session| session.output.restate_identity());
-        restated.and(self.write_meta(false))
+        let restated = self.on_each(&self.handles(), |device| device.output.restate_identity());
+        restated.and(self.write_meta())
     }
 
     /// Writes all that the devices have announced.
     pub fn flush(&self) -> Result<(), Error> {
-        self.everywhere(Session::flush)
+        self.on_every_device(DeviceRecorder::flush)
     }
 
     /// Reads and then empties every slot. No kernel may be running.
     pub fn empty_slots(&self) -> Result<(), Error> {
-        self.everywhere(Session::empty_slots)
+        self.on_every_device(DeviceRecorder::empty_slots)
     }
 
     /// Saves a raw image of each device's buffer.
     pub fn save_images(&self) -> Result<(), Error> {
-        self.everywhere(Session::save_image)
+        self.on_every_device(DeviceRecorder::save_image)
     }
 
-    fn everywhere(&self, job: fn(&mut Session) -> Result<(), Error>) -> Result<(), Error> {
+    /// Runs a job that the application has asked for. The metadata follows even if it fails.
+    fn on_every_device(
+        &self,
+        job: fn(&mut DeviceRecorder) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         self.offer_callers_context();
-        self.forward_host_events(false);
-        self.on_each(&self.stations(), job).and(self.write_meta(false))
+        self.forward_host_events(OpenRanges::Keep);
+        let done = self.on_each(&self.handles(), job);
+        done.and(self.write_meta())
     }
 
     /// Drains every device's tail and makes no further device call, until one is set up anew.
     pub fn retire_devices(&self) -> Result<(), Error> {
         self.offer_callers_context();
-        self.forward_host_events(false);
-        let stations = self.stations();
+        self.forward_host_events(OpenRanges::Keep);
+        let handles = self.handles();
         // They stay in place meanwhile, so that a reset on another thread waits for this drain.
-        let buffers: Vec<_> = stations
+        let buffers: Vec<_> = handles
             .iter()
-            .filter_map(|station| Some((station, lock(&station.buffer).clone()?)))
+            .filter_map(|handle| Some((handle, lock(&handle.buffer).clone()?)))
             .collect();
-        let retired = self.on_each(&stations, Session::retire);
-        buffers.iter().for_each(|(station, buffer)| station.withdraw(buffer));
-        retired.and(self.write_meta(false))
+        let retired = self.on_each(&handles, DeviceRecorder::retire);
+        for (handle, buffer) in &buffers {
+            handle.withdraw(buffer);
+        }
+        retired.and(self.write_meta())
     }
 
     /// Finishes every file and ends every thread. Buffers stay, since built graphs write to them.
     pub fn shutdown(&self) -> Result<(), Error> {
-        if let Some(watch) = self.watch.get() {
-            let _ = watch.submit(trigger::Watch::finish).wait();
-            watch.quit();
+        if let Some(trigger_watcher) = self.trigger_watcher.get() {
+            let _ = trigger_watcher.submit(trigger::TriggerWatcher::close_window).wait();
+            trigger_watcher.quit();
         }
         self.offer_callers_context();
-        lock(&self.control).closed = true;
+        lock(&self.control).demand.shut_down();
         let closed = self.update_windows();
         // A profiler run whose stop never came gets its files now.
         self.follow_profiler(ProfilerCommand::Finalize, Path::new(""));
         let retired = self.retire_devices();
-        let finished = self.write_meta(true);
-        self.stations().iter().for_each(|station| station.worker.quit());
-        self.clerk.quit();
+        let finished = self.meta_writer.submit(MetaWriter::finish).wait().flatten();
+        for handle in self.handles() {
+            handle.worker.quit();
+        }
+        self.meta_writer.quit();
         self.shared.feed.close();
         closed.and(retired).and(finished)
     }
 }
 
 fn wait_for<T>(
-    stations: &[Arc<Station>],
-    pending: Vec<Pending<Result<T, Error>>>,
+    handles: &[Arc<DeviceHandle>],
+    pending: Vec<PendingJob<Result<T, Error>>>,
 ) -> Vec<Result<T, Error>> {
-    stations
+    handles
         .iter()
         .zip(pending)
-        .map(|(station, pending)| station.outcome(pending.wait()).flatten())
+        .map(|(handle, pending)| handle.note_wait(pending.wait()).flatten())
         .collect()
 }
