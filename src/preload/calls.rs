@@ -1,21 +1,19 @@
 //! Turns runtime calls into spans, and announces replays.
 
-use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use skprof_formats::data::CallArguments;
 
+use super::recent::Recent;
 use super::{compile, guarded, models};
 use crate::api::{GATE, process};
 use crate::device::Handle;
 use crate::os::host_clock_ns;
-use crate::recorder::{BufferedKind, Call, ThreadBuffer};
+use crate::recorder::{Call, ThreadBuffer};
 
-/// How long a stream's id is remembered. Its handle may be given to a new stream after a destroy
+/// The longest that a stream's id is remembered. Its handle may be given to a new stream after a destroy
 /// that we do not see, such as a reset's, but not this quickly.
 const STREAM_ID_LASTS_NS: u64 = 100_000_000;
-/// The streams that a thread remembers.
-const KNOWN_STREAMS: usize = 8;
 
 /// Counts the destroys that we do see.
 static STREAMS_DESTROYED: AtomicU64 = AtomicU64::new(0);
@@ -55,20 +53,8 @@ impl Described {
         let stream = self.stream.filter(|_| status == 0);
         let stream_id = stream.and_then(|stream| stream_id(stream, end_ns));
         let arguments = CallArguments { stream_id, status, ..self.arguments };
-        Call { name, start_ns, end_ns, arguments }
+        Call { name, start_ns, end_ns, arguments, launched: &[] }
     }
-}
-
-struct KnownStream {
-    handle: Handle,
-    id: Option<u32>,
-}
-
-/// The ids that a thread has asked for. They all lapse together.
-struct KnownStreams {
-    streams: Vec<KnownStream>,
-    until_ns: u64,
-    destroyed: u64,
 }
 
 /// A stream is being destroyed, so no remembered id can be trusted.
@@ -78,26 +64,10 @@ pub fn forget_stream_ids() {
 
 #[inline]
 fn stream_id(handle: Handle, now_ns: u64) -> Option<u32> {
-    thread_local!(static KNOWN: RefCell<KnownStreams> = const {
-        RefCell::new(KnownStreams { streams: Vec::new(), until_ns: 0, destroyed: 0 })
-    });
-    let look_up = |known: &mut KnownStreams| {
-        let destroyed = STREAMS_DESTROYED.load(Relaxed);
-        if now_ns >= known.until_ns || destroyed != known.destroyed {
-            known.streams.clear();
-            known.until_ns = now_ns + STREAM_ID_LASTS_NS;
-            known.destroyed = destroyed;
-        }
-        if let Some(stream) = known.streams.iter().find(|stream| stream.handle == handle) {
-            return stream.id;
-        }
-        let id = process().acl().ok().and_then(|acl| acl.stream_id(handle).ok());
-        if known.streams.len() < KNOWN_STREAMS {
-            known.streams.push(KnownStream { handle, id });
-        }
-        id
-    };
-    KNOWN.try_with(|known| look_up(&mut *known.try_borrow_mut().ok()?)).ok()?
+    thread_local!(static IDS: Recent<Option<u32>> = const { Recent::new() });
+    // Both terms only grow, so their sum changes whenever either does.
+    let epoch = STREAMS_DESTROYED.load(Relaxed) + now_ns / STREAM_ID_LASTS_NS;
+    IDS.with(|ids| ids.get(epoch, handle, || process().acl().ok()?.stream_id(handle).ok()))
 }
 
 #[inline]
@@ -137,17 +107,13 @@ pub fn replay(
     let start_ns = host_clock_ns();
     let status = execute();
     guarded(|| {
-        let call = GATE.wants_calls().then(|| described.into_call(name, start_ns, status));
+        let mut call = described.into_call(name, start_ns, status);
+        let fusions = if status == 0 { models::fusions_of(model) } else { &[] };
         with_buffer(|buffer| {
-            if !buffer.take_announcement() && status == 0 {
-                models::for_each_fusion(model, |fusion| {
-                    let launch = BufferedKind::GraphLaunch { device: fusion.device };
-                    buffer.add(fusion.model_id.as_bytes(), start_ns, launch);
-                });
+            if !buffer.take_announcement() {
+                call.launched = fusions;
             }
-            if let Some(call) = call {
-                buffer.add_call(call);
-            }
+            buffer.add_call(call);
         });
     });
     status

@@ -10,13 +10,13 @@ use skprof_kernel_abi::DeviceArgs;
 use skprof_kernel_abi::queue::Sections;
 
 use super::exit;
-use super::models::{self, Fusion};
+use super::models;
 use super::notes::{KernelKey, KernelNames, Notes};
 use crate::api::{self, process};
 use crate::device::{Acl, DeviceError, Handle};
 use crate::error::ErrorKind;
 use crate::os::host_clock_ns;
-use crate::recorder::{self, Node, Recorder};
+use crate::recorder::{self, Fusion, Node, Recorder};
 
 /// How the name of each of CANN's prebuilt entries begins.
 pub const ENTRY_PREFIX: &str = "sk_entry_";
@@ -325,7 +325,7 @@ impl Compile {
             registry.set_graph(model_index, std::mem::take(&mut self.notes).into_graph());
         }
         if let Some(model_id) = registry.model_id(model_index) {
-            models::add_fusion(self.model, Fusion { model_id: model_id.to_string(), device });
+            models::add_fusion(self.model, Fusion { model_id: (&**model_id).into(), device });
         }
     }
 }

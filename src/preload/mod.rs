@@ -20,6 +20,7 @@ mod exit;
 mod forward;
 mod models;
 mod notes;
+mod recent;
 mod runtime_exports;
 mod scopes;
 

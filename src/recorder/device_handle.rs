@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use skprof_formats::data::{Chip, DeviceInfo, Gap, GapCause, HostEvent};
+use skprof_formats::data::{Chip, DeviceInfo, Gap, GapCause, HostEvent, HostEventKind};
 use skprof_formats::meta::{DeviceMeta, HostLoss, Tally};
 
 use super::device_recorder::DeviceRecorder;
@@ -155,6 +155,11 @@ pub fn forward_host_events(
         }
     }
     if some_refused || !some_took_them {
-        shared.host.lose(HostLoss { dropped: events.len() as u64, unbalanced: 0 });
+        // Our own span of a last drain ends after the files do, which is no loss to the user.
+        let is_the_users = |event: &&HostEvent| {
+            !matches!(event.kind, HostEventKind::OwnRange { .. } | HostEventKind::ThreadName)
+        };
+        let dropped = events.iter().filter(is_the_users).count() as u64;
+        shared.host.lose(HostLoss { dropped, unbalanced: 0 });
     }
 }

@@ -45,9 +45,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use feed::{LiveBatch, Subscription};
-#[cfg(skprof_preload)]
-pub use host::Call;
 pub use host::{BufferedKind, Gate, ThreadBuffer};
+#[cfg(skprof_preload)]
+pub use host::{Call, Fusion};
 pub use log::{Log, LogLevel, LogSink};
 #[cfg(skprof_preload)]
 pub use registration::register_names;

@@ -67,6 +67,17 @@ pub struct Call {
     pub end_ns: u64,
     /// What it was given.
     pub arguments: CallArguments,
+    /// What a replay launched, for it to announce.
+    pub launched: &'static [Fusion],
+}
+
+/// A compile that gave a graph recorded superkernels. A graph may be compiled more than once.
+#[derive(Clone)]
+pub struct Fusion {
+    /// The compiler's id for the model, such as `48_1`.
+    pub model_id: Arc<str>,
+    /// The device's user id.
+    pub device: i32,
 }
 
 /// One thread's events since the last collection.

@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{HostEvent, HostEventKind as Kind};
 use skprof_formats::meta::HostLoss;
 
-#[cfg(skprof_preload)]
-pub use self::buffer::Call;
 use self::buffer::MAX_NAMES;
 pub use self::buffer::{BufferedKind, ThreadBuffer};
+#[cfg(skprof_preload)]
+pub use self::buffer::{Call, Fusion};
 pub use self::gate::Gate;
 use crate::os::{self, lock};
 
@@ -193,6 +193,14 @@ impl HostLog {
             name: names[event.name as usize].clone(),
             kind: event.kind.into(),
         }));
+        for call in &calls {
+            all.extend(call.launched.iter().map(|fusion| HostEvent {
+                thread: thread.id,
+                time_ns: call.start_ns,
+                name: fusion.model_id.clone(),
+                kind: Kind::GraphLaunch { device: fusion.device },
+            }));
+        }
         let mut function_names = FxHashMap::<&str, Arc<str>>::default();
         let call_count = calls.len();
         all.extend(calls.drain(..).map(|call| HostEvent {
