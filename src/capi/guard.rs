@@ -126,7 +126,7 @@ pub(super) fn check_output<T>(out: *mut T, argument: &str) -> Result<(), Error> 
     check(out, 1, argument)
 }
 
-/// The same as [`slice`], for changing items that the caller has initialised.
+/// The same as [`slice()`], for changing items that the caller has initialised.
 pub(super) unsafe fn slice_mut<'a, T>(
     items: *mut T,
     count: usize,

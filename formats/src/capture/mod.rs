@@ -1,7 +1,7 @@
 //! The capture file, `.skcap`: append-only, checksummed and self-contained.
 //!
 //! `docs/formats.md` is the specification. A new kind of chunk or a new JSON field keeps
-//! [`chunk::VERSION`], since readers skip what they do not know; any other change raises it.
+//! the version, since readers skip what they do not know; any other change raises it.
 
 mod calls;
 mod chunk;
