@@ -65,9 +65,14 @@ pub fn forget_stream_ids() {
 #[inline]
 fn stream_id(handle: Handle, now_ns: u64) -> Option<u32> {
     thread_local!(static IDS: Recent<Option<u32>> = const { Recent::new() });
+    let ask = || process().acl().ok()?.stream_id(handle).ok();
+    // Null is the default stream of whichever context the thread has now.
+    if handle == 0 {
+        return ask();
+    }
     // Both terms only grow, so their sum changes whenever either does.
     let epoch = STREAMS_DESTROYED.load(Relaxed) + now_ns / STREAM_ID_LASTS_NS;
-    IDS.with(|ids| ids.get(epoch, handle, || process().acl().ok()?.stream_id(handle).ok()))
+    IDS.with(|ids| ids.get(epoch, handle, ask))
 }
 
 #[inline]

@@ -105,13 +105,16 @@ pub unsafe extern "C-unwind" fn aclrtDestroyContext(context: Handle) -> i32 {
     let destroy = real!(aclrtDestroyContext(context: Handle));
     let drained = guarded(|| {
         let recorder = process().recorder()?;
-        let device = recorder.device_of_context(context)?;
-        recorder.before_context_ends(device, Ending::Destroy(context));
-        Some((recorder, device))
+        let devices = recorder.devices_of_context(context);
+        for &device in &devices {
+            recorder.before_context_ends(device, Ending::Destroy(context));
+        }
+        Some((recorder, devices))
     });
     let status = destroy(context);
     calls::forget_stream_ids();
-    if let Some((recorder, device)) = drained {
+    let Some((recorder, devices)) = drained else { return status };
+    for device in devices {
         guarded(|| match status {
             0 => recorder.after_context_ended(device, Ending::Destroy(context)),
             _ => recorder.context_lives_on(device, context),

@@ -155,7 +155,7 @@ pub fn forward_host_events(
         }
     }
     if some_refused || !some_took_them {
-        // Our own span of a last drain ends after the files do, which is no loss to the user.
+        // Only the user's events are a loss. Our span of a last drain always ends after the files.
         let is_the_users = |event: &&HostEvent| {
             !matches!(event.kind, HostEventKind::OwnRange { .. } | HostEventKind::ThreadName)
         };

@@ -70,14 +70,12 @@ impl Recorder {
         }
     }
 
-    /// The device whose buffer is reached through this context.
+    /// The devices that may use this context. A caller's is offered to all of them.
     #[cfg(skprof_preload)]
-    pub fn device_of_context(&self, context: crate::device::Context) -> Option<i32> {
+    pub fn devices_of_context(&self, context: crate::device::Context) -> Vec<i32> {
         let buffers = self.buffers();
-        buffers
-            .iter()
-            .find(|buffer| buffer.contexts.includes(context))
-            .map(|buffer| buffer.device.id)
+        let users = buffers.iter().filter(|buffer| buffer.contexts.includes(context));
+        users.map(|buffer| buffer.device.id).collect()
     }
 
     /// Whether one of our buffers is at this device address.

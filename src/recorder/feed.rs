@@ -65,6 +65,15 @@ impl Subscription {
     }
 }
 
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        // The channel would keep them until the next batch is published, which may be never.
+        for _ in 0..self.queue.len() {
+            let _ = self.queue.try_recv();
+        }
+    }
+}
+
 /// Our end of a subscription.
 struct Subscriber {
     queue: Sender<LiveBatch>,
@@ -112,5 +121,24 @@ impl Feed {
     /// Ends every subscription.
     pub fn close(&self) {
         lock(&self.0).clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skprof_formats::simulated;
+    use skprof_sim::Workload;
+
+    use super::*;
+
+    #[test]
+    fn unsubscribing_frees_the_queued_batches_at_once() {
+        let feed = Feed::default();
+        let [gone, staying] = [(); 2].map(|()| feed.subscribe(4));
+        feed.publish(0, &simulated::records_by_core(&Workload::default(), 1)[0]);
+        let batch = staying.next(Duration::ZERO).unwrap();
+        assert_eq!(Arc::strong_count(&batch.records), 2);
+        drop(gone);
+        assert_eq!(Arc::strong_count(&batch.records), 1);
     }
 }

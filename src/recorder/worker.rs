@@ -5,7 +5,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
@@ -85,7 +85,8 @@ pub struct Worker<S> {
 /// A job's result, to be waited for.
 pub struct PendingJob<T> {
     worker_name: Arc<str>,
-    result: Receiver<T>,
+    /// The standard library's, since crossbeam's wait panics on a thread that is exiting.
+    result: mpsc::Receiver<T>,
     is_queued: bool,
     heartbeat: Heartbeat,
     since: Instant,
@@ -131,7 +132,7 @@ impl<S: Routine> Worker<S> {
         &self,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
     ) -> PendingJob<T> {
-        let (answer, result) = bounded(1);
+        let (answer, result) = mpsc::sync_channel(1);
         let message = Message::Job(Box::new(move |state: &mut S| {
             let value = job(state);
             state.after_job();
@@ -276,8 +277,8 @@ impl<T> PendingJob<T> {
         loop {
             match self.result.recv_timeout(HEARTBEAT_CHECK_INTERVAL) {
                 Ok(value) => return Ok(value),
-                Err(RecvTimeoutError::Disconnected) => return Err(failed(&self.worker_name)),
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(failed(&self.worker_name)),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
             }
             if !self.heartbeat.is_worth_waiting_for(self.since) {
                 return Err(stuck(&self.worker_name));

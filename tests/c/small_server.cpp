@@ -121,6 +121,19 @@ void destroyed_contexts() {
     }
 }
 
+// A flush lends the caller's context to both devices, and only one of them closes with it.
+void contexts_of_two_devices() {
+    void *first = nullptr;
+    void *second = nullptr;
+    assert(aclrtCreateContext(&first, 0) == 0);
+    Model().serve(4);
+    assert(aclrtCreateContext(&second, 1) == 0);
+    const Model model;
+    assert(skprof<int()>("skprof_flush")() == 0);
+    model.serve(6);
+    assert(aclrtDestroyContext(second) == 0);
+}
+
 void late_rank() {
     set_device();
     const Model model;
@@ -194,7 +207,7 @@ const std::map<std::string, std::function<void()>> CASES = {
     {"vfork_helper", vfork_helper}, {"destroyed_contexts", destroyed_contexts},
     {"late_rank", late_rank},       {"own_announcements", own_announcements},
     {"warm_up", warm_up},           {"every_call", every_call},
-    {"killed", killed},
+    {"killed", killed},             {"contexts_of_two_devices", contexts_of_two_devices},
 };
 
 }  // namespace

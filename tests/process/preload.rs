@@ -240,6 +240,11 @@ mod recording {
     }
 
     #[test]
+    fn destroying_a_context_drains_its_own_device() {
+        small("contexts_of_two_devices", "").assert_complete(10 * SMALL_RECORDS_PER_STEP);
+    }
+
+    #[test]
     fn a_rank_that_is_set_late_reaches_the_metadata_and_the_capture() {
         let recorded = small("late_rank", "");
         let meta = recorded.meta();
