@@ -24,7 +24,7 @@ use crate::recorder::{self, NO_MODEL, Node};
 /// ```
 pub fn superkernel_name(scope_id: u16, scope_name: impl AsRef<[u8]>, nodes: &[Node]) -> Vec<u8> {
     let (prefix, scope) = (format!("sk_{scope_id}_"), scope_name.as_ref());
-    let kernels = || nodes.iter().filter_map(Node::name);
+    let kernels = || nodes.iter().filter_map(|node| node.name);
     match kernels().next().zip(kernels().next_back()) {
         Some((first, last)) => {
             [prefix.as_bytes(), scope, b"_start_", first, b"_end_", last].concat()

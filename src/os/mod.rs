@@ -15,6 +15,8 @@ pub use loader::LoadedObject;
 #[cfg(skprof_preload)]
 pub use loader::next_definition;
 pub use reserve::Reservation;
+#[cfg(feature = "cli")]
+pub use signals::set_of;
 pub use signals::{spawn, without_io_signals, write_to_stderr};
 pub use sync::{lock, lock_within};
 

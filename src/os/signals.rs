@@ -8,7 +8,8 @@ use std::thread::JoinHandle;
 /// Restores the thread's signal mask when dropped.
 struct Blocked(libc::sigset_t);
 
-fn set_of(signals: impl IntoIterator<Item = i32>) -> libc::sigset_t {
+/// A set of these signals.
+pub fn set_of(signals: impl IntoIterator<Item = i32>) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
     // SAFETY: `sigemptyset` initialises the set. `sigaddset` refuses what is no signal.
     unsafe {

@@ -45,7 +45,7 @@ impl Described {
         self
     }
 
-    // Handing the result back through memory costs a tenth of a span.
+    // Otherwise the result is built in memory, and copied again into the buffer.
     #[inline(always)]
     fn into_call(self, name: &'static str, start_ns: u64, status: i32) -> Call {
         let end_ns = host_clock_ns();

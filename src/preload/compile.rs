@@ -230,9 +230,7 @@ impl Compile {
         let model_index = if is_registered {
             config.model as u16
         } else {
-            self.register_names(recorder, &sections, scope_id, &nodes)
-        };
-        if !is_registered {
+            let model_index = self.register_names(recorder, &sections, scope_id, &nodes);
             // The recorder has counted and logged what kept it from giving a buffer.
             let Ok(Some(config)) = recorder.config(model_index, scope_id) else { return Ok(None) };
             process().note_device_use();
@@ -240,7 +238,8 @@ impl Compile {
             DeviceArgs::new(args)
                 .map_err(|_| UnrecordedCause::UnknownArgs)?
                 .patch(identity, config);
-        }
+            model_index
+        };
         if self.recorded.is_none() {
             self.recorded = recorder.current_device().ok().map(|device| (model_index, device));
         }

@@ -45,10 +45,6 @@ impl<'a> Node<'a> {
     pub fn shape_blob(self, shape_blob: &'a [u8]) -> Self {
         Self { shape_blob, ..self }
     }
-
-    pub(crate) fn name(&self) -> Option<&'a [u8]> {
-        self.name
-    }
 }
 
 /// Stores the names, writes the identity word, and enables or disables the launch.

@@ -247,7 +247,12 @@ impl Input {
 }
 
 /// A recording of the records of each core, about which nothing else is known yet.
-fn in_memory(path: &Path, kind: RecordingKind, cores: Vec<Vec<Record>>, names: Names) -> Recording {
+pub(crate) fn in_memory(
+    path: &Path,
+    kind: RecordingKind,
+    cores: Vec<Vec<Record>>,
+    names: Names,
+) -> Recording {
     let records = cores.iter().map(|records| records.len() as u64).sum();
     let source = MemorySource::new(cores);
     let header = RecordingHeader {

@@ -3,33 +3,16 @@
 use proptest::prelude::*;
 use skprof_sim::Workload;
 
-use skprof_formats::blocks::MemorySource;
-use skprof_formats::data::{
-    CoreKind, Record, RecordFields, Recording, RecordingHeader, RecordingKind,
-};
+use skprof_formats::data::{CoreKind, Record, RecordFields, Recording, RecordingKind};
 use skprof_formats::simulated as testing;
+
+use crate::input::in_memory;
 
 /// A capture of these records, with no names, gaps or windows.
 pub fn of_records(records: impl IntoIterator<Item = Record>) -> Recording {
     let mut cores = vec![Vec::new(); 256];
     records.into_iter().for_each(|record| cores[usize::from(record.core)].push(record));
-    let records = cores.iter().map(|core| core.len() as u64).sum();
-    let source = MemorySource::new(cores);
-    let header = RecordingHeader {
-        path: "simulated".into(),
-        kind: RecordingKind::Capture,
-        process: Default::default(),
-        device: Default::default(),
-        names: Default::default(),
-        gaps: Vec::new(),
-        windows: Vec::new(),
-        anchors: Vec::new(),
-        cut: false,
-        warnings: Vec::new(),
-        records,
-        span_ns: source.span_ns(),
-    };
-    Recording { header, source: Box::new(source) }
+    in_memory("simulated".as_ref(), RecordingKind::Capture, cores, Default::default())
 }
 
 /// A capture of some of a workload's records.

@@ -14,6 +14,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::process::{self, DumpableBehavior, Pid, Signal};
 
+use crate::os::set_of;
+
 /// These stop and resume the launcher itself, so that a shell sees its job do so.
 const JOB_CONTROL: [c_int; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT];
 
@@ -42,18 +44,6 @@ fn is_ignored(signal: c_int) -> bool {
 fn set_ignored(signal: c_int, ignored: bool) {
     // SAFETY: neither action runs any code of ours.
     unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
-}
-
-fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
-    let mut set = MaybeUninit::zeroed();
-    // SAFETY: zeroes are a valid set. `sigaddset` refuses what is no signal, or is libc's own.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        for signal in signals {
-            libc::sigaddset(set.as_mut_ptr(), signal);
-        }
-        set.assume_init()
-    }
 }
 
 /// Returns the mask as it was.
