@@ -44,5 +44,5 @@ pub mod cli;
 
 pub use api::*;
 pub use error::{Error, ErrorKind};
-pub use recorder::{LiveBatch, LogLevel, Node, Subscription};
-pub use skprof_formats::data::{CoreKind, KernelType, Record};
+pub use recorder::{LiveBatch, LogLevel, Node, Record, Subscription};
+pub use skprof_formats::data::{CoreKind, KernelType};

@@ -57,7 +57,7 @@
 //! - Options are structs with a default: make one, then set fields. They, the results and the
 //!   enums may gain fields and variants.
 //! - [`Summary`] and [`Comparison`] serialise to what `--json` prints.
-//! - Times are nanoseconds, on the device's counter unless a field says otherwise.
+//! - An instant is a [`DeviceTime`]. A length of time is in nanoseconds, and its name ends in `_ns`.
 //! - Nothing is printed. An [`Observer`] hears of progress and of each [`Warning`], and an
 //!   [`Error`] has a kind, a file, a cause and a remedy. Their wording is for people and may change.
 //! - Ranks are read in parallel, on as many threads as `RAYON_NUM_THREADS` allows.
@@ -94,8 +94,9 @@ pub use reader::{Reader, RecordBatch};
 pub use replay::Replayed;
 pub use report::{Report, ReportOptions};
 pub use run::Run;
-// The runtime's released API has these same two types.
-pub use skprof_formats::data::{CoreKind, Record};
+pub use skprof_formats::data::{
+    CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Rank, Record, ScopeId, Span, SuperkernelKey,
+};
 pub use summary::rows::{
     CauseRow, CollectiveRow, Collectives, CoreKindDetail, CoreKindRow, FamilyRow, Finding,
     FindingKind, FindingPlace, GroupRow, LaunchDetail, Level, Loss, ModelRow, NodeDetail, NodeRow,

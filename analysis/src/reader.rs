@@ -8,7 +8,7 @@ use skprof_formats::data::{ALL_TIME, Recording};
 
 use crate::error::Failure;
 use crate::measure::Launches;
-use crate::{Error, Input, Launch, LaunchId, Observer, Record};
+use crate::{DeviceTime, Error, Input, Launch, LaunchId, NodeId, Observer, Record};
 
 /// An open recording. It can be gone through any number of times, from any thread.
 ///
@@ -27,7 +27,7 @@ pub struct RecordBatch<'a> {
     /// The records.
     pub records: &'a [Record],
     /// No record of a later batch starts before this.
-    pub horizon_ns: u64,
+    pub horizon: DeviceTime,
     /// Part of the file is damaged here, and its records are missing.
     pub damaged: bool,
 }
@@ -60,7 +60,7 @@ impl Reader {
         let scanned = self.recording.source.scan(ALL_TIME, &mut |batch| {
             visit(RecordBatch {
                 records: batch.records,
-                horizon_ns: batch.horizon_ns,
+                horizon: batch.horizon,
                 damaged: batch.damage.is_some(),
             })
         });
@@ -91,12 +91,12 @@ impl Reader {
 
     /// The name of a launch's superkernel; `sk_<id>` if it is unknown.
     pub fn superkernel_name(&self, launch: &Launch<'_>) -> Cow<'_, str> {
-        self.recording.names.superkernel_label(launch.model, launch.sk_id)
+        self.recording.names.superkernel_label(launch.key())
     }
 
     /// The name of one of a launch's nodes; `node_<id>` if it is unknown.
-    pub fn node_name(&self, launch: &Launch<'_>, node_id: u32) -> Cow<'_, str> {
-        self.recording.names.node_label(launch.model, launch.sk_id, node_id)
+    pub fn node_name(&self, launch: &Launch<'_>, node_id: NodeId) -> Cow<'_, str> {
+        self.recording.names.node_label(launch.key(), node_id)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skprof_formats::data::FileError;
+use skprof_formats::data::{DeviceTime, FileError};
 
 use crate::error::Failure;
 use crate::input::KernelTable;
@@ -17,9 +17,9 @@ pub struct Task<'a> {
     /// Its operator's type. Without a type, its name.
     pub operator: &'a str,
     /// Its start, on the profiler's clock.
-    pub start_ns: u64,
+    pub start: DeviceTime,
     /// Its end.
-    pub end_ns: u64,
+    pub end: DeviceTime,
     /// The `Model ID` of its graph; also `None` outside any graph.
     pub model: Option<u32>,
     /// Its `Stream ID`.
@@ -61,8 +61,8 @@ impl Tasks {
         table.kernels.iter().map(|row| Task {
             name: table.text(row.name),
             operator: table.text(row.operator),
-            start_ns: row.start_ns,
-            end_ns: row.end_ns,
+            start: row.start,
+            end: row.end,
             model: row.model,
             stream: row.stream,
             id: row.task,

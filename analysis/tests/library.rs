@@ -112,7 +112,7 @@ fn a_profiler_csv_gives_tasks_and_no_records() {
     assert_eq!(input.kind(), InputKind::ProfilerCsv);
     let tasks = input.tasks(&()).unwrap();
     let task = tasks.iter().next().unwrap();
-    assert_eq!((task.name, task.start_ns, task.end_ns), ("add", 10_500, 13_000));
+    assert_eq!((task.name, task.start.ns(), task.end.ns()), ("add", 10_500, 13_000));
     assert_eq!((task.stream, task.step), (Some(2), Some(50)));
     assert_eq!((task.input_shapes, task.output_shapes), (Some("4,8;8"), None));
     assert_eq!(input.reader(&()).unwrap_err().path(), Some(input.path()));

@@ -38,13 +38,13 @@ fn plain_writer(folder: &Path) -> f64 {
     let cpu = thread_cpu(|| {
         for it in &records {
             let name = if it.is_superkernel() {
-                names.superkernel_label(it.model, it.sk_id)
+                names.superkernel_label(it.key())
             } else {
-                names.node_label(it.model, it.sk_id, it.node_id)
+                names.node_label(it.key(), it.node_id)
             };
             let event = serde_json::json!({
                 "ph": "X", "name": format!("[{}/{}]{name}", it.block, it.blocks), "pid": it.kind.label(), "tid": it.core,
-                "ts": it.start_ns as f64 / 1e3, "dur": it.duration_ns() as f64 / 1e3,
+                "ts": it.start.ns() as f64 / 1e3, "dur": it.duration_ns() as f64 / 1e3,
                 "args": {"modelId": names.model_label(it.model), "skId": it.sk_id, "nodeId": it.node_id},
             });
             file.write_all(format!("{event},\n").as_bytes()).unwrap();

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use crate::data::{Batch, FileError, Record, Source};
+use crate::data::{Batch, CoreId, DeviceTime, FileError, Record, Source, Span};
 
 /// Records in a block. A scan's reader holds back about one block for each core.
 pub const BLOCK_RECORDS: usize = 512;
@@ -10,12 +10,22 @@ pub const BLOCK_RECORDS: usize = 512;
 /// Some consecutive records of one core.
 #[derive(Clone, Debug)]
 struct Block {
-    core: u16,
+    core: CoreId,
     /// Where the records are, in terms that the owner of the index chooses.
     place: Range<usize>,
     /// The earliest start in this block and the core's later ones.
-    floor_ns: u64,
-    last_end_ns: u64,
+    floor: DeviceTime,
+    last_end: DeviceTime,
+}
+
+/// A block that a scan should read next.
+pub struct Selected {
+    /// Its core.
+    pub core: CoreId,
+    /// What [`BlockIndex::push`] was told of where it is.
+    pub place: Range<usize>,
+    /// No record of a later block starts before this.
+    pub horizon: DeviceTime,
 }
 
 /// The blocks of a recording, ordered so that a scan's horizon rises steadily.
@@ -28,51 +38,42 @@ impl BlockIndex {
     /// Adds a block. Give each core's blocks together and in order, then call [`Self::finish`].
     pub fn push(&mut self, place: Range<usize>, records: &[Record]) {
         let Some(first) = records.first() else { return };
-        let (floor_ns, last_end_ns) = records.iter().fold((u64::MAX, 0), |(start, end), record| {
-            (start.min(record.start_ns), end.max(record.end_ns))
-        });
-        self.blocks.push(Block { core: first.core, place, floor_ns, last_end_ns });
+        let span = records.iter().map(Record::span).fold(first.span(), Span::union);
+        self.blocks.push(Block { core: first.core, place, floor: span.start, last_end: span.end });
     }
 
     /// Interleaves the cores.
     pub fn finish(&mut self) {
         for at in (1..self.blocks.len()).rev() {
-            let Block { core, floor_ns, .. } = self.blocks[at];
+            let Block { core, floor, .. } = self.blocks[at];
             let before = &mut self.blocks[at - 1];
             if before.core == core {
-                before.floor_ns = before.floor_ns.min(floor_ns);
+                before.floor = before.floor.min(floor);
             }
         }
-        self.blocks.sort_by_key(|block| block.floor_ns);
+        self.blocks.sort_by_key(|block| block.floor);
     }
 
-    /// The earliest start and the latest end.
-    pub fn span_ns(&self) -> Option<(u64, u64)> {
-        Some((
-            self.blocks.first()?.floor_ns,
-            self.blocks.iter().map(|block| block.last_end_ns).max()?,
-        ))
+    /// From the earliest start to the latest end.
+    pub fn span(&self) -> Option<Span> {
+        let start = self.blocks.first()?.floor;
+        let end = self.blocks.iter().map(|block| block.last_end).max()?;
+        Some(Span { start, end })
     }
 
-    /// The core, place and horizon of each block that may overlap `range_ns`.
-    pub fn select(
-        &self,
-        range_ns: RangeInclusive<u64>,
-    ) -> impl Iterator<Item = (u16, Range<usize>, u64)> {
-        let (from, to) = range_ns.into_inner();
+    /// The blocks that may overlap `range`.
+    pub fn select(&self, range: RangeInclusive<DeviceTime>) -> impl Iterator<Item = Selected> {
+        let (from, to) = range.into_inner();
         let mut wanted = self
             .blocks
             .iter()
-            .take_while(move |block| block.floor_ns <= to)
-            .filter(move |block| block.last_end_ns >= from)
+            .take_while(move |block| block.floor <= to)
+            .filter(move |block| block.last_end >= from)
             .peekable();
         std::iter::from_fn(move || {
             let block = wanted.next()?;
-            Some((
-                block.core,
-                block.place.clone(),
-                wanted.peek().map_or(u64::MAX, |next| next.floor_ns),
-            ))
+            let horizon = wanted.peek().map_or(DeviceTime::MAX, |next| next.floor);
+            Some(Selected { core: block.core, place: block.place.clone(), horizon })
         })
     }
 }
@@ -88,10 +89,8 @@ impl MemorySource {
     pub fn new(mut cores: Vec<Vec<Record>>) -> Self {
         let mut index = BlockIndex::default();
         for records in &mut cores {
-            if !records.is_sorted_by_key(|record| record.end_ns) {
-                records.sort_by_key(|record| {
-                    (record.end_ns, record.is_superkernel(), record.start_ns)
-                });
+            if !records.is_sorted_by_key(|record| record.end) {
+                records.sort_by_key(|record| (record.end, record.is_superkernel(), record.start));
             }
             for (number, block) in records.chunks(BLOCK_RECORDS).enumerate() {
                 let first = number * BLOCK_RECORDS;
@@ -102,25 +101,24 @@ impl MemorySource {
         Self { cores, index }
     }
 
-    /// The earliest start and the latest end.
-    pub fn span_ns(&self) -> Option<(u64, u64)> {
-        self.index.span_ns()
+    /// From the earliest start to the latest end.
+    pub fn span(&self) -> Option<Span> {
+        self.index.span()
     }
 }
 
 impl Source for MemorySource {
     fn scan(
         &self,
-        range_ns: RangeInclusive<u64>,
+        range: RangeInclusive<DeviceTime>,
         visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
-        let _ = self.index.select(range_ns).try_for_each(|(core, place, horizon_ns)| {
-            visit(Batch {
-                records: &self.cores[usize::from(core)][place],
-                horizon_ns,
-                damage: None,
-            })
-        });
+        for Selected { core, place, horizon } in self.index.select(range) {
+            let records = &self.cores[core.index()][place];
+            if visit(Batch { records, horizon, damage: None }).is_break() {
+                break;
+            }
+        }
         Ok(())
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{
-    DeviceInfo, Graph, Loss, Name, Names, ProcessInfo, Superkernel, UnrecordedCause, Window,
-    one_a_line,
+    DeviceInfo, Graph, Loss, ModelIndex, Name, Names, ProcessInfo, Superkernel, UnrecordedCause,
+    Window, one_a_line,
 };
 
 /// The file's name.
@@ -93,7 +93,7 @@ pub struct Tally {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ModelMeta {
     /// The number that records carry.
-    pub index: u16,
+    pub index: ModelIndex,
     /// The compiler's id for it.
     pub id: Arc<Name>,
     /// Its superkernels.
@@ -161,16 +161,15 @@ mod read {
         pub fn read(path: &Path) -> Result<Self, FileError> {
             let file = std::fs::File::open(path).cannot("read", path)?;
             let mut bytes = Vec::new();
-            let stated = file.metadata().cannot("read", path)?.len();
-            if stated > MAX_BYTES
-                || file.take(MAX_BYTES + 1).read_to_end(&mut bytes).cannot("read", path)? as u64
-                    > MAX_BYTES
-            {
-                return Err(FileError::new(
-                    path,
-                    "it is over 512 MiB, too large for metadata",
-                    REMEDY,
-                ));
+            let too_large =
+                || FileError::new(path, "it is over 512 MiB, too large for metadata", REMEDY);
+            if file.metadata().cannot("read", path)?.len() > MAX_BYTES {
+                return Err(too_large());
+            }
+            // A pipe states no size.
+            file.take(MAX_BYTES + 1).read_to_end(&mut bytes).cannot("read", path)?;
+            if bytes.len() as u64 > MAX_BYTES {
+                return Err(too_large());
             }
             Self::parse(path, &bytes)
         }
@@ -205,7 +204,9 @@ mod read {
         /// The name tables.
         pub fn names(&self) -> Names {
             let mut names = Names::default();
-            self.models.iter().for_each(|model| model.add_to(&mut names));
+            for model in &self.models {
+                model.add_to(&mut names);
+            }
             names
         }
     }
@@ -218,6 +219,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::data::{NodeId, ScopeId, SuperkernelKey};
 
     const SMALLEST: &str = r#"{"version":1,"devices":[{"id":0,"soc":"Ascend910B1","core_size":65536}],"later":1,
         "models":[{"index":2,"id":"48_1","superkernels":[{"id":3,"name":"s","nodes":[{"id":4,"name":"b","num_blocks":1},{"id":1,"name":"a","num_blocks":1}]}]}]}"#;
@@ -229,7 +231,9 @@ mod tests {
     #[test]
     fn the_required_fields_suffice_in_any_order_and_with_a_bom() {
         let names = parse(&format!("\u{FEFF}{SMALLEST}")).unwrap().names();
-        assert_eq!([1, 4, 5].map(|node| names.node_label(2, 3, node)), ["a", "b", "node_5"]);
+        let key = SuperkernelKey { model: ModelIndex(2), sk_id: ScopeId(3) };
+        let labels = [1, 4, 5].map(|node| names.node_label(key, NodeId(node)));
+        assert_eq!(labels, ["a", "b", "node_5"]);
     }
 
     #[test]

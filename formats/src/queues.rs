@@ -2,7 +2,7 @@
 
 use skprof_kernel_abi::queue::{self as abi, Sections, task_type};
 
-use crate::data::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
+use crate::data::{EarlyStartBits, EventValue, NodeId, QueueTask, Queues, SyncKind};
 
 /// In the order of CANN's numbers.
 const SYNC_KINDS: [SyncKind; 7] = [
@@ -24,11 +24,11 @@ pub fn read(sections: &Sections<'_>) -> Queues {
 }
 
 fn task(task: &abi::Task) -> QueueTask {
-    let node = task.index;
+    let node = NodeId(task.index);
     // The higher bits are a mode of the chip, and order nothing.
     let early_start = EarlyStartBits(task.extra_info as u8);
     let event = EventValue {
-        node: (node != abi::NO_NODE).then_some(node),
+        node: (task.index != abi::NO_NODE).then_some(node),
         address: task.args,
         value: task.entries[0],
     };

@@ -20,10 +20,10 @@ pub fn device(workload: &Workload) -> DeviceInfo {
 /// The workload's name tables. A model's index is its position.
 pub fn names(workload: &Workload) -> Names {
     let mut names = Names::default();
-    for (index, graph) in (0..).zip(workload.graphs()) {
+    for (index, graph) in (0..).map(ModelIndex).zip(workload.graphs()) {
         let model_id = Arc::new(Name::new(&graph.id));
         for superkernel in graph.superkernels {
-            let nodes = (0..).zip(&superkernel.nodes).filter_map(|(id, node)| {
+            let nodes = (0..).map(NodeId).zip(&superkernel.nodes).filter_map(|(id, node)| {
                 node.as_ref().map(|node| Node {
                     id,
                     name: Name::new(&node.name),
@@ -38,7 +38,7 @@ pub fn names(workload: &Workload) -> Names {
                 &model_id,
                 Arc::new(Superkernel {
                     queues: None,
-                    id: superkernel.id.into(),
+                    id: ScopeId(superkernel.id.into()),
                     name: Name::new(&superkernel.name),
                     nodes: nodes.collect(),
                 }),
@@ -55,12 +55,12 @@ pub fn records<'a>(
 ) -> impl Iterator<Item = Record> + use<'a> {
     let chip = workload.chip;
     launch.events.iter().map(move |event| Record {
-        start_ns: event.start_ticks * chip.ns_per_tick(),
-        end_ns: event.end_ticks * chip.ns_per_tick(),
-        sk_id: launch.sk_id.into(),
-        node_id: event.node_id,
-        model: launch.model as u16,
-        core: event.core,
+        start: DeviceTime::from_ns(event.start_ticks * chip.ns_per_tick()),
+        end: DeviceTime::from_ns(event.end_ticks * chip.ns_per_tick()),
+        sk_id: ScopeId(launch.sk_id.into()),
+        node_id: NodeId(event.node_id),
+        model: ModelIndex(launch.model as u16),
+        core: CoreId(event.core),
         block: event.block,
         blocks: event.blocks,
         kind: chip.core_kind(event.core).unwrap(),
@@ -71,9 +71,15 @@ pub fn records<'a>(
 pub fn records_by_core(workload: &Workload, steps: u64) -> Vec<Vec<Record>> {
     let mut cores = vec![Vec::new(); workload.chip.slots().into()];
     for launch in workload.launches(steps) {
-        records(workload, &launch).for_each(|record| cores[usize::from(record.core)].push(record));
+        deal(records(workload, &launch), &mut cores);
     }
     cores
+}
+
+fn deal(records: impl Iterator<Item = Record>, cores: &mut [Vec<Record>]) {
+    for record in records {
+        cores[record.core.index()].push(record);
+    }
 }
 
 /// All of a recording's records, core after core.
@@ -93,7 +99,7 @@ pub fn write_capture(workload: &Workload, steps: u64, rank: u32, out: &mut impl 
     let process = ProcessInfo {
         host: Some("simulated".into()),
         pid: Some(rank + 1),
-        rank: Some(rank),
+        rank: Some(Rank(rank)),
         run_id: Some(format!("simulated-{rank}")),
     };
     let mut encoder = capture::Encoder::new(workload.chip, &process, &device(workload));
@@ -104,8 +110,7 @@ pub fn write_capture(workload: &Workload, steps: u64, rank: u32, out: &mut impl 
     while launches.peek().is_some() {
         poll_ns += 50_000_000;
         while let Some(launch) = launches.next_if(|launch| launch.end_ns < poll_ns) {
-            records(workload, &launch)
-                .for_each(|record| cores[usize::from(record.core)].push(record));
+            deal(records(workload, &launch), &mut cores);
         }
         for run in &mut cores {
             encoder.records(run);
@@ -121,8 +126,8 @@ pub fn write_capture(workload: &Workload, steps: u64, rank: u32, out: &mut impl 
 
 /// A dump of `steps` steps, as the stock kernel and the stock recorder would leave it.
 pub fn dump(workload: &Workload, steps: u64, slot_bytes: u32) -> (Vec<u8>, Meta) {
-    let (machine, len) =
-        (Machine::new(workload.soc()), usize::from(workload.chip.slots()) * slot_bytes as usize);
+    let machine = Machine::new(workload.soc());
+    let len = usize::from(workload.chip.slots()) * slot_bytes as usize;
     machine.set_device(0).unwrap();
     let address = machine.malloc(len).unwrap();
     machine.memset(address, 0, len).unwrap();
@@ -151,20 +156,20 @@ pub struct WithHost(pub Box<dyn Source>, pub Vec<HostEvent>);
 impl Source for WithHost {
     fn scan(
         &self,
-        range_ns: std::ops::RangeInclusive<u64>,
+        range: std::ops::RangeInclusive<DeviceTime>,
         visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
-        self.0.scan(range_ns, visit)
+        self.0.scan(range, visit)
     }
 
     fn scan_host(
         &self,
         visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
-        let mut horizon_ns = u64::MAX;
+        let mut horizon = HostTime::MAX;
         let batches = self.1.chunks(3).rev().map(|events| {
-            let batch = HostBatch { events, horizon_ns, lost: 0 };
-            horizon_ns = events.iter().map(|it| it.time_ns).fold(horizon_ns, u64::min);
+            let batch = HostBatch { events, horizon, lost: 0 };
+            horizon = events.iter().map(|it| it.time).fold(horizon, HostTime::min);
             batch
         });
         let _ = batches.collect::<Vec<_>>().into_iter().rev().try_for_each(visit);

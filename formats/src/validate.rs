@@ -6,12 +6,12 @@
 use skprof_kernel_abi::RECORD_TAG;
 use skprof_kernel_abi::stock::RawRecord;
 
-use crate::data::{Chip, CoreKind, Record};
+use crate::data::{Chip, CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Record, ScopeId};
 
 /// Checks the records of one core.
 #[derive(Clone, Copy, Debug)]
 pub struct Validator {
-    core: u16,
+    core: CoreId,
     kind: CoreKind,
     ns_per_tick: u64,
     /// Times stay below 2^63 ns, which is what other programs can hold.
@@ -23,9 +23,10 @@ pub struct Validator {
 impl Validator {
     /// One validator for each slot of a chip.
     pub fn for_slots(chip: Chip, tagged: bool) -> impl Iterator<Item = Self> {
-        let (ns_per_tick, tag_mask) = (chip.ns_per_tick(), if tagged { u32::MAX } else { 0 });
+        let ns_per_tick = chip.ns_per_tick();
+        let tag_mask = if tagged { u32::MAX } else { 0 };
         chip.cores().map(move |(core, kind)| Self {
-            core,
+            core: CoreId(core),
             kind,
             ns_per_tick,
             max_ticks: i64::MAX as u64 / ns_per_tick,
@@ -34,7 +35,7 @@ impl Validator {
     }
 
     /// The core.
-    pub fn core(&self) -> u16 {
+    pub fn core(&self) -> CoreId {
         self.core
     }
 
@@ -47,11 +48,11 @@ impl Validator {
             && raw.start_ticks <= raw.end_ticks
             && raw.end_ticks <= self.max_ticks;
         sound.then(|| Record {
-            start_ns: raw.start_ticks * self.ns_per_tick,
-            end_ns: raw.end_ticks * self.ns_per_tick,
-            sk_id: raw.sk_id,
-            node_id: raw.node_id,
-            model: raw.model as u16,
+            start: DeviceTime::from_ns(raw.start_ticks * self.ns_per_tick),
+            end: DeviceTime::from_ns(raw.end_ticks * self.ns_per_tick),
+            sk_id: ScopeId(raw.sk_id),
+            node_id: NodeId(raw.node_id),
+            model: ModelIndex(raw.model as u16),
             core: self.core,
             block: raw.block,
             blocks: raw.blocks,
@@ -92,7 +93,10 @@ mod tests {
 
     #[test]
     fn a_record_with_zero_ids_and_no_length_is_valid() {
-        assert_eq!(check(&raw()).map(|record| (record.start_ns, record.end_ns)), Some((100, 100)));
+        assert_eq!(
+            check(&raw()).map(|record| (record.start.ns(), record.end.ns())),
+            Some((100, 100))
+        );
     }
 
     #[test]
@@ -107,7 +111,7 @@ mod tests {
     }
 
     #[test]
-    fn nonsense_is_not_late() {
+    fn a_record_that_no_late_line_could_mend_is_not_waited_for() {
         for raw in [
             RawRecord { end_ticks: 4, ..raw() },
             RawRecord { end_ticks: u64::MAX, ..raw() },

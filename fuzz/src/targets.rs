@@ -12,7 +12,7 @@ use skprof_analysis::{
     Destination, Error, ExportFormat, ExportOptions, Lanes, LaunchChoice, OpenOptions,
     ReportOptions, Run,
 };
-use skprof_formats::data::{ALL_TIME, Chip, FileError, Record, Recording};
+use skprof_formats::data::{ALL_TIME, Chip, DeviceTime, FileError, Record, Recording};
 use skprof_formats::meta::Meta;
 use skprof_formats::{capture, gm, shape};
 
@@ -33,10 +33,12 @@ pub const TARGETS: [(&str, Target); 7] = [
 /// Checks what every source promises, and says whether it has records.
 fn check(recording: Result<Recording, FileError>) -> bool {
     let Ok(recording) = recording else { return false };
-    let (mut horizon_ns, mut records) = (0, 0);
+    let mut horizon = DeviceTime::ZERO;
+    let mut records = 0;
     let scanned = recording.source.scan(ALL_TIME, &mut |batch| {
-        check_batch(batch.records, horizon_ns);
-        (horizon_ns, records) = (batch.horizon_ns, records + batch.records.len() as u64);
+        check_batch(batch.records, horizon);
+        horizon = batch.horizon;
+        records += batch.records.len() as u64;
         ControlFlow::Continue(())
     });
     assert!(scanned.is_ok() && records <= recording.records);
@@ -44,10 +46,10 @@ fn check(recording: Result<Recording, FileError>) -> bool {
     records > 0
 }
 
-/// `horizon_ns` is that of the batch before.
-fn check_batch(records: &[Record], horizon_ns: u64) {
+/// `horizon` is that of the batch before.
+fn check_batch(records: &[Record], horizon: DeviceTime) {
     for record in records {
-        assert!(horizon_ns <= record.start_ns && record.start_ns <= record.end_ns);
+        assert!(horizon <= record.start && record.start <= record.end);
     }
 }
 
@@ -136,10 +138,11 @@ fn trace(bytes: &[u8]) {
     let files = [("t.json", bytes)];
     let Some((_folder, run)) = open(&files) else { return };
     let Ok(reader) = run.inputs()[0].reader(&()) else { return };
-    let (mut horizon_ns, mut records) = (0, 0);
+    let mut horizon = DeviceTime::ZERO;
+    let mut records = 0;
     let scanned = reader.for_each_batch(|batch| {
-        check_batch(batch.records, horizon_ns);
-        horizon_ns = batch.horizon_ns;
+        check_batch(batch.records, horizon);
+        horizon = batch.horizon;
         records += batch.records.len() as u64;
         ControlFlow::Continue(())
     });

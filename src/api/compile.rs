@@ -46,7 +46,8 @@ pub fn register_superkernel(
     nodes: &[Node],
     mut device_args: Option<&mut [u8]>,
 ) -> Result<(), Error> {
-    let (process, start_ns) = (process(), os::host_clock_ns());
+    let process = process();
+    let start = os::host_time();
     let recorder = process.recorder();
     let uses_device = device_args.is_some();
     let result = recorder::register(
@@ -65,7 +66,7 @@ pub fn register_superkernel(
         if uses_device && result.is_ok() {
             process.note_device_use();
         }
-        recorder.shared.host.own_range("skprof_register_superkernel", start_ns);
+        recorder.shared.host.own_range("skprof_register_superkernel", start);
     }
     result
 }
@@ -76,7 +77,7 @@ pub fn register_model(model_id: impl AsRef<[u8]>) -> Result<u16, Error> {
         NO_MODEL => {
             Err(Error::new(ErrorKind::InvalidArgument, "the table of 65,535 models is full"))
         }
-        index => Ok(index),
+        index => Ok(index.0),
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use skprof_formats::data::Rank;
+
 use super::handover::Preload;
 use super::process::process;
 use crate::error::{Error, ErrorKind};
@@ -45,9 +47,10 @@ fn timed(name: &CStr, call: impl FnOnce(&Recorder) -> Result<(), Error>) -> Resu
     if let Some(preload) = Preload::find() {
         return preload.call(name);
     }
-    let (recorder, start_ns) = (recorder()?, os::host_clock_ns());
+    let recorder = recorder()?;
+    let start = os::host_time();
     let result = call(&recorder);
-    recorder.shared.host.own_range(&name.to_string_lossy(), start_ns);
+    recorder.shared.host.own_range(&name.to_string_lossy(), start);
     result
 }
 
@@ -95,7 +98,7 @@ pub fn set_rank(rank: u32) -> Result<(), Error> {
     if let Some(preload) = Preload::find() {
         return preload.set_rank(rank);
     }
-    process().set_rank(rank)
+    process().set_rank(Rank(rank))
 }
 
 /// The folder that is being recorded into.

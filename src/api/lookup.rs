@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use skprof_formats::data::{Chip, CoreKind, Name, Superkernel};
+use skprof_formats::data::{Chip, CoreKind, ModelIndex, Name, NodeId, ScopeId, Superkernel};
 
 use super::process::process;
 use crate::device::Driver;
 use crate::recorder::LogLevel;
 
 pub(crate) fn model_name(index: u16) -> Option<Arc<Name>> {
-    process().registry.model_id(index)
+    process().registry.model_id(ModelIndex(index))
 }
 
 /// Looks at a superkernel. The registry keeps it in place for as long as the process lives.
@@ -18,7 +18,7 @@ pub(crate) fn with_superkernel<T>(
     scope_id: u16,
     look: impl FnOnce(&Superkernel) -> Option<T>,
 ) -> Option<T> {
-    look(&*process().registry.superkernel(&Name::new(model_id), scope_id)?)
+    look(&*process().registry.superkernel(&Name::new(model_id), ScopeId(scope_id.into()))?)
 }
 
 /// The number of registered models.
@@ -45,7 +45,7 @@ pub fn find_node(
     node_id: u32,
 ) -> Option<(Vec<u8>, u32)> {
     with_superkernel(model_id.as_ref(), scope_id, |superkernel| {
-        superkernel.node(node_id).map(|node| (node.name.bytes().into(), node.num_blocks))
+        superkernel.node(NodeId(node_id)).map(|node| (node.name.bytes().into(), node.num_blocks))
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
-use skprof_formats::data::UnrecordedCause;
+use skprof_formats::data::{Rank, UnrecordedCause};
 
 use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
 use crate::error::{Error, ErrorKind};
@@ -32,7 +32,7 @@ pub struct Process {
     msprof: OnceLock<Result<Msprof, String>>,
     hooked: AtomicBool,
     /// The rank that the application has set.
-    rank: Mutex<Option<u32>>,
+    rank: Mutex<Option<Rank>>,
     /// Launches that have been built. A recorder that starts later has none of them.
     pub built: AtomicU64,
     /// The profiler may have been running when we registered, and has sent no start since.
@@ -192,7 +192,7 @@ impl Process {
         Ok(())
     }
 
-    pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
+    pub fn set_rank(&self, rank: Rank) -> Result<(), Error> {
         let _turn = self.take_turn()?;
         *lock(&self.rank) = Some(rank);
         self.recorder().map_or(Ok(()), |recorder| recorder.set_rank(rank))

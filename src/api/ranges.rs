@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::handover::{self, Preload};
 use super::process::{GATE, process};
-use crate::os::host_clock_ns;
+use crate::os::host_time;
 use crate::recorder::{BufferedKind, ThreadBuffer};
 
 /// False only if a host event would certainly be dropped.
@@ -34,13 +34,13 @@ fn record(work: impl FnOnce(&mut ThreadBuffer), hand_over: impl FnOnce(&Preload)
 #[inline]
 pub fn range_push(name: impl AsRef<[u8]>) {
     let name = name.as_ref();
-    record(|buffer| buffer.push(name, host_clock_ns()), |preload| preload.range_push(name));
+    record(|buffer| buffer.push(name, host_time()), |preload| preload.range_push(name));
 }
 
 /// Closes the calling thread's innermost range. A pop with no push is counted and ignored.
 #[inline]
 pub fn range_pop() {
-    record(|buffer| buffer.pop(host_clock_ns()), Preload::range_pop);
+    record(|buffer| buffer.pop(host_time()), Preload::range_pop);
 }
 
 /// A range that closes when this is dropped.
@@ -77,7 +77,7 @@ impl Drop for RangeGuard {
 pub fn mark(name: impl AsRef<[u8]>) {
     let name = name.as_ref();
     record(
-        |buffer| buffer.add(name, host_clock_ns(), BufferedKind::Mark),
+        |buffer| buffer.add(name, host_time(), BufferedKind::Mark),
         |preload| preload.mark(name),
     );
 }
@@ -87,7 +87,7 @@ pub fn mark(name: impl AsRef<[u8]>) {
 pub fn counter(name: impl AsRef<[u8]>, value: f64) {
     let name = name.as_ref();
     record(
-        |buffer| buffer.add(name, host_clock_ns(), BufferedKind::Counter(value)),
+        |buffer| buffer.add(name, host_time(), BufferedKind::Counter(value)),
         |preload| preload.counter(name, value),
     );
 }
@@ -97,7 +97,7 @@ pub fn counter(name: impl AsRef<[u8]>, value: f64) {
 pub fn graph_launch(model_id: impl AsRef<[u8]>, device: i32) {
     let model_id = model_id.as_ref();
     record(
-        |buffer| buffer.announce(model_id, host_clock_ns(), device),
+        |buffer| buffer.announce(model_id, host_time(), device),
         |preload| preload.graph_launch(model_id, device),
     );
 }

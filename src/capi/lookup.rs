@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
+use skprof_formats::data::NodeId;
+
 use super::guard::{EMPTY, invalid, lend, optional_text, put, put_sized, quiet, status};
 use crate::api;
 
@@ -46,7 +48,7 @@ pub unsafe extern "C" fn skprof_find_node(
         // SAFETY: the header's conventions.
         let model_id = unsafe { optional_text(model_id) }?;
         api::with_superkernel(model_id, scope_id, |superkernel| {
-            superkernel.node(node_id).map(|node| (lend(&node.name), node.num_blocks))
+            superkernel.node(NodeId(node_id)).map(|node| (lend(&node.name), node.num_blocks))
         })
     });
     let (name, blocks) = found.unwrap_or((EMPTY, 0));

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skprof_formats::data::Chip;
+use skprof_formats::data::{Chip, HostTime};
 use skprof_formats::layout;
 use skprof_sim::{Kernel, Machine, Plants, Visibility, Workload};
 
@@ -91,12 +91,13 @@ fn slowdown(text: &str) -> Result<(String, u32), String> {
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let folder = fresh_folder(args.output.as_deref())?;
     let progress = Progress::new("recording", u64::from(args.ranks) * args.steps);
-    let origin_ns = os::host_clock_ns();
-    let (mut records, mut first_folder) = (0, None);
+    let origin = os::host_time();
+    let mut records = 0;
+    let mut first_folder = None;
     for rank in 0..args.ranks {
         let its_folder =
             if args.ranks > 1 { folder.join(format!("rank{rank}")) } else { folder.clone() };
-        records += record(&args, rank, &its_folder, origin_ns, &progress)?;
+        records += record(&args, rank, &its_folder, origin, &progress)?;
         first_folder.get_or_insert(its_folder);
     }
     drop(progress);
@@ -161,25 +162,28 @@ fn fresh_folder(wanted: Option<&Path>) -> anyhow::Result<PathBuf> {
     };
     let folder =
         (1..).map(name).find(|folder| fs::symlink_metadata(folder).is_err()).unwrap_or_default();
-    wanted.inspect(|wanted| {
+    if let Some(wanted) = wanted {
         terminal::warn(format_args!(
             "{} holds an earlier run, so this one goes into {}",
             wanted.display(),
             folder.display()
-        ))
-    });
+        ));
+    }
     Ok(folder)
 }
 
 /// The workload of the `die`th device of all ranks.
 fn workload(args: &Args, die: u64) -> Workload {
-    let (superkernels, dies) = (u64::from(args.superkernels), u64::from(args.ranks * args.devices));
+    let superkernels = u64::from(args.superkernels);
+    let dies = u64::from(args.ranks * args.devices);
     let mut plants = if args.clean {
         Plants::default()
     } else {
         Plants::assorted(args.soc, args.steps * 2 / 3 * superkernels + 5 % superkernels)
     };
-    plants.outlier.take_if(|_| die > 0);
+    if die > 0 {
+        plants.outlier = None;
+    }
     let is_slow_rank = !args.clean && dies > 1 && die == dies - 1;
     plants.slower = args.slower.clone().or(is_slow_rank.then(|| ("GroupedMatmul".into(), 20)));
     let healthy = Workload::default();
@@ -199,12 +203,13 @@ fn record(
     args: &Args,
     rank: u32,
     folder: &Path,
-    origin_ns: u64,
+    origin: HostTime,
     progress: &Progress,
 ) -> anyhow::Result<u64> {
     let dies = u64::from(rank * args.devices)..u64::from((rank + 1) * args.devices);
     let workloads: Vec<_> = dies.map(|die| workload(args, die)).collect();
-    let (slot_kib, rank_text) = (args.slot_kib.to_string(), rank.to_string());
+    let slot_kib = args.slot_kib.to_string();
+    let rank_text = rank.to_string();
     let pieces: Vec<_> = folder.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
     let pattern = pieces.join(&b"%%"[..]);
     let variables = [
@@ -223,47 +228,41 @@ fn record(
     let kernel = if args.buffer == "ring" { Kernel::Header } else { Kernel::Stock };
 
     // The host launches a step 30 us before the devices begin it.
-    let first_step_ns = origin_ns + 50_000_000;
+    let first_step = origin + 50_000_000;
     let mut devices = Vec::new();
     for (device, workload) in (0..).zip(&workloads) {
         let is_last = workload.die + 1 == u64::from(args.ranks * args.devices);
-        let begins_ns =
-            first_step_ns + 30_000 + if is_last { u64::from(args.skew_us) * 1000 } else { 0 };
-        rig.machine.set_counter(device, workload.start_ns, begins_ns);
+        let begins = first_step + 30_000 + if is_last { u64::from(args.skew_us) * 1000 } else { 0 };
+        rig.machine.set_counter(device, workload.start_ns, begins.ns());
         let built = rig.build(device, workload, kernel, Visibility::Immediate)?;
-        devices.push((
-            built,
-            workload.launches(args.steps),
-            begins_ns.wrapping_sub(workload.start_ns),
-        ));
+        devices.push((built, workload, workload.launches(args.steps), begins));
     }
 
-    let (host, mut step_ns) = (&rig.recorder.shared.host, first_step_ns);
+    let host = &rig.recorder.shared.host;
     host.record(|thread| thread.set_name(b"simulated server"));
-    let (model, steps_per_flush) = (
-        workloads[0].graphs().remove(0).id,
-        (u64::from(args.slot_kib) * 2 / u64::from(args.superkernels)).max(1),
-    );
+    let model = workloads[0].graphs().remove(0).id;
+    let steps_per_flush = (u64::from(args.slot_kib) * 2 / u64::from(args.superkernels)).max(1);
+    let mut step_start = first_step;
     for step in 0..args.steps {
-        let mut done_ns = step_ns;
-        for (built, launches, to_host_ns) in &mut devices {
+        let mut done = step_start;
+        for (built, workload, launches, begins) in &mut devices {
             for launch in launches.take(args.superkernels.into()) {
                 built.run(&launch, |_| {});
-                done_ns = done_ns.max(launch.end_ns.wrapping_add(*to_host_ns));
+                done = done.max(*begins + (launch.end_ns - workload.start_ns));
             }
         }
         // Host events get the times at which they would have happened.
-        let next_step_ns =
-            (first_step_ns + (step + 1) * workloads[0].step_ns()).max(step_ns + 20_000);
+        let next_step = (first_step + (step + 1) * workloads[0].step_ns()).max(step_start + 20_000);
+        let announced = step_start + 10_000;
         host.record(|thread| {
-            thread.push(if step == 0 { b"prefill" } else { b"decode" }, step_ns);
-            (0..args.devices as i32).for_each(|device| {
-                thread.add(model.as_bytes(), step_ns + 10_000, BufferedKind::GraphLaunch { device })
-            });
-            thread.add(b"tokens", step_ns + 10_000, BufferedKind::Counter((16 * step) as f64));
-            thread.pop((done_ns + 5_000).min(next_step_ns));
+            thread.push(if step == 0 { b"prefill" } else { b"decode" }, step_start);
+            for device in 0..args.devices as i32 {
+                thread.add(model.as_bytes(), announced, BufferedKind::GraphLaunch { device });
+            }
+            thread.add(b"tokens", announced, BufferedKind::Counter((16 * step) as f64));
+            thread.pop((done + 5_000).min(next_step));
         });
-        step_ns = next_step_ns;
+        step_start = next_step;
         // The simulation outruns real time, which no dump thread could be asked to match.
         if args.buffer != "once" && step % steps_per_flush == 0 {
             rig.recorder.flush()?;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use skprof_analysis::Filter;
+use skprof_analysis::{Filter, Rank, ScopeId};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -40,9 +40,9 @@ impl From<FilterArgs> for Filter {
     fn from(args: FilterArgs) -> Self {
         let mut filter = Self::default();
         filter.devices = args.device;
-        filter.ranks = args.rank;
+        filter.ranks = typed(args.rank, Rank);
         filter.models = args.model;
-        filter.superkernels = args.superkernel;
+        filter.superkernels = typed(args.superkernel, ScopeId);
         filter.families = args.family;
         filter.names = args.name;
         filter.steps = args.step;
@@ -50,6 +50,10 @@ impl From<FilterArgs> for Filter {
         filter.time_ns = args.time;
         filter
     }
+}
+
+fn typed<T>(ranges: Vec<RangeInclusive<u32>>, id: fn(u32) -> T) -> Vec<RangeInclusive<T>> {
+    ranges.into_iter().map(|range| id(*range.start())..=id(*range.end())).collect()
 }
 
 /// A range whose ends, where given, are read by `parse`.

@@ -70,7 +70,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         args.folder.display()
     );
     let mut processes = find(&args.folder)?;
-    let now_ns = os::wall_clock_ns();
+    let now_ns = os::wall_time().ns();
     let request = Request {
         id: now_ns ^ u64::from(std::process::id()),
         at_ms: now_ns / 1_000_000 + LEAD_MS,
@@ -84,7 +84,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let asked = Instant::now();
     while processes.iter().any(|process| matches!(process.state, State::Asked | State::Recording)) {
         std::thread::sleep(Duration::from_millis(20));
-        processes.iter_mut().for_each(|process| process.listen(&request, asked.elapsed(), &args));
+        for process in &mut processes {
+            process.listen(&request, asked.elapsed(), &args);
+        }
     }
 
     let mut out = io::stdout().lock();
@@ -93,8 +95,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         let mut say = |text: String| writeln!(out, "{}", printable(&format!("{label}: {text}")));
         match state {
             State::Done(reply) => {
-                recorded += usize::from(reply.error.is_none());
-                reply.error.iter().try_for_each(|error| say(format!("failed: {error}")))?;
+                match &reply.error {
+                    None => recorded += 1,
+                    Some(error) => say(format!("failed: {error}"))?,
+                }
                 if reply.devices.is_empty() {
                     say("recorded nothing, since it has built no superkernel yet".into())?;
                 }
@@ -201,16 +205,17 @@ fn ask(folder: &Path, request: &Request) -> Result<(), FileError> {
 
 impl Process {
     fn listen(&mut self, request: &Request, elapsed: Duration, args: &Args) {
-        let (request_path, reply_path) = (self.folder.join(REQUEST), self.folder.join(REPLY));
+        let request_path = self.folder.join(REQUEST);
+        let reply_path = self.folder.join(REPLY);
         let reply = trigger::read::<Reply>(&reply_path).filter(|reply| reply.id == request.id);
-        let patience = args.timeout + Duration::from_millis(LEAD_MS);
+        let answer_due = args.timeout + Duration::from_millis(LEAD_MS);
         self.state = match (&self.state, reply) {
             (State::Asked | State::Recording, Some(reply)) if reply.done => {
                 let _ = fs::remove_file(&reply_path);
                 State::Done(reply)
             }
             (State::Asked, Some(_)) => State::Recording,
-            (State::Asked, None) if elapsed > patience => {
+            (State::Asked, None) if elapsed > answer_due => {
                 // Withdrawn, so that a process that wakes up later opens no window that nobody wants.
                 if trigger::read::<Request>(&request_path)
                     .is_some_and(|waiting| waiting.id == request.id)
@@ -222,9 +227,12 @@ impl Process {
                     args.timeout
                 ))
             }
-            (State::Recording, _) if elapsed > patience + args.duration + CLOSING => State::Failed(
-                "it opened the window and never closed it; its capture has what it wrote".into(),
-            ),
+            (State::Recording, _) if elapsed > answer_due + args.duration + CLOSING => {
+                State::Failed(
+                    "it opened the window and never closed it; its capture has what it wrote"
+                        .into(),
+                )
+            }
             _ => return,
         };
     }

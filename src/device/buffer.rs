@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use skprof_acl_sys::CAPTURE_RELAXED;
-use skprof_formats::data::{Anchor, Chip};
+use skprof_formats::data::{Anchor, Chip, CoreId, DeviceTime};
 
 use super::calls::{Calls, Permit};
 use super::contexts::{Contexts, Temporary};
@@ -88,7 +88,7 @@ impl Buffer {
             persist(&|| buffer.driver.zero(address, len))?;
             (0..chip.slots())
                 .filter(|_| !header.is_empty())
-                .try_for_each(|core| persist(&|| access.write(core, 0, header)))
+                .try_for_each(|core| persist(&|| access.write(CoreId(core), 0, header)))
         });
         prepared.inspect_err(|_| buffer.free_unused()).map(|()| buffer)
     }
@@ -146,14 +146,16 @@ impl Buffer {
             return None;
         }
         let attempt = |_| {
-            let before_ns = os::host_clock_ns();
+            let before = os::host_time();
             let ticks = self.driver().ok()?.counter_ticks(self.device.logical_id)?;
-            let (after_ns, wall_ns) = (os::host_clock_ns(), os::wall_clock_ns());
-            let (half_ns, tick_ns) = ((after_ns - before_ns) / 2, self.chip.ns_per_tick());
+            let after = os::host_time();
+            let wall = os::wall_time();
+            let half_ns = (after - before) / 2;
+            let tick_ns = self.chip.ns_per_tick();
             Some(Anchor {
-                device_ns: ticks.checked_mul(tick_ns)?,
-                host_ns: after_ns - half_ns,
-                wall_ns: wall_ns.saturating_sub(half_ns),
+                device: DeviceTime::from_ns(ticks.checked_mul(tick_ns)?),
+                host: after.saturating_sub(half_ns),
+                wall: wall.saturating_sub(half_ns),
                 error_ns: half_ns + tick_ns,
             })
         };
@@ -162,9 +164,9 @@ impl Buffer {
 }
 
 impl Access<'_> {
-    fn address(&self, core: u16, offset: u32) -> u64 {
+    fn address(&self, core: CoreId, offset: u32) -> u64 {
         self.buffer.address
-            + u64::from(core) * u64::from(self.buffer.slot_bytes)
+            + u64::from(core.0) * u64::from(self.buffer.slot_bytes)
             + u64::from(offset)
     }
 
@@ -183,21 +185,24 @@ impl Access<'_> {
                 Err(error) => buffer.has_2d.store(!error.is_unsupported(), Relaxed),
             }
         }
-        (0..).zip(into.chunks_mut(width)).try_for_each(|(core, header)| self.read(core, 0, header))
+        for (core, header) in (0..).map(CoreId).zip(into.chunks_mut(width)) {
+            self.read(core, 0, header)?;
+        }
+        Ok(())
     }
 
     /// Copies from a slot.
-    pub fn read(&self, core: u16, offset: u32, into: &mut [u8]) -> DeviceResult {
+    pub fn read(&self, core: CoreId, offset: u32, into: &mut [u8]) -> DeviceResult {
         self.buffer.driver()?.read(self.address(core, offset), into)
     }
 
     /// Copies into a slot.
-    pub fn write(&self, core: u16, offset: u32, bytes: &[u8]) -> DeviceResult {
+    pub fn write(&self, core: CoreId, offset: u32, bytes: &[u8]) -> DeviceResult {
         self.buffer.driver()?.write(self.address(core, offset), bytes)
     }
 
     /// Zeroes a slot from `offset` to its end.
-    pub fn zero_from(&self, core: u16, offset: u32) -> DeviceResult {
+    pub fn zero_from(&self, core: CoreId, offset: u32) -> DeviceResult {
         self.buffer
             .driver()?
             .zero(self.address(core, offset), (self.buffer.slot_bytes - offset) as usize)

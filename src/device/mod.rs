@@ -7,7 +7,7 @@ mod contexts;
 #[cfg(skprof_preload)]
 mod graph;
 mod msprof;
-#[cfg(feature = "cli")]
+#[cfg(any(test, feature = "cli"))]
 mod simulated;
 
 pub use acl::{Acl, DeviceLife};

@@ -10,6 +10,8 @@ mod sync;
 use std::ffi::CStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use skprof_formats::data::{HostTime, WallTime};
+
 pub use fork::{ForkLocal, on_fork_in_child};
 pub use loader::LoadedObject;
 #[cfg(skprof_preload)]
@@ -22,16 +24,17 @@ pub use sync::{lock, lock_within};
 
 /// `CLOCK_MONOTONIC_RAW`, the clock that CANN's profiler puts host events on.
 #[inline]
-pub fn host_clock_ns() -> u64 {
+pub fn host_time() -> HostTime {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is valid for writing.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+    HostTime::from_ns(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
 }
 
-/// The time since the Unix epoch.
-pub fn wall_clock_ns() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as u64)
+/// The wall clock. One that is set before the Unix epoch reads as the epoch.
+pub fn wall_time() -> WallTime {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    WallTime::from_ns(since_epoch.as_nanos() as u64)
 }
 
 /// The calling thread's id.

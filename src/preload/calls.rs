@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use skprof_formats::data::CallArguments;
+use skprof_formats::data::{CallArguments, HostTime};
 
 use super::recent::Recent;
 use super::{compile, guarded, models};
 use crate::api::{GATE, process};
 use crate::device::Handle;
-use crate::os::host_clock_ns;
+use crate::os::host_time;
 use crate::recorder::{Call, ThreadBuffer};
 
 /// The longest that a stream's id is remembered. Its handle may be given to a new stream after a destroy
@@ -47,13 +47,13 @@ impl Described {
 
     // Otherwise the result is built in memory, and copied again into the buffer.
     #[inline(always)]
-    fn into_call(self, name: &'static str, start_ns: u64, status: i32) -> Call {
-        let end_ns = host_clock_ns();
+    fn into_call(self, name: &'static str, start: HostTime, status: i32) -> Call {
+        let end = host_time();
         // Only a call that succeeded shows that its stream is one.
         let stream = self.stream.filter(|_| status == 0);
-        let stream_id = stream.and_then(|stream| stream_id(stream, end_ns));
+        let stream_id = stream.and_then(|stream| stream_id(stream, end));
         let arguments = CallArguments { stream_id, status, ..self.arguments };
-        Call { name, start_ns, end_ns, arguments, launched: &[] }
+        Call { name, start, end, arguments, launched: &[] }
     }
 }
 
@@ -63,7 +63,7 @@ pub fn forget_stream_ids() {
 }
 
 #[inline]
-fn stream_id(handle: Handle, now_ns: u64) -> Option<u32> {
+fn stream_id(handle: Handle, now: HostTime) -> Option<u32> {
     thread_local!(static IDS: Recent<Option<u32>> = const { Recent::new() });
     let ask = || process().acl().ok()?.stream_id(handle).ok();
     // Null is the default stream of whichever context the thread has now.
@@ -71,7 +71,7 @@ fn stream_id(handle: Handle, now_ns: u64) -> Option<u32> {
         return ask();
     }
     // Both terms only grow, so their sum changes whenever either does.
-    let epoch = STREAMS_DESTROYED.load(Relaxed) + now_ns / STREAM_ID_LASTS_NS;
+    let epoch = STREAMS_DESTROYED.load(Relaxed) + now.ns() / STREAM_ID_LASTS_NS;
     IDS.with(|ids| ids.get(epoch, handle, ask))
 }
 
@@ -83,10 +83,10 @@ fn with_buffer(work: impl FnOnce(&mut ThreadBuffer)) {
 /// Makes a call, and stores its span.
 #[inline]
 pub fn timed(name: &'static str, described: Described, call: impl FnOnce() -> i32) -> i32 {
-    let start_ns = host_clock_ns();
+    let start = host_time();
     let status = call();
     guarded(|| {
-        let call = described.into_call(name, start_ns, status);
+        let call = described.into_call(name, start, status);
         with_buffer(|buffer| buffer.add_call(call));
     });
     status
@@ -109,10 +109,10 @@ pub fn replay(
     if !GATE.is_open() {
         return execute();
     }
-    let start_ns = host_clock_ns();
+    let start = host_time();
     let status = execute();
     guarded(|| {
-        let mut call = described.into_call(name, start_ns, status);
+        let mut call = described.into_call(name, start, status);
         let fusions = if status == 0 { models::fusions_of(model) } else { &[] };
         with_buffer(|buffer| {
             if !buffer.take_announcement() {

@@ -5,7 +5,9 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use skprof_formats::data::{FusedInto, GraphTaskKind, Name, UnrecordedCause};
+use skprof_formats::data::{
+    FusedInto, GraphTaskKind, ModelIndex, Name, NodeId, ScopeId, UnrecordedCause,
+};
 use skprof_kernel_abi::DeviceArgs;
 use skprof_kernel_abi::queue::Sections;
 
@@ -15,7 +17,7 @@ use super::notes::{KernelKey, KernelNames, Notes};
 use crate::api::{self, process};
 use crate::device::{Acl, DeviceError, Handle};
 use crate::error::ErrorKind;
-use crate::os::host_clock_ns;
+use crate::os::host_time;
 use crate::recorder::{self, Fusion, Node, Recorder};
 
 /// How the name of each of CANN's prebuilt entries begins.
@@ -65,7 +67,7 @@ struct Compile {
     /// The entry that the compiler last looked up.
     latest_entry: Option<(Handle, Entry)>,
     /// The model's index and its device, once one of its superkernels records.
-    recorded: Option<(u16, i32)>,
+    recorded: Option<(ModelIndex, i32)>,
 }
 
 impl Drop for Compile {
@@ -180,16 +182,16 @@ pub fn note_value(task: Handle, kind: GraphTaskKind, address: u64) {
 pub fn set_superkernel(task: Handle, entry: Entry, args: &mut [u8]) {
     note_removed(task);
     let Some(recorder) = recorder() else { return };
-    let start_ns = host_clock_ns();
+    let start = host_time();
     let outcome = with_compile(|compile| {
         let outcome = compile.enable(&recorder, task, entry, args);
-        compile.notes.place(task, outcome.ok().flatten().map(u32::from));
+        compile.notes.place(task, outcome.ok().flatten());
         outcome
     });
     if let Err(cause) = outcome.unwrap_or(Err(UnrecordedCause::UnseenCompile)) {
         recorder.leave_disabled(cause, &cause.explanation());
     }
-    recorder.shared.host.own_range("skprof: register a superkernel", start_ns);
+    recorder.shared.host.own_range("skprof: register a superkernel", start);
 }
 
 /// A kernel node, as the args and the notes give it.
@@ -209,7 +211,7 @@ impl Compile {
         task: Handle,
         entry: Entry,
         args: &mut [u8],
-    ) -> Result<Option<u16>, UnrecordedCause> {
+    ) -> Result<Option<ScopeId>, UnrecordedCause> {
         if entry == Entry::Constant {
             return Err(UnrecordedCause::ConstantCodegen);
         }
@@ -228,7 +230,7 @@ impl Compile {
         let scope_id = api::decode_cond(identity).scope_id;
         let nodes = self.find_nodes(&sections, task, scope_id);
         let model_index = if is_registered {
-            config.model as u16
+            ModelIndex(config.model as u16)
         } else {
             let model_index = self.register_names(recorder, &sections, scope_id, &nodes);
             // The recorder has counted and logged what kept it from giving a buffer.
@@ -243,7 +245,7 @@ impl Compile {
         if self.recorded.is_none() {
             self.recorded = recorder.current_device().ok().map(|device| (model_index, device));
         }
-        Ok(Some(scope_id))
+        Ok(Some(ScopeId(scope_id.into())))
     }
 
     /// The nodes by id; `None` for one that is no kernel.
@@ -261,7 +263,7 @@ impl Compile {
         for ((node, info), args) in (0..).zip(sections.nodes).zip(kernel_args) {
             found.push(args.map(|args| {
                 let key = KernelKey { function: info.function, args };
-                let fused = FusedInto { superkernel: scope_id.into(), node };
+                let fused = FusedInto { superkernel: ScopeId(scope_id.into()), node: NodeId(node) };
                 FoundNode {
                     name: self.names.of(&self.acl, info.function).ok(),
                     num_blocks: info.num_blocks,
@@ -279,7 +281,7 @@ impl Compile {
         sections: &Sections<'_>,
         scope_id: u16,
         found: &[Option<FoundNode>],
-    ) -> u16 {
+    ) -> ModelIndex {
         let noted = |node: &FoundNode| node.noted.map(|position| self.notes.task(position));
         let mut nodes = Vec::with_capacity(found.len());
         for found in found {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use skprof_acl_sys::task;
-use skprof_formats::data::{FusedInto, Graph, GraphTask, GraphTaskKind, Name, Placement};
+use skprof_formats::data::{FusedInto, Graph, GraphTask, GraphTaskKind, Name, Placement, ScopeId};
 use skprof_formats::shape::Blob;
 
 use super::scopes::{Marker, ScopeNumber, Scopes};
@@ -144,7 +144,7 @@ impl Notes {
     }
 
     /// Notes that a superkernel has taken a task's place.
-    pub fn place(&mut self, handle: Handle, id: Option<u32>) {
+    pub fn place(&mut self, handle: Handle, id: Option<ScopeId>) {
         if let Some(&mut GraphTask { sequence, stream_id, .. }) = self.stored_mut(handle) {
             self.placements.push(Placement { id, sequence, stream_id });
         }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use skprof_formats::data::{Chip, DeviceInfo, Gap, GapCause, HostEvent, HostEventKind};
+use skprof_formats::data::{Chip, DeviceInfo, DeviceTime, Gap, GapCause, HostEvent, HostEventKind};
 use skprof_formats::meta::{DeviceMeta, HostLoss, Tally};
 
 use super::device_recorder::DeviceRecorder;
@@ -104,8 +104,8 @@ impl DeviceHandle {
             tally.loss.add(&Gap {
                 cause: GapCause::Abandoned,
                 core: None,
-                from_ns: 0,
-                to_ns: None,
+                from: DeviceTime::ZERO,
+                to: None,
                 lost: None,
             });
         }

@@ -336,7 +336,7 @@ impl Routine for DeviceRecorder {
         if self.output.check().is_err() {
             return LONGEST_POLL_INTERVAL;
         }
-        let began_ns = os::host_clock_ns();
+        let began = os::host_time();
         let records_before = self.output.records();
         let polled = drain.poll(&mut self.output);
         match polled {
@@ -348,7 +348,7 @@ impl Routine for DeviceRecorder {
         if polled != Ok(Polled::UrgentOnly) {
             self.commit_if_due();
             if self.output.records() > records_before {
-                self.shared.host.own_range("skprof drain", began_ns);
+                self.shared.host.own_range("skprof drain", began);
             }
         }
         let backoff = (BACKOFF_STEP * self.failed_polls_in_a_row).min(LONGEST_POLL_INTERVAL);

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
-use skprof_formats::data::Record;
+use skprof_formats::data;
 
+use super::Record;
 use crate::error::{Error, ErrorKind};
 use crate::os::lock;
 
@@ -109,12 +110,12 @@ impl Feed {
     }
 
     /// Offers records to every queue.
-    pub fn publish(&self, device: i32, records: &[Record]) {
+    pub fn publish(&self, device: i32, records: &[data::Record]) {
         let mut subscribers = lock(&self.0);
         if subscribers.is_empty() {
             return;
         }
-        let batch = LiveBatch { device, records: records.into() };
+        let batch = LiveBatch { device, records: records.iter().map(Record::of).collect() };
         subscribers.retain(|subscriber| subscriber.offer(&batch));
     }
 

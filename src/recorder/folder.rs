@@ -32,7 +32,7 @@ fn stage(
     place: fn(&Path, &Path) -> io::Result<()>,
 ) -> io::Result<File> {
     let staged =
-        path.with_file_name(format!(".skprof-{}-{:x}", os::thread_id(), os::host_clock_ns()));
+        path.with_file_name(format!(".skprof-{}-{:x}", os::thread_id(), os::host_time().ns()));
     let mut file = create(&staged)?;
     let result = os::without_io_signals(|| write(&mut file)).and_then(|()| place(&staged, path));
     // It is gone already if it was renamed.

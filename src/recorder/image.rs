@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use skprof_formats::data::CoreId;
+
 use super::worker::Heartbeat;
 use crate::device::{Buffer, Thread};
 
@@ -15,7 +17,7 @@ pub fn write(buffer: &Buffer, file: &File, heartbeat: &Heartbeat) -> io::Result<
     let access = buffer.enter(Thread::Own).map_err(io::Error::other)?;
     let mut piece = vec![0; PIECE_BYTES as usize];
     let mut file_offset = 0;
-    for core in 0..buffer.chip.slots() {
+    for core in (0..buffer.chip.slots()).map(CoreId) {
         for slot_offset in (0..buffer.slot_bytes).step_by(piece.len()) {
             heartbeat.beat();
             access.read(core, slot_offset, &mut piece).map_err(io::Error::other)?;

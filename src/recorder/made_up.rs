@@ -1,6 +1,6 @@
 //! Data for tests that need no simulated device.
 
-use skprof_formats::data::{Chip, Record};
+use skprof_formats::data::{Chip, CoreId, DeviceTime, Record};
 use skprof_formats::validate::Validator;
 use skprof_kernel_abi::stock::RawRecord;
 
@@ -22,9 +22,10 @@ pub fn raw_record() -> RawRecord {
 
 /// A record of this core and time.
 pub fn record(core: u16, start_ns: u64, end_ns: u64) -> Record {
-    let mut record = validator().check(&raw_record()).unwrap();
-    record.core = core;
-    record.start_ns = start_ns;
-    record.end_ns = end_ns;
-    record
+    Record {
+        core: CoreId(core),
+        start: DeviceTime::from_ns(start_ns),
+        end: DeviceTime::from_ns(end_ns),
+        ..validator().check(&raw_record()).unwrap()
+    }
 }

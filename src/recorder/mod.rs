@@ -25,15 +25,16 @@ mod made_up;
 mod meta_writer;
 mod output;
 mod profiler;
+mod record;
 mod registration;
 mod registry;
 mod settings;
 mod setup;
 mod shared;
-#[cfg(feature = "cli")]
+#[cfg(any(test, feature = "cli"))]
 pub mod simulation;
 mod sink;
-#[cfg(all(test, feature = "cli"))]
+#[cfg(test)]
 mod tests;
 mod trigger;
 mod unrecorded;
@@ -49,6 +50,7 @@ pub use host::{BufferedKind, Gate, ThreadBuffer};
 #[cfg(skprof_preload)]
 pub use host::{Call, Fusion};
 pub use log::{Log, LogLevel, LogSink};
+pub use record::Record;
 #[cfg(skprof_preload)]
 pub use registration::register_names;
 pub use registration::{Node, register};
@@ -57,6 +59,7 @@ pub use settings::{Settings, Start};
 pub use window::Holder;
 pub use worker::STUCK_AFTER;
 
+use skprof_formats::data::Rank;
 use skprof_formats::meta::DeviceMeta;
 
 use crate::device::{Driver, ProfilerCommand};
@@ -220,7 +223,7 @@ impl Recorder {
     }
 
     /// Gives the process a rank, in `sk_meta.json` and in every capture.
-    pub fn set_rank(&self, rank: u32) -> Result<(), Error> {
+    pub fn set_rank(&self, rank: Rank) -> Result<(), Error> {
         lock(&self.shared.process).rank = Some(rank);
         let restated = self.on_each(&self.handles(), |device| device.output.restate_identity());
         restated.and(self.write_meta())

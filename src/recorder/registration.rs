@@ -1,6 +1,8 @@
 //! Registers a superkernel: its names always, and its launch if there is a recorder.
 
-use skprof_formats::data::{self, KernelType, Name, Superkernel, UnrecordedCause};
+use skprof_formats::data::{
+    self, KernelType, ModelIndex, Name, NodeId, ScopeId, Superkernel, UnrecordedCause,
+};
 use skprof_formats::queues;
 use skprof_formats::shape::Blob;
 use skprof_kernel_abi::queue::Sections;
@@ -82,7 +84,7 @@ pub fn register(
         Ok(Some(enabled)) => enabled,
         Ok(None) | Err(_) => EventConfig::default(),
     };
-    args.patch(identity_word(model, scope_id), patched_config);
+    args.patch(identity_word(model.0, scope_id), patched_config);
     config.map(|_| ())
 }
 
@@ -93,7 +95,7 @@ pub fn register_names(
     (model_id, scope_id, name): (&[u8], u16, &[u8]),
     nodes: &[Node],
     sections: Option<&Sections<'_>>,
-) -> u16 {
+) -> ModelIndex {
     let mut kernel_types = vec![None; nodes.len()];
     for task in sections.into_iter().flat_map(Sections::kernels) {
         if let Some(kernel_type) = kernel_types.get_mut(task.index as usize) {
@@ -109,7 +111,7 @@ pub fn register_names(
             undersized += 1;
         }
         kernels.push(data::Node {
-            id,
+            id: NodeId(id),
             name: Name::new(kernel_name),
             num_blocks: node.num_blocks,
             kernel_type: node.kernel_type.or(kernel_types[id as usize]),
@@ -121,7 +123,7 @@ pub fn register_names(
     registry.register(
         model,
         Superkernel {
-            id: scope_id.into(),
+            id: ScopeId(scope_id.into()),
             name: Name::new(name),
             nodes: kernels,
             queues: sections.map(|sections| queues::read(sections).into()),
@@ -146,7 +148,7 @@ fn sections_in(args: &[u8]) -> Option<Sections<'_>> {
 
 impl Recorder {
     /// The config for a launch on the calling thread's device; `None` if it must stay disabled.
-    pub fn config(&self, model: u16, scope_id: u16) -> Result<Option<EventConfig>, Error> {
+    pub fn config(&self, model: ModelIndex, scope_id: u16) -> Result<Option<EventConfig>, Error> {
         let device = self
             .current_device()
             .inspect_err(|error| self.leave_disabled(UnrecordedCause::NoBuffer, error))?;
@@ -158,7 +160,7 @@ impl Recorder {
             Ok(buffer) => Ok(Some(EventConfig::enabled(
                 buffer.address,
                 buffer.slot_bytes,
-                tagged_model(model),
+                tagged_model(model.0),
                 scope_id.into(),
             ))),
             Err(error) => {

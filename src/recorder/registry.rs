@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{Graph, Name, Names, Superkernel};
+use skprof_formats::data::{Graph, ModelIndex, Name, Names, ScopeId, Superkernel, SuperkernelKey};
 
 use crate::os::lock;
 
 /// The index that every model past the 65,535th gets. It has no id and is not recorded.
-pub const NO_MODEL: u16 = u16::MAX;
+pub const NO_MODEL: ModelIndex = ModelIndex(u16::MAX);
 
 /// Names by id. Nothing registered is ever dropped, so the C API can lend pointers to it.
 #[derive(Default)]
@@ -16,11 +16,11 @@ pub struct Registry(Mutex<Tables>);
 
 #[derive(Default)]
 struct Tables {
-    indices: FxHashMap<Arc<Name>, u16>,
+    indices: FxHashMap<Arc<Name>, ModelIndex>,
     ids: Vec<Arc<Name>>,
-    current: FxHashMap<(u16, u32), Arc<Superkernel>>,
+    current: FxHashMap<SuperkernelKey, Arc<Superkernel>>,
     /// Every registration in order. Our threads copy what is new, and format from their copies.
-    history: Vec<(u16, Entry)>,
+    history: Vec<(ModelIndex, Entry)>,
 }
 
 #[derive(Clone)]
@@ -31,12 +31,12 @@ enum Entry {
 
 impl Registry {
     /// The index of a model, which is registered if it is new.
-    pub fn model_index(&self, id: &Name) -> u16 {
+    pub fn model_index(&self, id: &Name) -> ModelIndex {
         let mut tables = lock(&self.0);
         if let Some(&index) = tables.indices.get(id) {
             return index;
         }
-        let index = tables.ids.len() as u16;
+        let index = ModelIndex(tables.ids.len() as u16);
         if index != NO_MODEL {
             let id = Arc::new(id.clone());
             tables.indices.insert(id.clone(), index);
@@ -46,8 +46,8 @@ impl Registry {
     }
 
     /// Adds a superkernel to a registered model, or replaces the one with its id.
-    pub fn register(&self, model: u16, superkernel: Superkernel) {
-        let key = (model, superkernel.id);
+    pub fn register(&self, model: ModelIndex, superkernel: Superkernel) {
+        let key = SuperkernelKey { model, sk_id: superkernel.id };
         let superkernel = Arc::new(superkernel);
         let mut tables = lock(&self.0);
         if model != NO_MODEL && tables.current.get(&key) != Some(&superkernel) {
@@ -58,9 +58,9 @@ impl Registry {
 
     /// Gives a registered model its graph.
     #[cfg_attr(not(skprof_preload), allow(dead_code, reason = "only the preload sees graphs"))]
-    pub fn set_graph(&self, model: u16, graph: Graph) {
+    pub fn set_graph(&self, model: ModelIndex, graph: Graph) {
         let mut tables = lock(&self.0);
-        if usize::from(model) < tables.ids.len() {
+        if usize::from(model.0) < tables.ids.len() {
             tables.history.push((model, Entry::Graph(Arc::new(graph))));
         }
     }
@@ -71,14 +71,15 @@ impl Registry {
     }
 
     /// A model's id.
-    pub fn model_id(&self, index: u16) -> Option<Arc<Name>> {
-        lock(&self.0).ids.get(usize::from(index)).cloned()
+    pub fn model_id(&self, index: ModelIndex) -> Option<Arc<Name>> {
+        lock(&self.0).ids.get(usize::from(index.0)).cloned()
     }
 
     /// A superkernel.
-    pub fn superkernel(&self, model_id: &Name, scope_id: u16) -> Option<Arc<Superkernel>> {
+    pub fn superkernel(&self, model_id: &Name, sk_id: ScopeId) -> Option<Arc<Superkernel>> {
         let tables = lock(&self.0);
-        tables.current.get(&(*tables.indices.get(model_id)?, scope_id.into())).cloned()
+        let model = *tables.indices.get(model_id)?;
+        tables.current.get(&SuperkernelKey { model, sk_id }).cloned()
     }
 }
 
@@ -99,7 +100,7 @@ impl NamesCopy {
             tables.history[self.seen..]
                 .iter()
                 .map(|(model, entry)| {
-                    (*model, tables.ids[usize::from(*model)].clone(), entry.clone())
+                    (*model, tables.ids[usize::from(model.0)].clone(), entry.clone())
                 })
                 .collect()
         };
@@ -122,16 +123,16 @@ mod tests {
     use super::*;
 
     fn named(id: u32, name: &str) -> Superkernel {
-        Superkernel { id, name: Name::new(name), nodes: Vec::new(), queues: None }
+        Superkernel { id: ScopeId(id), name: Name::new(name), nodes: Vec::new(), queues: None }
     }
 
     #[test]
     fn indices_count_up_and_map_back_from_any_thread() {
         let registry = Registry::default();
-        assert_eq!(registry.model_id(0), None);
+        assert_eq!(registry.model_id(ModelIndex(0)), None);
         assert_eq!(
             ["48_1", "48_2", "48_1"].map(|id| registry.model_index(&Name::new(id))),
-            [0, 1, 0]
+            [0, 1, 0].map(ModelIndex)
         );
         std::thread::scope(|scope| {
             for thread in 0..4 {
@@ -144,7 +145,7 @@ mod tests {
                         let index = registry.model_index(&id);
                         registry.register(index, named(thread, &id));
                         assert_eq!(*registry.model_id(index).unwrap(), id);
-                        assert_eq!(registry.superkernel(&id, thread as u16).unwrap().name, id);
+                        assert_eq!(registry.superkernel(&id, ScopeId(thread)).unwrap().name, id);
                     }
                 });
             }
@@ -172,7 +173,10 @@ mod tests {
         registry.register(model, named(2, "other"));
         assert!(names_copy.update(&registry).is_none());
         registry.register(model, named(1, "new"));
-        assert_eq!(names_copy.update(&registry).unwrap().models[&0].superkernels.len(), 1);
-        assert_eq!([1, 2].map(|id| names_copy.names.superkernel_label(0, id)), ["new", "other"]);
+        assert_eq!(names_copy.update(&registry).unwrap().models[&model].superkernels.len(), 1);
+        let label =
+            |id| names_copy.names.superkernel_label(SuperkernelKey { model, sk_id: ScopeId(id) });
+        assert_eq!(label(1), "new");
+        assert_eq!(label(2), "other");
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use skprof_formats::data::{OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
+use skprof_formats::data::{OWN_SLOT_VARIABLE, ProcessInfo, Rank, STOCK_SLOT_VARIABLE};
 
 use crate::error::{Error, ErrorKind};
 use crate::os;
@@ -94,7 +94,7 @@ impl Settings {
     }
 
     /// The same, for a process that has been told its rank.
-    pub fn from_env_with_rank(rank: u32) -> Result<Option<Self>, Error> {
+    pub fn from_env_with_rank(rank: Rank) -> Result<Option<Self>, Error> {
         Self::read(&|name| {
             if name == RANK_VARIABLES[0] {
                 Some(rank.to_string().into())
@@ -124,7 +124,7 @@ impl Settings {
         let pid = std::process::id();
         let rank = variables.rank();
         let folder = variables.folder(&host, pid, rank);
-        let run_id = Some(format!("{:x}-{pid:x}", os::wall_clock_ns()));
+        let run_id = Some(format!("{:x}-{pid:x}", os::wall_time().ns()));
         Ok(Some(Self {
             slot_bytes: slot_kib * 1024,
             slot_variable,
@@ -192,11 +192,11 @@ impl Variables<'_> {
         }
     }
 
-    fn rank(&self) -> Option<u32> {
-        RANK_VARIABLES.iter().find_map(|name| parse_number(&self.text(name)?))
+    fn rank(&self) -> Option<Rank> {
+        RANK_VARIABLES.iter().find_map(|name| parse_number(&self.text(name)?)).map(Rank)
     }
 
-    fn folder(&self, host: &str, pid: u32, rank: Option<u32>) -> PathBuf {
+    fn folder(&self, host: &str, pid: u32, rank: Option<Rank>) -> PathBuf {
         // A path may be any bytes, and its spaces count.
         let given = self.0("SKPROF_DIR").filter(|value| !value.is_empty());
         let pattern = given.unwrap_or("sk_meta/%pid".into());
@@ -204,7 +204,7 @@ impl Variables<'_> {
             ("%%", "%".into()),
             ("%pid", pid.to_string()),
             ("%host", host.replace('/', "_")),
-            ("%rank", rank.unwrap_or(0).to_string()),
+            ("%rank", rank.unwrap_or(Rank(0)).to_string()),
         ];
         expand(pattern.as_bytes(), &values)
     }

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 // forgets the parent's channels. The crate's thread-locals only cache the thread's own handle and
 // id. Its `tick` channel does take process-wide locks, through `AtomicCell`: never use that one.
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded};
+use skprof_formats::data::HostTime;
 
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
@@ -34,11 +35,12 @@ pub struct Heartbeat(Arc<AtomicU64>);
 impl Heartbeat {
     /// Shows progress.
     pub fn beat(&self) {
-        self.0.store(os::host_clock_ns(), Relaxed);
+        self.0.store(os::host_time().ns(), Relaxed);
     }
 
     fn has_stopped(&self) -> bool {
-        let silent_ns = os::host_clock_ns().saturating_sub(self.0.load(Relaxed));
+        let last_beat = HostTime::from_ns(self.0.load(Relaxed));
+        let silent_ns = os::host_time().since(last_beat);
         Duration::from_nanos(silent_ns) > STUCK_AFTER
     }
 

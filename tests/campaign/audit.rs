@@ -3,8 +3,7 @@
 //! A stated gap is no excuse by itself. It must have a cause that the plan can bring about, and
 //! hold no record that was delivered; and a record that it hides must be one that could be lost.
 
-use skprof::Record;
-use skprof_formats::data::{Gap, GapCause, Recording, Window};
+use skprof_formats::data::{DeviceTime, Gap, GapCause, Record, Recording, Window};
 use skprof_formats::simulated;
 use skprof_kernel_abi::{ring, stock};
 
@@ -32,19 +31,19 @@ impl Captured {
     }
 
     /// The latest end of a record that a gap can stand for.
-    fn reach_ns(&self, gap: &Gap) -> u64 {
-        let next_window = self.windows.iter().find(|window| window.from_ns > gap.from_ns);
-        match (gap.to_ns, gap.core, next_window) {
-            (Some(to_ns), ..) => to_ns,
-            (None, Some(_), Some(next)) => next.from_ns,
-            _ => u64::MAX,
+    fn reach(&self, gap: &Gap) -> DeviceTime {
+        let next_window = self.windows.iter().find(|window| window.from > gap.from);
+        match (gap.to, gap.core, next_window) {
+            (Some(to), ..) => to,
+            (None, Some(_), Some(next)) => next.from,
+            _ => DeviceTime::MAX,
         }
     }
 
     /// Whether two records lie in one window, and in no other.
     fn share_a_window(&self, first: &Record, second: &Record) -> bool {
         let holds = |window: &Window, record: &Record| {
-            (window.from_ns..=window.to_ns.unwrap_or(u64::MAX)).contains(&record.end_ns)
+            (window.from..=window.to.unwrap_or(DeviceTime::MAX)).contains(&record.end)
         };
         let mut windows = self.windows.iter().filter(|it| holds(it, first) || holds(it, second));
         windows.next().is_some_and(|it| holds(it, first) && holds(it, second))
@@ -81,7 +80,9 @@ impl Hazards<'_> {
             GapCause::Rejected => self.records_are_late || self.calls_fail,
             GapCause::Abandoned => self.calls_fail || self.closes_unannounced,
             GapCause::WriteFailed => self.disk_fills,
-            GapCause::NotSetUp => self.has_disabled_superkernels && gap.to_ns == Some(0),
+            GapCause::NotSetUp => {
+                self.has_disabled_superkernels && gap.to == Some(DeviceTime::ZERO)
+            }
             _ => false,
         }
     }
@@ -124,9 +125,9 @@ pub fn audit(
 ) -> Result<u64, Failure> {
     let missing = audit_records(captured, written, hazards)?;
     for gap in &captured.gaps {
-        let reach_ns = captured.reach_ns(gap);
+        let reach = captured.reach(gap);
         let is_inside = |record: &Record| {
-            Some(record.core) == gap.core && gap.from_ns < record.end_ns && record.end_ns < reach_ns
+            Some(record.core) == gap.core && gap.from < record.end && record.end < reach
         };
         if !hazards.can_cause(gap, written) || captured.records.iter().any(is_inside) {
             return Err(Failure::FalseGap(*gap));
@@ -171,8 +172,8 @@ fn audit_records(
         // that it stands for. It must not start after the core's next record in the capture.
         let states_it = |gap: &Gap| {
             gap.core.is_none_or(|core| core == record.core)
-                && after.is_none_or(|after| gap.from_ns < after.end_ns)
-                && record.end_ns <= captured.reach_ns(gap)
+                && after.is_none_or(|after| gap.from < after.end)
+                && record.end <= captured.reach(gap)
         };
         if !captured.gaps.iter().any(states_it) {
             return Err(Failure::SilentLoss(*record));

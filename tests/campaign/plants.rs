@@ -1,6 +1,6 @@
 //! Shows that the audit can fail: plants each kind of fault in the captures of a sound run.
 
-use skprof_formats::data::{Gap, GapCause};
+use skprof_formats::data::{Gap, GapCause, Record};
 
 use crate::audit::{Captured, Failure, Hazards, audit};
 use crate::judge::Played;
@@ -39,16 +39,11 @@ fn plant_each(sound: &Captured, written: &[Written], hazards: Hazards<'_>) -> u6
     const AT: usize = 20;
     let victim = sound.records[AT];
     assert!(written[AT].record == victim && written[AT].owed == Owed::Always);
-    let on_its_core = |record: &skprof::Record| record.core == victim.core;
-    let endless = |cause, core| Gap {
-        cause,
-        core,
-        from_ns: sound.records[AT - 1].end_ns,
-        to_ns: None,
-        lost: None,
-    };
+    let on_its_core = |record: &Record| record.core == victim.core;
+    let endless =
+        |cause, core| Gap { cause, core, from: sound.records[AT - 1].end, to: None, lost: None };
     let without_its_tail = |captured: &mut Captured| {
-        captured.records.retain(|record| !on_its_core(record) || record.end_ns < victim.end_ns);
+        captured.records.retain(|record| !on_its_core(record) || record.end < victim.end);
     };
 
     let mut caught = 0;

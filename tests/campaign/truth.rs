@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skprof::Record;
+use skprof_formats::data::{CoreId, Record};
 use skprof_formats::simulated;
 use skprof_sim::Launch;
 
@@ -63,7 +63,7 @@ impl Window {
 struct Log {
     written: Vec<Written>,
     /// Each core's records in the present buffer.
-    counts: BTreeMap<u16, u32>,
+    counts: BTreeMap<CoreId, u32>,
 }
 
 impl Log {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skprof_formats::data::{Anchor, DeviceInfo, RecordingHeader};
+use skprof_formats::data::{Anchor, DeviceInfo, RecordingHeader, Span};
 
 /// What places one recording on a timeline. It is small, so that of every rank can be held at once.
 #[derive(Clone, Debug)]
@@ -12,8 +12,8 @@ pub struct ClockBasis {
     pub host: Option<String>,
     pub device: DeviceInfo,
     pub anchors: Vec<Anchor>,
-    /// The earliest start and the latest end; `None` without records.
-    pub span_ns: Option<(u64, u64)>,
+    /// From the earliest start to the latest end; `None` without records.
+    pub span: Option<Span>,
 }
 
 impl ClockBasis {
@@ -23,7 +23,7 @@ impl ClockBasis {
             host: header.process.host.clone(),
             device: header.device.clone(),
             anchors: header.anchors.clone(),
-            span_ns: header.span_ns,
+            span: header.span,
         }
     }
 }

@@ -1,4 +1,15 @@
-//! A map from one clock to another, fitted to readings of both.
+//! A map from one clock to another, fitted to readings of both. It is plain arithmetic, and knows
+//! nothing of which clocks they are.
+//!
+//! ```text
+//! to |                 ___o----   o  knots: readings far enough apart to measure a rate
+//!    |   x       ___.--           .  a reading too close to a knot; it only checks the error
+//!    |    ___o.--                 x  a reading that no drift explains; it only widens the error
+//!    |--o-
+//!    +------------------------ from
+//! ```
+//!
+//! Before the first knot and after the last, the line goes on at the rate between those two.
 
 /// Bits after the point in a rate. A day of extrapolation rounds by less than a nanosecond.
 const FRACTION_BITS: u32 = 48;
@@ -96,7 +107,8 @@ impl Line {
 
     /// The most that [`Self::at`] is off in a span, if rates are steady between readings.
     pub fn error_ns(&self, (from_ns, to_ns): (u64, u64)) -> u64 {
-        let (first, last) = (self.knots[0].0, self.knots[self.knots.len() - 1].0);
+        let (first, _) = self.knots[0];
+        let (last, _) = self.knots[self.knots.len() - 1];
         let beyond = first.from_ns.saturating_sub(from_ns).max(to_ns.saturating_sub(last.from_ns));
         let doubt = match last.from_ns - first.from_ns {
             0 => ASSUMED_DRIFT_PPM as f64 / 1e6,

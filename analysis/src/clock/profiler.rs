@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use skprof_formats::data::{Anchor, Chip, DeviceInfo, FileError, IoContext};
+use skprof_formats::data::{
+    Anchor, Chip, DeviceInfo, DeviceTime, FileError, HostTime, IoContext, WallTime,
+};
 
 /// The profiler does not say how exact its anchor is. This allows for a slow call to the driver.
 const ASSUMED_ERROR_NS: u64 = 100_000;
@@ -42,7 +44,13 @@ pub fn read(recording: &Path, device: &DeviceInfo) -> Result<Option<(Anchor, f64
         .saturating_add(host_ns)
         .saturating_sub(start.number("clockMonotonicRaw")?);
     let device_ns = counter.number::<u64>("cntvct")?.saturating_mul(chip.ns_per_tick());
-    Ok(Some((Anchor { device_ns, host_ns, wall_ns, error_ns: ASSUMED_ERROR_NS }, rate(chip))))
+    let anchor = Anchor {
+        device: DeviceTime::from_ns(device_ns),
+        host: HostTime::from_ns(host_ns),
+        wall: WallTime::from_ns(wall_ns),
+        error_ns: ASSUMED_ERROR_NS,
+    };
+    Ok(Some((anchor, rate(chip))))
 }
 
 /// The `device_<id>` folder beside a recording that belongs to its device.
@@ -158,13 +166,13 @@ pub(super) mod tests {
 
         write_folder(root.path(), 5, "50");
         let (anchor, rate) = read(&path, &device).unwrap().unwrap();
-        assert_eq!((anchor.device_ns, anchor.host_ns), (2_000_000_000, 5_000_000_000));
-        assert_eq!((anchor.wall_ns, rate), (1_700_000_001_000_000_000, 1.0));
+        assert_eq!((anchor.device.ns(), anchor.host.ns()), (2_000_000_000, 5_000_000_000));
+        assert_eq!((anchor.wall.ns(), rate), (1_700_000_001_000_000_000, 1.0));
 
         write_folder(root.path(), 0, "1000");
         assert!(read(&path, &device).unwrap_err().cause.contains("known to be its own"));
         let known = DeviceInfo { logical_id: Some(0), ..device };
-        assert_eq!(read(&path, &known).unwrap().unwrap().0.device_ns, 100_000_000);
+        assert_eq!(read(&path, &known).unwrap().unwrap().0.device.ns(), 100_000_000);
         let other_chip = DeviceInfo { arch: Some(2201), ..known };
         assert!(read(&path, &other_chip).unwrap_err().cause.contains("hwts_frequency"));
     }

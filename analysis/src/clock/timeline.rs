@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skprof_formats::data::{Anchor, FileError};
+use skprof_formats::data::{Anchor, DeviceTime, FileError, HostTime, Span};
 
 use super::ClockBasis;
 use super::line::{Line, Reading};
@@ -42,7 +42,7 @@ pub enum Placement {
 /// The way from one recording's clocks to a timeline. No map runs backwards.
 #[derive(Clone, Debug)]
 pub struct Clock {
-    span_ns: (u64, u64),
+    span: Span,
     anchored: Option<Anchored>,
     target: Target,
 }
@@ -72,44 +72,49 @@ impl Clock {
         }
     }
 
-    /// A time of the device's counter, on the timeline.
+    /// A time of the device's counter, in nanoseconds from the timeline's zero.
     #[inline]
-    pub fn place(&self, device_ns: u64) -> u64 {
+    pub fn place(&self, time: DeviceTime) -> u64 {
         match (&self.target, &self.anchored) {
-            (Target::Wall(to_wall), Some(anchored)) => to_wall.at(anchored.to_host.at(device_ns)),
+            (Target::Wall(to_wall), Some(anchored)) => to_wall.at(anchored.to_host.at(time.ns())),
             (Target::OwnOrigin(origin_ns), _) => {
-                device_ns.saturating_sub(self.span_ns.0).saturating_add(*origin_ns)
+                time.since(self.span.start).saturating_add(*origin_ns)
             }
-            _ => device_ns,
+            _ => time.ns(),
         }
     }
 
     /// The first time of the device's counter that is placed at or after `placed_ns`.
-    pub fn device_ns(&self, placed_ns: u64) -> u64 {
-        let (mut low, mut high) = (0, u64::MAX);
+    pub fn device_time(&self, placed_ns: u64) -> DeviceTime {
+        let mut low = 0;
+        let mut high = u64::MAX;
         while low < high {
             let middle = u64::midpoint(low, high);
-            if self.place(middle) < placed_ns { low = middle + 1 } else { high = middle }
+            if self.place(DeviceTime::from_ns(middle)) < placed_ns {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
         }
-        low
+        DeviceTime::from_ns(low)
     }
 
     /// A host event's time on the device's counter; `None` without anchors.
-    pub fn host_to_device(&self, host_ns: u64) -> Option<u64> {
-        Some(self.anchored.as_ref()?.to_device.at(host_ns))
+    pub fn host_to_device(&self, time: HostTime) -> Option<DeviceTime> {
+        Some(DeviceTime::from_ns(self.anchored.as_ref()?.to_device.at(time.ns())))
     }
 
     /// A host event's time on the timeline; `None` without anchors.
-    pub fn place_host(&self, host_ns: u64) -> Option<u64> {
+    pub fn place_host(&self, time: HostTime) -> Option<u64> {
         match &self.target {
-            Target::Wall(to_wall) => Some(to_wall.at(host_ns)),
-            _ => self.host_to_device(host_ns),
+            Target::Wall(to_wall) => Some(to_wall.at(time.ns())),
+            _ => self.host_to_device(time).map(DeviceTime::ns),
         }
     }
 
     /// The most that a record is off against its host's clock; `None` without anchors.
     pub fn error_ns(&self) -> Option<u64> {
-        Some(self.anchored.as_ref()?.to_host.error_ns(self.span_ns))
+        Some(self.anchored.as_ref()?.to_host.error_ns((self.span.start.ns(), self.span.end.ns())))
     }
 
     /// How much faster the host's clock runs than the counter, if several anchors measured it.
@@ -137,19 +142,27 @@ impl Timeline {
             let found = match anchors_of(recording, base) {
                 Ok(None) if demanded => return Err(no_anchors(recording, base)),
                 Err(error) if demanded => return Err(error),
-                found => found.map_err(|error| timeline.warnings.push(error)).ok().flatten(),
+                Err(error) => {
+                    timeline.warnings.push(error);
+                    None
+                }
+                Ok(found) => found,
             };
             let anchored = found.map(|(anchors, to_host)| {
                 let name = recording.host.as_deref().filter(|_| base != Base::Profiler);
                 Host::join(&mut hosts, name, index, &anchors);
                 Anchored { to_device: to_host.inverse(), to_host }
             });
-            let span_ns = recording.span_ns.unwrap_or_else(|| {
-                recording.anchors.first().map_or((0, 0), |it| (it.device_ns, it.device_ns))
-            });
-            timeline.clocks.push(Clock { span_ns, anchored, target: Target::Counter });
+            let first_anchor = recording.anchors.first().map(|it| it.device).unwrap_or_default();
+            let span = recording.span.unwrap_or(Span { start: first_anchor, end: first_anchor });
+            timeline.clocks.push(Clock { span, anchored, target: Target::Counter });
         }
-        if base != Base::Device && (base != Base::Auto || recordings.len() > 1) {
+        let keeps_counters = match base {
+            Base::Device => true,
+            Base::Auto => recordings.len() <= 1,
+            _ => false,
+        };
+        if !keeps_counters {
             timeline.merge(hosts);
         }
         Ok(timeline)
@@ -162,7 +175,7 @@ impl Timeline {
                 self.clocks[index].target = Target::Wall(to_wall.clone());
             }
         }
-        let starts = self.on_wall().map(|(clock, _)| clock.place(clock.span_ns.0));
+        let starts = self.on_wall().map(|(clock, _)| clock.place(clock.span.start));
         let origin_ns = starts.min().unwrap_or(0);
         for clock in self.clocks.iter_mut().filter(|clock| clock.anchored.is_none()) {
             clock.target = Target::OwnOrigin(origin_ns);
@@ -189,7 +202,7 @@ impl Timeline {
         let spans_hosts = self.spans_hosts();
         let error = |(clock, to_wall): (&Clock, &Arc<Line>)| {
             let to_host = &clock.anchored.as_ref()?.to_host;
-            let span_ns = (to_host.at(clock.span_ns.0), to_host.at(clock.span_ns.1));
+            let span_ns = (to_host.at(clock.span.start.ns()), to_host.at(clock.span.end.ns()));
             let wall_error_ns = if spans_hosts { to_wall.error_ns(span_ns) } else { 0 };
             Some(clock.error_ns()?.saturating_add(wall_error_ns))
         };
@@ -222,7 +235,8 @@ impl Timeline {
         if let Some(ppm) = drifts.reduce(f64::max).filter(|&ppm| ppm >= 0.05) {
             text += &format!(", after correcting drift of up to {ppm:.1} ppm");
         }
-        let (own, total) = (self.own_origins(), self.clocks.len());
+        let own = self.own_origins();
+        let total = self.clocks.len();
         if own > 0 {
             text += &format!(
                 "; {own} of {total} devices have no anchors and start from their own origins"
@@ -247,7 +261,7 @@ struct Host<'a> {
 impl<'a> Host<'a> {
     fn join(hosts: &mut Vec<Self>, name: Option<&'a str>, recording: usize, anchors: &[Anchor]) {
         let offset_ns =
-            anchors.first().map_or(0, |it| i128::from(it.wall_ns) - i128::from(it.host_ns));
+            anchors.first().map_or(0, |it| i128::from(it.wall.ns()) - i128::from(it.host.ns()));
         let same = |host: &Self| {
             name.is_some() && host.name == name && host.offset_ns.abs_diff(offset_ns) < SAME_BOOT_NS
         };
@@ -257,8 +271,8 @@ impl<'a> Host<'a> {
         });
         hosts[at].recordings.push(recording);
         hosts[at].readings.extend(anchors.iter().map(|anchor| Reading {
-            from_ns: anchor.host_ns,
-            to_ns: anchor.wall_ns,
+            from_ns: anchor.host.ns(),
+            to_ns: anchor.wall.ns(),
             error_ns: WALL_READ_ERROR_NS,
         }));
     }
@@ -269,8 +283,11 @@ fn anchors_of(
     recording: &ClockBasis,
     base: Base,
 ) -> Result<Option<(Vec<Anchor>, Line)>, FileError> {
-    let reading =
-        |it: &Anchor| Reading { from_ns: it.device_ns, to_ns: it.host_ns, error_ns: it.error_ns };
+    let reading = |it: &Anchor| Reading {
+        from_ns: it.device.ns(),
+        to_ns: it.host.ns(),
+        error_ns: it.error_ns,
+    };
     if base != Base::Profiler
         && let Some(line) = Line::fit(recording.anchors.iter().map(reading).collect())
     {
@@ -290,17 +307,23 @@ fn no_anchors(recording: &ClockBasis, base: Base) -> FileError {
 
 #[cfg(test)]
 mod tests {
+    use skprof_formats::data::WallTime;
+
     use super::*;
 
     const SECOND: u64 = 1_000_000_000;
     const EPOCH: u64 = 1_700_000_000 * SECOND;
 
+    fn device(ns: u64) -> DeviceTime {
+        DeviceTime::from_ns(ns)
+    }
+
     /// A device whose counter shows `counter(t)` at host time `t`, recorded from 100 s to 104 s.
     fn recording(host: &str, anchors: u64, counter: impl Fn(u64) -> u64) -> ClockBasis {
         let anchor = |host_ns| Anchor {
-            device_ns: counter(host_ns),
-            host_ns: host_ns + host_ns / SECOND % 2 * 900,
-            wall_ns: EPOCH + host_ns,
+            device: device(counter(host_ns)),
+            host: HostTime::from_ns(host_ns + host_ns / SECOND % 2 * 900),
+            wall: WallTime::from_ns(EPOCH + host_ns),
             error_ns: 1000,
         };
         ClockBasis {
@@ -308,7 +331,10 @@ mod tests {
             host: Some(host.into()),
             device: Default::default(),
             anchors: (100..100 + anchors).map(|n| anchor(n * SECOND)).collect(),
-            span_ns: Some((counter(100 * SECOND), counter(104 * SECOND))),
+            span: Some(Span {
+                start: device(counter(100 * SECOND)),
+                end: device(counter(104 * SECOND)),
+            }),
         }
     }
 
@@ -319,8 +345,8 @@ mod tests {
         let recordings = [recording("a", 5, first), recording("a", 5, second)];
         let timeline = Timeline::new(&recordings, Base::Auto).unwrap();
         let at = 103 * SECOND + 777;
-        let skew =
-            timeline.clocks[1].place(second(at + 1_600_000)) - timeline.clocks[0].place(first(at));
+        let skew = timeline.clocks[1].place(device(second(at + 1_600_000)))
+            - timeline.clocks[0].place(device(first(at)));
         assert!(skew.abs_diff(1_600_000) <= timeline.error_ns().unwrap(), "{skew}");
         let text =
             "times are on the wall clock, within 2 us, after correcting drift of up to 33.3 ppm";
@@ -336,8 +362,8 @@ mod tests {
         ];
         let timeline = Timeline::new(&recordings, Base::Auto).unwrap();
         assert_eq!(timeline.clocks[2].placement(), Placement::OwnOrigin);
-        assert_eq!(timeline.clocks[2].place(200 * SECOND), EPOCH + 100 * SECOND);
-        assert_eq!(timeline.clocks[2].place_host(SECOND), None);
+        assert_eq!(timeline.clocks[2].place(device(200 * SECOND)), EPOCH + 100 * SECOND);
+        assert_eq!(timeline.clocks[2].place_host(HostTime::from_ns(SECOND)), None);
         let text = timeline.describe();
         assert!(
             text.contains("between the hosts' clocks")
@@ -352,8 +378,11 @@ mod tests {
     #[test]
     fn a_lone_device_keeps_its_counter_and_the_host_is_moved_to_it() {
         let timeline = Timeline::new(&[recording("a", 1, |ns| ns + 5)], Base::Auto).unwrap();
-        assert_eq!(timeline.clocks[0].place(123), 123);
-        assert_eq!(timeline.clocks[0].place_host(101 * SECOND), Some(101 * SECOND + 5));
+        assert_eq!(timeline.clocks[0].place(device(123)), 123);
+        assert_eq!(
+            timeline.clocks[0].place_host(HostTime::from_ns(101 * SECOND)),
+            Some(101 * SECOND + 5)
+        );
     }
 
     #[test]
@@ -363,7 +392,7 @@ mod tests {
         let recording = ClockBasis { path: root.path().join("x"), ..recording("a", 5, |ns| ns) };
         let timeline = Timeline::new(&[recording], Base::Profiler).unwrap();
         // 49,999,000 ticks after the anchor is one second.
-        let placed = timeline.clocks[0].place(2 * SECOND + 49_999_000 * 20);
+        let placed = timeline.clocks[0].place(device(2 * SECOND + 49_999_000 * 20));
         assert!(placed.abs_diff(EPOCH + 2 * SECOND) <= 1, "{placed}");
     }
 }

@@ -63,7 +63,8 @@ pub fn compare(
     let one = |&(base, new): &(&Input, &Input)| {
         let load = |input| Loaded::of(input).inspect(|loaded| progress.advance(loaded.input.bytes));
         let (base, new) = rayon::join(|| load(base), || load(new));
-        let (base, new) = (base?, new?);
+        let base = base?;
+        let new = new?;
         let warnings = [&base.warnings[..], &new.warnings].concat();
         Ok::<_, FileError>((compare_rank(base, new, by)?, warnings))
     };
@@ -177,9 +178,10 @@ impl<'a> Loaded<'a> {
 
 fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: CompareBy) -> Result<Comparison, FileError> {
     let mut out = Comparison { base: base.evidence(), new: new.evidence(), ..Comparison::empty() };
-    let unfused = (base.unfused(), new.unfused());
-    out.fusion = unfused.0.is_some() != unfused.1.is_some();
-    match unfused {
+    let base_unfused = base.unfused();
+    let new_unfused = new.unfused();
+    out.fusion = base_unfused.is_some() != new_unfused.is_some();
+    match (base_unfused, new_unfused) {
         (Some(off), None) => fusion::compare(&off, &new.into_fused(), Side::New, by, &mut out),
         (None, Some(off)) => fusion::compare(&off, &base.into_fused(), Side::Base, by, &mut out),
         _ => {
@@ -192,6 +194,8 @@ fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: CompareBy) -> Result<Comp
 
 fn distribution(times_ns: impl IntoIterator<Item = u64>) -> Distribution {
     let mut distribution = Distribution::default();
-    times_ns.into_iter().for_each(|ns| distribution.add(ns));
+    for ns in times_ns {
+        distribution.add(ns);
+    }
     distribution
 }

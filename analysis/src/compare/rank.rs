@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{FileError, RecordingHeader, RecordingKind};
+use skprof_formats::data::{
+    DeviceTime, FileError, ModelIndex, NodeId, Rank, RecordingHeader, RecordingKind, ScopeId,
+    SuperkernelKey,
+};
 
 use super::Evidence;
 use crate::measure::{self, Distribution, Family, Filter, LaunchSource, Profile, Tally, operator};
@@ -10,7 +13,7 @@ use crate::steps::{Ids, Member, put_in_step_order};
 
 /// The models of a recording.
 pub struct RankTimes {
-    pub rank: u32,
+    pub rank: Rank,
     pub evidence: Evidence,
     pub models: Vec<Model>,
 }
@@ -25,11 +28,11 @@ pub struct Model {
 #[derive(Clone)]
 pub struct Unit {
     /// Its scope id, unless it comes from a CSV.
-    pub id: Option<u32>,
+    pub id: Option<ScopeId>,
     pub name: String,
     pub family: Family,
     /// The operator of each node by id; empty if no node has a name.
-    pub operators: BTreeMap<u32, String>,
+    pub operators: BTreeMap<NodeId, String>,
     pub tally: Tally,
     /// The waits that no node follows.
     pub tail: Distribution,
@@ -46,27 +49,27 @@ struct Seen {
 struct SeenModel {
     /// In order of first launch.
     units: Vec<Seen>,
-    end_ns: Option<u64>,
+    end: Option<DeviceTime>,
 }
 
 impl RankTimes {
-    pub fn of(recording: &impl LaunchSource, rank: u32) -> Result<Self, FileError> {
+    pub fn of(recording: &impl LaunchSource, rank: Rank) -> Result<Self, FileError> {
         let mut evidence = Evidence::NONE;
-        let mut models = BTreeMap::<u16, SeenModel>::new();
+        let mut models = BTreeMap::<ModelIndex, SeenModel>::new();
         let mut places: Vec<Option<usize>> = Vec::new();
         let mut profile = Profile::watching(recording, &Filter::default(), 0, |launch, _| {
             let model = models.entry(launch.model).or_default();
-            places.resize(places.len().max(launch.key + 1), None);
-            let place = *places[launch.key].get_or_insert_with(|| {
+            places.resize(places.len().max(launch.ordinal + 1), None);
+            let place = *places[launch.ordinal].get_or_insert_with(|| {
                 let member = Member { id: launch.sk_id, ..Member::default() };
                 model.units.push(Seen { member, ..Seen::default() });
                 model.units.len() - 1
             });
             let seen = &mut model.units[place];
-            let pause_ns = model.end_ns.map(|end_ns| launch.start_ns.saturating_sub(end_ns));
+            let pause_ns = model.end.map(|end| launch.start.since(end));
             seen.member.pause_ns = seen.member.pause_ns.into_iter().chain(pause_ns).min();
             seen.member.launches += 1;
-            model.end_ns = model.end_ns.max(Some(launch.end_ns));
+            model.end = model.end.max(Some(launch.end));
             if launch.complete {
                 evidence.launches += 1;
                 seen.tail.add(launch.tail_ns());
@@ -77,8 +80,9 @@ impl RankTimes {
             && !recording.cut
             && recording.gaps.is_empty()
             && profile.damage.is_empty();
-        let model =
-            |(index, seen): (u16, SeenModel)| Model::of(recording, index, seen.units, &mut profile);
+        let model = |(index, seen): (ModelIndex, SeenModel)| {
+            Model::of(recording, index, seen.units, &mut profile)
+        };
         Ok(Self { rank, evidence, models: models.into_iter().map(model).collect() })
     }
 }
@@ -86,23 +90,24 @@ impl RankTimes {
 impl Model {
     fn of(
         recording: &RecordingHeader,
-        index: u16,
+        index: ModelIndex,
         mut seen: Vec<Seen>,
         profile: &mut Profile,
     ) -> Self {
-        let (names, has_ids) = (&recording.names, recording.kind != RecordingKind::Kernels);
+        let names = &recording.names;
+        let has_ids = recording.kind != RecordingKind::Kernels;
         let ids = if has_ids { Ids::Scopes } else { Ids::FirstSeen };
         put_in_step_order(&mut seen, ids, |it| it.member);
         let unit = |Seen { member, tail }| {
-            let sk_id = member.id;
-            let nodes = names.superkernel(index, sk_id).into_iter().flat_map(|it| &it.nodes);
+            let key = SuperkernelKey { model: index, sk_id: member.id };
+            let nodes = names.superkernel(key).into_iter().flat_map(|it| &it.nodes);
             let named = nodes.filter(|node| *node.name != format!("node_{}", node.id));
             Unit {
-                id: has_ids.then_some(sk_id),
-                name: names.superkernel_label(index, sk_id).into(),
-                family: Family::of(names, index, sk_id),
+                id: has_ids.then_some(key.sk_id),
+                name: names.superkernel_label(key).into(),
+                family: Family::of(names, key),
                 operators: named.map(|node| (node.id, operator(&node.name).into())).collect(),
-                tally: profile.superkernels.remove(&(index, sk_id)).unwrap_or_default(),
+                tally: profile.superkernels.remove(&key).unwrap_or_default(),
                 tail,
             }
         };

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
+use skprof_formats::data::{NodeId, Rank, ScopeId};
 
 use super::{Change, Mismatch, Verdict};
 
@@ -77,13 +78,13 @@ pub struct ComparedRow {
     /// Its operators.
     pub family: String,
     /// The rank, in the same run as `name`.
-    pub rank: u32,
+    pub rank: Rank,
     /// The model's id, in the same run as `name`.
     pub model: String,
     /// The ids of its superkernels in the base run. A CSV has none.
-    pub base_ids: Vec<u32>,
+    pub base_ids: Vec<ScopeId>,
     /// The same in the new run.
-    pub new_ids: Vec<u32>,
+    pub new_ids: Vec<ScopeId>,
     /// The times and the verdict.
     #[serde(flatten)]
     pub change: Change,
@@ -100,7 +101,7 @@ pub struct ComparedRow {
 #[non_exhaustive]
 pub struct NodeChange {
     /// Its id in the new run.
-    pub id: u32,
+    pub id: NodeId,
     /// Its operator.
     pub operator: String,
     /// Its node times and the verdict on them.
@@ -133,7 +134,7 @@ pub struct ChangeCause {
     /// Which kind of part.
     pub kind: ChangeCauseKind,
     /// The node's id in the new run; `None` for the tail.
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     /// The node's operator.
     pub operator: Option<String>,
     /// Its median in the base run.
@@ -158,7 +159,8 @@ pub enum ChangeCauseKind {
 impl ChangeCause {
     /// The part in words, as in `wait before node 2 RmsNorm`.
     pub fn part(&self) -> String {
-        let (node, operator) = (self.node.unwrap_or(0), self.operator.as_deref().unwrap_or(""));
+        let node = self.node.unwrap_or_default();
+        let operator = self.operator.as_deref().unwrap_or("");
         match self.kind {
             ChangeCauseKind::Node => format!("node {node} {operator}"),
             ChangeCauseKind::Wait => format!("wait before node {node} {operator}"),
@@ -202,7 +204,7 @@ pub struct Unmatched {
     /// The run that has it.
     pub side: Side,
     /// Its rank.
-    pub rank: u32,
+    pub rank: Rank,
     /// Its model's id; empty for a whole rank.
     pub model: String,
     /// The name of the superkernel, kernel or rank.
@@ -214,7 +216,7 @@ pub struct Unmatched {
 }
 
 impl Unmatched {
-    pub(super) fn new(side: Side, rank: u32, model: &str, name: &str, mismatch: Mismatch) -> Self {
+    pub(super) fn new(side: Side, rank: Rank, model: &str, name: &str, mismatch: Mismatch) -> Self {
         let reason = mismatch.to_string();
         Self { side, rank, model: model.into(), name: name.into(), reason, mismatch }
     }

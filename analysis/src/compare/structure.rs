@@ -1,6 +1,9 @@
 //! Matches two runs of the same kind by structure, since ids and hashes change between runs.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use skprof_formats::data::{NodeId, Rank};
 
 use super::rank::{Model, RankTimes, Unit, ends, model_number};
 use super::{
@@ -44,7 +47,7 @@ pub fn compare(
                 continue;
             };
             let row =
-                |bases: &[&Unit], news: &[&Unit], name| row(name, (new.rank, model), bases, news);
+                |bases: &[&Unit], news: &[&Unit], name| row(name, new.rank, model, bases, news);
             // With more on one side, nothing tells which is which, so the family is judged whole.
             if by == CompareBy::Family || bases.len() != news.len() {
                 out.rows.push(row(&bases, &news, news[0].family.name()));
@@ -55,7 +58,9 @@ pub fn compare(
         }
     }
     for (model, groups) in base.models.iter().zip(&base_left) {
-        groups.values().for_each(|units| leave(Side::Base, base, model, units));
+        for units in groups.values() {
+            leave(Side::Base, base, model, units);
+        }
     }
     out.unmatched.append(&mut unmatched);
 }
@@ -92,10 +97,13 @@ fn pair_models(
     }
     // Graphs of one shape, such as those of several batch sizes, are compiled in the same order.
     let mut partners = vec![None; new_groups.len()];
-    let (mut bases_left, mut news_left) = (Vec::new(), Vec::new());
+    let mut bases_left = Vec::new();
+    let mut news_left = Vec::new();
     for [bases, news] in alike.into_values() {
         if bases.len() == news.len() {
-            news.into_iter().zip(bases).for_each(|(new, base)| partners[new] = Some(base));
+            for (new, base) in news.into_iter().zip(bases) {
+                partners[new] = Some(base);
+            }
         } else {
             bases_left.extend(bases);
             news_left.extend(news);
@@ -110,16 +118,15 @@ fn pair_models(
         let shared: usize = new_groups[new_at].iter().filter_map(common).sum();
         let same_id =
             model_number(&new.models[new_at].id) == model_number(&base.models[base_at].id);
-        candidates.extend((shared > 0).then_some((
-            std::cmp::Reverse((shared, same_id)),
-            new_at,
-            base_at,
-        )));
+        if shared > 0 {
+            candidates.push((Reverse((shared, same_id)), new_at, base_at));
+        }
     }
     candidates.sort_unstable();
     let mut taken = vec![false; base_groups.len()];
     for (_, new, base) in candidates {
-        if partners[new].is_none() && !std::mem::replace(&mut taken[base], true) {
+        if partners[new].is_none() && !taken[base] {
+            taken[base] = true;
             partners[new] = Some(base);
         }
     }
@@ -128,9 +135,10 @@ fn pair_models(
 
 /// The times and the tails of several superkernels of a family, under the node ids of the first.
 fn pool(units: &[&Unit]) -> (Tally, Distribution) {
-    let (mut tally, mut tail) = (Tally::default(), Distribution::default());
+    let mut tally = Tally::default();
+    let mut tail = Distribution::default();
     for unit in units {
-        let ids: BTreeMap<u32, u32> =
+        let ids: BTreeMap<NodeId, NodeId> =
             unit.tally.nodes.keys().copied().zip(tally.nodes.keys().copied()).collect();
         tally.merge(&unit.tally, |id| ids.get(&id).copied().unwrap_or(id));
         tail.merge(&unit.tail);
@@ -138,7 +146,7 @@ fn pool(units: &[&Unit]) -> (Tally, Distribution) {
     (tally, tail)
 }
 
-fn row(name: String, (rank, model): (u32, &Model), bases: &[&Unit], news: &[&Unit]) -> ComparedRow {
+fn row(name: String, rank: Rank, model: &Model, bases: &[&Unit], news: &[&Unit]) -> ComparedRow {
     let [(base, base_tail), (new, new_tail)] = [bases, news].map(pool);
     // A CSV's kernel is its own only node.
     let has_nodes = news[0].id.is_some() && base.nodes.len() == new.nodes.len();

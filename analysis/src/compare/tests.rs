@@ -71,7 +71,8 @@ fn other_numbers_of_layers_are_judged_as_families_and_the_rest_is_listed() {
 
 /// A trace of one-block superkernels, each given by its id, its nodes and its time in us.
 fn trace_of(launches: impl IntoIterator<Item = (u32, &'static [&'static str], u64)>) -> String {
-    let (mut text, mut now) = (String::from("["), 1000);
+    let mut text = String::from("[");
+    let mut now = 1000;
     for (id, nodes, us) in launches {
         let mut event = |name: &str, ts: u64, dur: u64, node: &str| {
             let args = format!(r#""modelId":"48_1","skId":{id}{node}"#);
@@ -101,7 +102,8 @@ fn a_recording_may_begin_in_the_middle_of_a_step() {
         trace_of(step(7).repeat(5).into_iter().skip(2)),
         CompareBy::Superkernel,
     );
-    let pairs: Vec<_> = found.rows.iter().map(|row| (row.base_ids[0], row.new_ids[0])).collect();
+    let pairs: Vec<_> =
+        found.rows.iter().map(|row| (row.base_ids[0].0, row.new_ids[0].0)).collect();
     assert_eq!((pairs, found.count(Verdict::Neutral)), (vec![(1, 7), (2, 8), (3, 9)], 3));
 }
 
@@ -131,7 +133,8 @@ fn csv(step: &str) -> String {
             let start_us = 1_790_000_000_000_000 + start;
             writeln!(text, "{model},{stream},{task},{name},{kind},{start_us}.915\t,{us}.000")
                 .unwrap();
-            (previous, now) = (start, now.max(start + us) + 1);
+            previous = start;
+            now = now.max(start + us) + 1;
         }
         now += 500;
     }

@@ -80,7 +80,8 @@ pub struct Change {
 impl Change {
     /// Judges the step from `base` to `new`.
     pub(super) fn of(base: &Distribution, new: &Distribution) -> Self {
-        let (base, new) = (Sample::of(base), Sample::of(new));
+        let base = Sample::of(base);
+        let new = Sample::of(new);
         let noise = LEAST_NOISE.max(base.noise()).max(new.noise());
         let threshold = LEAST_CHANGE_NS.max(noise * base.p50);
         let change = if base.count.min(new.count) == 0 { 0.0 } else { new.p50 - base.p50 };
@@ -91,8 +92,13 @@ impl Change {
             true => Verdict::Beneficial,
             false => Verdict::Neutral,
         };
-        let (change_ns, threshold_ns) = (change.round() as i64, threshold.round() as u64);
-        Self { base: base.times(), new: new.times(), change_ns, threshold_ns, verdict }
+        Self {
+            base: base.times(),
+            new: new.times(),
+            change_ns: change.round() as i64,
+            threshold_ns: threshold.round() as u64,
+            verdict,
+        }
     }
 
     /// The change as a percentage of the base.
@@ -112,9 +118,13 @@ struct Sample {
 
 impl Sample {
     fn of(times: &Distribution) -> Self {
-        let (count, min, max) =
-            (times.count(), times.min_ns().unwrap_or(0), times.max_ns().unwrap_or(0));
-        Self { count, min, max, p50: times.median(), mad: times.mad() }
+        Self {
+            count: times.count(),
+            min: times.min_ns().unwrap_or(0),
+            max: times.max_ns().unwrap_or(0),
+            p50: times.median(),
+            mad: times.mad(),
+        }
     }
 
     fn noise(&self) -> f64 {

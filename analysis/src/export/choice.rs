@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use skprof_formats::data::{FileError, Recording};
+use skprof_formats::data::{FileError, Recording, Span};
 
 use super::cut::find_launch;
 use crate::clock::{Placement, Timeline};
@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, ExportOptions, LaunchChoice, LaunchId};
 /// A launch that may be chosen.
 pub struct Candidate {
     id: LaunchId,
-    span_ns: (u64, u64),
+    span: Span,
     /// Its time less its superkernel's median, if the slowest are wanted.
     excess_ns: Option<i64>,
 }
@@ -27,8 +27,8 @@ pub fn candidates(
         LaunchChoice::All => {}
         LaunchChoice::Named(ids) => {
             for &id in ids {
-                if let Some(span_ns) = find_launch(recording, id)? {
-                    candidates.push(Candidate { id, span_ns, excess_ns: None });
+                if let Some(span) = find_launch(recording, id)? {
+                    candidates.push(Candidate { id, span, excess_ns: None });
                 }
             }
         }
@@ -36,7 +36,7 @@ pub fn candidates(
             for slow in Profile::of(recording, &options.filter, *count)?.slowest {
                 candidates.push(Candidate {
                     id: slow.id,
-                    span_ns: (slow.start_ns, slow.end_ns),
+                    span: Span { start: slow.start, end: slow.end },
                     excess_ns: Some(slow.excess_ns as i64),
                 });
             }
@@ -50,7 +50,7 @@ pub struct Chosen {
     /// Sorted.
     pub ids: Vec<LaunchId>,
     /// For each recording, the stretches of its counter that are near a chosen launch.
-    pub stretches: Vec<Vec<(u64, u64)>>,
+    pub stretches: Vec<Vec<Span>>,
 }
 
 /// Chooses among each recording's candidates. `None` if every launch is wanted.
@@ -89,20 +89,20 @@ fn stretches(
     timeline: &Timeline,
     launches: &[(usize, Candidate)],
     context_ns: u64,
-) -> Vec<Vec<(u64, u64)>> {
+) -> Vec<Vec<Span>> {
     let mut all = vec![Vec::new(); timeline.clocks.len()];
     for (home, launch) in launches {
-        let from_ns = launch.span_ns.0.saturating_sub(context_ns);
-        let to_ns = launch.span_ns.1.saturating_add(context_ns);
-        all[*home].push((from_ns, to_ns));
+        let start = launch.span.start.saturating_sub(context_ns);
+        let end = launch.span.end.saturating_add(context_ns);
+        all[*home].push(Span { start, end });
         let home_clock = &timeline.clocks[*home];
         if context_ns == 0 || home_clock.placement() != Placement::Wall {
             continue;
         }
         for (index, other) in timeline.clocks.iter().enumerate() {
             if index != *home && other.placement() == Placement::Wall {
-                let there = |ns| other.device_ns(home_clock.place(ns));
-                all[index].push((there(from_ns), there(to_ns)));
+                let there = |time| other.device_time(home_clock.place(time));
+                all[index].push(Span { start: there(start), end: there(end) });
             }
         }
     }

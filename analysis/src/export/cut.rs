@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
-use skprof_formats::data::{ALL_TIME, FileError, Gap, Recording};
+use skprof_formats::data::{ALL_TIME, DeviceTime, FileError, Gap, Recording, Span};
 
 use crate::measure::{Filter, Launch, LaunchId, Launches};
 
@@ -16,7 +16,7 @@ pub struct Cut<'a> {
     /// The chosen launches, sorted. Other recordings' may be among them.
     chosen: &'a [LaunchId],
     /// Disjoint stretches of the counter, in order; `None` if no launch was chosen.
-    stretches: Option<Vec<(u64, u64)>>,
+    stretches: Option<Vec<Span>>,
     /// Launches that share time with the stretches are wanted too.
     has_context: bool,
     seeks: bool,
@@ -34,7 +34,7 @@ impl<'a> Cut<'a> {
     pub fn around(
         filter: &'a Filter,
         chosen: &'a [LaunchId],
-        stretches: Vec<(u64, u64)>,
+        stretches: Vec<Span>,
         has_context: bool,
         needs_steps: bool,
     ) -> Self {
@@ -48,7 +48,7 @@ impl<'a> Cut<'a> {
     }
 
     /// The stretches around the chosen launches, if some were chosen.
-    pub(super) fn stretches(&self) -> Option<&[(u64, u64)]> {
+    pub(super) fn stretches(&self) -> Option<&[Span]> {
         self.stretches.as_deref()
     }
 
@@ -68,14 +68,15 @@ impl<'a> Cut<'a> {
         mut visit: impl FnMut(&Launch<'_>, bool) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError> {
         let launches = Launches::of(recording)?;
-        let (mut damage, mut flow) = (Vec::new(), ControlFlow::Continue(()));
-        for starts_ns in self.passes() {
+        let mut damage = Vec::new();
+        let mut flow = ControlFlow::Continue(());
+        for starts in self.passes() {
             let mut selection = self.filter.select(recording);
-            let met = launches.scan_near(*starts_ns.start()..=u64::MAX, |launch| {
-                if launch.start_ns > *starts_ns.end() || selection.is_over(launch) {
+            let met = launches.scan_near(*starts.start()..=DeviceTime::MAX, |launch| {
+                if launch.start > *starts.end() || selection.is_over(launch) {
                     return ControlFlow::Break(());
                 }
-                if launch.start_ns >= *starts_ns.start() {
+                if launch.start >= *starts.start() {
                     flow =
                         visit(launch, selection.keeps(launch) && self.is_near(recording, launch));
                 }
@@ -90,33 +91,36 @@ impl<'a> Cut<'a> {
     }
 
     /// The starts of the launches that each scan looks at.
-    fn passes(&self) -> Vec<RangeInclusive<u64>> {
+    fn passes(&self) -> Vec<RangeInclusive<DeviceTime>> {
         match &self.stretches {
             None => vec![ALL_TIME],
             Some(stretches) if self.seeks => {
-                let early =
-                    stretches.iter().map(|&(from, to)| (from.saturating_sub(LEAD_IN_NS), to));
-                joined(early.collect()).into_iter().map(|(from, to)| from..=to).collect()
+                let early = stretches
+                    .iter()
+                    .map(|it| Span { start: it.start.saturating_sub(LEAD_IN_NS), end: it.end });
+                joined(early.collect()).into_iter().map(|it| it.start..=it.end).collect()
             }
-            Some(stretches) => stretches.last().map(|&(_, to)| 0..=to).into_iter().collect(),
+            Some(stretches) => {
+                stretches.last().map(|it| DeviceTime::ZERO..=it.end).into_iter().collect()
+            }
         }
     }
 
     fn is_near(&self, recording: &Recording, launch: &Launch<'_>) -> bool {
         let Some(stretches) = &self.stretches else { return true };
-        let next = stretches.partition_point(|&(_, to)| to <= launch.start_ns);
-        (self.has_context && stretches.get(next).is_some_and(|&(from, _)| from < launch.end_ns))
+        let next = stretches.partition_point(|it| it.end <= launch.start);
+        (self.has_context && stretches.get(next).is_some_and(|it| it.start < launch.end))
             || self.is_chosen(recording, launch)
     }
 }
 
 /// The union of some stretches, in order.
-fn joined(mut stretches: Vec<(u64, u64)>) -> Vec<(u64, u64)> {
+fn joined(mut stretches: Vec<Span>) -> Vec<Span> {
     stretches.sort_unstable();
     stretches.dedup_by(|next, kept| {
-        let meets = next.0 <= kept.1;
+        let meets = next.start <= kept.end;
         if meets {
-            kept.1 = kept.1.max(next.1);
+            *kept = kept.union(*next);
         }
         meets
     });
@@ -124,14 +128,15 @@ fn joined(mut stretches: Vec<(u64, u64)>) -> Vec<(u64, u64)> {
 }
 
 /// The start and end of a launch, if it is one of this recording's.
-pub fn find_launch(recording: &Recording, id: LaunchId) -> Result<Option<(u64, u64)>, FileError> {
-    let Some(start_ns) = id.start_ns(recording) else { return Ok(None) };
+pub fn find_launch(recording: &Recording, id: LaunchId) -> Result<Option<Span>, FileError> {
+    let Some(start) = id.start(recording) else { return Ok(None) };
     let mut found = None;
     Launches::of(recording)?.scan_near(
-        start_ns.saturating_sub(LEAD_IN_NS)..=u64::MAX,
+        start.saturating_sub(LEAD_IN_NS)..=DeviceTime::MAX,
         |launch| {
-            found = id.is(recording, launch).then_some((launch.start_ns, launch.end_ns));
-            let is_over = found.is_some() || launch.start_ns > start_ns;
+            found =
+                id.is(recording, launch).then_some(Span { start: launch.start, end: launch.end });
+            let is_over = found.is_some() || launch.start > start;
             if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         },
     )?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use skprof_formats::data::{FileError, IoContext};
 
 use super::plan::Plan;
-use super::{Subject, Totals};
+use super::{Exported, Subject};
 use crate::Destination;
 use crate::error::Failure;
 use crate::output::Output;
@@ -17,8 +17,8 @@ pub fn write(
     plan: &Plan<'_>,
     root: &Path,
     name: impl Fn(&Subject<'_>) -> PathBuf + Sync,
-    write: impl Fn(&mut Output, &Subject<'_>) -> Result<Totals, Failure> + Sync,
-) -> Result<Totals, Failure> {
+    write: impl Fn(&mut Output, &Subject<'_>) -> Result<Exported, Failure> + Sync,
+) -> Result<Exported, Failure> {
     if root.exists() && !root.is_dir() {
         return Err(
             FileError::new(root, "this export is a folder of files", "give -o a folder").into()
@@ -63,7 +63,8 @@ pub fn partition(plan: &Plan<'_>, root: &Path, subject: &Subject<'_>) -> PathBuf
 
     let table = plan.options.table;
     let recording = subject.recording;
-    let (process, start_ns) = (&recording.process, recording.span_ns.unwrap_or_default().0);
+    let process = &recording.process;
+    let start_ns = recording.span.unwrap_or_default().start.ns();
     let identity = format!("{:?} {:?} {start_ns}", process.host, process.run_id);
     let name = format!("part-{:08x}.parquet", crc32fast::hash(identity.as_bytes()));
     let folder = format!("{}/rank={}/device={}", table.name(), subject.rank, recording.device.id);

@@ -37,8 +37,14 @@ impl<W: Write> JsonTrace<W> {
         // A string, since a reader's double would round it.
         let args = json!({"origin_ns": origin_ns.to_string(), "clock": clock});
         let first = json!({"ph": "M", "name": "skprof", "pid": 0, "tid": 0, "args": args});
-        let (tracks, threads, labels) = Default::default();
-        Self { out, text: format!("[{first}").into(), origin_ns, tracks, threads, labels }
+        Self {
+            out,
+            text: format!("[{first}").into(),
+            origin_ns,
+            tracks: Vec::new(),
+            threads: HashSet::new(),
+            labels: Vec::new(),
+        }
     }
 
     fn put(&mut self, text: &str) {

@@ -16,7 +16,7 @@ mod write;
 use std::io;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{Gap, Recording};
+use skprof_formats::data::{Gap, Rank, Recording};
 
 use self::cut::Cut;
 use self::json::JsonTrace;
@@ -43,7 +43,7 @@ pub struct Subject<'a> {
     /// The recording.
     pub recording: &'a Recording,
     /// The number that tells it from the others.
-    pub rank: u32,
+    pub rank: Rank,
     /// The rank in words.
     pub label: &'a str,
     /// Its place on the timeline.
@@ -54,45 +54,17 @@ pub struct Subject<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
-/// What was exported.
-#[derive(Clone, Debug, Default)]
-pub struct Totals {
-    /// Records in the launches.
-    pub records: u64,
-    /// Launches, whole or not.
-    pub launches: u64,
-    /// Launches that lack records.
-    pub partial_launches: u64,
-    /// Gaps in the recordings, near the launches or not.
-    pub gaps: u64,
-    /// Host events in damaged places.
-    pub lost_host_events: u64,
-    /// Lanes added for records that cross on a core.
-    pub extra_lanes: u64,
-}
-
-impl std::iter::Sum for Totals {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            records: a.records + b.records,
-            launches: a.launches + b.launches,
-            partial_launches: a.partial_launches + b.partial_launches,
-            gaps: a.gaps + b.gaps,
-            lost_host_events: a.lost_host_events.saturating_add(b.lost_host_events),
-            extra_lanes: a.extra_lanes + b.extra_lanes,
-        })
-    }
-}
-
 impl Subject<'_> {
     /// Visits launches in order of start, and says of each whether it is wanted. Also returns the damage met.
     fn scan_all(
         &self,
         mut visit: impl FnMut(&Launch<'_>, bool) -> io::Result<()>,
-    ) -> Result<(Totals, Vec<Gap>), Failure> {
+    ) -> Result<(Exported, Vec<Gap>), Failure> {
         /// Records between two reports of progress, which take a lock.
         const STRIDE: u64 = 1 << 16;
-        let (mut totals, mut written, mut unreported) = (Totals::default(), Ok(()), 0);
+        let mut totals = Exported::nothing();
+        let mut written = Ok(());
+        let mut unreported = 0;
         let damage = self.cut.scan(self.recording, |launch, wanted| {
             unreported += launch.records.len() as u64;
             if unreported >= STRIDE {
@@ -115,7 +87,7 @@ impl Subject<'_> {
     fn scan(
         &self,
         mut visit: impl FnMut(&Launch<'_>) -> io::Result<()>,
-    ) -> Result<Totals, Failure> {
+    ) -> Result<Exported, Failure> {
         Ok(self.scan_all(|launch, wanted| if wanted { visit(launch) } else { Ok(()) })?.0)
     }
 }

@@ -109,3 +109,27 @@ pub struct Exported {
     /// The clock and its error bound in words, if it is the wall clock or a timeline has several.
     pub clock: Option<String>,
 }
+
+impl Exported {
+    pub(super) fn nothing() -> Self {
+        Self {
+            records: 0,
+            launches: 0,
+            partial_launches: 0,
+            gaps: 0,
+            lost_host_events: 0,
+            extra_lanes: 0,
+            clock: None,
+        }
+    }
+
+    /// Counts what was written of another recording.
+    pub(super) fn add(&mut self, other: &Self) {
+        self.records += other.records;
+        self.launches += other.launches;
+        self.partial_launches += other.partial_launches;
+        self.gaps += other.gaps;
+        self.lost_host_events = self.lost_host_events.saturating_add(other.lost_host_events);
+        self.extra_lanes += other.extra_lanes;
+    }
+}

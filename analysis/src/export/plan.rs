@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use skprof_formats::data::{FileError, Recording};
 
 use super::choice::{self, Chosen};
-use super::{Cut, Subject, Totals};
+use super::timeline::Stretch;
+use super::{Cut, Exported, Subject};
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::error::Failure;
 use crate::input::parallel;
@@ -85,20 +86,18 @@ impl<'a> Plan<'a> {
     }
 
     /// The first and last time of any record, on the timeline.
-    pub fn span_ns(&self) -> (u64, u64) {
-        let placed =
-            self.clock_bases.iter().zip(&self.timeline.clocks).filter_map(|(it, clock)| {
-                it.span_ns.map(|(from_ns, to_ns)| (clock.place(from_ns), clock.place(to_ns)))
-            });
-        placed.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+    pub fn stretch(&self) -> Stretch {
+        let clocks = self.clock_bases.iter().zip(&self.timeline.clocks);
+        let placed = clocks.filter_map(|(basis, clock)| Some(Stretch::placed(clock, basis.span?)));
+        placed.reduce(Stretch::union).unwrap_or_default()
     }
 
     /// Has `write` fill a file, which appears only if that succeeds.
     pub fn write_file(
         &self,
         destination: &Destination,
-        write: impl FnOnce(&mut Output) -> Result<Totals, Failure>,
-    ) -> Result<Totals, Failure> {
+        write: impl FnOnce(&mut Output) -> Result<Exported, Failure>,
+    ) -> Result<Exported, Failure> {
         let mut out = Output::create(destination, self.protected.iter().copied())?;
         let totals = write(&mut out)?;
         out.commit()?;
@@ -108,29 +107,29 @@ impl<'a> Plan<'a> {
     /// Exports the recordings one after another.
     pub fn in_order(
         &self,
-        mut export: impl FnMut(&Subject<'_>) -> Result<Totals, Failure>,
-    ) -> Result<Totals, Failure> {
+        mut export: impl FnMut(&Subject<'_>) -> Result<Exported, Failure>,
+    ) -> Result<Exported, Failure> {
         let progress = Progress::begin(self.observer, Stage::Exporting, self.records);
-        (0..self.inputs.len()).map(|index| self.export(index, &progress, &mut export)).sum()
+        sum((0..self.inputs.len()).map(|index| self.export(index, &progress, &mut export)))
     }
 
     /// Exports the recordings at the same time.
     pub fn in_parallel(
         &self,
-        export: impl Fn(&Subject<'_>) -> Result<Totals, Failure> + Sync,
-    ) -> Result<Totals, Failure> {
+        export: impl Fn(&Subject<'_>) -> Result<Exported, Failure> + Sync,
+    ) -> Result<Exported, Failure> {
         let progress = Progress::begin(self.observer, Stage::Exporting, self.records);
         let indices = (0..self.inputs.len()).into_par_iter().with_max_len(1);
         let done: Vec<_> = indices.map(|index| self.export(index, &progress, &export)).collect();
-        done.into_iter().sum()
+        sum(done)
     }
 
     fn export(
         &self,
         index: usize,
         progress: &Progress<'_>,
-        export: impl FnOnce(&Subject<'_>) -> Result<Totals, Failure>,
-    ) -> Result<Totals, Failure> {
+        export: impl FnOnce(&Subject<'_>) -> Result<Exported, Failure>,
+    ) -> Result<Exported, Failure> {
         let input = &self.inputs[index];
         let recording = match &self.lone_recording {
             Some(recording) => recording,
@@ -166,6 +165,15 @@ struct FirstLook {
     recording: Option<Recording>,
 }
 
+/// Adds up what was written of each recording, as far as the first failure.
+fn sum(parts: impl IntoIterator<Item = Result<Exported, Failure>>) -> Result<Exported, Failure> {
+    let mut totals = Exported::nothing();
+    for part in parts {
+        totals.add(&part?);
+    }
+    Ok(totals)
+}
+
 fn clock_base(format: ExportFormat, clock: Option<ExportClock>) -> Base {
     match clock {
         None if format.is_table() => Base::WallIfAnchored,
@@ -179,8 +187,8 @@ fn clock_base(format: ExportFormat, clock: Option<ExportClock>) -> Base {
 /// Other programs hold times as signed 64-bit numbers.
 fn check_times_fit(bases: &[ClockBasis], timeline: &Timeline) -> Result<(), FileError> {
     for (basis, clock) in bases.iter().zip(&timeline.clocks) {
-        let (_, last_ns) = basis.span_ns.unwrap_or_default();
-        if i64::try_from(last_ns.max(clock.place(last_ns))).is_err() {
+        let last = basis.span.unwrap_or_default().end;
+        if i64::try_from(last.ns().max(clock.place(last))).is_err() {
             let cause = "its times pass 292 years, which other programs cannot hold";
             return Err(FileError::new(&basis.path, cause, "check that it is undamaged"));
         }

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use super::plan::Plan;
 use super::table::{self, CsvTable, Sink};
-use super::timeline::{Canvas, Drawing};
-use super::{JsonTrace, PerfettoTrace, Subject, Totals, chakra, folder};
+use super::timeline::{Canvas, Drawing, Stretch};
+use super::{JsonTrace, PerfettoTrace, Subject, chakra, folder};
 use crate::error::Failure;
 use crate::output::Output;
 use crate::{
@@ -48,15 +48,13 @@ pub(crate) fn write(
         let has_several_clocks = format.is_timeline() && plan.inputs.len() > 1;
         (is_on_wall || has_several_clocks).then_some(clock)
     };
-    let Totals { records, launches, partial_launches, gaps, lost_host_events, extra_lanes } =
-        totals;
-    Ok(Exported { records, launches, partial_launches, gaps, lost_host_events, extra_lanes, clock })
+    Ok(Exported { clock, ..totals })
 }
 
-fn draw(plan: &Plan<'_>, canvas: impl Canvas) -> Result<Totals, Failure> {
+fn draw(plan: &Plan<'_>, canvas: impl Canvas) -> Result<Exported, Failure> {
     let mut drawing = Drawing::new(canvas, plan.options.lanes);
     let totals = plan.in_order(|subject| drawing.add(subject))?;
-    Ok(Totals { extra_lanes: drawing.finish()?, ..totals })
+    Ok(Exported { extra_lanes: drawing.finish()?, ..totals })
 }
 
 /// The time that a JSON trace counts from, so that viewers read it exactly.
@@ -65,7 +63,7 @@ fn json_origin_ns(plan: &Plan<'_>) -> u64 {
     /// Room for host events before the first record.
     const LEAD_SECONDS: u64 = 86_400;
     let exact_ns = JsonTrace::<Output>::EXACT_NS;
-    let (first_ns, last_ns) = plan.span_ns();
+    let Stretch { start_ns: first_ns, end_ns: last_ns } = plan.stretch();
     // The point of the profiler's clock is to have the same numbers as its own JSON.
     let origin_ns = if last_ns < exact_ns || plan.options.clock == Some(ExportClock::Profiler) {
         0
@@ -80,7 +78,7 @@ fn json_origin_ns(plan: &Plan<'_>) -> u64 {
     origin_ns
 }
 
-fn tabulate(plan: &Plan<'_>, mut sink: impl Sink) -> Result<Totals, Failure> {
+fn tabulate(plan: &Plan<'_>, mut sink: impl Sink) -> Result<Exported, Failure> {
     let totals = plan.in_order(|subject| table::write(&mut sink, plan.options.table, subject))?;
     sink.finish()?;
     Ok(totals)
@@ -90,8 +88,8 @@ fn write_chakra(
     plan: &Plan<'_>,
     destination: &Destination,
     extension: &str,
-    write: fn(&mut dyn Write, &Subject<'_>) -> Result<Totals, Failure>,
-) -> Result<Totals, Failure> {
+    write: fn(&mut dyn Write, &Subject<'_>) -> Result<Exported, Failure>,
+) -> Result<Exported, Failure> {
     let has_several_ranks = plan.inputs.len() > 1;
     match destination {
         Destination::Path(root) if has_several_ranks || root.is_dir() => {
@@ -107,7 +105,7 @@ fn write_chakra(
 }
 
 #[cfg(feature = "parquet")]
-fn write_parquet(plan: &Plan<'_>, destination: &Destination) -> Result<Totals, Failure> {
+fn write_parquet(plan: &Plan<'_>, destination: &Destination) -> Result<Exported, Failure> {
     use super::table::ParquetTable;
 
     let table = plan.options.table;
@@ -130,7 +128,7 @@ fn write_parquet(plan: &Plan<'_>, destination: &Destination) -> Result<Totals, F
 }
 
 #[cfg(not(feature = "parquet"))]
-fn write_parquet(_: &Plan<'_>, _: &Destination) -> Result<Totals, Failure> {
+fn write_parquet(_: &Plan<'_>, _: &Destination) -> Result<Exported, Failure> {
     let error = Error::new(ErrorKind::Unsupported, "this build has no Parquet");
     Err(error.with_remedy("use --format csv, or build with the parquet feature").into())
 }

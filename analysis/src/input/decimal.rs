@@ -1,5 +1,7 @@
 //! Decimal text to integers. Times have up to 19 digits, which an `f64` would round.
 
+use skprof_formats::data::{DeviceTime, Span};
+
 /// 10 to the power of each index.
 pub const POWERS_OF_TEN: [u64; 9] =
     [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
@@ -14,7 +16,8 @@ fn scaled(text: &[u8], scale: i32) -> Option<(u128, bool)> {
 /// The usual case: up to 19 digits, no exponent, and no fraction left over.
 #[inline]
 fn plain(text: &[u8], scale: i32) -> Option<u128> {
-    let (mut value, mut point) = (0u64, None);
+    let mut value = 0u64;
+    let mut point = None;
     for (at, &byte) in text.iter().enumerate() {
         match byte {
             b'0'..=b'9' => value = value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
@@ -40,7 +43,8 @@ fn general(text: &[u8], scale: i32) -> Option<(u128, bool)> {
         return None;
     }
     let mut places = i32::try_from(whole.len()).ok()?.checked_add(i32::from(exponent) + scale)?;
-    let (mut value, mut exact) = (0u128, true);
+    let mut value = 0u128;
+    let mut exact = true;
     for byte in whole.iter().chain(fraction) {
         let digit = char::from(*byte).to_digit(10)?;
         if places > 0 {
@@ -67,14 +71,14 @@ pub fn picoseconds(microseconds: &[u8]) -> Option<u128> {
 ///
 /// The stock recorder subtracts two rounded times to get a duration. Adding it back first cancels
 /// the start's error, where rounding the duration alone would keep both errors.
-pub fn span_ns(start_ps: u128, duration_ps: u128) -> Option<(u64, u64)> {
+pub fn span(start_ps: u128, duration_ps: u128) -> Option<Span> {
     // A 128-bit division is slow, and 213 days of picoseconds fit in 64 bits.
     let round = |ps: u128| match u64::try_from(ps.checked_add(500)?) {
         Ok(ps) => Some(ps / 1000),
         Err(_) => u64::try_from((ps + 500) / 1000).ok(),
     };
     let end_ns = round(start_ps.checked_add(duration_ps)?).filter(|&ns| ns <= LATEST_NS)?;
-    Some((round(start_ps)?, end_ns))
+    Some(Span { start: DeviceTime::from_ns(round(start_ps)?), end: DeviceTime::from_ns(end_ns) })
 }
 
 /// The latest time that a file may hold, so that the difference of any two fits an `i64`.
@@ -85,7 +89,8 @@ mod tests {
     use super::*;
 
     fn span(start: &str, duration: &str) -> Option<(u64, u64)> {
-        span_ns(picoseconds(start.as_bytes())?, picoseconds(duration.as_bytes())?)
+        let span = super::span(picoseconds(start.as_bytes())?, picoseconds(duration.as_bytes())?)?;
+        Some((span.start.ns(), span.end.ns()))
     }
 
     #[test]

@@ -25,7 +25,8 @@ pub struct Found {
 
 /// Finds the recordings in files and folder trees, reading only the start of each file.
 pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileError> {
-    let (mut candidates, mut warnings) = (Vec::new(), Vec::new());
+    let mut candidates = Vec::new();
+    let mut warnings = Vec::new();
     for path in paths {
         let kind = if path == Path::new("-") {
             None
@@ -133,7 +134,8 @@ fn search(
                 continue;
             }
         };
-        let (folder, expected) = (place.folder().to_owned(), place.recorder_device().is_some());
+        let folder = place.folder().to_owned();
+        let expected = place.recorder_device().is_some();
         match Candidate::recognise(place, false, options) {
             Ok(candidate) => folders.entry(folder).or_default().push(candidate),
             Err(error) if expected => broken.push(error),

@@ -29,7 +29,8 @@ pub use rank::RankLabel;
 
 use skprof_formats::blocks::MemorySource;
 use skprof_formats::data::{
-    Chip, FileError, Gap, GapCause, Names, Record, Recording, RecordingHeader, RecordingKind,
+    Chip, DeviceTime, FileError, Gap, GapCause, Names, Rank, Record, Recording, RecordingHeader,
+    RecordingKind,
 };
 use skprof_formats::{capture, gm};
 
@@ -88,10 +89,10 @@ pub struct Input {
     /// What kind of file it is.
     pub(crate) kind: RecordingKind,
     /// Its number, which no other input found with it has.
-    pub(crate) rank: u32,
+    pub(crate) rank: Rank,
     /// The rank of its process, which with `device` tells it apart whatever was found with it.
     /// The same as `rank` unless the devices of a process share a stated rank.
-    pub(crate) process_rank: u32,
+    pub(crate) process_rank: Rank,
     /// The device's id; 0 if nothing says.
     pub(crate) device: i32,
     pub(crate) label: RankLabel,
@@ -118,7 +119,7 @@ impl Input {
     }
 
     /// Its number, which no other input of its run has: the stated rank, where that will do.
-    pub fn rank(&self) -> u32 {
+    pub fn rank(&self) -> Rank {
         self.rank
     }
 
@@ -127,7 +128,7 @@ impl Input {
         self.device
     }
 
-    fn new(file: Candidate, rank: u32, label: RankLabel, options: &OpenOptions) -> Self {
+    fn new(file: Candidate, rank: Rank, label: RankLabel, options: &OpenOptions) -> Self {
         Self {
             path: file.place.path.clone(),
             kind: file.kind,
@@ -239,7 +240,13 @@ impl Input {
 
     fn lost(&self, fault: &str) -> Recording {
         let mut recording = in_memory(&self.path, self.kind, Vec::new(), Names::default());
-        let gap = Gap { cause: GapCause::Damaged, core: None, from_ns: 0, to_ns: None, lost: None };
+        let gap = Gap {
+            cause: GapCause::Damaged,
+            core: None,
+            from: DeviceTime::ZERO,
+            to: None,
+            lost: None,
+        };
         recording.header.gaps.push(gap);
         recording.header.warnings.push(fault.into());
         recording
@@ -267,7 +274,7 @@ pub(crate) fn in_memory(
         cut: false,
         warnings: Vec::new(),
         records,
-        span_ns: source.span_ns(),
+        span: source.span(),
     };
     Recording { header, source: Box::new(source) }
 }

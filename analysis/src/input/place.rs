@@ -91,7 +91,8 @@ impl Place {
 
     /// The unpacked size that a gzip file's trailer states, modulo 4 GiB.
     pub fn stated_size(&self) -> io::Result<u64> {
-        let (file, mut size) = (File::open(self.on_disk())?, [0; 4]);
+        let file = File::open(self.on_disk())?;
+        let mut size = [0; 4];
         file.read_exact_at(&mut size, file.metadata()?.len().saturating_sub(4))?;
         Ok(u32::from_le_bytes(size).into())
     }

@@ -5,13 +5,15 @@ use std::fmt;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
+use skprof_formats::data::Rank;
+
 use super::candidate::{Candidate, number_after};
 use super::{Input, OpenOptions, natural};
 
 /// A rank as users know it. It displays as `rank 1`, or as `rank 1 (4242, device 3)`.
 #[derive(Clone, Debug)]
 pub struct RankLabel {
-    pub rank: u32,
+    pub rank: Rank,
     /// Where it came from, unless the files state its rank.
     pub origin: Option<String>,
 }
@@ -40,19 +42,13 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     let by_device = distinct(files.iter().map(|file| file.device));
     files.sort_by(|a, b| {
         let key = |file: &Candidate| (stated(file), file.device.filter(|_| by_device));
-        let (a_path, b_path) = (a.place.path.to_string_lossy(), b.place.path.to_string_lossy());
-        key(a).cmp(&key(b)).then(natural::order(&a_path, &b_path)).then(a.device.cmp(&b.device))
+        let by_path =
+            natural::order(&a.place.path.to_string_lossy(), &b.place.path.to_string_lossy());
+        key(a).cmp(&key(b)).then(by_path).then(a.device.cmp(&b.device))
     });
     let keep = distinct(files.iter().filter_map(stated));
-    let taken: HashSet<u32> = files.iter().filter_map(stated).filter(|_| keep).collect();
-    let mut lowest_free = 0;
-    let mut take_free = || {
-        while taken.contains(&lowest_free) {
-            lowest_free += 1;
-        }
-        lowest_free += 1;
-        lowest_free - 1
-    };
+    let taken: HashSet<Rank> = files.iter().filter_map(stated).filter(|_| keep).collect();
+    let mut free = (0..).map(Rank).filter(|rank| !taken.contains(rank));
     let origins = origins(&files);
     let are_devices = files.iter().all(|file| stated(file).is_some())
         && distinct(files.iter().map(|file| (stated(file), file.device.unwrap_or(0))));
@@ -60,7 +56,7 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
         .map(|(mut file, origin)| {
             let own = stated(&file).filter(|_| keep);
-            let rank = own.unwrap_or_else(&mut take_free);
+            let rank = own.or_else(|| free.next()).expect("there are more numbers than files");
             let is_origin_needed = own.is_none() && !origin.is_empty();
             let label = RankLabel { rank, origin: is_origin_needed.then_some(origin) };
             let process_rank = stated(&file).filter(|_| are_devices).unwrap_or(rank);
@@ -73,8 +69,8 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
     inputs
 }
 
-fn stated(file: &Candidate) -> Option<u32> {
-    file.process.rank.or_else(|| number_after("rank", &file.place.path.to_string_lossy()))
+fn stated(file: &Candidate) -> Option<Rank> {
+    file.process.rank.or_else(|| number_after("rank", &file.place.path.to_string_lossy()).map(Rank))
 }
 
 fn distinct<T: Eq + Hash>(mut items: impl Iterator<Item = T>) -> bool {

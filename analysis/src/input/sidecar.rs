@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use skprof_formats::data::{ALL_TIME, FileError, Gap, GapCause, Recording};
+use skprof_formats::data::{ALL_TIME, DeviceTime, FileError, Gap, GapCause, Recording};
 use skprof_formats::meta::{self, DeviceMeta, Meta};
 
 use super::content::{GZIP_ALLOWANCE, Reading};
@@ -22,7 +22,8 @@ pub fn read(path: &Path) -> Result<Meta, FileError> {
     if path.extension().is_none_or(|extension| extension != "gz") {
         return Meta::read(path);
     }
-    let (content, mut bytes) = (Place::file(path.into()).content(GZIP_ALLOWANCE)?, Vec::new());
+    let content = Place::file(path.into()).content(GZIP_ALLOWANCE)?;
+    let mut bytes = Vec::new();
     content.take(512 << 20).read_to_end(&mut bytes).reading(path)?;
     Meta::parse(path, &bytes)
 }
@@ -31,25 +32,24 @@ pub fn read(path: &Path) -> Result<Meta, FileError> {
 pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileError> {
     trace.header.device = device.info.clone();
     let Some(tally) = &device.recorded else { return Ok(()) };
-    let mut last_end_ns = [0; 256];
+    let mut last_ends = [DeviceTime::ZERO; 256];
     if !tally.loss.full_slots.is_empty() {
         trace.source.scan(ALL_TIME, &mut |batch| {
             for record in batch.records {
-                last_end_ns[usize::from(record.core)] = record.end_ns;
+                last_ends[record.core.index()] = record.end;
             }
             ControlFlow::Continue(())
         })?;
     }
     for &core in &tally.loss.full_slots {
-        let from_ns = last_end_ns.get(usize::from(core)).copied().unwrap_or(0);
-        let (cause, core) = (GapCause::SlotFull, Some(core));
-        trace.header.gaps.push(Gap { cause, core, from_ns, to_ns: None, lost: None });
+        let from = last_ends.get(core.index()).copied().unwrap_or_default();
+        let gap = Gap { cause: GapCause::SlotFull, core: Some(core), from, to: None, lost: None };
+        trace.header.gaps.push(gap);
     }
     // Only a capture says when the other gaps were, so here they cover no time.
-    let timeless = |cause, lost| Gap { cause, core: None, from_ns: 0, to_ns: Some(0), lost };
     let mut counted = Some(tally.loss.counted_records).filter(|&records| records > 0);
     for &cause in tally.loss.gaps.keys().filter(|&&cause| cause != GapCause::SlotFull) {
-        trace.header.gaps.push(timeless(cause, counted.take()));
+        trace.header.gaps.push(Gap::timeless(cause, counted.take()));
     }
     if trace.records < tally.records && !trace.cut {
         let has = |cause| tally.loss.gaps.contains_key(&cause);
@@ -61,7 +61,7 @@ pub fn annotate(trace: &mut Recording, device: &DeviceMeta) -> Result<(), FileEr
             trace
                 .header
                 .gaps
-                .push(timeless(GapCause::Damaged, Some(tally.records - trace.records)));
+                .push(Gap::timeless(GapCause::Damaged, Some(tally.records - trace.records)));
             ""
         } else {
             ""

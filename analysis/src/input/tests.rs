@@ -3,6 +3,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use skprof_formats::data::CoreId;
 use skprof_formats::simulated as testing;
 use skprof_sim::Workload;
 use tempfile::TempDir;
@@ -126,7 +127,7 @@ fn ranks_are_stated_or_follow_devices_or_paths() {
 fn two_runs_in_one_tree_are_pointed_out() {
     let root = tree(&[("first/c", &capture(3)), ("second/c", &capture(3))]);
     let found = find(root.path()).unwrap();
-    assert_eq!(found.inputs.iter().map(|input| input.rank).collect::<Vec<_>>(), [0, 1]);
+    assert_eq!(found.inputs.iter().map(|input| input.rank.0).collect::<Vec<_>>(), [0, 1]);
     assert!(found.warnings[0].message.contains("the same rank and device"));
 }
 
@@ -153,9 +154,14 @@ fn a_trace_learns_its_losses_from_the_metadata() {
         "core_size":65536,"recorded":{"records":1,"loss":{"gaps":{"slot_full":1},"full_slots":[0]}}}]}"#;
     let root = tree(&[("sk_prof_device_0.json", TRACE), ("sk_meta.json", meta)]);
     let recording = find(root.path()).unwrap().inputs[0].open().unwrap();
-    let gap =
-        Gap { cause: GapCause::SlotFull, core: Some(0), from_ns: 3000, to_ns: None, lost: None };
-    assert_eq!((recording.header.gaps, recording.header.process.rank), (vec![gap], Some(6)));
+    let gap = Gap {
+        cause: GapCause::SlotFull,
+        core: Some(CoreId(0)),
+        from: DeviceTime::from_ns(3000),
+        to: None,
+        lost: None,
+    };
+    assert_eq!((recording.header.gaps, recording.header.process.rank), (vec![gap], Some(Rank(6))));
 }
 
 #[test]

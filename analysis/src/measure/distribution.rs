@@ -8,8 +8,8 @@ const PRECISION_BITS: u32 = 9;
 /// exact up to a number of *different* values, and within 0.1% after that.
 #[derive(Clone, Debug)]
 pub struct Distribution {
-    /// Values in ascending order, each with its count.
-    bins: Vec<(u64, u64)>,
+    /// In ascending order.
+    bins: Vec<Bin>,
     count: u64,
     total_ns: u64,
     min_ns: u64,
@@ -18,12 +18,20 @@ pub struct Distribution {
     rounded: bool,
 }
 
+/// A value, and how often it occurs.
+#[derive(Clone, Copy, Debug)]
+struct Bin {
+    ns: u64,
+    count: u64,
+}
+
 impl Default for Distribution {
     fn default() -> Self {
         Self::exact_up_to(4096)
     }
 }
 
+/// The middle of a time's bin: its leading bits, then a one, then zeros.
 fn round(ns: u64) -> u64 {
     match (u64::BITS - ns.leading_zeros()).checked_sub(PRECISION_BITS + 2) {
         Some(half) => (ns >> half | 1) << half,
@@ -48,15 +56,23 @@ pub(super) fn search<T, K: Ord + Copy>(
 impl Distribution {
     /// An empty one that begins to round when it holds more than this many different values.
     pub fn exact_up_to(exact_values: u32) -> Self {
-        let (count, total_ns, min_ns, max_ns) = (0, 0, u64::MAX, 0);
-        Self { bins: Vec::new(), count, total_ns, min_ns, max_ns, exact_values, rounded: false }
+        Self {
+            bins: Vec::new(),
+            count: 0,
+            total_ns: 0,
+            min_ns: u64::MAX,
+            max_ns: 0,
+            exact_values,
+            rounded: false,
+        }
     }
 
     /// Adds a time.
     pub fn add(&mut self, ns: u64) {
         self.count += 1;
         self.total_ns = self.total_ns.saturating_add(ns);
-        (self.min_ns, self.max_ns) = (self.min_ns.min(ns), self.max_ns.max(ns));
+        self.min_ns = self.min_ns.min(ns);
+        self.max_ns = self.max_ns.max(ns);
         self.insert(ns, 1);
     }
 
@@ -64,23 +80,26 @@ impl Distribution {
     pub fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.total_ns = self.total_ns.saturating_add(other.total_ns);
-        (self.min_ns, self.max_ns) = (self.min_ns.min(other.min_ns), self.max_ns.max(other.max_ns));
+        self.min_ns = self.min_ns.min(other.min_ns);
+        self.max_ns = self.max_ns.max(other.max_ns);
         if other.rounded && !self.rounded {
             self.start_rounding();
         }
-        other.bins.iter().for_each(|&(ns, count)| self.insert(ns, count));
+        for bin in &other.bins {
+            self.insert(bin.ns, bin.count);
+        }
     }
 
     fn insert(&mut self, ns: u64, count: u64) {
         let ns = if self.rounded { round(ns) } else { ns };
-        match search(&self.bins, ns, |bin| bin.0) {
-            Ok(at) => self.bins[at].1 += count,
+        match search(&self.bins, ns, |bin| bin.ns) {
+            Ok(at) => self.bins[at].count += count,
             Err(at) => {
                 // Thousands of these are kept, so doubling would waste too much.
                 if self.bins.len() == self.bins.capacity() {
                     self.bins.reserve_exact(2 + self.bins.len() / 2);
                 }
-                self.bins.insert(at, (ns, count));
+                self.bins.insert(at, Bin { ns, count });
                 if !self.rounded && self.bins.len() > self.exact_values as usize {
                     self.start_rounding();
                 }
@@ -90,10 +109,14 @@ impl Distribution {
 
     fn start_rounding(&mut self) {
         self.rounded = true;
-        self.bins.iter_mut().for_each(|bin| bin.0 = round(bin.0));
+        for bin in &mut self.bins {
+            bin.ns = round(bin.ns);
+        }
         self.bins.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            kept.1 += if same { next.1 } else { 0 };
+            let same = next.ns == kept.ns;
+            if same {
+                kept.count += next.count;
+            }
             same
         });
         self.bins.shrink_to_fit();
@@ -126,7 +149,7 @@ impl Distribution {
 
     /// The different values in ascending order, each with its count.
     pub fn values(&self) -> impl Iterator<Item = (u64, u64)> + Clone {
-        self.bins.iter().map(|&(ns, count)| (ns.clamp(self.min_ns, self.max_ns), count))
+        self.bins.iter().map(|bin| (bin.ns.clamp(self.min_ns, self.max_ns), bin.count))
     }
 
     /// The value at position (n-1)q, by linear interpolation; `None` if it is empty.
@@ -151,7 +174,8 @@ impl Distribution {
 
 fn interpolate(sorted: impl Iterator<Item = (f64, u64)>, count: u64, q: f64) -> Option<f64> {
     let position = count.checked_sub(1)? as f64 * q;
-    let (mut seen, mut below) = (0, None);
+    let mut seen = 0;
+    let mut below = None;
     for (value, times) in sorted {
         seen += times;
         if seen > position as u64 {
@@ -174,7 +198,9 @@ mod tests {
     fn percentiles_interpolate() {
         let mut times = Distribution::default();
         assert_eq!((times.quantile(0.5), times.min_ns()), (None, None));
-        [40, 10, 20, 20, 110].into_iter().for_each(|ns| times.add(ns));
+        for ns in [40, 10, 20, 20, 110] {
+            times.add(ns);
+        }
         assert_eq!(
             [0.0, 0.5, 0.625, 1.0].map(|q| times.quantile(q)),
             [10.0, 20.0, 30.0, 110.0].map(Some)

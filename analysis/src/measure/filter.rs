@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use skprof_formats::data::{ALL_TIME, RecordingHeader};
+use skprof_formats::data::{ALL_TIME, DeviceTime, Rank, RecordingHeader, ScopeId, SuperkernelKey};
 
-use super::launch_id::zero_ns;
+use super::launch_id::zero;
 use super::{Family, Launch};
 
 /// Conditions that must all hold. An empty list allows everything; any item of a list will do.
@@ -14,11 +14,11 @@ pub struct Filter {
     /// Devices, by user id.
     pub devices: Vec<RangeInclusive<u32>>,
     /// Ranks.
-    pub ranks: Vec<RangeInclusive<u32>>,
+    pub ranks: Vec<RangeInclusive<Rank>>,
     /// Model ids; `48` also means `48_1`.
     pub models: Vec<String>,
     /// Superkernels, by scope id.
-    pub superkernels: Vec<RangeInclusive<u32>>,
+    pub superkernels: Vec<RangeInclusive<ScopeId>>,
     /// Families, by id or whole name.
     pub families: Vec<String>,
     /// Parts of the name of a superkernel, its family or one of its nodes, in any case.
@@ -31,13 +31,13 @@ pub struct Filter {
     pub time_ns: Option<RangeInclusive<u64>>,
 }
 
-fn allows(ranges: &[RangeInclusive<u32>], value: Option<u32>) -> bool {
+fn allows<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: Option<T>) -> bool {
     ranges.is_empty() || value.is_some_and(|value| ranges.iter().any(|it| it.contains(&value)))
 }
 
 impl Filter {
     /// Whether the recording of this rank and device is wanted, and so worth opening.
-    pub(crate) fn keeps_recording(&self, rank: u32, device: i32) -> bool {
+    pub(crate) fn keeps_recording(&self, rank: Rank, device: i32) -> bool {
         allows(&self.devices, device.try_into().ok()) && allows(&self.ranks, Some(rank))
     }
 
@@ -57,32 +57,31 @@ impl Filter {
 
     /// The filter as it applies to one scan of one recording.
     pub(crate) fn select<'a>(&'a self, recording: &'a RecordingHeader) -> Selection<'a> {
-        let zero_ns = zero_ns(recording);
-        let starts_ns = self.time_ns.as_ref().map_or(ALL_TIME, |time| {
-            zero_ns.saturating_add(*time.start())..=zero_ns.saturating_add(*time.end())
+        let zero = zero(recording);
+        let starts = self.time_ns.as_ref().map_or(ALL_TIME, |time| {
+            zero.saturating_add(*time.start())..=zero.saturating_add(*time.end())
         });
-        Selection { filter: self, recording, starts_ns, verdicts: Vec::new() }
+        Selection { filter: self, recording, starts, verdicts: Vec::new() }
     }
 
-    fn keeps_superkernel(&self, recording: &RecordingHeader, model: u16, sk_id: u32) -> bool {
+    fn keeps_superkernel(&self, recording: &RecordingHeader, key: SuperkernelKey) -> bool {
         let names = &recording.names;
-        let label = names.model_label(model);
+        let label = names.model_label(key.model);
         let is_model = |wanted: &String| {
             label.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
         };
         let has_name = || {
-            let nodes = names.superkernel(model, sk_id).into_iter().flat_map(|it| &it.nodes);
-            let own =
-                [&*names.superkernel_label(model, sk_id), &Family::of(names, model, sk_id).name()]
-                    .map(str::to_lowercase);
+            let nodes = names.superkernel(key).into_iter().flat_map(|it| &it.nodes);
+            let own = [&*names.superkernel_label(key), &Family::of(names, key).name()]
+                .map(str::to_lowercase);
             let mut all = own.into_iter().chain(nodes.map(|node| node.name.to_lowercase()));
             all.any(|name| self.names.iter().any(|part| name.contains(&part.to_lowercase())))
         };
         let is_family = || {
-            let family = Family::of(names, model, sk_id);
+            let family = Family::of(names, key);
             [family.id(), family.name()].iter().any(|it| self.families.contains(it))
         };
-        allows(&self.superkernels, Some(sk_id))
+        allows(&self.superkernels, Some(key.sk_id))
             && (self.families.is_empty() || is_family())
             && (self.models.is_empty() || self.models.iter().any(is_model))
             && (self.names.is_empty() || has_name())
@@ -93,14 +92,14 @@ impl Filter {
 pub struct Selection<'a> {
     filter: &'a Filter,
     recording: &'a RecordingHeader,
-    starts_ns: RangeInclusive<u64>,
+    starts: RangeInclusive<DeviceTime>,
     verdicts: Vec<Option<bool>>,
 }
 
 impl Selection<'_> {
     /// Whether a launch is wanted.
     pub fn keeps(&mut self, launch: &Launch<'_>) -> bool {
-        self.starts_ns.contains(&launch.start_ns)
+        self.starts.contains(&launch.start)
             && allows(&self.filter.steps, Some(launch.step))
             && allows(&self.filter.windows, Some(launch.window))
             && self.keeps_superkernel(launch)
@@ -108,17 +107,16 @@ impl Selection<'_> {
 
     /// Whether a launch's superkernel is wanted, at whatever time.
     pub fn keeps_superkernel(&mut self, launch: &Launch<'_>) -> bool {
-        if self.verdicts.len() <= launch.key {
-            self.verdicts.resize(launch.key + 1, None);
+        if self.verdicts.len() <= launch.ordinal {
+            self.verdicts.resize(launch.ordinal + 1, None);
         }
-        *self.verdicts[launch.key].get_or_insert_with(|| {
-            self.filter.keeps_superkernel(self.recording, launch.model, launch.sk_id)
-        })
+        *self.verdicts[launch.ordinal]
+            .get_or_insert_with(|| self.filter.keeps_superkernel(self.recording, launch.key()))
     }
 
     /// Whether neither this launch nor any later one is wanted.
     pub fn is_over(&self, launch: &Launch<'_>) -> bool {
         let last_window = self.filter.windows.iter().map(|range| *range.end()).max();
-        launch.start_ns > *self.starts_ns.end() || last_window.is_some_and(|it| launch.window > it)
+        launch.start > *self.starts.end() || last_window.is_some_and(|it| launch.window > it)
     }
 }

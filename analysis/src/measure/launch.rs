@@ -1,26 +1,41 @@
 //! One execution of a superkernel, and its nodes.
 
-use rustc_hash::FxHashMap;
+use std::hint::select_unpredictable;
 
-use skprof_formats::data::{CoreKind, Record};
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{
+    CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Record, ScopeId, Span, SuperkernelKey,
+};
 
 /// The core kinds, in the order of every array that is indexed by kind.
 pub const KINDS: [CoreKind; 2] = [CoreKind::Cube, CoreKind::Vector];
+
+/// The larger count of blocks on each kind of core.
+pub fn most_blocks(ours: [u8; 2], theirs: [u8; 2]) -> [u8; 2] {
+    KINDS.map(|kind| ours[kind as usize].max(theirs[kind as usize]))
+}
+
+fn other_kind(kind: CoreKind) -> CoreKind {
+    match kind {
+        CoreKind::Cube => CoreKind::Vector,
+        CoreKind::Vector => CoreKind::Cube,
+    }
+}
 
 /// One execution of a superkernel, or what was recorded of it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Launch<'a> {
-    /// A small number for `(model, sk_id)`, to index tables with. It holds for one scan.
-    pub(crate) key: usize,
+    /// A small number for its superkernel, to index tables with. It holds for one scan.
+    pub(crate) ordinal: usize,
     /// The model's index, as in its records.
-    pub model: u16,
+    pub model: ModelIndex,
     /// The superkernel's scope id.
-    pub sk_id: u32,
+    pub sk_id: ScopeId,
     /// The earliest start of its records.
-    pub start_ns: u64,
+    pub start: DeviceTime,
     /// The latest end of its superkernel records; if it is partial, of all its records.
-    pub end_ns: u64,
+    pub end: DeviceTime,
     /// Every block is there and no gap cuts it.
     pub complete: bool,
     /// The step of its model, from 1.
@@ -37,20 +52,20 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Whether it is known which cores ran it. Of the profiler's tasks it is not.
-    pub(crate) fn has_cores(&self) -> bool {
-        !self.records.is_empty()
+    /// Its superkernel.
+    pub fn key(&self) -> SuperkernelKey {
+        SuperkernelKey { model: self.model, sk_id: self.sk_id }
     }
 
     /// The launch time.
     pub fn duration_ns(&self) -> u64 {
-        self.end_ns - self.start_ns
+        self.end - self.start
     }
 
     /// The wait that no node follows.
     pub fn tail_ns(&self) -> u64 {
-        let covered = self.nodes.iter().map(|node| node.end_ns).max();
-        covered.map_or(0, |end_ns| self.end_ns.saturating_sub(end_ns))
+        let covered = self.nodes.iter().map(|node| node.end).max();
+        covered.map_or(0, |end| self.end.since(end))
     }
 }
 
@@ -58,47 +73,40 @@ impl Launch<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeSpan {
     /// The node's id.
-    pub id: u32,
+    pub id: NodeId,
     /// Its earliest start on either kind of core.
-    pub start_ns: u64,
+    pub start: DeviceTime,
     /// Its latest end on either kind of core.
-    pub end_ns: u64,
+    pub end: DeviceTime,
     /// The time just before it that no node covers.
     pub wait_ns: u64,
-    sides: [Envelope; 2],
+    /// Its blocks on each kind of core.
+    sides: [Option<Envelope>; 2],
 }
 
 impl NodeSpan {
     /// The operator of one of the profiler's tasks. Its kind of core is known, and no core.
-    pub(super) fn of_task(kind: CoreKind, start_ns: u64, end_ns: u64) -> Self {
-        let duration_ns = end_ns - start_ns;
-        let mut sides = [Envelope::EMPTY; 2];
-        sides[kind as usize] = Envelope {
-            start_ns,
-            end_ns,
-            busy_ns: duration_ns,
-            longest_ns: duration_ns,
-            records: 1,
-            blocks: 1,
-            ..Envelope::EMPTY
-        };
-        Self { id: 0, start_ns, end_ns, wait_ns: 0, sides }
+    pub(super) fn of_task(kind: CoreKind, start: DeviceTime, end: DeviceTime) -> Self {
+        let mut node = Self { id: NodeId(0), start, end, wait_ns: 0, sides: [None; 2] };
+        node.sides[kind as usize] = Some(Envelope::of_block(Span { start, end }, 1, None));
+        node
     }
 
     /// The node time.
     pub fn duration_ns(&self) -> u64 {
-        self.end_ns - self.start_ns
+        self.end - self.start
     }
 
     /// How much sooner it would end if the last block on a kind kept up with the last but one.
     pub(crate) fn lag_ns(&self, kind: CoreKind) -> u64 {
-        let (side, other) = (&self.sides[kind as usize], &self.sides[1 - kind as usize]);
-        if side.records < 2 { 0 } else { self.end_ns - side.runner_up_ns.max(other.end_ns) }
+        let Some(runner_up) = self.on(kind).and_then(|side| side.runner_up) else { return 0 };
+        let other_end = self.on(other_kind(kind)).map_or(runner_up, |side| side.end);
+        self.end - runner_up.max(other_end)
     }
 
     /// What it did on one kind of core, if it ran there.
     pub(crate) fn on(&self, kind: CoreKind) -> Option<&Envelope> {
-        Some(&self.sides[kind as usize]).filter(|side| side.records > 0)
+        self.sides[kind as usize].as_ref()
     }
 }
 
@@ -106,11 +114,11 @@ impl NodeSpan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Envelope {
     /// The earliest start.
-    pub start_ns: u64,
+    pub start: DeviceTime,
     /// The latest end.
-    pub end_ns: u64,
-    /// The latest end of the other blocks; 0 if there are none.
-    pub runner_up_ns: u64,
+    pub end: DeviceTime,
+    /// The latest end of the other blocks, if there are any.
+    runner_up: Option<DeviceTime>,
     /// The sum of the blocks' times.
     pub busy_ns: u64,
     /// The longest block's time.
@@ -119,21 +127,28 @@ pub struct Envelope {
     pub records: u32,
     /// The blocks that there should be.
     pub blocks: u8,
-    /// The core that ends last; of several, the lowest.
-    pub straggler: u16,
+    /// The core that ends last; of several, the lowest. A task of the profiler has none.
+    straggler: Option<CoreId>,
 }
 
 impl Envelope {
-    const EMPTY: Self = Self {
-        start_ns: u64::MAX,
-        end_ns: 0,
-        runner_up_ns: 0,
-        busy_ns: 0,
-        longest_ns: 0,
-        records: 0,
-        blocks: 0,
-        straggler: u16::MAX,
-    };
+    fn of_block(span: Span, blocks: u8, core: Option<CoreId>) -> Self {
+        Self {
+            start: span.start,
+            end: span.end,
+            runner_up: None,
+            busy_ns: span.duration_ns(),
+            longest_ns: span.duration_ns(),
+            records: 1,
+            blocks,
+            straggler: core,
+        }
+    }
+
+    /// The core that ends last, if cores are known.
+    pub fn straggler(&self) -> Option<CoreId> {
+        self.straggler
+    }
 
     /// The longest block's time over the mean.
     pub fn imbalance(&self) -> f64 {
@@ -144,12 +159,15 @@ impl Envelope {
     }
 
     fn add(&mut self, record: &Record) {
-        self.runner_up_ns = self.runner_up_ns.max(self.end_ns.min(record.end_ns));
-        // One wide comparison, since a branch on which block ends last cannot be predicted.
-        let rank = |end_ns: u64, core: u16| u128::from(end_ns) << 16 | u128::from(!core);
-        let last = rank(self.end_ns, self.straggler).max(rank(record.end_ns, record.core));
-        (self.end_ns, self.straggler) = ((last >> 16) as u64, !(last as u16));
-        self.start_ns = self.start_ns.min(record.start_ns);
+        let earlier_end = self.end.min(record.end);
+        self.runner_up = Some(self.runner_up.map_or(earlier_end, |it| it.max(earlier_end)));
+        let last_core = self.straggler.unwrap_or(record.core);
+        let is_last =
+            (record.end > self.end) | (record.end == self.end) & (record.core < last_core);
+        // Which block ends last is chance, so a branch on it would often be mispredicted.
+        self.straggler = Some(select_unpredictable(is_last, record.core, last_core));
+        self.end = self.end.max(record.end);
+        self.start = self.start.min(record.start);
         self.busy_ns = self.busy_ns.saturating_add(record.duration_ns());
         self.longest_ns = self.longest_ns.max(record.duration_ns());
         self.records += 1;
@@ -161,45 +179,73 @@ impl Envelope {
 #[derive(Default)]
 pub(super) struct NodeFolder {
     nodes: Vec<NodeSpan>,
-    /// For each small node id, one more than its place in `nodes`, or 0.
-    places: Vec<u32>,
-    large_places: FxHashMap<u32, u32>,
+    places: Places,
 }
 
 impl NodeFolder {
-    const SMALL_IDS: usize = 4096;
-
-    /// The nodes of a launch that starts at `start_ns`, in order of start.
-    pub fn fold(&mut self, start_ns: u64, records: &[Record]) -> &[NodeSpan] {
-        self.places.resize(Self::SMALL_IDS, 0);
+    /// The nodes of a launch that begins at `start`, in order of start.
+    pub fn fold(&mut self, start: DeviceTime, records: &[Record]) -> &[NodeSpan] {
         self.nodes.clear();
         for record in records.iter().filter(|record| !record.is_superkernel()) {
-            let place = match self.places.get_mut(record.node_id as usize) {
-                Some(place) => place,
-                None => self.large_places.entry(record.node_id).or_default(),
-            };
-            if *place == 0 {
-                let (id, sides) = (record.node_id, [Envelope::EMPTY; 2]);
-                self.nodes.push(NodeSpan { id, start_ns: 0, end_ns: 0, wait_ns: 0, sides });
-                *place = self.nodes.len() as u32;
-            }
-            self.nodes[*place as usize - 1].sides[record.kind as usize].add(record);
+            self.add(record);
         }
         for node in &mut self.nodes {
-            match self.places.get_mut(node.id as usize) {
-                Some(place) => *place = 0,
-                None => drop(self.large_places.remove(&node.id)),
+            self.places.forget(node.id);
+            for side in node.sides.iter().flatten() {
+                node.start = node.start.min(side.start);
+                node.end = node.end.max(side.end);
             }
-            let [cube, vector] = &node.sides;
-            node.start_ns = cube.start_ns.min(vector.start_ns);
-            node.end_ns = cube.end_ns.max(vector.end_ns);
         }
-        self.nodes.sort_unstable_by_key(|node| (node.start_ns, node.id));
-        let mut covered_ns = start_ns;
+        self.nodes.sort_unstable_by_key(|node| (node.start, node.id));
+        let mut covered = start;
         for node in &mut self.nodes {
-            node.wait_ns = node.start_ns.saturating_sub(covered_ns);
-            covered_ns = covered_ns.max(node.end_ns);
+            node.wait_ns = node.start.since(covered);
+            covered = covered.max(node.end);
         }
         &self.nodes
+    }
+
+    #[inline]
+    fn add(&mut self, record: &Record) {
+        let place = *self.places.of(record.node_id).get_or_insert_with(|| {
+            let &Record { node_id: id, start, end, .. } = record;
+            self.nodes.push(NodeSpan { id, start, end, wait_ns: 0, sides: [None; 2] });
+            self.nodes.len() as u32 - 1
+        });
+        match &mut self.nodes[place as usize].sides[record.kind as usize] {
+            Some(side) => side.add(record),
+            none => {
+                *none = Some(Envelope::of_block(record.span(), record.blocks, Some(record.core)))
+            }
+        }
+    }
+}
+
+/// Where each node is in the list of the launch at hand. Real ids are small, and index a table.
+struct Places {
+    small: Vec<Option<u32>>,
+    large: FxHashMap<NodeId, Option<u32>>,
+}
+
+impl Default for Places {
+    fn default() -> Self {
+        Self { small: vec![None; 4096], large: FxHashMap::default() }
+    }
+}
+
+impl Places {
+    #[inline]
+    fn of(&mut self, id: NodeId) -> &mut Option<u32> {
+        match self.small.get_mut(id.0 as usize) {
+            Some(place) => place,
+            None => self.large.entry(id).or_default(),
+        }
+    }
+
+    fn forget(&mut self, id: NodeId) {
+        match self.small.get_mut(id.0 as usize) {
+            Some(place) => *place = None,
+            None => drop(self.large.remove(&id)),
+        }
     }
 }

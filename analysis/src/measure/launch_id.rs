@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
-use skprof_formats::data::RecordingHeader;
+use skprof_formats::data::{DeviceTime, Rank, RecordingHeader, ScopeId};
 
 use super::Launch;
 use crate::{Error, ErrorKind};
@@ -13,51 +13,51 @@ use crate::{Error, ErrorKind};
 /// nanoseconds from the recording's. No filter changes it, and it says where to seek.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LaunchId {
-    rank: u32,
+    rank: Rank,
     offset_ns: u64,
-    sk_id: u32,
+    sk_id: ScopeId,
 }
 
 /// The instant that launch ids and the time filter count from.
-pub fn zero_ns(recording: &RecordingHeader) -> u64 {
-    recording.span_ns.map_or(0, |(from_ns, _)| from_ns)
+pub fn zero(recording: &RecordingHeader) -> DeviceTime {
+    recording.span.unwrap_or_default().start
 }
 
 /// The number that tells a recording from the others that are read with it.
-pub fn rank(recording: &RecordingHeader) -> u32 {
-    recording.process.rank.unwrap_or(0)
+pub fn rank(recording: &RecordingHeader) -> Rank {
+    recording.process.rank.unwrap_or_default()
 }
 
 impl LaunchId {
     /// The rank that ran it.
-    pub fn rank(&self) -> u32 {
+    pub fn rank(&self) -> Rank {
         self.rank
     }
 
     /// Its superkernel's scope id.
-    pub fn sk_id(&self) -> u32 {
+    pub fn sk_id(&self) -> ScopeId {
         self.sk_id
     }
 
     /// The id of a launch of `recording`.
     pub(crate) fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
-        Self::at(recording, launch.sk_id, launch.start_ns)
+        Self::at(recording, launch.sk_id, launch.start)
     }
 
-    /// The id of the launch of `sk_id` that starts at `start_ns` on the device's counter.
-    pub(crate) fn at(recording: &RecordingHeader, sk_id: u32, start_ns: u64) -> Self {
-        let offset_ns = start_ns.saturating_sub(zero_ns(recording));
+    /// The id of the launch of `sk_id` that begins at `start`.
+    pub(crate) fn at(recording: &RecordingHeader, sk_id: ScopeId, start: DeviceTime) -> Self {
+        let offset_ns = start.since(zero(recording));
         Self { rank: rank(recording), offset_ns, sk_id }
     }
 
     /// Its start on the device's counter, or `None` if it belongs to another recording.
-    pub(crate) fn start_ns(&self, recording: &RecordingHeader) -> Option<u64> {
-        zero_ns(recording).checked_add(self.offset_ns).filter(|_| self.rank == rank(recording))
+    pub(crate) fn start(&self, recording: &RecordingHeader) -> Option<DeviceTime> {
+        zero(recording).checked_add(self.offset_ns).filter(|_| self.rank == rank(recording))
     }
 
     /// Whether it means this launch of `recording`.
     pub(crate) fn is(&self, recording: &RecordingHeader, launch: &Launch<'_>) -> bool {
-        self.sk_id == launch.sk_id && self.start_ns(recording) == Some(launch.start_ns)
+        self.sk_id == launch.sk_id && self.start(recording) == Some(launch.start)
     }
 }
 
@@ -81,9 +81,9 @@ impl FromStr for LaunchId {
             let (rank, rest) = text.trim().strip_prefix('r')?.split_once(".sk")?;
             let (sk_id, offset) = rest.split_once('@')?;
             Some(Self {
-                rank: rank.parse().ok()?,
+                rank: Rank(rank.parse().ok()?),
                 offset_ns: offset.parse().ok()?,
-                sk_id: sk_id.parse().ok()?,
+                sk_id: ScopeId(sk_id.parse().ok()?),
             })
         };
         parse().ok_or_else(|| {

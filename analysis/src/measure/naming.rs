@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use skprof_formats::data::Names;
+use skprof_formats::data::{Names, SuperkernelKey};
 
 /// Shorter runs of hex digits may be part of a real name.
 const HASH_DIGITS: usize = 16;
@@ -92,18 +92,18 @@ pub struct Family {
 
 impl Family {
     /// The family of a superkernel.
-    pub fn of(names: &Names, model: u16, sk_id: u32) -> Self {
-        let nodes = names.superkernel(model, sk_id).map_or(&[][..], |known| &known.nodes);
+    pub fn of(names: &Names, key: SuperkernelKey) -> Self {
+        let nodes = names.superkernel(key).map_or(&[][..], |known| &known.nodes);
         // Placeholders such as `node_0` would put all unnamed superkernels in one family.
         let is_named =
             |name: &str| !name.is_empty() && !name.strip_prefix("node_").is_some_and(is_number);
         if !nodes.iter().any(|node| is_named(&node.name)) {
-            let name = names.superkernel_label(model, sk_id);
+            let name = names.superkernel_label(key);
             let only =
                 ends(&name).map_or_else(|| operator(&name).into(), |(_, kernels)| from_to(kernels));
             return Self { operators: vec![only] };
         }
-        let name = |id| operator(&names.node_label(model, sk_id, id)).into_owned();
+        let name = |id| operator(&names.node_label(key, id)).into_owned();
         Self { operators: nodes.iter().map(|node| name(node.id)).collect() }
     }
 

@@ -1,52 +1,102 @@
 //! Time in which one node runs on Cube while a different node runs on Vector.
+//!
+//! ```text
+//! Cube     |---- A ----|     |-- C --|
+//! Vector        |---- B ----||-- C --|
+//! overlap       |======|
+//! ```
+//!
+//! C runs on both kinds, but it is one node, and so no overlap. A sweep over the starts and ends
+//! keeps a running total; a node's part of it is the total at its end less that at its start.
+
+use skprof_formats::data::{CoreKind, DeviceTime};
 
 use super::{KINDS, NodeSpan};
+
+/// A launch's overlap.
+#[derive(Clone, Copy)]
+pub struct Overlap<'a> {
+    pub total_ns: u64,
+    /// For each of its nodes, the part that falls within the node's time.
+    pub by_node_ns: &'a [u64],
+}
+
+/// The start or the end of a node.
+#[derive(Clone, Copy)]
+struct Edge {
+    time: DeviceTime,
+    is_end: bool,
+    /// The node's place in its launch.
+    place: u32,
+    /// Its part on this kind of core; `None` for the whole node.
+    kind: Option<CoreKind>,
+}
+
+/// The nodes that are running on one kind of core.
+#[derive(Clone, Copy, Default)]
+struct Running {
+    count: u32,
+    /// The exclusive or of their places, which for a single node is its place.
+    places: u32,
+}
 
 /// Measures launches one after another, with no allocation once it is warm.
 #[derive(Default)]
 pub struct OverlapMeter {
-    /// The time, whether it is an end, the node's place and the core kind.
-    edges: Vec<(u64, bool, u32, u8)>,
-    by_node: Vec<u64>,
+    edges: Vec<Edge>,
+    by_node_ns: Vec<u64>,
 }
 
 impl OverlapMeter {
-    /// A launch's overlap, and for each of its nodes the part that falls within the node's time.
-    pub fn measure(&mut self, nodes: &[NodeSpan]) -> (u64, &[u64]) {
-        self.by_node.clear();
-        self.by_node.resize(nodes.len(), 0);
-        if nodes.windows(2).all(|pair| pair[0].end_ns <= pair[1].start_ns) {
-            return (0, &self.by_node);
+    /// The overlap of a launch's nodes, which are in order of start.
+    pub fn measure(&mut self, nodes: &[NodeSpan]) -> Overlap<'_> {
+        self.by_node_ns.clear();
+        self.by_node_ns.resize(nodes.len(), 0);
+        let take_turns = nodes.windows(2).all(|pair| pair[0].end <= pair[1].start);
+        let total_ns = if take_turns { 0 } else { self.sweep(nodes) };
+        Overlap { total_ns, by_node_ns: &self.by_node_ns }
+    }
+
+    fn sweep(&mut self, nodes: &[NodeSpan]) -> u64 {
+        self.list_edges(nodes);
+        let mut running = [Running::default(); 2];
+        let mut total_ns = 0;
+        let mut now = DeviceTime::ZERO;
+        for edge in &self.edges {
+            let [cube, vector] = running;
+            let is_one_node = cube.count == 1 && vector.count == 1 && cube.places == vector.places;
+            if cube.count > 0 && vector.count > 0 && !is_one_node {
+                total_ns += edge.time - now;
+            }
+            now = edge.time;
+            let node_ns = &mut self.by_node_ns[edge.place as usize];
+            match edge.kind {
+                None if edge.is_end => *node_ns = total_ns - *node_ns,
+                None => *node_ns = total_ns,
+                Some(kind) => {
+                    let side = &mut running[kind as usize];
+                    side.count = if edge.is_end { side.count - 1 } else { side.count + 1 };
+                    side.places ^= edge.place;
+                }
+            }
         }
-        /// The third kind of edge: of a node's whole time.
-        const WHOLE: u8 = 2;
+        total_ns
+    }
+
+    fn list_edges(&mut self, nodes: &[NodeSpan]) {
         self.edges.clear();
         for (place, node) in (0..).zip(nodes) {
-            let sides = KINDS.into_iter().filter_map(|kind| {
-                node.on(kind).map(|side| (side.start_ns, side.end_ns, kind as u8))
-            });
-            for (start_ns, end_ns, kind) in sides.chain([(node.start_ns, node.end_ns, WHOLE)]) {
-                self.edges.extend([(start_ns, false, place, kind), (end_ns, true, place, kind)]);
+            let mut add = |start, end, kind| {
+                self.edges.push(Edge { time: start, is_end: false, place, kind });
+                self.edges.push(Edge { time: end, is_end: true, place, kind });
+            };
+            add(node.start, node.end, None);
+            for kind in KINDS {
+                if let Some(side) = node.on(kind) {
+                    add(side.start, side.end, Some(kind));
+                }
             }
         }
-        self.edges.sort_unstable_by_key(|&(time_ns, is_end, ..)| (time_ns, is_end));
-        // While one node runs on a kind, the exclusive or of the places is that node's.
-        let (mut running, mut places) = ([0u32; 2], [0u32; 2]);
-        let (mut total_ns, mut now_ns) = (0, 0);
-        for &(time_ns, is_end, place, kind) in &self.edges {
-            let alone = running == [1, 1] && places[0] == places[1];
-            if running[0] > 0 && running[1] > 0 && !alone {
-                total_ns += time_ns - now_ns;
-            }
-            now_ns = time_ns;
-            if kind == WHOLE {
-                self.by_node[place as usize] = total_ns - self.by_node[place as usize];
-            } else {
-                let kind = usize::from(kind);
-                running[kind] = if is_end { running[kind] - 1 } else { running[kind] + 1 };
-                places[kind] ^= place;
-            }
-        }
-        (total_ns, &self.by_node)
+        self.edges.sort_unstable_by_key(|edge| (edge.time, edge.is_end));
     }
 }

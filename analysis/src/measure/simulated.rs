@@ -3,7 +3,9 @@
 use proptest::prelude::*;
 use skprof_sim::Workload;
 
-use skprof_formats::data::{CoreKind, Record, RecordFields, Recording, RecordingKind};
+use skprof_formats::data::{
+    CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Record, Recording, RecordingKind, ScopeId,
+};
 use skprof_formats::simulated as testing;
 
 use crate::input::in_memory;
@@ -11,7 +13,9 @@ use crate::input::in_memory;
 /// A capture of these records, with no names, gaps or windows.
 pub fn of_records(records: impl IntoIterator<Item = Record>) -> Recording {
     let mut cores = vec![Vec::new(); 256];
-    records.into_iter().for_each(|record| cores[usize::from(record.core)].push(record));
+    for record in records {
+        cores[record.core.index()].push(record);
+    }
     in_memory("simulated".as_ref(), RecordingKind::Capture, cores, Default::default())
 }
 
@@ -31,15 +35,22 @@ pub fn of(workload: &Workload, steps: u64) -> Recording {
 /// A superkernel record. Cores below 25 are Cube cores.
 pub fn parent(core: u16, (block, blocks): (u8, u8), start_ns: u64, end_ns: u64) -> Record {
     let kind = if core < 25 { CoreKind::Cube } else { CoreKind::Vector };
-    let node_id = Record::SUPERKERNEL;
-    RecordFields { start_ns, end_ns, sk_id: 7, node_id, model: 0, core, block, blocks, kind }
-        .into_record()
+    Record {
+        start: DeviceTime::from_ns(start_ns),
+        end: DeviceTime::from_ns(end_ns),
+        sk_id: ScopeId(7),
+        node_id: NodeId::SUPERKERNEL,
+        model: ModelIndex(0),
+        core: CoreId(core),
+        block,
+        blocks,
+        kind,
+    }
 }
 
 /// A node's record.
 pub fn node(node_id: u32, core: u16, block: (u8, u8), start_ns: u64, end_ns: u64) -> Record {
-    RecordFields { node_id, ..RecordFields::of(parent(core, block, start_ns, end_ns)) }
-        .into_record()
+    Record { node_id: NodeId(node_id), ..parent(core, block, start_ns, end_ns) }
 }
 
 /// Records that no device would write: they collide in every way, at either end of the clock.
@@ -49,17 +60,8 @@ pub fn nonsense() -> impl Strategy<Value = Vec<Record>> {
     (prop::collection::vec(fields, 0..80), clock).prop_map(|(all, (zero_ns, tick_ns))| {
         let ns = |ticks: u64| zero_ns + ticks * tick_ns;
         let record = |(id, core, block, start, length, sk_id): (u32, _, _, u64, u64, _)| {
-            RecordFields {
-                sk_id,
-                ..RecordFields::of(node(
-                    id.wrapping_sub(1),
-                    core,
-                    block,
-                    ns(start),
-                    ns(start + length),
-                ))
-            }
-            .into_record()
+            let record = node(id.wrapping_sub(1), core, block, ns(start), ns(start + length));
+            Record { sk_id: ScopeId(sk_id), ..record }
         };
         all.into_iter().map(record).collect()
     })

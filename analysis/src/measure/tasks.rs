@@ -16,25 +16,27 @@ pub fn scan(
     list: &TaskList,
     mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
-    let (rows, keys) = (&list.table.kernels, &list.keys);
+    let rows = &list.table.kernels;
+    let keys = &list.keys;
     let mut order: Vec<usize> = (0..rows.len()).collect();
-    order.sort_by_key(|&at| (rows[at].start_ns, keys[at], rows[at].end_ns));
+    order.sort_by_key(|&at| (rows[at].start, keys[at], rows[at].end));
 
     let replays = replays(list);
     let outside_replays = order.iter().filter(|&&at| replays[at].is_none());
-    let sequence = outside_replays.map(|&at| (keys[at].model, keys[at].id));
+    let sequence = outside_replays.map(|&at| keys[at]);
     let mut counter = StepCounter::new(&Default::default(), sequence);
     for at in order {
-        let (row, key) = (&rows[at], keys[at]);
-        let operator = [NodeSpan::of_task(row.kind, row.start_ns, row.end_ns)];
+        let row = &rows[at];
+        let key = keys[at];
+        let operator = [NodeSpan::of_task(row.kind, row.start, row.end)];
         visit(&Launch {
-            key: key.id as usize,
+            ordinal: key.sk_id.0 as usize,
             model: key.model,
-            sk_id: key.id,
-            start_ns: row.start_ns,
-            end_ns: row.end_ns,
+            sk_id: key.sk_id,
+            start: row.start,
+            end: row.end,
             complete: true,
-            step: replays[at].unwrap_or_else(|| counter.advance(key.model, key.id, WINDOW)),
+            step: replays[at].unwrap_or_else(|| counter.advance(key, WINDOW)),
             window: WINDOW,
             blocks: [0, 0],
             records: &[],

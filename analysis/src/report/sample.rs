@@ -6,7 +6,9 @@ use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use skprof_formats::data::{FileError, Record, RecordingHeader};
+use skprof_formats::data::{
+    CoreId, FileError, NodeId, Rank, Record, RecordingHeader, ScopeId, SuperkernelKey,
+};
 
 use super::series::Series;
 use crate::measure::{Family, Filter, Launch, LaunchId, LaunchSource};
@@ -22,7 +24,7 @@ const SERIES: usize = 32;
 const COLUMNS: usize = 320;
 
 /// A superkernel's model, id and family: what tells the summary's rows apart.
-type RowKey = (String, u32, String);
+type RowKey = (String, ScopeId, String);
 
 fn key(row: &SuperkernelRow) -> RowKey {
     (row.model.clone(), row.id, row.family.clone())
@@ -34,8 +36,8 @@ pub struct SamplePlan {
     rows: FxHashMap<RowKey, (u64, Option<usize>)>,
     /// Launches that the page names.
     named: FxHashSet<LaunchId>,
-    /// The ranks that get a series, with their own medians by model index and scope id.
-    ranks: FxHashMap<u32, FxHashMap<(u16, u32), u64>>,
+    /// The ranks that get a series, with their own medians.
+    ranks: FxHashMap<Rank, FxHashMap<SuperkernelKey, u64>>,
 }
 
 impl SamplePlan {
@@ -90,7 +92,7 @@ pub(super) struct Drawn {
     /// The nodes that it has, of which `detail` keeps the longest.
     all_nodes: usize,
     /// Core, kind, node (-1 for the superkernel), start and duration.
-    records: Vec<(u16, u8, i64, u64, u64)>,
+    records: Vec<(CoreId, u8, i64, u64, u64)>,
 }
 
 impl Drawn {
@@ -99,18 +101,12 @@ impl Drawn {
         detail.nodes.sort_by_key(|node| Reverse(node.duration_ns.saturating_add(node.wait_ns)));
         detail.nodes.truncate(MOST_NODES);
         detail.nodes.sort_by_key(|node| (node.start_ns, node.id));
-        let kept: FxHashSet<u32> = detail.nodes.iter().map(|node| node.id).collect();
+        let kept: FxHashSet<NodeId> = detail.nodes.iter().map(|node| node.id).collect();
         let records =
             launch.records.iter().filter(|it| it.is_superkernel() || kept.contains(&it.node_id));
         let row = |it: &Record| {
-            let node = if it.is_superkernel() { -1 } else { it.node_id.into() };
-            (
-                it.core,
-                it.kind as u8,
-                node,
-                it.start_ns.saturating_sub(launch.start_ns),
-                it.duration_ns(),
-            )
+            let node = if it.is_superkernel() { -1 } else { it.node_id.0.into() };
+            (it.core, it.kind as u8, node, it.start.since(launch.start), it.duration_ns())
         };
         // A file may repeat a node on a core without end.
         let records = records.take((MOST_NODES + 1) * 256).map(row).collect();
@@ -122,7 +118,7 @@ impl Drawn {
 #[derive(Serialize)]
 pub(super) struct Chart {
     pub model: String,
-    pub id: u32,
+    pub id: ScopeId,
     pub family: String,
     /// The launch nearest to the median.
     typical: Drawn,
@@ -131,11 +127,20 @@ pub(super) struct Chart {
     named: Vec<Drawn>,
     /// On the slowest launch's rank: core, kind, node, mean block time, and that against the mean
     /// of the node's blocks in the same launches.
-    heat: Vec<(u16, u8, u32, u64, f32)>,
+    heat: Vec<(CoreId, u8, NodeId, u64, f32)>,
     #[serde(skip)]
     median_ns: u64,
     #[serde(skip)]
-    sums: BTreeMap<(u8, u16, u32), (u64, f64, f64)>,
+    sums: BTreeMap<(u8, CoreId, NodeId), CellSums>,
+}
+
+/// The blocks of one node on one core.
+#[derive(Default)]
+struct CellSums {
+    blocks: u64,
+    time_ns: f64,
+    /// Of each block's time over the mean of the node's blocks in its launch.
+    against: f64,
 }
 
 impl Chart {
@@ -153,12 +158,12 @@ impl Chart {
         for record in launch.records {
             let node = nodes.iter().find(|node| node.id == record.node_id);
             let Some(side) = node.and_then(|node| node.on(record.kind)) else { continue };
-            let (count, time_ns, against) =
+            let sums =
                 self.sums.entry((record.kind as u8, record.core, record.node_id)).or_default();
             let own_ns = record.duration_ns() as f64;
-            *count += 1;
-            *time_ns += own_ns;
-            *against += match side.busy_ns {
+            sums.blocks += 1;
+            sums.time_ns += own_ns;
+            sums.against += match side.busy_ns {
                 0 => 1.0,
                 busy_ns => ratio(own_ns * f64::from(side.records), busy_ns as f64),
             };
@@ -170,9 +175,9 @@ impl Chart {
     }
 
     fn close(&mut self) {
-        let cell = |((kind, core, node), (count, time_ns, against)): (_, (u64, f64, f64))| {
-            let against = (against / count as f64 * 1e3).round() / 1e3;
-            (core, kind, node, (time_ns / count as f64) as u64, against as f32)
+        let cell = |((kind, core, node), sums): (_, CellSums)| {
+            let against = (sums.against / sums.blocks as f64 * 1e3).round() / 1e3;
+            (core, kind, node, (sums.time_ns / sums.blocks as f64) as u64, against as f32)
         };
         self.heat =
             std::mem::take(&mut self.sums).into_iter().take(MOST_NODES * 256).map(cell).collect();
@@ -207,35 +212,50 @@ impl Samples {
         filter: &Filter,
         plan: &SamplePlan,
     ) -> Result<Self, FileError> {
-        let (mut series, mut charts) = (Series::new(recording, COLUMNS), BTreeMap::new());
-        let (mut selection, names) = (filter.select(recording), &recording.names);
+        let mut series = Series::new(recording, COLUMNS);
+        let mut charts = BTreeMap::new();
+        let mut selection = filter.select(recording);
+        let names = &recording.names;
         let row_key = |launch: &Launch<'_>| -> RowKey {
-            let family = Family::of(names, launch.model, launch.sk_id).id();
+            let family = Family::of(names, launch.key()).id();
             (names.model_label(launch.model).into(), launch.sk_id, family)
         };
-        let (mut by_key, own_medians) = (FxHashMap::default(), plan.ranks.get(&series.rank));
+        let mut by_ordinal = FxHashMap::default();
+        let own_medians = plan.ranks.get(&series.rank);
         let damage = recording.scan_launches(|launch| {
             if !selection.keeps(launch) {
                 return ControlFlow::Continue(());
             }
             let look_up = || plan.rows.get(&row_key(launch)).copied().unwrap_or_default();
-            let (median_ns, place) = *by_key.entry(launch.key).or_insert_with(look_up);
-            if let Some(own_ns) = own_medians.and_then(|it| it.get(&(launch.model, launch.sk_id))) {
+            let (median_ns, place) = *by_ordinal.entry(launch.ordinal).or_insert_with(look_up);
+            if let Some(own_ns) = own_medians.and_then(|it| it.get(&launch.key())) {
                 series.add(recording, launch, *own_ns);
             }
             if let Some(place) = place.filter(|_| launch.complete) {
                 let chart = charts.entry(place).or_insert_with(|| {
                     let (model, id, family) = row_key(launch);
-                    let [typical, slowest] = [(); 2].map(|()| Drawn::of(recording, launch));
-                    let (named, heat, sums) = Default::default();
-                    Chart { model, id, family, typical, slowest, named, heat, median_ns, sums }
+                    Chart {
+                        model,
+                        id,
+                        family,
+                        typical: Drawn::of(recording, launch),
+                        slowest: Drawn::of(recording, launch),
+                        named: Vec::new(),
+                        heat: Vec::new(),
+                        median_ns,
+                        sums: BTreeMap::new(),
+                    }
                 });
                 chart.add(recording, launch, plan);
             }
             ControlFlow::Continue(())
         })?;
-        recording.gaps.iter().chain(&damage).for_each(|gap| series.mark(gap));
-        charts.values_mut().for_each(Chart::close);
+        for gap in recording.gaps.iter().chain(&damage) {
+            series.mark(gap);
+        }
+        for chart in charts.values_mut() {
+            chart.close();
+        }
         let series = own_medians.and(Some(series)).into_iter().collect();
         Ok(Self { series, charts })
     }
@@ -264,12 +284,13 @@ mod tests {
             let time_ns = 100 + 100 * u64::from(rank);
             let mut recording =
                 of_records([0, 1000, 2000].map(|ns| parent(0, (0, 1), ns, ns + time_ns)));
-            recording.header.process.rank = Some(rank);
+            recording.header.process.rank = Some(Rank(rank));
             recording
         };
-        let (request, mut summarizer) = (Request::default(), Summarizer::default());
+        let request = Request::default();
+        let mut summarizer = Summarizer::default();
         for number in 0..3 {
-            let label = crate::input::RankLabel { rank: number, origin: None };
+            let label = crate::input::RankLabel { rank: Rank(number), origin: None };
             summarizer.add(
                 RankReading::of(crate::input::Contents::Records(rank(number)), label, &request)
                     .unwrap(),

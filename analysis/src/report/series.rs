@@ -1,9 +1,9 @@
 //! One rank's launch times over its run, in a fixed number of columns.
 
 use serde::Serialize;
-use skprof_formats::data::{Gap, RecordingHeader};
+use skprof_formats::data::{DeviceTime, Gap, Rank, RecordingHeader};
 
-use crate::measure::{Launch, LaunchId};
+use crate::measure::{Launch, LaunchId, launch_id};
 
 /// The most window edges that are marked.
 const MOST_WINDOWS: usize = 64;
@@ -11,14 +11,21 @@ const MOST_WINDOWS: usize = 64;
 /// Launches by start. The axis is recorded time: what lies between windows is left out.
 #[derive(Serialize)]
 pub struct Series {
-    pub rank: u32,
+    pub rank: Rank,
     length_ns: u64,
     columns: Vec<Column>,
     /// Each later window's index and place on the axis.
     windows: Vec<(u32, u64)>,
-    /// Each stretch's start on the device's counter and on the axis.
     #[serde(skip)]
-    stretches: Vec<(u64, u64)>,
+    stretches: Vec<Stretch>,
+}
+
+/// Recorded time without a break.
+#[derive(Clone, Copy)]
+struct Stretch {
+    start: DeviceTime,
+    /// Where that is on the axis.
+    place_ns: u64,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -45,31 +52,36 @@ fn is_zero(number: &u64) -> bool {
 
 impl Series {
     pub fn new(recording: &RecordingHeader, columns: usize) -> Self {
-        let (first_ns, last_ns) = recording.span_ns.unwrap_or_default();
-        let (mut stretches, mut windows) = (vec![(first_ns, 0u64)], Vec::new());
-        let (mut from_ns, mut length_ns) = (first_ns, 0u64);
+        let span = recording.span.unwrap_or_default();
+        let mut last = Stretch { start: span.start, place_ns: 0 };
+        let mut stretches = vec![last];
+        let mut windows = Vec::new();
         for pair in recording.windows.windows(2) {
-            let end_ns = pair[0].to_ns.unwrap_or(pair[1].from_ns).min(pair[1].from_ns);
-            length_ns = length_ns.saturating_add(end_ns.saturating_sub(from_ns));
-            from_ns = pair[1].from_ns;
-            stretches.push((from_ns, length_ns));
+            let start = pair[1].from;
+            let last_end = pair[0].to.map_or(start, |to| to.min(start));
+            let place_ns = last.place_ns.saturating_add(last_end.since(last.start));
+            last = Stretch { start, place_ns };
+            stretches.push(last);
             if windows.len() < MOST_WINDOWS {
-                windows.push((pair[1].index, length_ns));
+                windows.push((pair[1].index, place_ns));
             }
         }
-        let length_ns = length_ns.saturating_add(last_ns.saturating_sub(from_ns)).max(1);
-        let (rank, columns) =
-            (recording.process.rank.unwrap_or(0), vec![Column::default(); columns]);
-        Self { rank, length_ns, columns, windows, stretches }
+        Self {
+            rank: launch_id::rank(recording),
+            length_ns: last.place_ns.saturating_add(span.end.since(last.start)).max(1),
+            columns: vec![Column::default(); columns],
+            windows,
+            stretches,
+        }
     }
 
-    fn stretch(&self, time_ns: u64) -> usize {
-        self.stretches.partition_point(|&(from_ns, _)| from_ns <= time_ns).saturating_sub(1)
+    fn stretch(&self, time: DeviceTime) -> usize {
+        self.stretches.partition_point(|it| it.start <= time).saturating_sub(1)
     }
 
-    fn column(&self, time_ns: u64) -> usize {
-        let (from_ns, place_ns) = self.stretches[self.stretch(time_ns)];
-        self.column_at(u128::from(place_ns) + u128::from(time_ns.saturating_sub(from_ns)))
+    fn column(&self, time: DeviceTime) -> usize {
+        let stretch = self.stretches[self.stretch(time)];
+        self.column_at(u128::from(stretch.place_ns) + u128::from(time.since(stretch.start)))
     }
 
     fn column_at(&self, place_ns: u128) -> usize {
@@ -78,8 +90,9 @@ impl Series {
     }
 
     pub fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, median_ns: u64) {
-        let at = self.column(launch.start_ns);
-        let (column, time_ns) = (&mut self.columns[at], launch.duration_ns());
+        let at = self.column(launch.start);
+        let column = &mut self.columns[at];
+        let time_ns = launch.duration_ns();
         if !launch.complete {
             column.partial += 1;
             return;
@@ -96,15 +109,17 @@ impl Series {
 
     pub fn mark(&mut self, gap: &Gap) {
         // A loss that has no time, such as a superkernel that was never set up.
-        if gap.to_ns == Some(0) {
+        if gap.to == Some(DeviceTime::ZERO) {
             return;
         }
-        let next = self.stretches.get(self.stretch(gap.from_ns) + 1);
+        let next = self.stretches.get(self.stretch(gap.from) + 1);
         let last_before = |place_ns: u64| self.column_at(place_ns.saturating_sub(1).into());
-        let window_end = || last_before(next.map_or(self.length_ns, |it| it.1));
-        let (first, last) =
-            (self.column(gap.from_ns), gap.to_ns.map_or_else(window_end, |it| self.column(it)));
-        self.columns[first..=last.max(first)].iter_mut().for_each(|column| column.gap = true);
+        let window_end = || last_before(next.map_or(self.length_ns, |it| it.place_ns));
+        let first = self.column(gap.from);
+        let last = gap.to.map_or_else(window_end, |to| self.column(to));
+        for column in &mut self.columns[first..=last.max(first)] {
+            column.gap = true;
+        }
     }
 }
 
@@ -112,23 +127,24 @@ impl Series {
 mod tests {
     use super::*;
     use crate::measure::simulated::{of_records, parent};
-    use skprof_formats::data::{GapCause, Window};
+    use skprof_formats::data::{CoreId, GapCause, Window};
 
     #[test]
     fn time_between_windows_is_left_out_and_an_open_gap_ends_with_its_window() {
         let spans = [(1, 1_000, 1_100), (2, 9_000, 9_100)];
         let mut recording =
             of_records(spans.map(|(_, from_ns, to_ns)| parent(0, (0, 1), from_ns, to_ns)));
+        let at = DeviceTime::from_ns;
         let window =
-            |(index, from_ns, to_ns)| Window { index, from_ns, to_ns: Some(to_ns), records: 1 };
+            |(index, from, to)| Window { index, from: at(from), to: Some(at(to)), records: 1 };
         recording.header.windows = spans.map(window).into();
         let mut series = Series::new(&recording, 4);
-        assert_eq!([1_000, 1_099, 9_000, 9_100].map(|ns| series.column(ns)), [0, 1, 2, 3]);
+        assert_eq!([1_000, 1_099, 9_000, 9_100].map(|ns| series.column(at(ns))), [0, 1, 2, 3]);
         series.mark(&Gap {
             cause: GapCause::SlotFull,
-            core: Some(0),
-            from_ns: 1_060,
-            to_ns: None,
+            core: Some(CoreId(0)),
+            from: at(1_060),
+            to: None,
             lost: None,
         });
         assert_eq!(

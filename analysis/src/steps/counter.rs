@@ -1,7 +1,7 @@
 //! Numbers the steps as launches stream by.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skprof_formats::data::Names;
+use skprof_formats::data::{ModelIndex, Names, ScopeId, SuperkernelKey};
 
 use super::{Ids, Member, put_in_step_order};
 
@@ -12,26 +12,27 @@ const TELLING_LAUNCHES: usize = 3;
 /// Counts the steps of every model.
 #[derive(Clone)]
 pub struct StepCounter {
-    models: FxHashMap<u16, ModelCounter>,
+    models: FxHashMap<ModelIndex, ModelCounter>,
 }
 
 impl StepCounter {
-    /// Learns from the first launches, each a model and a scope id; of other models, from names.
-    pub fn new(names: &Names, first_launches: impl IntoIterator<Item = (u16, u32)>) -> Self {
-        let mut ids: FxHashMap<u16, Vec<u32>> = FxHashMap::default();
-        for (model, sk_id) in first_launches {
-            ids.entry(model).or_default().push(sk_id);
+    /// Learns from the first launches; of other models, from names.
+    pub fn new(names: &Names, first_launches: impl IntoIterator<Item = SuperkernelKey>) -> Self {
+        let mut ids: FxHashMap<ModelIndex, Vec<ScopeId>> = FxHashMap::default();
+        for key in first_launches {
+            ids.entry(key.model).or_default().push(key.sk_id);
         }
         for (&index, model) in &names.models {
             ids.entry(index).or_insert_with(|| model.superkernels.keys().copied().collect());
         }
-        let counter = |ids: &[u32]| ModelCounter { cycle: Cycle::of(ids), ..Default::default() };
+        let counter =
+            |ids: &[ScopeId]| ModelCounter { cycle: Cycle::of(ids), ..Default::default() };
         Self { models: ids.iter().map(|(&model, ids)| (model, counter(ids))).collect() }
     }
 
     /// The step of the next launch, from 1.
-    pub fn advance(&mut self, model: u16, sk_id: u32, window: u32) -> u32 {
-        self.models.entry(model).or_default().advance(sk_id, window)
+    pub fn advance(&mut self, key: SuperkernelKey, window: u32) -> u32 {
+        self.models.entry(key.model).or_default().advance(key.sk_id, window)
     }
 }
 
@@ -39,20 +40,20 @@ impl StepCounter {
 #[derive(Clone, Default)]
 struct Cycle {
     /// The superkernel that begins a step.
-    opener: Option<u32>,
+    opener: Option<ScopeId>,
     /// The last superkernel of a step among those that run once in it.
-    closer: Option<u32>,
+    closer: Option<ScopeId>,
     /// The superkernels that run several times a step.
-    repeated: FxHashSet<u32>,
+    repeated: FxHashSet<ScopeId>,
     /// The number of different superkernels in a step.
     size: usize,
 }
 
 impl Cycle {
     /// Finds the cycle in the ids of a model's first launches.
-    fn of(ids: &[u32]) -> Self {
+    fn of(ids: &[ScopeId]) -> Self {
         let mut order = Vec::new();
-        let mut places: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
+        let mut places: FxHashMap<ScopeId, Vec<usize>> = FxHashMap::default();
         for (at, &id) in ids.iter().enumerate() {
             let places = places.entry(id).or_default();
             if places.is_empty() {
@@ -63,8 +64,8 @@ impl Cycle {
             }
         }
         let period = period(&places, ids.len());
-        let is_repeated = |id: &u32| interval(&places[id]).is_some_and(|it| it * 2 <= period);
-        let repeated: FxHashSet<u32> = order.iter().copied().filter(is_repeated).collect();
+        let is_repeated = |id: &ScopeId| interval(&places[id]).is_some_and(|it| it * 2 <= period);
+        let repeated: FxHashSet<ScopeId> = order.iter().copied().filter(is_repeated).collect();
         // Pauses are left out. From the first two steps alone, a long unfused stretch within a
         // step cannot be told from the pause between steps.
         put_in_step_order(&mut order, Ids::Scopes, |&id| Member { id, ..Member::default() });
@@ -83,7 +84,7 @@ fn interval(places: &[usize]) -> Option<usize> {
 }
 
 /// The launches in a step, at the least, given each superkernel's places among so many `launches`.
-fn period(places: &FxHashMap<u32, Vec<usize>>, launches: usize) -> usize {
+fn period(places: &FxHashMap<ScopeId, Vec<usize>>, launches: usize) -> usize {
     let longest_interval = places.values().filter_map(|places| interval(places)).max().unwrap_or(0);
     let seen_once = places.values().filter(|places| places.len() == 1).map(|places| places[0]);
     if seen_once.clone().count() * 2 <= places.len() {
@@ -105,11 +106,11 @@ struct ModelCounter {
     /// This step began with its window, perhaps in the middle.
     is_lead_in: bool,
     /// The superkernels that have run in this step.
-    ran: FxHashSet<u32>,
+    ran: FxHashSet<ScopeId>,
 }
 
 impl ModelCounter {
-    fn advance(&mut self, sk_id: u32, window: u32) -> u32 {
+    fn advance(&mut self, sk_id: ScopeId, window: u32) -> u32 {
         let opens_window = self.window != Some(window);
         if opens_window || self.begins_step(sk_id) {
             self.steps = self.steps.saturating_add(1);
@@ -123,7 +124,7 @@ impl ModelCounter {
         self.steps
     }
 
-    fn begins_step(&self, sk_id: u32) -> bool {
+    fn begins_step(&self, sk_id: ScopeId) -> bool {
         let cycle = &self.cycle;
         let is_opener = cycle.opener == Some(sk_id);
         if cycle.repeated.contains(&sk_id) {
@@ -145,8 +146,9 @@ mod tests {
     /// Puts a bar between the steps of a sequence of one-digit ids.
     fn split(text: &str) -> String {
         let ids: Vec<u32> = text.chars().filter_map(|it| it.to_digit(10)).collect();
-        let mut counter = StepCounter::new(&Names::default(), ids.iter().map(|&id| (0, id)));
-        let steps: Vec<_> = ids.iter().map(|&id| (counter.advance(0, id, 1), id)).collect();
+        let key = |id| SuperkernelKey { model: ModelIndex(0), sk_id: ScopeId(id) };
+        let mut counter = StepCounter::new(&Names::default(), ids.iter().copied().map(key));
+        let steps: Vec<_> = ids.iter().map(|&id| (counter.advance(key(id), 1), id)).collect();
         let digits = |step: &[(u32, u32)]| step.iter().map(|it| it.1.to_string()).collect();
         steps.chunk_by(|a, b| a.0 == b.0).map(digits).collect::<Vec<String>>().join("|")
     }

@@ -1,5 +1,7 @@
 //! The order in which a step runs its superkernels.
 
+use skprof_formats::data::ScopeId;
+
 /// Streams race, so ids that follow the graph may still fall at one launch in so many.
 const MEMBERS_FOR_EACH_DESCENT: usize = 4;
 /// A pause stands out when it is more than this many times another.
@@ -8,7 +10,7 @@ const LONGER_PAUSE: u64 = 2;
 /// What was seen of one superkernel of a model.
 #[derive(Clone, Copy, Default)]
 pub struct Member {
-    pub id: u32,
+    pub id: ScopeId,
     pub launches: u64,
     /// The shortest pause of its model before any launch of it; `None` if none was measured.
     pub pause_ns: Option<u64>,
@@ -71,7 +73,8 @@ mod tests {
     /// Orders members that are given by id and pause.
     fn order(seen: &[(u32, u64)]) -> Vec<u32> {
         let mut seen = seen.to_vec();
-        let member = |&(id, ns): &(u32, u64)| Member { id, launches: 3, pause_ns: Some(ns) };
+        let member =
+            |&(id, ns): &(u32, u64)| Member { id: ScopeId(id), launches: 3, pause_ns: Some(ns) };
         put_in_step_order(&mut seen, Ids::Scopes, member);
         seen.into_iter().map(|(id, _)| id).collect()
     }

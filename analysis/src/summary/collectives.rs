@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::Names;
+use skprof_formats::data::{DeviceTime, Names, NodeId, Rank, ScopeId, SuperkernelKey};
 
 use super::rows::{CollectiveRow, Collectives, Times};
 use crate::clock::{Clock, Placement, Timeline};
@@ -16,11 +16,16 @@ const MOST_ARRIVALS: usize = 1 << 14;
 
 /// One collective of a graph: its model's and superkernel's positions, and its node. Ids would not
 /// do, because ranks need not number alike.
-type Site = (usize, usize, u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Site {
+    model_at: usize,
+    superkernel_at: usize,
+    node: NodeId,
+}
 
 struct Series {
     model: String,
-    sk_id: u32,
+    sk_id: ScopeId,
     operator: String,
     arrivals: Vec<Arrival>,
 }
@@ -37,7 +42,7 @@ struct Arrival {
 /// When one rank ran its collectives.
 #[derive(Default)]
 pub struct Arrivals {
-    sites: FxHashMap<(u16, u32, u32), usize>,
+    sites: FxHashMap<(SuperkernelKey, NodeId), usize>,
     series: Vec<(Site, Series)>,
     offered: usize,
 }
@@ -48,14 +53,21 @@ impl Arrivals {
         let mut models: Vec<_> = names.models.iter().collect();
         models.sort_by_key(|(_, model)| (model.id.len(), &model.id));
         for (model_at, (&index, model)) in models.into_iter().enumerate() {
-            for (sk_at, (&sk_id, superkernel)) in model.superkernels.iter().enumerate() {
+            for (superkernel_at, (&sk_id, superkernel)) in model.superkernels.iter().enumerate() {
                 for node in &superkernel.nodes {
                     let operator = operator(&node.name);
                     if is_collective(&operator) {
-                        let (model, operator) = (model.id.to_string(), operator.into());
-                        let series = Series { model, sk_id, operator, arrivals: Vec::new() };
-                        arrivals.sites.insert((index, sk_id, node.id), arrivals.series.len());
-                        arrivals.series.push(((model_at, sk_at, node.id), series));
+                        let key = SuperkernelKey { model: index, sk_id };
+                        let series = Series {
+                            model: model.id.to_string(),
+                            sk_id,
+                            operator: operator.into(),
+                            arrivals: Vec::new(),
+                        };
+                        arrivals.sites.insert((key, node.id), arrivals.series.len());
+                        arrivals
+                            .series
+                            .push((Site { model_at, superkernel_at, node: node.id }, series));
                     }
                 }
             }
@@ -65,12 +77,15 @@ impl Arrivals {
 
     pub fn add(&mut self, launch: &Launch<'_>) {
         for node in launch.nodes {
-            if let Some(&at) = self.sites.get(&(launch.model, launch.sk_id, node.id)) {
+            if let Some(&at) = self.sites.get(&(launch.key(), node.id)) {
                 self.offered += 1;
                 if self.offered <= MOST_ARRIVALS {
-                    let (start_ns, end_ns) = (node.start_ns, node.end_ns);
-                    let arrival =
-                        Arrival { start_ns, end_ns, window: launch.window, step: launch.step };
+                    let arrival = Arrival {
+                        start_ns: node.start.ns(),
+                        end_ns: node.end.ns(),
+                        window: launch.window,
+                        step: launch.step,
+                    };
                     self.series[at].1.arrivals.push(arrival);
                 }
             }
@@ -81,8 +96,8 @@ impl Arrivals {
         self.series.into_iter().filter(|(_, it)| !it.arrivals.is_empty()).map(
             |(site, mut series)| {
                 for arrival in &mut series.arrivals {
-                    arrival.start_ns = clock.place(arrival.start_ns);
-                    arrival.end_ns = clock.place(arrival.end_ns);
+                    arrival.start_ns = clock.place(DeviceTime::from_ns(arrival.start_ns));
+                    arrival.end_ns = clock.place(DeviceTime::from_ns(arrival.end_ns));
                 }
                 series.arrivals.sort_unstable();
                 (site, series)
@@ -92,13 +107,13 @@ impl Arrivals {
 }
 
 /// Compares the ranks, each of which has a clock in `timeline`; `None` if none ran a collective.
-pub fn compare(ranks: Vec<(u32, Arrivals)>, timeline: &Timeline) -> Option<Collectives> {
+pub fn compare(ranks: Vec<(Rank, Arrivals)>, timeline: &Timeline) -> Option<Collectives> {
     if ranks.iter().all(|(_, arrivals)| arrivals.offered == 0) {
         return None;
     }
     let sampled = ranks.iter().any(|(_, arrivals)| arrivals.offered > MOST_ARRIVALS);
     let (error_ns, mut compared) = (timeline.error_ns(), Vec::new());
-    let mut sites: BTreeMap<Site, Vec<(u32, Series)>> = BTreeMap::new();
+    let mut sites: BTreeMap<Site, Vec<(Rank, Series)>> = BTreeMap::new();
     for ((rank, arrivals), clock) in ranks.into_iter().zip(&timeline.clocks) {
         if clock.placement() == Placement::Wall {
             compared.push(rank);
@@ -109,7 +124,7 @@ pub fn compare(ranks: Vec<(u32, Arrivals)>, timeline: &Timeline) -> Option<Colle
     }
     let (mut rows, mut unmatched) = (Vec::new(), 0);
     for (site, ranks) in sites.iter().filter(|_| compared.len() > 1) {
-        let (row, occurrences) = row(site.2, ranks, error_ns.unwrap_or(0));
+        let (row, occurrences) = row(site.node, ranks, error_ns.unwrap_or(0));
         unmatched += occurrences - row.as_ref().map_or(0, |row| row.count);
         rows.extend(row);
     }
@@ -119,7 +134,7 @@ pub fn compare(ranks: Vec<(u32, Arrivals)>, timeline: &Timeline) -> Option<Colle
 }
 
 /// The row of a site that at least one rank ran, and its occurrences, matched or not.
-fn row(node: u32, ranks: &[(u32, Series)], error_ns: u64) -> (Option<CollectiveRow>, u64) {
+fn row(node: NodeId, ranks: &[(Rank, Series)], error_ns: u64) -> (Option<CollectiveRow>, u64) {
     let (first, mut peers, mut strays) = (&ranks[0].1, Vec::new(), 0);
     for (rank, series) in ranks {
         let mut unpaired = series.arrivals.len();
@@ -130,8 +145,8 @@ fn row(node: u32, ranks: &[(u32, Series)], error_ns: u64) -> (Option<CollectiveR
         }
         strays = strays.max(unpaired);
     }
-    let (mut lags, mut lasts) = (Distribution::default(), BTreeMap::<u32, u64>::new());
-    let mut worst = (0, 0);
+    let (mut lags, mut lasts) = (Distribution::default(), BTreeMap::<Rank, u64>::new());
+    let mut worst = (0, Rank(0));
     for at in 0..first.arrivals.len() {
         // With a rank missing, nobody can say who was last.
         let starts = peers.iter().map(|(rank, starts)| Some((starts[at]?, *rank)));
@@ -226,7 +241,7 @@ mod tests {
         let arrival =
             |&(step, start_ns)| Arrival { start_ns, end_ns: start_ns + 20, window: 1, step };
         let arrivals = arrivals.iter().map(arrival).collect();
-        Series { model: String::new(), sk_id: 0, operator: String::new(), arrivals }
+        Series { model: String::new(), sk_id: ScopeId(0), operator: String::new(), arrivals }
     }
 
     #[test]
@@ -234,7 +249,7 @@ mod tests {
         let ours = series(&[(1, 0), (2, 100), (3, 200)]);
         let theirs = series(&[(1, 110), (2, 210), (3, 310)]);
         assert_eq!(pair(&ours.arrivals, &theirs.arrivals, 0), [None, Some(110), Some(210)]);
-        let (row, occurrences) = row(0, &[(0, ours), (1, theirs)], 0);
+        let (row, occurrences) = row(NodeId(0), &[(Rank(0), ours), (Rank(1), theirs)], 0);
         assert_eq!((row.unwrap().count, occurrences), (2, 4));
     }
 
@@ -242,9 +257,9 @@ mod tests {
     fn an_arrival_that_is_later_than_a_step_counts() {
         let ours = series(&[(1, 0), (2, 100), (3, 200), (4, 550), (5, 650)]);
         let theirs = series(&[(1, 10), (2, 110), (3, 210), (4, 310), (5, 410)]);
-        let row = row(0, &[(0, ours), (1, theirs)], 0).0.unwrap();
-        assert_eq!((row.count, row.last_rank), (5, 1));
-        assert_eq!((row.lag.max_ns, row.max_lag_rank), (Some(240), 0));
+        let row = row(NodeId(0), &[(Rank(0), ours), (Rank(1), theirs)], 0).0.unwrap();
+        assert_eq!((row.count, row.last_rank), (5, Rank(1)));
+        assert_eq!((row.lag.max_ns, row.max_lag_rank), (Some(240), Rank(0)));
     }
 
     #[test]

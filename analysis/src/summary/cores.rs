@@ -1,6 +1,6 @@
 //! What each core of a recording did.
 
-use skprof_formats::data::CoreKind;
+use skprof_formats::data::{CoreId, CoreKind, DeviceTime};
 
 use crate::measure::Launch;
 
@@ -14,7 +14,13 @@ pub struct Core {
     /// The wanted nodes in which it could have ended last.
     pub contests: u64,
     /// The latest end of a launch that it took part in.
-    pub last_ns: u64,
+    pub last_end: DeviceTime,
+}
+
+impl Core {
+    pub fn all_records(&self) -> u64 {
+        self.records.iter().sum()
+    }
 }
 
 /// Indexed by core.
@@ -25,7 +31,7 @@ impl Cores {
     pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) {
         let counts = wanted && launch.complete;
         for record in launch.records {
-            let index = usize::from(record.core);
+            let index = record.core.index();
             if self.0.len() <= index {
                 self.0.resize(index + 1, Core::default());
             }
@@ -33,8 +39,13 @@ impl Cores {
             core.records[record.kind as usize] += 1;
             core.contests +=
                 u64::from(counts & !record.is_superkernel() & (record.blocks >= CONTEST_BLOCKS));
-            core.last_ns = launch.end_ns;
+            core.last_end = launch.end;
         }
+    }
+
+    /// Each core, used or not.
+    pub fn iter(&self) -> impl Iterator<Item = (CoreId, &Core)> + Clone {
+        (0..=u16::MAX).map(CoreId).zip(&self.0)
     }
 
     /// The cores of a kind that ran anything.

@@ -18,7 +18,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use skprof_formats::data::{FileError, Names, RecordingHeader, RecordingKind};
+use skprof_formats::data::{CoreId, FileError, Names, Rank, RecordingHeader, RecordingKind};
 
 use self::collectives::Arrivals;
 use self::findings::Detection;
@@ -46,7 +46,7 @@ pub struct Summarizer {
     clock_bases: Vec<ClockBasis>,
     /// Whether any input says anything about cores.
     has_cores: bool,
-    arrivals: Vec<(u32, Arrivals)>,
+    arrivals: Vec<(Rank, Arrivals)>,
     models: BTreeMap<String, StepTally>,
     ranges: BTreeMap<Arc<str>, Distribution>,
     losses: Vec<Loss>,
@@ -72,14 +72,16 @@ impl Summarizer {
             circumstances,
             outside_graphs,
         } = reading;
-        let (names, rank) = (&header.names, rank(&header));
+        let names = &header.names;
+        let rank = rank(&header);
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
         let losses = losses::of(&header, &profile, &cores, circumstances, host_events);
         let mut row = rank_row(&header, label, losses.is_empty());
         let mut costs = ranks::Costs::new();
-        for (&identity, tally) in &profile.superkernels {
-            let (family, launches) = (self.pool.add(names, identity, tally), tally.time.count());
-            row.medians_ns.push((identity, profile.usual(identity).time.median() as u64));
+        for (&key, tally) in &profile.superkernels {
+            let family = self.pool.add(names, key, tally);
+            let launches = tally.time.count();
+            row.medians_ns.push((key, profile.usual(key).time.median() as u64));
             row.launches += launches;
             row.partial_launches += tally.partial_launches;
             row.total_ns = row.total_ns.saturating_add(tally.time.total_ns());
@@ -90,10 +92,10 @@ impl Summarizer {
             }
         }
         for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
-            let tally = profile.usual((slow.model, slow.sk_id));
+            let tally = profile.usual(slow.key);
             let row = slow_row(names, slow, tally);
             // Outside a graph, a CSV's kernels of one name run on tensors of any shape.
-            if outside_graphs != Some(slow.model) {
+            if outside_graphs != Some(slow.key.model) {
                 self.detections.extend(findings::outlier(&row, &tally.time));
             }
             self.slowest.push(row);
@@ -129,7 +131,8 @@ impl Summarizer {
         self.slowest.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
         self.slowest.truncate(request.slowest);
 
-        let (mut collectives, mut warnings) = (None, Vec::new());
+        let mut collectives = None;
+        let mut warnings = Vec::new();
         if self.clock_bases.len() > 1 {
             let timeline = Timeline::new(&self.clock_bases, Base::Auto)?;
             collectives = collectives::compare(self.arrivals, &timeline);
@@ -139,7 +142,7 @@ impl Summarizer {
         let mut found = self.detections;
         if has_cores {
             let stragglers = found.iter().filter(|it| it.facts.kind() == FindingKind::Straggler);
-            let slow_cores: Vec<u16> = stragglers.filter_map(|it| it.place.core).collect();
+            let slow_cores: Vec<CoreId> = stragglers.filter_map(|it| it.place.core).collect();
             found.extend(findings::patterns(
                 pool,
                 self.ranks.len() as u64,
@@ -192,7 +195,7 @@ fn rank_row(recording: &RecordingHeader, label: RankLabel, complete: bool) -> Ra
         launches: 0,
         partial_launches: 0,
         total_ns: 0,
-        span_ns: recording.span_ns.map_or(0, |(from_ns, to_ns)| to_ns.saturating_sub(from_ns)),
+        span_ns: recording.span.unwrap_or_default().duration_ns(),
         excess_ns: 0.0,
         slow_family: None,
         families: Vec::new(),
@@ -203,17 +206,17 @@ fn rank_row(recording: &RecordingHeader, label: RankLabel, complete: bool) -> Ra
 fn slow_row(names: &Names, slow: &Slow, tally: &Tally) -> SlowRow {
     let cause = slow.cause.map(|cause| CauseRow {
         node: cause.node,
-        operator: operator(&names.node_label(slow.model, slow.sk_id, cause.node)).into(),
+        operator: operator(&names.node_label(slow.key, cause.node)).into(),
         wait: cause.is_wait,
         excess_ns: tidy(cause.excess_ns),
     });
     SlowRow {
         launch: slow.id,
-        model: names.model_label(slow.model).into(),
-        superkernel: slow.sk_id,
-        family: Family::of(names, slow.model, slow.sk_id).id(),
+        model: names.model_label(slow.key.model).into(),
+        superkernel: slow.key.sk_id,
+        family: Family::of(names, slow.key).id(),
         step: slow.step,
-        duration_ns: slow.end_ns - slow.start_ns,
+        duration_ns: slow.end - slow.start,
         median_ns: tally.time.median(),
         excess_ns: slow.excess_ns,
         cause,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{Names, Node, Superkernel};
+use skprof_formats::data::{Names, Node, NodeId, ScopeId, Superkernel, SuperkernelKey};
 
 use super::rows::{CoreKindRow, FamilyRow, GroupRow, NodeRow, Stats, SuperkernelRow, Times};
 use crate::measure::profile::SideTally;
@@ -20,8 +20,14 @@ pub struct Member {
     pub tally: Tally,
 }
 
-/// The scope id, the model's id and the family's number.
-pub type MemberKey = (u32, String, usize);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct MemberKey {
+    pub sk_id: ScopeId,
+    /// The model's id.
+    pub model: String,
+    /// The family's number.
+    pub family: usize,
+}
 
 #[derive(Default)]
 pub struct Pool {
@@ -32,38 +38,41 @@ pub struct Pool {
 }
 
 impl Member {
-    fn node(&self, id: u32) -> (String, Option<&Node>) {
+    fn node(&self, id: NodeId) -> (String, Option<&Node>) {
         let node = self.known.node(id);
         let name = node.map(|node| node.name.to_string()).filter(|name| !name.is_empty());
         (name.unwrap_or_else(|| format!("node_{id}")), node)
     }
 
-    pub fn operator(&self, id: u32) -> String {
+    pub fn operator(&self, id: NodeId) -> String {
         operator(&self.node(id).0).into()
     }
 
     /// A node's place in its family. Nodes without names come after those with.
-    pub fn position(&self, id: u32) -> u32 {
+    pub fn position(&self, id: NodeId) -> NodeId {
         let nodes = &self.known.nodes;
         let named = nodes.binary_search_by_key(&id, |node| node.id).map(|at| at as u32);
-        named.unwrap_or_else(|_| id.saturating_add(nodes.len() as u32))
+        NodeId(named.unwrap_or_else(|_| id.0.saturating_add(nodes.len() as u32)))
     }
 }
 
 impl Pool {
     /// Adds one rank's launches of a superkernel, and returns its family's number.
-    pub fn add(&mut self, names: &Names, (model, sk_id): (u16, u32), tally: &Tally) -> usize {
-        let family =
-            *self.numbers.entry(Family::of(names, model, sk_id)).or_insert_with_key(|it| {
-                self.family_ids.push(it.id());
-                self.family_ids.len() - 1
-            });
-        let key = (sk_id, names.model_label(model).into(), family);
-        let member = self.members.entry(key).or_insert_with(|| {
-            let known = names.models.get(&model).and_then(|it| it.superkernels.get(&sk_id));
-            let name = names.superkernel_label(model, sk_id).into();
-            Member { known: known.cloned().unwrap_or_default(), name, tally: Tally::default() }
+    pub fn add(&mut self, names: &Names, key: SuperkernelKey, tally: &Tally) -> usize {
+        let family = *self.numbers.entry(Family::of(names, key)).or_insert_with_key(|it| {
+            self.family_ids.push(it.id());
+            self.family_ids.len() - 1
         });
+        let model = names.model_label(key.model).into();
+        let member = self
+            .members
+            .entry(MemberKey { sk_id: key.sk_id, model, family })
+            .or_insert_with(|| {
+                let known =
+                    names.models.get(&key.model).and_then(|it| it.superkernels.get(&key.sk_id));
+                let name = names.superkernel_label(key).into();
+                Member { known: known.cloned().unwrap_or_default(), name, tally: Tally::default() }
+            });
         member.tally.merge(tally, |id| id);
         family
     }
@@ -87,12 +96,12 @@ pub struct Tabulator {
 
 impl Tabulator {
     pub fn superkernels(&mut self, pool: &Pool) -> Vec<SuperkernelRow> {
-        let row = |((id, model, family), member): (&MemberKey, &Member)| SuperkernelRow {
-            model: model.clone(),
-            id: *id,
+        let row = |(key, member): (&MemberKey, &Member)| SuperkernelRow {
+            model: key.model.clone(),
+            id: key.sk_id,
             name: member.name.clone(),
             short_name: short_superkernel(&member.name).into(),
-            family: pool.family_ids[*family].clone(),
+            family: pool.family_ids[key.family].clone(),
             stats: self.stats(&member.tally, |id| member.node(id)),
         };
         pool.members.iter().map(row).collect()
@@ -100,11 +109,13 @@ impl Tabulator {
 
     pub fn families(&mut self, pool: &Pool) -> Vec<FamilyRow> {
         let mut members: Vec<Vec<&Member>> = vec![Vec::new(); pool.family_ids.len()];
-        pool.members.iter().for_each(|((.., family), member)| members[*family].push(member));
+        for (key, member) in &pool.members {
+            members[key.family].push(member);
+        }
         let row = |(family, number): (&Family, usize)| {
             let members = &members[number];
             let mut tally = Tally::default();
-            let mut nodes: FxHashMap<u32, (String, Option<&Node>)> = FxHashMap::default();
+            let mut nodes: FxHashMap<NodeId, (String, Option<&Node>)> = FxHashMap::default();
             for member in members {
                 tally.merge(&member.tally, |id| member.position(id));
                 for &id in member.tally.nodes.keys() {
@@ -145,8 +156,12 @@ impl Tabulator {
         let mut rows = Vec::new();
         for (name, times) in all {
             self.estimated |= times.is_estimate();
-            let (name, count, share) = (name.as_ref().into(), times.count(), self.share(&times));
-            rows.push(GroupRow { name, count, share, times: Times::of(&times) });
+            rows.push(GroupRow {
+                name: name.as_ref().into(),
+                count: times.count(),
+                share: self.share(&times),
+                times: Times::of(&times),
+            });
         }
         rows.sort_by_key(|row| Reverse(row.times.total_ns));
         rows
@@ -159,7 +174,7 @@ impl Tabulator {
     fn stats<'a>(
         &mut self,
         tally: &Tally,
-        name: impl Fn(u32) -> (String, Option<&'a Node>),
+        name: impl Fn(NodeId) -> (String, Option<&'a Node>),
     ) -> Stats {
         self.estimated |= tally.time.is_estimate();
         let [cube_blocks, vector_blocks] = if self.has_cores { tally.blocks } else { [0, 0] };
@@ -178,7 +193,7 @@ impl Tabulator {
 
     fn node(
         &mut self,
-        id: u32,
+        id: NodeId,
         tally: &NodeTally,
         (name, known): (String, Option<&Node>),
     ) -> NodeRow {

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{FileError, HostEventKind, Recording};
+use skprof_formats::data::{DeviceTime, FileError, HostEventKind, ModelIndex, Recording};
 
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::measure::{Distribution, Launch};
@@ -17,11 +17,10 @@ use crate::measure::{Distribution, Launch};
 /// The name of the row for launches in no range.
 const OUTSIDE: &str = "(outside any range)";
 
-/// On the device's counter.
 #[derive(Clone, Copy)]
 struct Range {
-    start_ns: u64,
-    end_ns: u64,
+    start: DeviceTime,
+    end: DeviceTime,
     thread: u32,
     name: u32,
 }
@@ -34,12 +33,11 @@ struct Sweep {
 }
 
 impl Sweep {
-    fn names(&mut self, ranges: &[Range], time_ns: u64, thread: Option<u32>) -> Vec<u32> {
-        let begun =
-            ranges[self.next..].iter().take_while(|range| range.start_ns <= time_ns).count();
+    fn names(&mut self, ranges: &[Range], time: DeviceTime, thread: Option<u32>) -> Vec<u32> {
+        let begun = ranges[self.next..].iter().take_while(|range| range.start <= time).count();
         self.open.extend(&ranges[self.next..][..begun]);
         self.next += begun;
-        self.open.retain(|range| range.end_ns >= time_ns);
+        self.open.retain(|range| range.end >= time);
         let on_thread =
             self.open.iter().filter(|it| thread.is_none_or(|thread| it.thread == thread));
         let mut names: Vec<u32> = on_thread.map(|range| range.name).collect();
@@ -52,7 +50,7 @@ impl Sweep {
 /// A model's announcements, and the ranges of its current step.
 #[derive(Default)]
 struct Announced {
-    queue: VecDeque<(u64, Vec<u32>)>,
+    queue: VecDeque<(DeviceTime, Vec<u32>)>,
     /// The window and the step of the last launch.
     step: Option<(u32, u32)>,
     names: Option<Vec<u32>>,
@@ -63,7 +61,7 @@ struct Announced {
 pub struct RangeTally {
     ranges: Vec<Range>,
     sweep: Sweep,
-    announced: FxHashMap<u16, Announced>,
+    announced: FxHashMap<ModelIndex, Announced>,
     error_ns: u64,
     rows: Vec<(Arc<str>, Distribution)>,
     outside: Distribution,
@@ -77,38 +75,40 @@ impl RangeTally {
         let timeline = Timeline::new(&[ClockBasis::of(recording)], Base::Auto)?;
         let clock = &timeline.clocks[0];
         let Some(error_ns) = clock.error_ns() else { return Ok(None) };
-        let on_device = |host_ns| clock.host_to_device(host_ns).unwrap_or(0);
+        let on_device = |time| clock.host_to_device(time).unwrap_or_default();
         let models = recording.names.models.iter();
-        let models: FxHashMap<&str, u16> = models.map(|(&index, it)| (&**it.id, index)).collect();
+        let models: FxHashMap<&str, ModelIndex> =
+            models.map(|(&index, it)| (&**it.id, index)).collect();
         let (mut ranges, mut launches, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         let mut numbers: FxHashMap<Arc<str>, u32> = FxHashMap::default();
         let mut lost = 0u64;
         recording.source.scan_host(&mut |batch| {
             lost = lost.saturating_add(batch.lost);
             for event in batch.events {
-                let (start_ns, thread) = (on_device(event.time_ns), event.thread);
+                let (start, thread) = (on_device(event.time), event.thread);
                 match event.kind {
-                    HostEventKind::Range { end_ns } => {
+                    HostEventKind::Range { end } => {
                         let name = *numbers.entry(event.name.clone()).or_insert_with(|| {
                             rows.push((event.name.clone(), Distribution::default()));
                             rows.len() as u32 - 1
                         });
-                        ranges.push(Range { start_ns, end_ns: on_device(end_ns), thread, name });
+                        ranges.push(Range { start, end: on_device(end), thread, name });
                     }
                     HostEventKind::GraphLaunch { device } if device == recording.device.id => {
-                        launches.extend(models.get(&*event.name).map(|&it| (start_ns, thread, it)));
+                        launches.extend(models.get(&*event.name).map(|&it| (start, thread, it)));
                     }
                     _ => {}
                 }
             }
             ControlFlow::Continue(())
         })?;
-        ranges.sort_unstable_by_key(|range| range.start_ns);
+        ranges.sort_unstable_by_key(|range| range.start);
         launches.sort_unstable();
-        let (mut sweep, mut announced) = (Sweep::default(), FxHashMap::<u16, Announced>::default());
-        for (time_ns, thread, model) in launches {
-            let names = sweep.names(&ranges, time_ns, Some(thread));
-            announced.entry(model).or_default().queue.push_back((time_ns, names));
+        let (mut sweep, mut announced) =
+            (Sweep::default(), FxHashMap::<ModelIndex, Announced>::default());
+        for (time, thread, model) in launches {
+            let names = sweep.names(&ranges, time, Some(thread));
+            announced.entry(model).or_default().queue.push_back((time, names));
         }
         let (sweep, outside) = Default::default();
         let tally = Self { ranges, sweep, announced, error_ns, rows, outside, lost };
@@ -126,7 +126,7 @@ impl RangeTally {
         let names = match announced {
             Some(names) => names,
             None => {
-                running = self.sweep.names(&self.ranges, launch.start_ns, None);
+                running = self.sweep.names(&self.ranges, launch.start, None);
                 &running
             }
         };
@@ -149,11 +149,11 @@ impl Announced {
     fn advance(&mut self, launch: &Launch<'_>, error_ns: u64) -> Option<&Vec<u32>> {
         let step = Some((launch.window, launch.step));
         if self.step != step {
-            let due = |by_ns| self.queue.partition_point(|&(time_ns, _)| time_ns <= by_ns);
-            let next = due(launch.start_ns.saturating_add(error_ns)).min(1);
+            let due = |by| self.queue.partition_point(|&(time, _)| time <= by);
+            let next = due(launch.start.saturating_add(error_ns)).min(1);
             let opens_window = self.step.is_none_or(|(window, _)| window != launch.window);
             let start_over = self.lost_count || opens_window;
-            let taken = if start_over { due(launch.start_ns).max(next) } else { next };
+            let taken = if start_over { due(launch.start).max(next) } else { next };
             self.names = self.queue.drain(..taken).next_back().map(|(_, names)| names);
             self.step = step;
             self.lost_count = false;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{FileError, RecordingHeader};
+use skprof_formats::data::{FileError, ModelIndex, RecordingHeader};
 
 use super::collectives::Arrivals;
 use super::cores::Cores;
@@ -34,13 +34,13 @@ pub struct RankReading {
     pub(super) header: RecordingHeader,
     pub(super) profile: Profile,
     pub(super) cores: Cores,
-    pub(super) steps: BTreeMap<u16, StepTally>,
+    pub(super) steps: BTreeMap<ModelIndex, StepTally>,
     pub(super) ranges: Option<RangeTally>,
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
     pub(super) circumstances: Circumstances,
     /// The model that stands for the profiler's tasks outside any graph.
-    pub(super) outside_graphs: Option<u16>,
+    pub(super) outside_graphs: Option<ModelIndex>,
 }
 
 impl RankReading {
@@ -51,8 +51,9 @@ impl RankReading {
             _ => None,
         };
         let mut arrivals = request.several_ranks.then(|| Arrivals::of(&contents.names));
-        let (mut cores, mut detail) = (Cores::default(), None);
-        let mut steps: BTreeMap<u16, StepTally> = BTreeMap::new();
+        let mut cores = Cores::default();
+        let mut detail = None;
+        let mut steps: BTreeMap<ModelIndex, StepTally> = BTreeMap::new();
         let Request { filter, slowest, .. } = request;
         let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
             cores.add(launch, wanted);
@@ -67,7 +68,9 @@ impl RankReading {
                 detail.get_or_insert_with(|| LaunchDetail::of(&contents, launch));
             }
         })?;
-        steps.values_mut().for_each(StepTally::close);
+        for tally in steps.values_mut() {
+            tally.close();
+        }
         let (circumstances, outside_graphs) = match &contents {
             Contents::Records(recording) => (Circumstances::of(recording)?, None),
             Contents::Tasks(tasks) => (Circumstances::default(), tasks.outside_graphs),

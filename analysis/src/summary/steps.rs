@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use skprof_formats::data::DeviceTime;
+
 use super::rows::{ModelRow, Times};
 use crate::measure::{Distribution, Launch};
 use skprof_formats::units::ratio;
@@ -26,8 +28,8 @@ struct WholeSteps {
 #[derive(Default)]
 struct Step {
     number: u32,
-    start_ns: u64,
-    end_ns: u64,
+    start: DeviceTime,
+    end: DeviceTime,
     busy_ns: u64,
     launches: u64,
     wanted: bool,
@@ -40,10 +42,13 @@ impl StepTally {
         if self.open.as_ref().is_some_and(|step| step.number != launch.step) {
             self.close();
         }
-        let (number, start_ns) = (launch.step, launch.start_ns);
-        let step = self.open.get_or_insert(Step { number, start_ns, ..Step::default() });
-        step.busy_ns += launch.end_ns.saturating_sub(start_ns.max(step.end_ns));
-        step.end_ns = step.end_ns.max(launch.end_ns);
+        let step = self.open.get_or_insert(Step {
+            number: launch.step,
+            start: launch.start,
+            ..Step::default()
+        });
+        step.busy_ns += launch.end.since(launch.start.max(step.end));
+        step.end = step.end.max(launch.end);
         step.launches += 1;
         step.wanted |= wanted;
         step.broken |= !launch.complete;
@@ -55,7 +60,7 @@ impl StepTally {
         self.steps += 1;
         if !step.broken {
             let WholeSteps { times, busy_ns } = self.by_size.entry(step.launches).or_default();
-            times.add(step.end_ns.saturating_sub(step.start_ns));
+            times.add(step.end.since(step.start));
             *busy_ns = busy_ns.saturating_add(step.busy_ns);
         }
     }

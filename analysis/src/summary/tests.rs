@@ -1,4 +1,6 @@
-use skprof_formats::data::{Anchor, Chip, HostEvent, HostEventKind, Recording};
+use skprof_formats::data::{
+    Anchor, Chip, DeviceTime, HostEvent, HostEventKind, HostTime, Recording, WallTime,
+};
 use skprof_formats::simulated as testing;
 use skprof_sim::{Plants, Workload};
 
@@ -10,7 +12,7 @@ use crate::measure::simulated::{self, node, parent};
 fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
     let request = Request { slowest: 10, several_ranks: recordings.len() > 1, ..request };
     let mut summarizer = Summarizer::default();
-    for (rank, mut recording) in (0..).zip(recordings) {
+    for (rank, mut recording) in (0..).map(Rank).zip(recordings) {
         recording.header.process.rank = Some(rank);
         summarizer.add(
             RankReading::of(
@@ -22,6 +24,15 @@ fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
         );
     }
     summarizer.finish(&request).unwrap().0
+}
+
+fn anchor(device_ns: u64, host_ns: u64, error_ns: u64) -> Anchor {
+    Anchor {
+        device: DeviceTime::from_ns(device_ns),
+        host: HostTime::from_ns(host_ns),
+        wall: WallTime::from_ns(host_ns + (1 << 60)),
+        error_ns,
+    }
 }
 
 fn summarize(recordings: impl Into<Vec<Recording>>) -> Summary {
@@ -46,7 +57,7 @@ fn a_launch_is_measured_by_the_definitions() {
     let nodes = stats.nodes.iter().map(|it| (it.times.total_ns, it.wait.total_ns, it.overlap_ns));
     assert_eq!(nodes.collect::<Vec<_>>(), [(40, 10, 30), (40, 0, 30), (20, 10, 0)]);
     let vector = stats.nodes[1].vector.as_ref().unwrap();
-    assert_eq!((vector.imbalance, vector.straggler), (1.5, 26));
+    assert_eq!((vector.imbalance, vector.straggler), (1.5, CoreId(26)));
 }
 
 #[test]
@@ -79,7 +90,7 @@ fn findings_are_where_they_were_planted() {
         let mut found: Vec<_> = summary
             .findings
             .iter()
-            .map(|it| (it.kind, it.place.operator.as_deref(), it.place.core))
+            .map(|it| (it.kind, it.place.operator.as_deref(), it.place.core.map(|core| core.0)))
             .collect();
         found.sort_unstable();
         use FindingKind::*;
@@ -108,8 +119,10 @@ fn the_slow_rank_and_its_family_are_named() {
     };
     let summary = summarize([0, 1, 2, 3].map(rank));
     let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
-    assert_eq!((finding.kind, finding.place.rank), (FindingKind::SlowRank, Some(2)));
-    assert!(matches!(finding.facts, FindingFacts::SlowRank { rank: 2, ratio, .. } if ratio > 1.05));
+    assert_eq!((finding.kind, finding.place.rank), (FindingKind::SlowRank, Some(Rank(2))));
+    assert!(
+        matches!(finding.facts, FindingFacts::SlowRank { rank: Rank(2), ratio, .. } if ratio > 1.05)
+    );
     assert_eq!(finding.title, "Rank 2 is slow");
     assert!(summary.family_name(finding.place.family.as_ref().unwrap()).contains("SparseFlash"));
     assert!(summary.collectives.unwrap().rows.is_empty(), "there are no anchors");
@@ -119,8 +132,7 @@ fn the_slow_rank_and_its_family_are_named() {
 fn with_anchors_the_late_rank_is_found_although_its_counter_is_far_behind() {
     let rank = |(seed, start_ns, host_ns): (u64, u64, u64)| {
         let workload = Workload { seed, start_ns, ..Workload::default() };
-        let anchor =
-            Anchor { device_ns: start_ns, host_ns, wall_ns: host_ns + (1 << 60), error_ns: 500 };
+        let anchor = anchor(start_ns, host_ns, 500);
         let mut recording = simulated::of(&workload, 6);
         recording.header.anchors = vec![anchor];
         recording
@@ -131,12 +143,12 @@ fn with_anchors_the_late_rank_is_found_although_its_counter_is_far_behind() {
     let rows = &summary.collectives.as_ref().unwrap().rows;
     assert_eq!(rows.len(), 4);
     for row in rows {
-        assert_eq!((row.last_rank, row.last_share, row.count), (1, 1.0, 6));
+        assert_eq!((row.last_rank, row.last_share, row.count), (Rank(1), 1.0, 6));
         assert!((row.lag.p50_ns.unwrap() - 1.6e6).abs() < 5e3);
     }
     assert_eq!(
         (summary.findings[0].kind, summary.findings[0].place.rank),
-        (FindingKind::LateRank, Some(1))
+        (FindingKind::LateRank, Some(Rank(1)))
     );
 }
 
@@ -146,12 +158,7 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
     let step_ns = workload.step_ns();
     let group = |events: Vec<HostEvent>| {
         let mut recording = simulated::of(&workload, 4);
-        recording.header.anchors = vec![Anchor {
-            device_ns: workload.start_ns,
-            host_ns: step_ns,
-            wall_ns: 1 << 60,
-            error_ns: 0,
-        }];
+        recording.header.anchors = vec![anchor(workload.start_ns, step_ns, 0)];
         recording.source = Box::new(skprof_formats::simulated::WithHost(recording.source, events));
         let summary =
             summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
@@ -160,9 +167,15 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
         rows.sort();
         rows
     };
-    let event =
-        |name: &str, time_ns, kind| HostEvent { thread: 1, time_ns, name: name.into(), kind };
-    let range = |name, from_ns, end_ns| event(name, from_ns, HostEventKind::Range { end_ns });
+    let event = |name: &str, time_ns, kind| HostEvent {
+        thread: 1,
+        time: HostTime::from_ns(time_ns),
+        name: name.into(),
+        kind,
+    };
+    let range = |name, from_ns, end_ns| {
+        event(name, from_ns, HostEventKind::Range { end: HostTime::from_ns(end_ns) })
+    };
     let expected = [("(outside any range)", 16), ("decode", 32), ("prefill", 16)]
         .map(|(name, count)| (name.to_owned(), count));
     let running = vec![
@@ -204,7 +217,9 @@ fn filters_choose_launches_and_change_no_id() {
 fn overflow_is_inferred_in_a_trace() {
     let workload = Workload::default();
     let mut cores = testing::records_by_core(&workload, 50);
-    cores.iter_mut().for_each(|records| records.truncate(1638));
+    for records in &mut cores {
+        records.truncate(1638);
+    }
     let full = cores.iter().filter(|records| records.len() == 1638).count();
     let mut recording = simulated::of_some(&workload, cores);
     recording.header.kind = RecordingKind::Trace;

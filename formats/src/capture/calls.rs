@@ -36,15 +36,15 @@ pub fn encode(events: &[&HostEvent]) -> Vec<u8> {
     let mut out = Vec::new();
     let mut names = NameTable::default();
     for event in events {
-        let HostEventKind::Call { end_ns, arguments } = event.kind else { continue };
+        let HostEventKind::Call { end, arguments } = event.kind else { continue };
         let CallArguments { bytes, stream_id, blocks, copy_kind, status } = arguments;
         let present = bytes.map_or(0, |_| HAS_BYTES)
             | stream_id.map_or(0, |_| HAS_STREAM)
             | blocks.map_or(0, |_| HAS_BLOCKS)
             | copy_kind.map_or(0, |_| HAS_COPY_KIND);
         let stored = Stored {
-            time_ns: event.time_ns,
-            duration_ns: end_ns.saturating_sub(event.time_ns),
+            time_ns: event.time.ns(),
+            duration_ns: end.since(event.time),
             bytes: bytes.unwrap_or(0),
             thread: event.thread,
             name: names.index_of(&event.name),
@@ -75,12 +75,13 @@ pub fn decode(payload: &[u8], count: usize) -> Option<Vec<HostEvent>> {
             copy_kind: has(HAS_COPY_KIND).then_some(stored.copy_kind),
             status: stored.status,
         };
-        let end_ns = stored.time_ns.checked_add(stored.duration_ns)?;
+        let time = crate::data::HostTime::from_ns(stored.time_ns);
+        let end = time.checked_add(stored.duration_ns)?;
         Some(HostEvent {
             thread: stored.thread,
-            time_ns: stored.time_ns,
+            time,
             name: names.get(stored.name as usize)?.clone(),
-            kind: HostEventKind::Call { end_ns, arguments },
+            kind: HostEventKind::Call { end, arguments },
         })
     };
     stored.chunks_exact(size_of::<Stored>()).map(decode_one).collect()

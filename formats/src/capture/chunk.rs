@@ -9,7 +9,7 @@
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::data::{DeviceInfo, ProcessInfo};
+use crate::data::{DeviceInfo, DeviceTime, ProcessInfo, Span};
 
 pub const MAGIC: [u8; 8] = *b"\x89SKCAP\r\n";
 pub const VERSION: u32 = 1;
@@ -53,7 +53,7 @@ pub struct Header {
     pub len: u32,
     /// Records or host events.
     pub count: u32,
-    /// Their earliest start.
+    /// Their earliest start, on the device's counter or the host's clock.
     pub first_ns: u64,
     /// Their latest end.
     pub last_ns: u64,
@@ -68,10 +68,22 @@ impl Header {
         crc32fast::hash(&self.as_bytes()[..HEADER_BYTES - 4])
     }
 
+    /// The time that a chunk of records covers.
+    pub fn span(&self) -> Span {
+        Span { start: DeviceTime::from_ns(self.first_ns), end: DeviceTime::from_ns(self.last_ns) }
+    }
+
+    /// Sets that.
+    pub fn set_span(&mut self, span: Span) {
+        self.first_ns = span.start.ns();
+        self.last_ns = span.end.ns();
+    }
+
     /// Appends a whole chunk to `out`.
     pub fn frame(mut self, payload: &[u8], out: &mut Vec<u8>) {
-        (self.sync, self.len, self.payload_crc) =
-            (SYNC, payload.len() as u32, crc32fast::hash(payload));
+        self.sync = SYNC;
+        self.len = payload.len() as u32;
+        self.payload_crc = crc32fast::hash(payload);
         self.crc = self.own_crc();
         out.extend_from_slice(self.as_bytes());
         out.extend_from_slice(payload);

@@ -8,15 +8,31 @@
 //! A record holds what differs from the one before it on its core. What remains is jitter, which a
 //! general compressor would spend more time on than all the rest of a drain and barely shrink.
 //! Lengths come first so that each number is one unaligned move and no branch.
+//!
+//! `a` and `b` are the record's times, in ticks. Signed ones are zigzag-coded: 0, -1, 1, -2 ...
+//!
+//! | | `a` | `b` |
+//! |---|---|---|
+//! | A node | Its start, less the end of the record before | Its length |
+//! | A superkernel | Its start, less its first node's | Its end, less the end of the record before |
+//!
+//! After a record that ended at 100, a node from 101 to 118 has `a` = zigzag(1) = 2 and `b` = 17.
+//! Its superkernel, from 100 to 120, has `a` = zigzag(-1) = 1 and `b` = zigzag(2) = 4.
 
 use crate::data::Record;
+#[cfg(feature = "read")]
+use crate::data::{Chip, CoreId, DeviceTime, ModelIndex, NodeId, ScopeId};
 
 /// The most that a run's header or a record takes, with the overhang of its last move.
 pub const MAX_ITEM_BYTES: usize = 48;
 
+// The flags. Their low four bits are the node's id plus one, so 0 for a superkernel.
 const NODE_FOLLOWS: u8 = 15;
+/// Both ids follow whole. As a mask, it also covers the two shorter ways to give them.
 const IDS: u8 = 0x30;
+/// A byte follows, to be added to the scope id.
 const SK_STEP: u8 = 0x10;
+/// Two follow, for the scope id and the model.
 const BOTH_STEP: u8 = 0x20;
 const BLOCK: u8 = 0x40;
 const BLOCKS: u8 = 0x80;
@@ -46,9 +62,9 @@ pub fn encode_run<const NS_PER_TICK: u64>(
     mut at: usize,
 ) -> usize {
     let Some(first) = records.first() else { return at };
-    let mut previous = Previous { end: first.start_ns / NS_PER_TICK, ..Previous::default() };
+    let mut previous = Previous { end: first.start.ns() / NS_PER_TICK, ..Previous::default() };
     let header = [
-        &first.core.to_le_bytes()[..],
+        &first.core.0.to_le_bytes()[..],
         &(records.len() as u32).to_le_bytes(),
         &previous.end.to_le_bytes(),
     ];
@@ -65,30 +81,39 @@ pub fn encode_run<const NS_PER_TICK: u64>(
             len += bytes;
         };
 
-        let mut flags = record.node_id.wrapping_add(1).min(NODE_FOLLOWS.into()) as u8;
+        let mut flags = record.node_id.0.wrapping_add(1).min(NODE_FOLLOWS.into()) as u8;
         if flags == NODE_FOLLOWS {
-            put(record.node_id.into(), 4);
+            put(record.node_id.0.into(), 4);
         }
-        if (record.sk_id, record.model) != (previous.sk_id, previous.model) {
-            let sk_step = i8::try_from(record.sk_id.wrapping_sub(previous.sk_id) as i32);
-            let (ids, value, bytes) =
-                match (sk_step, i8::try_from(record.model.wrapping_sub(previous.model) as i16)) {
-                    (Ok(sk), Ok(0)) => (SK_STEP, u64::from(sk as u8), 1),
-                    (Ok(sk), Ok(model)) => {
-                        (BOTH_STEP, u64::from(sk as u8) | u64::from(model as u8) << 8, 2)
-                    }
-                    _ => (IDS, u64::from(record.sk_id) | u64::from(record.model) << 32, 6),
-                };
-            flags |= ids;
-            put(value, bytes);
+        let sk_id = record.sk_id.0;
+        let model = record.model.0;
+        if sk_id != previous.sk_id || model != previous.model {
+            let sk_step = i8::try_from(sk_id.wrapping_sub(previous.sk_id) as i32);
+            let model_step = i8::try_from(model.wrapping_sub(previous.model) as i16);
+            match (sk_step, model_step) {
+                (Ok(sk_step), Ok(0)) => {
+                    flags |= SK_STEP;
+                    put(u64::from(sk_step as u8), 1);
+                }
+                (Ok(sk_step), Ok(model_step)) => {
+                    flags |= BOTH_STEP;
+                    put(u64::from(sk_step as u8) | u64::from(model_step as u8) << 8, 2);
+                }
+                _ => {
+                    flags |= IDS;
+                    put(u64::from(sk_id) | u64::from(model) << 32, 6);
+                }
+            }
         }
-        let (new_block, new_blocks) =
-            (record.block != previous.block, record.blocks != previous.blocks);
+        // These change unpredictably, so an unchanged one is put with a length of 0, not skipped.
+        let new_block = record.block != previous.block;
+        let new_blocks = record.blocks != previous.blocks;
         put(record.block.into(), new_block.into());
         put(record.blocks.into(), new_blocks.into());
         flags |= (BLOCK * u8::from(new_block)) | (BLOCKS * u8::from(new_blocks));
 
-        let (start, end) = (record.start_ns / NS_PER_TICK, record.end_ns / NS_PER_TICK);
+        let start = record.start.ns() / NS_PER_TICK;
+        let end = record.end.ns() / NS_PER_TICK;
         let (a, b, first_start) = if record.is_superkernel() {
             (
                 zigzag(start, previous.first_start.unwrap_or(previous.end)),
@@ -101,16 +126,11 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         let [a_bytes, b_bytes] = [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1);
         put(a, a_bytes);
         put(b, b_bytes);
-        (item[0], item[1]) = (flags, (a_bytes | b_bytes << 4) as u8);
+        item[0] = flags;
+        item[1] = (a_bytes | b_bytes << 4) as u8;
         at += len;
-        previous = Previous {
-            model: record.model,
-            sk_id: record.sk_id,
-            block: record.block,
-            blocks: record.blocks,
-            end,
-            first_start,
-        };
+        previous =
+            Previous { model, sk_id, block: record.block, blocks: record.blocks, end, first_start };
     }
     at
 }
@@ -121,7 +141,7 @@ pub fn encode_run<const NS_PER_TICK: u64>(
 pub fn decode_run(
     padded: &[u8],
     mut at: usize,
-    chip: crate::data::Chip,
+    chip: Chip,
     out: &mut Vec<Record>,
 ) -> Option<usize> {
     const MASKS: [u64; 16] = {
@@ -140,14 +160,17 @@ pub fn decode_run(
         |value: u64, base: u64| base.wrapping_add(value >> 1 ^ (value & 1).wrapping_neg());
 
     let header = padded.get(at..)?.first_chunk()?;
-    let (core, count) = (word(header, 0) as u16, word(header, 2) as u32);
-    let (kind, ns_per_tick) = (chip.core_kind(core)?, chip.ns_per_tick());
+    let core = word(header, 0) as u16;
+    let count = word(header, 2) as u32;
+    let kind = chip.core_kind(core)?;
+    let ns_per_tick = chip.ns_per_tick();
     let max_ticks = i64::MAX as u64 / ns_per_tick;
     let mut previous = Previous { end: word(header, 6), ..Previous::default() };
     at += 14;
     for _ in 0..count {
         let item = padded.get(at..)?.first_chunk()?;
-        let (flags, lengths) = (item[0], usize::from(item[1]));
+        let flags = item[0];
+        let lengths = usize::from(item[1]);
         let mut len = 2;
         let mut take = |bytes: usize| {
             len += bytes;
@@ -171,9 +194,11 @@ pub fn decode_run(
             let new = take(usize::from(flags & flag != 0)) as u8;
             if flags & flag == 0 { old } else { new }
         };
-        let (block, blocks) = (byte_or(BLOCK, previous.block), byte_or(BLOCKS, previous.blocks));
-        let (a, b) = (take(lengths & 15), take(lengths >> 4));
-        let (start, end, first_start) = if node_id == Record::SUPERKERNEL {
+        let block = byte_or(BLOCK, previous.block);
+        let blocks = byte_or(BLOCKS, previous.blocks);
+        let a = take(lengths & 15);
+        let b = take(lengths >> 4);
+        let (start, end, first_start) = if NodeId(node_id) == NodeId::SUPERKERNEL {
             (
                 unzigzag(a, previous.first_start.unwrap_or(previous.end)),
                 unzigzag(b, previous.end),
@@ -187,12 +212,12 @@ pub fn decode_run(
             return None;
         }
         out.push(Record {
-            start_ns: start * ns_per_tick,
-            end_ns: end * ns_per_tick,
-            sk_id,
-            node_id,
-            model,
-            core,
+            start: DeviceTime::from_ns(start * ns_per_tick),
+            end: DeviceTime::from_ns(end * ns_per_tick),
+            sk_id: ScopeId(sk_id),
+            node_id: NodeId(node_id),
+            model: ModelIndex(model),
+            core: CoreId(core),
             block,
             blocks,
             kind,

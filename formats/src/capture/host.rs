@@ -21,6 +21,14 @@ struct Stored {
 }
 const _: () = assert!(size_of::<Stored>() == 24);
 
+// The stored kinds.
+const RANGE: u8 = 1;
+const OWN_RANGE: u8 = 2;
+const MARK: u8 = 3;
+const COUNTER: u8 = 4;
+const GRAPH_LAUNCH: u8 = 5;
+const THREAD_NAME: u8 = 6;
+
 /// The names that a chunk's events refer to by index.
 #[derive(Default)]
 pub struct NameTable<'a> {
@@ -49,21 +57,21 @@ pub fn encode(events: &[&HostEvent]) -> Vec<u8> {
     let mut names = NameTable::default();
     for event in events {
         let (kind, value) = match event.kind {
-            Kind::Range { end_ns } => (1, end_ns.saturating_sub(event.time_ns)),
-            Kind::OwnRange { end_ns } => (2, end_ns.saturating_sub(event.time_ns)),
-            Kind::Mark => (3, 0),
-            Kind::Counter(value) => (4, value.to_bits()),
-            Kind::GraphLaunch { device } => (5, device as u64),
-            Kind::ThreadName => (6, 0),
+            Kind::Range { end } => (RANGE, end.since(event.time)),
+            Kind::OwnRange { end } => (OWN_RANGE, end.since(event.time)),
+            Kind::Mark => (MARK, 0),
+            Kind::Counter(value) => (COUNTER, value.to_bits()),
+            Kind::GraphLaunch { device } => (GRAPH_LAUNCH, device as u64),
+            Kind::ThreadName => (THREAD_NAME, 0),
             Kind::Call { .. } => continue,
         };
         let name = names.index_of(&event.name);
         out.extend_from_slice(
             Stored {
-                time_ns: event.time_ns,
+                time_ns: event.time.ns(),
                 value,
                 thread: event.thread,
-                kind_and_name: name << 8 | kind,
+                kind_and_name: name << 8 | u32::from(kind),
             }
             .as_bytes(),
         );
@@ -81,18 +89,19 @@ pub fn decode(payload: &[u8], count: usize) -> Option<Vec<HostEvent>> {
     for bytes in stored.chunks_exact(size_of::<Stored>()) {
         let Stored { time_ns, value, thread, kind_and_name } =
             Stored::read_from_bytes(bytes).ok()?;
+        let time = crate::data::HostTime::from_ns(time_ns);
         let kind = match kind_and_name as u8 {
-            1 => Kind::Range { end_ns: time_ns.checked_add(value)? },
-            2 => Kind::OwnRange { end_ns: time_ns.checked_add(value)? },
-            3 => Kind::Mark,
-            4 => Kind::Counter(f64::from_bits(value)),
-            5 => Kind::GraphLaunch { device: value as i32 },
-            6 => Kind::ThreadName,
+            RANGE => Kind::Range { end: time.checked_add(value)? },
+            OWN_RANGE => Kind::OwnRange { end: time.checked_add(value)? },
+            MARK => Kind::Mark,
+            COUNTER => Kind::Counter(f64::from_bits(value)),
+            GRAPH_LAUNCH => Kind::GraphLaunch { device: value as i32 },
+            THREAD_NAME => Kind::ThreadName,
             _ => continue,
         };
         events.push(HostEvent {
             thread,
-            time_ns,
+            time,
             name: names.get(kind_and_name as usize >> 8)?.clone(),
             kind,
         });

@@ -62,8 +62,10 @@ fn header_in(bytes: &[u8]) -> Option<Header> {
 /// Whether a file that starts with these bytes (give 56 or more) is a capture.
 pub fn looks_like(head: &[u8]) -> bool {
     let shared = head.len().min(MAGIC.len());
-    shared > 0 && head[..shared] == MAGIC[..shared]
-        || head.get(FIRST_CHUNK as usize..).and_then(header_in).is_some()
+    let has_magic = shared > 0 && head[..shared] == MAGIC[..shared];
+    // The magic may be what is damaged.
+    let has_chunk = head.get(FIRST_CHUNK as usize..).and_then(header_in).is_some();
+    has_magic || has_chunk
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +103,8 @@ pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> 
         }
     }
 
-    let (mut at, mut closed) = (FIRST_CHUNK, false);
+    let mut at = FIRST_CHUNK;
+    let mut closed = false;
     // For each stretch of unreadable bytes, the number of chunks of records before it.
     let mut holes = Vec::new();
     while let Some((found_at, header)) = chunks.next_header(at, size)? {
@@ -139,7 +142,8 @@ pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> 
             _ => {}
         }
     }
-    Ok(notes.into_recording(chunks, &holes, !(closed && at == size)))
+    let cut = !closed || at != size;
+    Ok(notes.into_recording(chunks, &holes, cut))
 }
 
 /// The process as the capture last describes it, since its rank may be set at any time. This reads
@@ -188,7 +192,8 @@ impl Notes {
             kind::NAMES => parse::<ModelMeta>(json)?.add_to(&mut self.names),
             kind::GAPS => self.gaps.extend(parse::<Vec<Gap>>(json)?),
             kind::WINDOW => {
-                self.windows.extend([parse(json).map(|window: Window| (window.index, window))?])
+                let window: Window = parse(json)?;
+                self.windows.insert(window.index, window);
             }
             _ => self.anchors.push(parse(json)?),
         }
@@ -202,20 +207,11 @@ impl Notes {
         cut: bool,
     ) -> Recording {
         let headers = || chunks.records.iter().map(|chunk| &chunk.header);
-        let damage = |from_ns, to_ns| Gap {
-            cause: GapCause::Damaged,
-            core: None,
-            from_ns,
-            to_ns,
-            lost: None,
-        };
         for &before in holes {
-            let from_ns =
-                before.checked_sub(1).map_or(0, |last| chunks.records[last].header.first_ns);
-            self.gaps.push(damage(
-                from_ns,
-                chunks.records.get(before).map(|next| next.header.last_ns.max(from_ns)),
-            ));
+            let last = before.checked_sub(1).map(|last| &chunks.records[last]);
+            let from = last.map_or(DeviceTime::ZERO, |last| last.header.span().start);
+            let to = chunks.records.get(before).map(|next| next.header.span().end.max(from));
+            self.gaps.push(Gap { cause: GapCause::Damaged, core: None, from, to, lost: None });
         }
         let mut warnings = Vec::new();
         if self.damaged_bytes > 0 {
@@ -225,7 +221,7 @@ impl Notes {
             ));
             if holes.is_empty() {
                 // No record is missing, but a damaged file must not pass for a complete one.
-                self.gaps.push(Gap { lost: Some(0), ..damage(0, Some(0)) });
+                self.gaps.push(Gap::timeless(GapCause::Damaged, Some(0)));
             }
         }
         if cut {
@@ -241,7 +237,7 @@ impl Notes {
                 ..DeviceInfo::default()
             },
         });
-        self.anchors.sort_by_key(|anchor| anchor.host_ns);
+        self.anchors.sort_by_key(|anchor| anchor.host);
         let header = RecordingHeader {
             path: chunks.path.clone(),
             kind: RecordingKind::Capture,
@@ -254,10 +250,7 @@ impl Notes {
             cut,
             warnings,
             records: headers().map(|header| u64::from(header.count)).sum(),
-            span_ns: headers()
-                .map(|header| header.first_ns)
-                .min()
-                .zip(headers().map(|header| header.last_ns).max()),
+            span: headers().map(Header::span).reduce(Span::union),
         };
         Recording { header, source: Box::new(chunks) }
     }
@@ -304,7 +297,7 @@ impl<S: Storage> Chunks<S> {
     }
 }
 
-/// Each chunk with the earliest start of all that follow it.
+/// Each chunk with the earliest start of all that follow it, on the clock of their kind.
 fn with_horizons<'a>(
     chunks: impl DoubleEndedIterator<Item = &'a Chunk>,
 ) -> impl Iterator<Item = (&'a Chunk, u64)> {
@@ -319,43 +312,48 @@ fn with_horizons<'a>(
 
 /// Decodes a payload whose checksum holds, if it agrees with its header.
 fn decode_records(header: &Header, payload: &mut Vec<u8>, out: &mut Vec<Record>) -> Option<()> {
-    let (chip, len) = (Chip::from_arch(header.arch)?, payload.len());
+    let chip = Chip::from_arch(header.arch)?;
+    let len = payload.len();
     payload.resize(len + codec::MAX_ITEM_BYTES, 0);
     let mut at = 0;
     while at < len {
         at = codec::decode_run(payload, at, chip, out)?;
     }
-    let in_span = out.iter().fold(true, |so_far, record| {
-        so_far & (record.start_ns >= header.first_ns) & (record.end_ns <= header.last_ns)
-    });
-    (in_span && out.len() == header.count as usize).then_some(())
+    let covered = out.iter().map(Record::span).fold(header.span(), Span::union);
+    (covered == header.span() && out.len() == header.count as usize).then_some(())
+}
+
+/// The gap that a damaged chunk of records leaves.
+fn loss_of(header: &Header) -> Gap {
+    let Span { start, end } = header.span();
+    let lost = Some(header.count.into());
+    Gap { cause: GapCause::Damaged, core: None, from: start, to: Some(end.max(start)), lost }
 }
 
 impl<S: Storage> Source for Chunks<S> {
     fn scan(
         &self,
-        range_ns: RangeInclusive<u64>,
+        range: RangeInclusive<DeviceTime>,
         visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
         let wanted = self.records.iter().filter(|chunk| {
-            chunk.header.first_ns <= *range_ns.end() && chunk.header.last_ns >= *range_ns.start()
+            let span = chunk.header.span();
+            span.start <= *range.end() && span.end >= *range.start()
         });
-        let (mut payload, mut records) = (Vec::new(), Vec::new());
+        let mut payload = Vec::new();
+        let mut records = Vec::new();
         for (chunk, horizon_ns) in with_horizons(wanted) {
             let header = &chunk.header;
             records.clear();
             let sound = self.payload(chunk, MAX_RECORDS_BYTES, &mut payload)?
                 && decode_records(header, &mut payload, &mut records).is_some();
-            let damage = (!sound).then_some(Gap {
-                cause: GapCause::Damaged,
-                core: None,
-                from_ns: header.first_ns,
-                to_ns: Some(header.last_ns.max(header.first_ns)),
-                lost: Some(header.count.into()),
-            });
-            if visit(Batch { records: if sound { &records } else { &[] }, horizon_ns, damage })
-                .is_break()
-            {
+            let horizon = DeviceTime::from_ns(horizon_ns);
+            let batch = if sound {
+                Batch { records: &records, horizon, damage: None }
+            } else {
+                Batch { records: &[], horizon, damage: Some(loss_of(header)) }
+            };
+            if visit(batch).is_break() {
                 break;
             }
         }
@@ -373,8 +371,9 @@ impl<S: Storage> Source for Chunks<S> {
                 .decompress(chunk)?
                 .and_then(|plain| decode(&plain, chunk.header.count as usize));
             let lost = if events.is_none() { chunk.header.count.into() } else { 0 };
-            if visit(HostBatch { events: &events.unwrap_or_default(), horizon_ns, lost }).is_break()
-            {
+            let events = &events.unwrap_or_default();
+            let horizon = HostTime::from_ns(horizon_ns);
+            if visit(HostBatch { events, horizon, lost }).is_break() {
                 break;
             }
         }

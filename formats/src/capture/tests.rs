@@ -10,12 +10,21 @@ use super::*;
 use crate::data::*;
 use crate::simulated;
 
-fn read(bytes: &[u8], range_ns: RangeInclusive<u64>) -> (Recording, Vec<Record>) {
+fn device(ns: u64) -> DeviceTime {
+    DeviceTime::from_ns(ns)
+}
+
+fn host(ns: u64) -> HostTime {
+    HostTime::from_ns(ns)
+}
+
+fn read(bytes: &[u8], range: RangeInclusive<DeviceTime>) -> (Recording, Vec<Record>) {
     let mut recording = open(Path::new("c.skcap"), bytes.to_vec()).unwrap();
-    let (mut records, mut horizon_ns) = (Vec::new(), 0);
-    let scanned = recording.source.scan(range_ns, &mut |batch| {
-        assert!(batch.records.iter().all(|record| record.start_ns >= horizon_ns));
-        horizon_ns = batch.horizon_ns;
+    let mut records = Vec::new();
+    let mut horizon = DeviceTime::ZERO;
+    let scanned = recording.source.scan(range, &mut |batch| {
+        assert!(batch.records.iter().all(|record| record.start >= horizon));
+        horizon = batch.horizon;
         records.extend(batch.records);
         recording.header.gaps.extend(batch.damage);
         ControlFlow::Continue(())
@@ -33,7 +42,9 @@ fn small() -> (Vec<u8>, Vec<Record>, Vec<usize>) {
     let (mut all, mut ends) = (Vec::new(), Vec::new());
     for launch in workload.launches(3) {
         let records: Vec<_> = simulated::records(&workload, &launch).take(48).collect();
-        records.chunks(1).for_each(|run| encoder.records(run));
+        for run in records.chunks(1) {
+            encoder.records(run);
+        }
         encoder.end_records();
         all.extend(records);
         ends.push(encoder.ready().len());
@@ -48,27 +59,32 @@ fn everything_round_trips() {
     let process = ProcessInfo {
         host: Some("h".into()),
         pid: Some(1),
-        rank: Some(2),
+        rank: Some(Rank(2)),
         run_id: Some("r".into()),
     };
-    let gap =
-        Gap { cause: GapCause::Recycled, core: Some(3), from_ns: 1, to_ns: Some(2), lost: None };
-    let window = Window { index: 1, from_ns: 5, to_ns: Some(9), records: 4 };
-    let anchor = Anchor { device_ns: 1, host_ns: 2, wall_ns: u64::MAX, error_ns: 4 };
+    let gap = Gap {
+        cause: GapCause::Recycled,
+        core: Some(CoreId(3)),
+        from: device(1),
+        to: Some(device(2)),
+        lost: None,
+    };
+    let window = Window { index: 1, from: device(5), to: Some(device(9)), records: 4 };
+    let anchor = Anchor { device: device(1), host: host(2), wall: WallTime::MAX, error_ns: 4 };
     use HostEventKind::*;
     let events = [
-        Range { end_ns: 9 },
-        OwnRange { end_ns: 7 },
+        Range { end: host(9) },
+        OwnRange { end: host(7) },
         Mark,
         Counter(-0.5),
         GraphLaunch { device: 3 },
         ThreadName,
     ]
-    .map(|kind| HostEvent { thread: 4, time_ns: 7, name: "a\"\n".into(), kind });
+    .map(|kind| HostEvent { thread: 4, time: host(7), name: "a\"\n".into(), kind });
     let mut encoder = Encoder::new(workload.chip, &process, &simulated::device(&workload));
     encoder.names(&simulated::names(&workload));
     encoder.gaps(&[gap]);
-    encoder.window(&Window { to_ns: None, ..window });
+    encoder.window(&Window { to: None, ..window });
     encoder.window(&window);
     encoder.anchor(&anchor);
     encoder.host_events(&events);
@@ -102,10 +118,10 @@ fn host_events(recording: &Recording) -> Vec<HostEvent> {
 fn version_1_is_read_with_every_kind_of_chunk_and_record() {
     let (recording, records) =
         read(include_bytes!("../../../tests/compat/v1/every_chunk.skcap"), ALL_TIME);
-    let fields = records
-        .iter()
-        .map(|it| (it.model, it.sk_id, it.node_id, it.block, it.blocks, it.start_ns, it.end_ns));
-    let whole = Record::SUPERKERNEL;
+    let fields = records.iter().map(|it| {
+        (it.model.0, it.sk_id.0, it.node_id.0, it.block, it.blocks, it.start.ns(), it.end.ns())
+    });
+    let whole = NodeId::SUPERKERNEL.0;
     assert!(fields.eq([
         (1, 7, 0, 0, 1, 2020, 2360),
         (1, 7, whole, 0, 1, 2000, 2400),
@@ -114,9 +130,9 @@ fn version_1_is_read_with_every_kind_of_chunk_and_record() {
     ]));
     assert_eq!(
         (recording.process.rank, recording.device.logical_id, recording.cut),
-        (Some(2), Some(5), false)
+        (Some(Rank(2)), Some(5), false)
     );
-    assert_eq!(recording.names.node(1, 7, 0).unwrap().tensors[0].shape, [4, 8]);
+    assert_eq!(recording.names.node(records[0].key(), NodeId(0)).unwrap().tensors[0].shape, [4, 8]);
     assert!(
         recording
             .gaps
@@ -124,11 +140,11 @@ fn version_1_is_read_with_every_kind_of_chunk_and_record() {
             .map(|gap| (gap.cause, gap.lost))
             .eq([(GapCause::Overrun, Some(6)), (GapCause::DiskBudget, None)])
     );
-    assert_eq!((recording.windows[0].to_ns, recording.anchors[0].error_ns), (Some(9000), 30));
+    assert_eq!((recording.windows[0].to, recording.anchors[0].error_ns), (Some(device(9000)), 30));
     use HostEventKind::*;
     let kinds = [
-        Range { end_ns: 561 },
-        OwnRange { end_ns: 67 },
+        Range { end: host(561) },
+        OwnRange { end: host(67) },
         Mark,
         Counter(1.5),
         GraphLaunch { device: 3 },
@@ -186,7 +202,7 @@ fn damage_at_any_byte_costs_only_its_chunk_and_is_reported() {
 fn a_time_range_leaves_other_chunks_undecoded() {
     let (mut bytes, all, ends) = small();
     bytes[ends[0] - 1] ^= 1;
-    let (recording, records) = read(&bytes, all[50].start_ns..=all[50].end_ns);
+    let (recording, records) = read(&bytes, all[50].start..=all[50].end);
     assert_eq!((&records[..], recording.header.gaps), (&all[48..96], vec![]));
 }
 
@@ -212,12 +228,12 @@ proptest! {
         let records: Vec<_> = raw.into_iter().map(|(words, bytes)| {
             let [start, length, sk, node, model] = std::array::from_fn(|at| words[at] >> 2 >> (bytes[at] % 64));
             Record {
-                start_ns: start,
-                end_ns: start + length,
-                sk_id: sk as u32,
-                node_id: (node as u32).wrapping_sub(1),
-                model: model as u16,
-                core: 107,
+                start: device(start),
+                end: device(start + length),
+                sk_id: ScopeId(sk as u32),
+                node_id: NodeId((node as u32).wrapping_sub(1)),
+                model: ModelIndex(model as u16),
+                core: CoreId(107),
                 block: bytes[5],
                 blocks: bytes[6].max(1),
                 kind: CoreKind::Vector,
@@ -237,14 +253,17 @@ fn version_1_is_read_with_queues_a_graph_runtime_calls_and_a_late_rank() {
     let (recording, records) = read(bytes, ALL_TIME);
     assert_eq!((records.len(), recording.cut), (984, false));
     let process = latest_process(Path::new("c"), bytes.to_vec()).unwrap().unwrap();
-    assert_eq!((process.rank, recording.process.rank), (Some(6), Some(6)));
+    assert_eq!((process.rank, recording.process.rank), (Some(Rank(6)), Some(Rank(6))));
 
     let json = include_bytes!("../../../tests/compat/v1/preloaded/sk_meta.json");
     let meta = crate::meta::Meta::parse(Path::new("m"), json).unwrap();
     assert_eq!(meta.names(), recording.names);
     let value = |json: &[u8]| serde_json::from_slice::<serde_json::Value>(json).unwrap();
     assert_eq!(value(&meta.to_json())["models"], value(json)["models"], "a field was dropped");
-    assert_eq!(recording.names.models[&0].graph.as_ref().unwrap().superkernels.len(), 5);
+    assert_eq!(
+        recording.names.models[&ModelIndex(0)].graph.as_ref().unwrap().superkernels.len(),
+        5
+    );
 
     let mut copies = Vec::new();
     let scanned = recording.source.scan_host(&mut |batch| {

@@ -6,7 +6,8 @@ use zerocopy::IntoBytes;
 use super::chunk::{FileHeader, Header, Identity, VERSION, kind};
 use super::{calls, codec, host};
 use crate::data::{
-    Anchor, Chip, DeviceInfo, Gap, HostEvent, HostEventKind, Names, ProcessInfo, Record, Window,
+    Anchor, Chip, DeviceInfo, Gap, HostEvent, HostEventKind, Names, ProcessInfo, Record, Span,
+    Window,
 };
 use crate::meta::ModelMeta;
 
@@ -49,11 +50,8 @@ impl Encoder {
     pub fn records(&mut self, records: &[Record]) {
         for run in records.chunks(RUN_RECORDS) {
             let open = &mut self.open;
-            let first_ns = if open.count == 0 { u64::MAX } else { open.first_ns };
-            (open.first_ns, open.last_ns) =
-                run.iter().fold((first_ns, open.last_ns), |(first, last), record| {
-                    (first.min(record.start_ns), last.max(record.end_ns))
-                });
+            let so_far = if open.count == 0 { run[0].span() } else { open.span() };
+            open.set_span(run.iter().map(Record::span).fold(so_far, Span::union));
             open.count += run.len() as u32;
             let encode = match self.chip {
                 Chip::Arch2201 => codec::encode_run::<{ Chip::Arch2201.ns_per_tick() }>,
@@ -153,8 +151,8 @@ fn host_header(kind: u16, events: &[&HostEvent]) -> Header {
     Header {
         kind,
         count: events.len() as u32,
-        first_ns: events.iter().map(|event| event.time_ns).min().unwrap_or(0),
-        last_ns: events.iter().map(|event| event.end_ns()).max().unwrap_or(0),
+        first_ns: events.iter().map(|event| event.time.ns()).min().unwrap_or(0),
+        last_ns: events.iter().map(|event| event.end().ns()).max().unwrap_or(0),
         ..Header::default()
     }
 }

@@ -2,16 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{DeviceTime, HostTime, WallTime};
+
 /// One instant on three clocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Anchor {
     /// The device's counter, as in records.
-    pub device_ns: u64,
+    #[serde(rename = "device_ns")]
+    pub device: DeviceTime,
     /// The host's `CLOCK_MONOTONIC_RAW`, as in host events.
-    pub host_ns: u64,
+    #[serde(rename = "host_ns")]
+    pub host: HostTime,
     /// The host's wall clock, since the Unix epoch.
-    pub wall_ns: u64,
-    /// How far `host_ns` may be from the instant at which the counter was read.
+    #[serde(rename = "wall_ns")]
+    pub wall: WallTime,
+    /// How far `host` may be from the instant at which the counter was read.
     pub error_ns: u64,
 }
 
@@ -21,10 +26,12 @@ pub struct Anchor {
 pub struct Window {
     /// Its number on this device, from 1.
     pub index: u32,
-    /// The earliest start in it, on the device's counter.
-    pub from_ns: u64,
+    /// The earliest start in it.
+    #[serde(rename = "from_ns")]
+    pub from: DeviceTime,
     /// The latest end in it; `None` while it is open, or if the process died in it.
-    pub to_ns: Option<u64>,
+    #[serde(rename = "to_ns")]
+    pub to: Option<DeviceTime>,
     /// Its records, once it is closed.
     pub records: u64,
 }

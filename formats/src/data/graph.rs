@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::queues::is_default;
-use super::{Name, Tensor};
+use super::{Name, NodeId, ScopeId, Tensor};
 
 /// One graph.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,9 +85,9 @@ pub enum GraphTaskKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FusedInto {
     /// The superkernel's scope id.
-    pub superkernel: u32,
+    pub superkernel: ScopeId,
     /// The node's id.
-    pub node: u32,
+    pub node: NodeId,
 }
 
 /// The task whose place a superkernel took.
@@ -95,7 +95,7 @@ pub struct FusedInto {
 pub struct Placement {
     /// The superkernel's scope id; none if it is not recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub id: Option<u32>,
+    pub id: Option<ScopeId>,
     /// The task's sequence.
     pub sequence: u32,
     /// The task's stream.

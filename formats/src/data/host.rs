@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-/// One event on a host thread. Times are on `CLOCK_MONOTONIC_RAW`.
+use super::HostTime;
+
+/// One event on a host thread.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HostEvent {
     /// The thread's id in the operating system.
     pub thread: u32,
     /// When it happened, or when the range began.
-    pub time_ns: u64,
+    pub time: HostTime,
     /// The name of the range, mark, counter or thread, or the launched model's id.
     pub name: Arc<str>,
     /// What happened.
@@ -17,12 +19,12 @@ pub struct HostEvent {
 
 impl HostEvent {
     /// When it ended, which for an instant is when it happened.
-    pub fn end_ns(&self) -> u64 {
+    pub fn end(&self) -> HostTime {
         match self.kind {
-            HostEventKind::Range { end_ns }
-            | HostEventKind::OwnRange { end_ns }
-            | HostEventKind::Call { end_ns, .. } => end_ns.max(self.time_ns),
-            _ => self.time_ns,
+            HostEventKind::Range { end }
+            | HostEventKind::OwnRange { end }
+            | HostEventKind::Call { end, .. } => end.max(self.time),
+            _ => self.time,
         }
     }
 }
@@ -48,17 +50,17 @@ pub enum HostEventKind {
     /// A range of the application's. A thread's ranges nest, and are stored in the order they end.
     Range {
         /// When it was popped, or when recording stopped.
-        end_ns: u64,
+        end: HostTime,
     },
     /// A call into skprof, or a drain. It nests with the thread's other ranges.
     OwnRange {
         /// When it ended.
-        end_ns: u64,
+        end: HostTime,
     },
     /// A call into CANN's runtime, which the preload saw. Its name is the function's.
     Call {
         /// When it returned.
-        end_ns: u64,
+        end: HostTime,
         /// What it was given.
         arguments: CallArguments,
     },

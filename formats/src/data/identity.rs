@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Rank;
+
 /// The recording process. Files of the stock recorder say none of this.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,7 +16,7 @@ pub struct ProcessInfo {
     pub pid: Option<u32>,
     /// The rank that the job's launcher gave the process.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rank: Option<u32>,
+    pub rank: Option<Rank>,
     /// The same in all files of one run of one process, and in no others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,

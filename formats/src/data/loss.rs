@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::{CoreId, DeviceTime};
+
 /// Why records are missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,14 +43,23 @@ pub struct Gap {
     /// Why.
     pub cause: GapCause,
     /// The core; `None` for all of them.
-    pub core: Option<u16>,
-    /// The end of the last record before the gap; 0 if there is none.
-    pub from_ns: u64,
+    pub core: Option<CoreId>,
+    /// The end of the last record before the gap, or the clock's zero.
+    #[serde(rename = "from_ns")]
+    pub from: DeviceTime,
     /// The end of the first record after the gap; `None` if the gap lasts to the end of the
-    /// window that `from_ns` is in (or, without windows, of the recording).
-    pub to_ns: Option<u64>,
+    /// window that `from` is in (or, without windows, of the recording).
+    #[serde(rename = "to_ns")]
+    pub to: Option<DeviceTime>,
     /// How many records are missing; `None` if nobody can know.
     pub lost: Option<u64>,
+}
+
+impl Gap {
+    /// A loss that cannot be placed in time, and so cuts no launch.
+    pub fn timeless(cause: GapCause, lost: Option<u64>) -> Self {
+        Self { cause, core: None, from: DeviceTime::ZERO, to: Some(DeviceTime::ZERO), lost }
+    }
 }
 
 /// The totals of some gaps.
@@ -62,7 +73,7 @@ pub struct Loss {
     /// The number of gaps of each cause.
     pub gaps: BTreeMap<GapCause, u64>,
     /// Cores whose slot filled and stayed full.
-    pub full_slots: BTreeSet<u16>,
+    pub full_slots: BTreeSet<CoreId>,
 }
 
 impl Loss {

@@ -1,10 +1,11 @@
-//! Plain data. Time is in integer nanoseconds throughout.
+//! Plain data.
 
 mod clock;
 mod error;
 mod graph;
 mod host;
 mod identity;
+mod ids;
 mod loss;
 mod name;
 mod names;
@@ -13,6 +14,7 @@ mod record;
 #[cfg(feature = "read")]
 mod recording;
 mod tensor;
+mod time;
 mod unrecorded;
 
 pub use clock::{Anchor, Window};
@@ -20,15 +22,17 @@ pub use error::{FileError, IoContext};
 pub use graph::{FusedInto, Graph, GraphTask, GraphTaskKind, Placement, one_a_line};
 pub use host::{CallArguments, HostEvent, HostEventKind};
 pub use identity::{DeviceInfo, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
+pub use ids::{CoreId, ModelIndex, NodeId, Rank, ScopeId, SuperkernelKey};
 pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable};
 pub use names::{KernelType, Names, Node, Superkernel, kernel_type};
 pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
-pub use record::{Record, RecordFields};
+pub use record::Record;
 #[cfg(feature = "read")]
 pub use recording::{
     ALL_TIME, Batch, HostBatch, Recording, RecordingHeader, RecordingKind, Source,
 };
 pub use skprof_kernel_abi::{Chip, CoreKind};
 pub use tensor::Tensor;
+pub use time::{DeviceTime, HostTime, Span, WallTime};
 pub use unrecorded::UnrecordedCause;

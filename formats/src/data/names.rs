@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Graph, Name, Queues, Tensor};
+use super::{Graph, ModelIndex, Name, NodeId, Queues, ScopeId, SuperkernelKey, Tensor};
 
 /// The cores that a kernel runs on. The numbers are those of CANN's `SkKernelType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ pub fn kernel_type(code: u32) -> Option<KernelType> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     /// Its position in the superkernel's task list.
-    pub id: u32,
+    pub id: NodeId,
     /// The kernel's name.
     pub name: Name,
     /// The blocks that it was compiled for; 0 if unknown.
@@ -65,7 +66,7 @@ pub struct Node {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Superkernel {
     /// Its scope id.
-    pub id: u32,
+    pub id: ScopeId,
     /// Its name.
     pub name: Name,
     /// Its kernel nodes in order of id. Other tasks take an id but are not listed.
@@ -78,7 +79,7 @@ pub struct Superkernel {
 
 impl Superkernel {
     /// The node with this id.
-    pub fn node(&self, id: u32) -> Option<&Node> {
+    pub fn node(&self, id: NodeId) -> Option<&Node> {
         self.nodes.binary_search_by_key(&id, |node| node.id).ok().map(|at| &self.nodes[at])
     }
 }
@@ -89,7 +90,7 @@ pub struct Model {
     /// Its id, such as `48_1`.
     pub id: Arc<Name>,
     /// Its superkernels by scope id.
-    pub superkernels: BTreeMap<u32, Arc<Superkernel>>,
+    pub superkernels: BTreeMap<ScopeId, Arc<Superkernel>>,
     /// Its graph, if the preload saw it.
     pub graph: Option<Arc<Graph>>,
 }
@@ -98,47 +99,53 @@ pub struct Model {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Names {
     /// The models by index.
-    pub models: BTreeMap<u16, Model>,
+    pub models: BTreeMap<ModelIndex, Model>,
 }
 
 impl Names {
     /// Adds a superkernel or replaces the one with its id. Its nodes must be in order of id.
-    pub fn insert(&mut self, index: u16, model_id: &Arc<Name>, superkernel: Arc<Superkernel>) {
+    pub fn insert(
+        &mut self,
+        index: ModelIndex,
+        model_id: &Arc<Name>,
+        superkernel: Arc<Superkernel>,
+    ) {
         self.model_mut(index, model_id).superkernels.insert(superkernel.id, superkernel);
     }
 
     /// A model, which is added if it is new.
-    pub fn model_mut(&mut self, index: u16, id: &Arc<Name>) -> &mut Model {
+    pub fn model_mut(&mut self, index: ModelIndex, id: &Arc<Name>) -> &mut Model {
         self.models.entry(index).or_insert_with(|| Model { id: id.clone(), ..Model::default() })
     }
 
     /// A registered superkernel.
-    pub fn superkernel(&self, model: u16, sk_id: u32) -> Option<&Superkernel> {
-        self.models.get(&model)?.superkernels.get(&sk_id).map(|superkernel| &**superkernel)
+    pub fn superkernel(&self, key: SuperkernelKey) -> Option<&Superkernel> {
+        let model = self.models.get(&key.model)?;
+        model.superkernels.get(&key.sk_id).map(|superkernel| &**superkernel)
     }
 
     /// A registered node.
-    pub fn node(&self, model: u16, sk_id: u32, node_id: u32) -> Option<&Node> {
-        self.superkernel(model, sk_id)?.node(node_id)
+    pub fn node(&self, key: SuperkernelKey, node_id: NodeId) -> Option<&Node> {
+        self.superkernel(key)?.node(node_id)
     }
 
     /// A model's id, or `model_<index>`.
-    pub fn model_label(&self, model: u16) -> Cow<'_, str> {
-        label(self.models.get(&model).map(|model| &*model.id), "model", model.into())
+    pub fn model_label(&self, model: ModelIndex) -> Cow<'_, str> {
+        label(self.models.get(&model).map(|model| &*model.id), "model", model)
     }
 
     /// A superkernel's name, or `sk_<id>`.
-    pub fn superkernel_label(&self, model: u16, sk_id: u32) -> Cow<'_, str> {
-        label(self.superkernel(model, sk_id).map(|superkernel| &superkernel.name), "sk", sk_id)
+    pub fn superkernel_label(&self, key: SuperkernelKey) -> Cow<'_, str> {
+        label(self.superkernel(key).map(|superkernel| &superkernel.name), "sk", key.sk_id)
     }
 
     /// A node's name, or `node_<id>`.
-    pub fn node_label(&self, model: u16, sk_id: u32, node_id: u32) -> Cow<'_, str> {
-        label(self.node(model, sk_id, node_id).map(|node| &node.name), "node", node_id)
+    pub fn node_label(&self, key: SuperkernelKey, node_id: NodeId) -> Cow<'_, str> {
+        label(self.node(key, node_id).map(|node| &node.name), "node", node_id)
     }
 }
 
-fn label<'a>(name: Option<&'a Name>, placeholder: &str, id: u32) -> Cow<'a, str> {
+fn label<'a>(name: Option<&'a Name>, placeholder: &str, id: impl Display) -> Cow<'a, str> {
     match name {
         Some(name) if !name.is_empty() => Cow::Borrowed(name),
         _ => format!("{placeholder}_{id}").into(),

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::NodeId;
+
 /// What the cores of each kind run, in order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,7 +21,7 @@ pub enum QueueTask {
     /// Runs a node.
     Kernel {
         /// The node.
-        node: u32,
+        node: NodeId,
         /// The blocks of this queue that run it.
         blocks: u8,
         /// The steps of synchronisation that the kernel performs itself, inside its recorded time.
@@ -35,12 +37,12 @@ pub enum QueueTask {
     /// Fetches the code of a node to come. It orders nothing.
     Prefetch {
         /// The node.
-        node: u32,
+        node: NodeId,
     },
     /// Synchronises cores.
     Sync {
         /// For a wait, the node after it; else the node before it.
-        node: u32,
+        node: NodeId,
         /// Who waits for whom.
         kind: SyncKind,
         /// With early start, the one step that this task performs.
@@ -100,7 +102,7 @@ pub enum SyncKind {
 pub struct EventValue {
     /// The task's own node; none if the compiler added it to release or rearm another stream.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     /// Where the value is. The event's other end has the same address.
     pub address: u64,
     /// What is stored or waited for.

@@ -3,10 +3,13 @@
 use std::ops::{ControlFlow, Deref, RangeInclusive};
 use std::path::PathBuf;
 
-use super::{Anchor, DeviceInfo, FileError, Gap, HostEvent, Names, ProcessInfo, Record, Window};
+use super::{
+    Anchor, DeviceInfo, DeviceTime, FileError, Gap, HostEvent, HostTime, Names, ProcessInfo,
+    Record, Span, Window,
+};
 
 /// The range that leaves nothing out of a scan.
-pub const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
+pub const ALL_TIME: RangeInclusive<DeviceTime> = DeviceTime::ZERO..=DeviceTime::MAX;
 
 /// The kinds of file that hold records, from the poorest to the richest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,8 +64,8 @@ pub struct RecordingHeader {
     pub warnings: Vec<String>,
     /// The records in it.
     pub records: u64,
-    /// The earliest start and the latest end; `None` without records.
-    pub span_ns: Option<(u64, u64)>,
+    /// From the earliest start to the latest end; `None` without records.
+    pub span: Option<Span>,
 }
 
 /// A piece of a scan.
@@ -73,8 +76,8 @@ pub struct RecordingHeader {
 pub struct Batch<'a> {
     /// The records.
     pub records: &'a [Record],
-    /// No record in a later batch starts before this. `u64::MAX` in the last batch.
-    pub horizon_ns: u64,
+    /// No record in a later batch starts before this. After the last, it is the end of time.
+    pub horizon: DeviceTime,
     /// Damage found here in place of records.
     pub damage: Option<Gap>,
 }
@@ -84,18 +87,18 @@ pub struct Batch<'a> {
 pub struct HostBatch<'a> {
     /// The events.
     pub events: &'a [HostEvent],
-    /// No event in a later batch begins before this. `u64::MAX` in the last batch.
-    pub horizon_ns: u64,
+    /// No event in a later batch begins before this. After the last, it is the end of time.
+    pub horizon: HostTime,
     /// Events that were here but are damaged.
     pub lost: u64,
 }
 
 /// Streams a recording, any number of times, in bounded memory.
 pub trait Source: Send + Sync {
-    /// Visits every record that overlaps `range_ns`, and perhaps others near it.
+    /// Visits every record that overlaps `range`, and perhaps others near it.
     fn scan(
         &self,
-        range_ns: RangeInclusive<u64>,
+        range: RangeInclusive<DeviceTime>,
         visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError>;
 

@@ -4,11 +4,12 @@ use skprof_kernel_abi::ring;
 use skprof_kernel_abi::stock::{FIRST_RECORD, Fill, RawRecord, SlotHeader};
 use zerocopy::FromBytes;
 
-use crate::data::Chip;
+use crate::data::{Chip, CoreId};
 use crate::validate::Validator;
 
 /// Slots come in multiples of this, up to 5 MiB.
 const SLOT_STEP: u32 = 64 * 1024;
+const MOST_SLOT_STEPS: u32 = 80;
 
 /// How a dump is divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +25,8 @@ impl Geometry {
     }
 
     /// As much of a slot as the dump has.
-    pub fn slot(self, dump: &[u8], core: u16) -> &[u8] {
-        let rest = dump.get(usize::from(core) * self.slot_bytes as usize..).unwrap_or_default();
+    pub fn slot(self, dump: &[u8], core: CoreId) -> &[u8] {
+        let rest = dump.get(core.index() * self.slot_bytes as usize..).unwrap_or_default();
         &rest[..rest.len().min(self.slot_bytes as usize)]
     }
 
@@ -33,10 +34,8 @@ impl Geometry {
     pub fn of_size(chip: Chip, len: usize) -> Option<Self> {
         let geometry =
             Self { chip, slot_bytes: (len / usize::from(chip.slots())).try_into().ok()? };
-        (geometry.bytes() == len
-            && geometry.slot_bytes > 0
-            && geometry.slot_bytes.is_multiple_of(1024))
-        .then_some(geometry)
+        let is_whole_kib = geometry.slot_bytes > 0 && geometry.slot_bytes.is_multiple_of(1024);
+        (geometry.bytes() == len && is_whole_kib).then_some(geometry)
     }
 
     /// Slots that start as a used slot does, less those that start as no slot does.
@@ -66,7 +65,7 @@ impl Geometry {
         let by_size =
             chips.iter().chain(&Chip::ALL).filter_map(|&chip| Self::of_size(chip, dump.len()));
         let if_cut = chips.iter().flat_map(|&chip| {
-            (1..=80).map(move |steps| Self { chip, slot_bytes: steps * SLOT_STEP })
+            (1..=MOST_SLOT_STEPS).map(move |steps| Self { chip, slot_bytes: steps * SLOT_STEP })
         });
         let if_cut =
             if_cut.filter(|geometry| geometry.bytes() > dump.len() && geometry.evidence(dump) > 0);
@@ -75,7 +74,7 @@ impl Geometry {
             .chain(by_size)
             .chain(if_cut)
             .min_by_key(|geometry| -geometry.evidence(dump))?;
-        (best.evidence(dump) >= 0 || Some(best) == stated && best.bytes() == dump.len())
-            .then_some(best)
+        let is_as_stated = Some(best) == stated && best.bytes() == dump.len();
+        (is_as_stated || best.evidence(dump) >= 0).then_some(best)
     }
 }

@@ -19,7 +19,7 @@ fn case(chip: Chip, steps: u64) -> (Vec<u8>, Meta, Vec<Vec<Record>>) {
 }
 
 fn causes(recording: &Recording) -> Vec<(GapCause, Option<u16>, Option<u64>)> {
-    recording.gaps.iter().map(|gap| (gap.cause, gap.core, gap.lost)).collect()
+    recording.gaps.iter().map(|gap| (gap.cause, gap.core.map(|core| core.0), gap.lost)).collect()
 }
 
 #[test]

@@ -6,7 +6,7 @@
 mod digits;
 mod templates;
 
-use crate::data::{CoreKind, Names, Record};
+use crate::data::{CoreId, CoreKind, Names, Record};
 use digits::{Field, Micros, Snippet};
 use templates::{Template, Templates};
 
@@ -32,8 +32,10 @@ pub struct Encoder {
     len: usize,
     /// Whether a piece has been taken, so that the array is open.
     opened: bool,
-    /// The latest core, and the text from `pid` to `ts` for it.
-    track: (Option<(u16, CoreKind)>, Snippet<32>),
+    /// The core of the latest event.
+    core: Option<(CoreId, CoreKind)>,
+    /// The text from `pid` to `ts` for that core.
+    core_text: Snippet<32>,
     starts: Micros,
     durations: Micros,
 }
@@ -63,10 +65,11 @@ impl Encoder {
         let mut out = &mut self.buffer[self.len..];
         let room = out.len();
         for (record, template) in records.iter().zip(templates) {
-            if self.track.0 != Some((record.core, record.kind)) {
+            if self.core != Some((record.core, record.kind)) {
                 let text =
                     format!(r#","pid":"{}","tid":{},"ts":"#, record.kind.label(), record.core);
-                self.track = (Some((record.core, record.kind)), Snippet::new(&text));
+                self.core = Some((record.core, record.kind));
+                self.core_text = Snippet::new(&text);
             }
             let (name, args) = self.templates.text(template);
             let mut head = Field::new(out);
@@ -78,8 +81,8 @@ impl Encoder {
             out = copy(name, &mut out[head_len..]);
 
             let mut times = Field::new(out);
-            times.put_snippet(&self.track.1);
-            times.put_micros(record.start_ns, &mut self.starts);
+            times.put_snippet(&self.core_text);
+            times.put_micros(record.start.ns(), &mut self.starts);
             times.put(b",\"dur\":");
             times.put_micros(record.duration_ns(), &mut self.durations);
             let times_len = times.len();
@@ -97,7 +100,8 @@ impl Encoder {
         }
         self.buffer[len..][..CLOSE.len()].copy_from_slice(CLOSE);
         let mut first = 0;
-        if !std::mem::replace(&mut self.opened, true) {
+        if !self.opened {
+            self.opened = true;
             first = SEPARATOR.len() - 1;
             self.buffer[first] = b'[';
         }
@@ -136,9 +140,8 @@ impl<W: std::io::Write> Writer<W> {
     }
 
     fn write_piece(&mut self) -> std::io::Result<()> {
-        self.encoder
-            .take()
-            .map_or(Ok(()), |piece| self.out.write_all(&piece[..piece.len() - CLOSE.len()]))
+        let Some(piece) = self.encoder.take() else { return Ok(()) };
+        self.out.write_all(&piece[..piece.len() - CLOSE.len()])
     }
 
     /// Closes the array.

@@ -4,15 +4,17 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::*;
-use crate::data::{CoreKind, KernelType, Name, Node, Superkernel};
+use crate::data::{
+    CoreKind, DeviceTime, KernelType, ModelIndex, Name, Node, NodeId, ScopeId, Superkernel,
+};
 
 const NODE: Record = Record {
-    start_ns: 1_001_020,
-    end_ns: 1_011_000,
-    sk_id: 7,
-    node_id: 0,
-    model: 0,
-    core: 25,
+    start: DeviceTime::from_ns(1_001_020),
+    end: DeviceTime::from_ns(1_011_000),
+    sk_id: ScopeId(7),
+    node_id: NodeId(0),
+    model: ModelIndex(0),
+    core: CoreId(25),
     block: 3,
     blocks: 48,
     kind: CoreKind::Vector,
@@ -21,9 +23,14 @@ const NODE: Record = Record {
 fn names(node: Node) -> Names {
     let mut names = Names::default();
     names.insert(
-        0,
+        NODE.model,
         &Arc::new(Name::new("48_1")),
-        Arc::new(Superkernel { id: 7, name: Name::new("sk"), nodes: vec![node], queues: None }),
+        Arc::new(Superkernel {
+            id: NODE.sk_id,
+            name: Name::new("sk"),
+            nodes: vec![node],
+            queues: None,
+        }),
     );
     names
 }
@@ -42,10 +49,11 @@ fn the_dialect_is_the_stock_one() {
         stream_id: Some(0),
         ..Node::default()
     };
-    let whole = Record { node_id: Record::SUPERKERNEL, core: 0, kind: CoreKind::Cube, ..NODE };
-    let unknown = Record { model: 1, node_id: 5, end_ns: NODE.start_ns, ..NODE };
+    let whole =
+        Record { node_id: NodeId::SUPERKERNEL, core: CoreId(0), kind: CoreKind::Cube, ..NODE };
+    let unknown = Record { model: ModelIndex(1), node_id: NodeId(5), end: NODE.start, ..NODE };
     assert_eq!(
-        trace(&[NODE, whole, unknown, Record { sk_id: 8, ..whole }], &names(node)),
+        trace(&[NODE, whole, unknown, Record { sk_id: ScopeId(8), ..whole }], &names(node)),
         r#"[{"ph":"X","name":"[3/48]Add","pid":"AIV","tid":25,"ts":1001.020,"dur":9.980,"args":{"modelId":"48_1","skId":7,"nodeId":0,"kernelType":"AIV_ONLY","streamId":0}},
 {"ph":"X","name":"[3/48] sk","pid":"AIC","tid":0,"ts":1001.020,"dur":9.980,"args":{"modelId":"48_1","skId":7}},
 {"ph":"X","name":"[3/48]node_5","pid":"AIV","tid":25,"ts":1001.020,"dur":0.000,"args":{"modelId":"model_1","skId":7,"nodeId":5}},
@@ -85,8 +93,8 @@ fn any_name_round_trips_or_is_repaired() {
 
 #[test]
 fn times_at_1e17_ticks_are_exact() {
-    let start_ns = 100_000_000_000_000_001 * 20;
-    let text = trace(&[Record { start_ns, end_ns: start_ns + 20, ..NODE }], &Names::default());
+    let start = DeviceTime::from_ns(100_000_000_000_000_001 * 20);
+    let text = trace(&[Record { start, end: start + 20, ..NODE }], &Names::default());
     assert!(text.contains(r#""ts":2000000000000000.020,"dur":0.020,"#), "{text}");
 }
 
@@ -96,7 +104,9 @@ proptest! {
         let end_ns = end >> shifts.0;
         let start_ns = (part >> shifts.1).min(end_ns);
         let micros = |ns: u64| format!("{}.{:03}", ns / 1000, ns % 1000);
-        let text = trace(&[Record { start_ns, end_ns, block, core, ..NODE }], &Names::default());
+        let [start, end] = [start_ns, end_ns].map(DeviceTime::from_ns);
+        let record = Record { start, end, block, core: CoreId(core), ..NODE };
+        let text = trace(&[record], &Names::default());
         let expected = format!(r#""[{block}/48]node_0","pid":"AIV","tid":{core},"ts":{},"dur":{},"#, micros(start_ns), micros(end_ns - start_ns));
         prop_assert!(text.contains(&expected), "{text}");
     }

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::io;
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::{ComparedRow, Comparison, Evidence, Side, Verdict, short_superkernel};
+use skprof_analysis::{
+    Change, ComparedRow, Comparison, Evidence, Rank, Side, Verdict, short_superkernel,
+};
 use skprof_formats::units::{counted, time};
 
 use super::Args;
 use crate::cli::table::{BOLD, DIM, Screen};
 
 pub(super) fn print(comparison: &Comparison, args: &Args) -> io::Result<()> {
-    let (rows, unmatched) = (&comparison.rows, &comparison.unmatched);
+    let Comparison { rows, unmatched, .. } = comparison;
     let places = || {
         rows.iter()
             .map(|it| (it.rank, &it.model))
@@ -115,8 +117,8 @@ impl Page {
     }
 
     /// A name, with as much of its place as is needed to tell it from others.
-    fn namer(&self) -> impl Fn(u32, &str, &str) -> String + use<> {
-        let (ranks, models) = (self.ranks, self.models);
+    fn namer(&self) -> impl Fn(Rank, &str, &str) -> String + use<> {
+        let &Self { ranks, models, .. } = self;
         move |rank, model, name| {
             let rank = if ranks { format!("r{rank} ") } else { String::new() };
             let model =
@@ -128,7 +130,7 @@ impl Page {
     fn verdicts(&mut self, rows: &[ComparedRow]) {
         let name = self.namer();
         let line = |row: &ComparedRow| {
-            let (base, new) = (row.change.base, row.change.new);
+            let Change { base, new, .. } = row.change;
             [
                 row.change.verdict.label().into(),
                 signed_percent(row.change.percent()),

@@ -42,7 +42,8 @@ pub fn superkernels(screen: &mut Screen, summary: &Summary, top: Option<usize>) 
 
 /// `number` says what the nodes' ids are.
 fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
-    let (times, launches) = (&stats.times, stats.launches as f64);
+    let times = &stats.times;
+    let launches = stats.launches as f64;
     let max_ns = times.max_ns.map(|ns| ns as f64);
     let [p50, p90, p99, max] = [times.p50_ns, times.p90_ns, times.p99_ns, max_ns].map(cell);
     let mut text = format!(

@@ -132,7 +132,8 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
         by_cause.entry(loss.cause.label()).or_default().push(loss);
     }
     for losses in by_cause.values() {
-        let (first, ranks) = (losses[0], runs(losses.iter().map(|loss| loss.rank)));
+        let first = losses[0];
+        let ranks = runs(losses.iter().map(|loss| loss.rank.0));
         let text = match losses.len() {
             _ if summary.ranks.len() == 1 => first.message.clone(),
             1 => format!("rank {ranks}: {}", first.message),

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use skprof_formats::data::Record;
+use skprof_formats::data::{CoreId, Record};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::position::COPY_RECORDS;
@@ -43,7 +43,7 @@ impl Io<'_> {
     /// Copies `count` items from `offset` in a slot.
     pub fn copy<'s, T: FromBytes + IntoBytes + Immutable>(
         &self,
-        core: u16,
+        core: CoreId,
         offset: u32,
         count: u32,
         scratch: &'s mut Scratch,

@@ -24,7 +24,7 @@ mod stock;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use skprof_formats::data::{GapCause, Record};
+use skprof_formats::data::{CoreId, GapCause, Record};
 use skprof_formats::validate::Validator;
 use skprof_kernel_abi as abi;
 use zerocopy::IntoBytes;
@@ -171,7 +171,7 @@ impl Drain {
         let mut result = Ok(());
         for attempt in Retries::new(late_records) {
             result = self.pass(output, |slot, io, scratch| {
-                let target = &mut targets[usize::from(slot.core())];
+                let target = &mut targets[slot.core().index()];
                 // A slot that has filled meanwhile is read on, or its core would stay blind.
                 if has_reached(slot, *target) && !slot.awaits_refill() {
                     return Ok(());
@@ -195,13 +195,13 @@ impl Drain {
         result
     }
 
-    fn cores_behind(&self, targets: &[Option<u64>]) -> impl Iterator<Item = u16> {
+    fn cores_behind(&self, targets: &[Option<u64>]) -> impl Iterator<Item = CoreId> {
         let slots = self.slots.iter().zip(targets);
         slots.filter(|(slot, target)| !has_reached(slot, **target)).map(|(slot, _)| slot.core())
     }
 
     /// The cores whose slots had more, at the latest pass, than has been read.
-    pub fn cores_with_unread_records(&self) -> impl Iterator<Item = u16> {
+    pub fn cores_with_unread_records(&self) -> impl Iterator<Item = CoreId> {
         let has_unread = |slot: &&Slot| slot.position().consumed < slot.position().announced;
         self.slots.iter().filter(has_unread).map(Slot::core)
     }

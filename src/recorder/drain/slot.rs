@@ -1,5 +1,6 @@
 //! One core's slot, as the drain sees it whatever its protocol.
 
+use skprof_formats::data::CoreId;
 use skprof_formats::validate::Validator;
 use skprof_kernel_abi as abi;
 use zerocopy::FromBytes;
@@ -28,7 +29,7 @@ impl Slot {
         }
     }
 
-    pub fn core(&self) -> u16 {
+    pub fn core(&self) -> CoreId {
         match self {
             Self::Stock(slot) => slot.core(),
             Self::Ring(slot) => slot.core(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use skprof_formats::data::{CallArguments, HostEventKind as Kind};
+use skprof_formats::data::{CallArguments, HostEventKind as Kind, HostTime};
 use skprof_formats::meta::HostLoss;
 
 /// Events that a thread keeps between two collections.
@@ -17,7 +17,7 @@ pub(super) const MAX_NAMES: usize = 4096;
 pub(super) struct Buffered {
     /// An index into the thread's names.
     pub(super) name: u32,
-    pub(super) time_ns: u64,
+    pub(super) time: HostTime,
     pub(super) kind: BufferedKind,
 }
 
@@ -27,12 +27,12 @@ pub enum BufferedKind {
     /// A range of the application's.
     Range {
         /// When it ended.
-        end_ns: u64,
+        end: HostTime,
     },
     /// A range of skprof's.
     OwnRange {
         /// When it ended.
-        end_ns: u64,
+        end: HostTime,
     },
     /// An instant.
     Mark,
@@ -48,8 +48,8 @@ pub enum BufferedKind {
 impl From<BufferedKind> for Kind {
     fn from(kind: BufferedKind) -> Self {
         match kind {
-            BufferedKind::Range { end_ns } => Self::Range { end_ns },
-            BufferedKind::OwnRange { end_ns } => Self::OwnRange { end_ns },
+            BufferedKind::Range { end } => Self::Range { end },
+            BufferedKind::OwnRange { end } => Self::OwnRange { end },
             BufferedKind::Mark => Self::Mark,
             BufferedKind::Counter(value) => Self::Counter(value),
             BufferedKind::GraphLaunch { device } => Self::GraphLaunch { device },
@@ -62,9 +62,9 @@ pub struct Call {
     /// The function.
     pub name: &'static str,
     /// When it was made.
-    pub start_ns: u64,
+    pub start: HostTime,
     /// When it returned.
-    pub end_ns: u64,
+    pub end: HostTime,
     /// What it was given.
     pub arguments: CallArguments,
     /// What a replay launched, for it to announce.
@@ -91,7 +91,7 @@ pub struct ThreadBuffer {
     pub(super) names: Vec<Arc<str>>,
     indices: FxHashMap<Box<[u8]>, u32>,
     /// The open ranges: name and start.
-    stack: Vec<(u32, u64)>,
+    stack: Vec<(u32, HostTime)>,
     /// Open ranges beyond [`MAX_DEPTH`].
     too_deep: u32,
     /// The thread's name, until a collection has taken it with some event.
@@ -120,10 +120,10 @@ impl ThreadBuffer {
     }
 
     #[inline]
-    fn store(&mut self, name: Option<u32>, time_ns: u64, kind: BufferedKind) {
+    fn store(&mut self, name: Option<u32>, time: HostTime, kind: BufferedKind) {
         match name {
             Some(name) if self.events.len() < MAX_EVENTS => {
-                self.events.push(Buffered { name, time_ns, kind })
+                self.events.push(Buffered { name, time, kind })
             }
             _ => self.loss.dropped += 1,
         }
@@ -131,16 +131,16 @@ impl ThreadBuffer {
 
     /// Adds a finished event.
     #[inline]
-    pub fn add(&mut self, name: &[u8], time_ns: u64, kind: BufferedKind) {
+    pub fn add(&mut self, name: &[u8], time: HostTime, kind: BufferedKind) {
         let name = self.intern(name);
-        self.store(name, time_ns, kind);
+        self.store(name, time, kind);
     }
 
     /// Adds the application's announcement of a graph launch.
     #[inline]
-    pub fn announce(&mut self, model_id: &[u8], time_ns: u64, device: i32) {
+    pub fn announce(&mut self, model_id: &[u8], time: HostTime, device: i32) {
         self.has_announced = true;
-        self.add(model_id, time_ns, BufferedKind::GraphLaunch { device });
+        self.add(model_id, time, BufferedKind::GraphLaunch { device });
     }
 
     /// Whether the application has announced the replay that this thread has just made.
@@ -162,10 +162,10 @@ impl ThreadBuffer {
 
     /// Opens a range.
     #[inline]
-    pub fn push(&mut self, name: &[u8], time_ns: u64) {
+    pub fn push(&mut self, name: &[u8], time: HostTime) {
         match self.intern(name) {
             Some(name) if self.stack.len() < MAX_DEPTH && self.too_deep == 0 => {
-                self.stack.push((name, time_ns))
+                self.stack.push((name, time))
             }
             _ => {
                 self.too_deep = self.too_deep.saturating_add(1);
@@ -176,11 +176,11 @@ impl ThreadBuffer {
 
     /// Closes the innermost range.
     #[inline]
-    pub fn pop(&mut self, end_ns: u64) {
+    pub fn pop(&mut self, end: HostTime) {
         if self.too_deep > 0 {
             self.too_deep -= 1;
-        } else if let Some((name, start_ns)) = self.stack.pop() {
-            self.store(Some(name), start_ns, BufferedKind::Range { end_ns: end_ns.max(start_ns) });
+        } else if let Some((name, start)) = self.stack.pop() {
+            self.store(Some(name), start, BufferedKind::Range { end: end.max(start) });
         } else {
             self.loss.unbalanced += 1;
         }
@@ -191,11 +191,11 @@ impl ThreadBuffer {
         self.unsent_name = Some(String::from_utf8_lossy(name).into());
     }
 
-    pub(super) fn close_all(&mut self, end_ns: u64) {
+    pub(super) fn close_all(&mut self, end: HostTime) {
         self.too_deep = 0;
         self.loss.unbalanced += self.stack.len() as u64;
         while !self.stack.is_empty() {
-            self.pop(end_ns);
+            self.pop(end);
         }
     }
 

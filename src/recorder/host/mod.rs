@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{HostEvent, HostEventKind as Kind};
+use skprof_formats::data::{HostEvent, HostEventKind as Kind, HostTime};
 use skprof_formats::meta::HostLoss;
 
 use self::buffer::MAX_NAMES;
@@ -38,13 +38,13 @@ impl Drop for Membership {
     fn drop(&mut self) {
         // This also runs when a forked child exits, so it must wait for no other thread. None but
         // the owner sets the time.
-        let _ = self.thread.exited_ns.set(os::host_clock_ns());
+        let _ = self.thread.exited.set(os::host_time());
     }
 }
 
 struct ThreadLog {
     id: u32,
-    exited_ns: OnceLock<u64>,
+    exited: OnceLock<HostTime>,
     buffer: Mutex<ThreadBuffer>,
     /// Takes turns with the buffer's list, so that a call never has to touch a new page.
     spare_calls: Mutex<Vec<buffer::Call>>,
@@ -97,7 +97,7 @@ impl HostLog {
         buffer.set_name(os::thread_name().as_bytes());
         let thread = Arc::new(ThreadLog {
             id: os::thread_id(),
-            exited_ns: OnceLock::new(),
+            exited: OnceLock::new(),
             buffer: buffer.into(),
             spare_calls: Mutex::default(),
         });
@@ -112,14 +112,10 @@ impl HostLog {
         }
     }
 
-    /// Adds a range of skprof's own, from `start_ns` until now.
-    pub fn own_range(&self, name: &str, start_ns: u64) {
+    /// Adds a range of skprof's own, from `start` until now.
+    pub fn own_range(&self, name: &str, start: HostTime) {
         self.record(|buffer| {
-            buffer.add(
-                name.as_bytes(),
-                start_ns,
-                BufferedKind::OwnRange { end_ns: os::host_clock_ns() },
-            )
+            buffer.add(name.as_bytes(), start, BufferedKind::OwnRange { end: os::host_time() })
         });
     }
 
@@ -129,10 +125,10 @@ impl HostLog {
         let threads = lock(&self.threads).clone();
         for thread in threads {
             // Read first, so that a thread is forgotten only once its last events have been taken.
-            let exited_ns = thread.exited_ns.get().copied();
-            let Some(taken) = self.take_events(&thread, exited_ns, open_ranges) else { continue };
+            let exited = thread.exited.get().copied();
+            let Some(taken) = self.take_events(&thread, exited, open_ranges) else { continue };
             self.convert(&thread, taken, &mut all);
-            if exited_ns.is_some() {
+            if exited.is_some() {
                 lock(&self.threads).retain(|other| !Arc::ptr_eq(other, &thread));
                 lock(&self.thread_names).remove(&thread.id);
             }
@@ -144,7 +140,7 @@ impl HostLog {
     fn take_events(
         &self,
         thread: &ThreadLog,
-        exited_ns: Option<u64>,
+        exited: Option<HostTime>,
         open_ranges: OpenRanges,
     ) -> Option<TakenEvents> {
         // The thread may be this one, calling `exit` from a signal handler in mid-range.
@@ -154,10 +150,10 @@ impl HostLog {
             }
             return None;
         };
-        if let Some(exited_ns) = exited_ns {
-            buffer.close_all(exited_ns);
+        if let Some(exited) = exited {
+            buffer.close_all(exited);
         } else if open_ranges == OpenRanges::Close {
-            buffer.close_all(os::host_clock_ns());
+            buffer.close_all(os::host_time());
         }
         let room = Vec::with_capacity(buffer.events.len());
         let events = std::mem::replace(&mut buffer.events, room);
@@ -182,21 +178,21 @@ impl HostLog {
     fn convert(&self, thread: &ThreadLog, taken: TakenEvents, all: &mut Vec<HostEvent>) {
         let TakenEvents { events, names, mut calls, thread_name } = taken;
         if let Some(name) = thread_name {
-            let time_ns = events.first().map_or_else(os::host_clock_ns, |event| event.time_ns);
-            let event = HostEvent { thread: thread.id, time_ns, name, kind: Kind::ThreadName };
+            let time = events.first().map_or_else(os::host_time, |event| event.time);
+            let event = HostEvent { thread: thread.id, time, name, kind: Kind::ThreadName };
             lock(&self.thread_names).insert(thread.id, event.clone());
             all.push(event);
         }
         all.extend(events.into_iter().map(|event| HostEvent {
             thread: thread.id,
-            time_ns: event.time_ns,
+            time: event.time,
             name: names[event.name as usize].clone(),
             kind: event.kind.into(),
         }));
         for call in &calls {
             all.extend(call.launched.iter().map(|fusion| HostEvent {
                 thread: thread.id,
-                time_ns: call.start_ns,
+                time: call.start,
                 name: fusion.model_id.clone(),
                 kind: Kind::GraphLaunch { device: fusion.device },
             }));
@@ -205,9 +201,9 @@ impl HostLog {
         let call_count = calls.len();
         all.extend(calls.drain(..).map(|call| HostEvent {
             thread: thread.id,
-            time_ns: call.start_ns,
+            time: call.start,
             name: function_names.entry(call.name).or_insert_with(|| call.name.into()).clone(),
-            kind: Kind::Call { end_ns: call.end_ns, arguments: call.arguments },
+            kind: Kind::Call { end: call.end, arguments: call.arguments },
         }));
         calls.shrink_to(2 * call_count);
         *lock(&thread.spare_calls) = calls;
@@ -217,7 +213,7 @@ impl HostLog {
     /// all loss so far.
     pub fn forget_exited_threads(&self) {
         lock(&self.threads).retain(|thread| {
-            let has_exited = thread.exited_ns.get().is_some();
+            let has_exited = thread.exited.get().is_some();
             if let Ok(mut buffer) = thread.buffer.try_lock() {
                 let mut loss = std::mem::take(&mut buffer.loss);
                 if has_exited {
@@ -252,9 +248,13 @@ mod tests {
     use super::buffer::{MAX_DEPTH, MAX_EVENTS};
     use super::*;
 
+    fn at(ns: u64) -> HostTime {
+        HostTime::from_ns(ns)
+    }
+
     fn recording() -> HostLog {
         let log = HostLog::new(Box::leak(Box::default()));
-        log.record(|buffer| buffer.push(b"before recording", 0));
+        log.record(|buffer| buffer.push(b"before recording", at(0)));
         log.set_recording(true);
         log
     }
@@ -263,7 +263,7 @@ mod tests {
         events
             .iter()
             .filter(|event| matches!(event.kind, Kind::Range { .. }))
-            .map(|event| (&*event.name, event.time_ns))
+            .map(|event| (&*event.name, event.time.ns()))
             .collect()
     }
 
@@ -271,10 +271,10 @@ mod tests {
     fn unbalanced_calls_are_tolerated_and_counted() {
         let log = recording();
         log.record(|buffer| {
-            buffer.pop(1);
-            buffer.push(b"outer", 2);
-            buffer.push(b"in\xFF", 3);
-            buffer.pop(4);
+            buffer.pop(at(1));
+            buffer.push(b"outer", at(2));
+            buffer.push(b"in\xFF", at(3));
+            buffer.pop(at(4));
         });
         assert_eq!(ranges(&log.collect(OpenRanges::Keep)), [("in\u{FFFD}", 3)]);
         assert_eq!(ranges(&log.collect(OpenRanges::Close)), [("outer", 2)]);
@@ -288,7 +288,7 @@ mod tests {
             let work = || {
                 log.record(|buffer| {
                     buffer.set_name(b"sampler");
-                    buffer.push(b"open", 5);
+                    buffer.push(b"open", at(5));
                 })
             };
             scope.spawn(work).join().unwrap();
@@ -304,7 +304,7 @@ mod tests {
     #[test]
     fn with_no_capture_an_exited_threads_events_are_counted_and_freed() {
         let log = recording();
-        let mark = || log.record(|buffer| buffer.add(b"mark", 1, BufferedKind::Mark));
+        let mark = || log.record(|buffer| buffer.add(b"mark", at(1), BufferedKind::Mark));
         std::thread::scope(|scope| scope.spawn(mark).join().unwrap());
         mark();
         log.forget_exited_threads();
@@ -323,13 +323,13 @@ mod tests {
         let log = recording();
         log.record(|buffer| {
             for _ in 0..MAX_DEPTH + 3 {
-                buffer.push(b"deep", 1);
+                buffer.push(b"deep", at(1));
             }
             for _ in 0..MAX_DEPTH + 2 {
-                buffer.pop(2);
+                buffer.pop(at(2));
             }
             for n in 0..MAX_EVENTS {
-                buffer.add((n % 5000).to_string().as_bytes(), 3, BufferedKind::Mark);
+                buffer.add((n % 5000).to_string().as_bytes(), at(3), BufferedKind::Mark);
             }
         });
         assert_eq!(log.collect(OpenRanges::Keep).len(), 1 + MAX_EVENTS);

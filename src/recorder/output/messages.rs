@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skprof_formats::data::{GapCause, Window};
+use skprof_formats::data::{CoreId, GapCause, Window};
 
 use crate::recorder::log::{Log, LogLevel};
 use crate::recorder::settings::{MAX_SLOT_KIB, Settings};
@@ -12,7 +12,7 @@ enum FullSlotWarning {
     NotNeeded,
     /// It waits for the next commit, by which the other cores have shown how long the window is.
     Due {
-        first_core: u16,
+        first_core: CoreId,
     },
     Given,
 }
@@ -47,7 +47,7 @@ impl Messages {
     }
 
     /// Warns of the first loss with each cause that the user has not asked for.
-    pub fn warn_of_loss(&mut self, core: u16, cause: GapCause) {
+    pub fn warn_of_loss(&mut self, core: CoreId, cause: GapCause) {
         if !self.warned_of.insert(cause) {
             return;
         }
@@ -84,7 +84,7 @@ impl Messages {
         self.log.say(LogLevel::Info, line);
     }
 
-    pub fn note_full_slot(&mut self, core: u16) {
+    pub fn note_full_slot(&mut self, core: CoreId) {
         if matches!(self.full_slot_warning, FullSlotWarning::NotNeeded) {
             self.full_slot_warning = FullSlotWarning::Due { first_core: core };
         }
@@ -104,7 +104,7 @@ impl Messages {
         self.full_slot_warning = FullSlotWarning::Given;
         let Self { device_id, slot_kib, slot_variable, .. } = *self;
         let seen_ns = match window {
-            Some(Window { from_ns, to_ns: Some(to_ns), .. }) => to_ns.saturating_sub(from_ns),
+            Some(Window { from, to: Some(to), .. }) => to.since(from),
             _ => 0,
         };
         let advice = if needed_kib <= MAX_SLOT_KIB.into() {

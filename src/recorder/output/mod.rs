@@ -18,7 +18,7 @@ mod tests;
 use std::sync::Arc;
 
 use skprof_formats::data::{
-    Anchor, Chip, DeviceInfo, FileError, GapCause, HostEvent, Loss, Record, Window,
+    Anchor, Chip, CoreId, DeviceInfo, FileError, GapCause, HostEvent, Loss, Record, Window,
 };
 use skprof_formats::meta::Tally;
 
@@ -110,7 +110,7 @@ impl Output {
     }
 
     /// Notes loss on a core, which its next record ends.
-    pub fn lose(&mut self, core: u16, cause: GapCause, lost: Option<u64>) {
+    pub fn lose(&mut self, core: CoreId, cause: GapCause, lost: Option<u64>) {
         if self.is_open() {
             self.ledger.lose(core, cause, lost);
             self.messages.warn_of_loss(core, cause);
@@ -118,7 +118,7 @@ impl Output {
     }
 
     /// Notes that a core records no more in this window.
-    pub fn slot_is_full(&mut self, core: u16) {
+    pub fn slot_is_full(&mut self, core: CoreId) {
         self.ledger.lose_rest(core, GapCause::SlotFull);
         self.messages.note_full_slot(core);
     }
@@ -224,7 +224,7 @@ impl Output {
     }
 
     /// Notes that a core has records which will never be read. Call [`Self::stop`] next.
-    pub fn note_unread(&mut self, core: u16) {
+    pub fn note_unread(&mut self, core: CoreId) {
         self.ledger.note_unread(core);
     }
 

@@ -93,7 +93,7 @@ fn record_a_window(failing_call: Option<&'static str>) -> (Output, String) {
     let mut output = Output::new(Arc::new(shared), Chip::Arch2201, &device, Box::new(sink));
     let record = made_up::record(0, 1, 2);
     output.open_window();
-    output.lose(0, GapCause::Recycled, None);
+    output.lose(record.core, GapCause::Recycled, None);
     output.deliver(&[record]);
     output.finish();
     output.deliver(&[record]);

@@ -181,7 +181,9 @@ fn a_slow_subscriber_misses_counted_batches_and_the_files_miss_nothing() {
             .collect::<Vec<_>>()
     });
     fast.sort_by_key(|record| record.core);
-    assert!(fast == truth && files.records == truth && subscriptions[1].missed_batches() == 0);
+    assert!(fast.into_iter().eq(truth.iter().map(crate::Record::of)));
+    assert!(files.records == truth);
+    assert_eq!(subscriptions[1].missed_batches(), 0);
     assert!(
         subscriptions[0].missed_batches() > 0
             && slow.len() as u64 + subscriptions[0].missed_records() == truth.len() as u64

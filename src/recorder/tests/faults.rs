@@ -37,7 +37,10 @@ fn a_record_that_is_late_or_half_visible_is_retried() {
             bytes
         });
         case.flush();
-        assert_eq!(case.files().records.iter().filter(|record| record.core == 0).count(), 2);
+        assert_eq!(
+            case.files().records.iter().filter(|record| record.core == CoreId(0)).count(),
+            2
+        );
         case.slot(0, |slot| slot[hidden].copy_from_slice(&bytes));
         let files = case.finish();
         assert!(files.records == case.truth() && files.causes().is_empty());

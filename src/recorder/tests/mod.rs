@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use skprof_formats::data::{GapCause, Record, Recording};
+use skprof_formats::data::{CoreId, DeviceTime, GapCause, Record, Recording};
 use skprof_formats::meta::{Meta, Tally};
 use skprof_formats::simulated as testing;
 use skprof_formats::{capture, trace};
@@ -241,7 +241,7 @@ impl Files {
             if read.next_if_eq(&record).is_none() {
                 let covers = |gap: &skprof_formats::data::Gap| {
                     gap.core.is_none_or(|core| core == record.core)
-                        && (gap.from_ns..=gap.to_ns.unwrap_or(u64::MAX)).contains(&record.end_ns)
+                        && (gap.from..=gap.to.unwrap_or(DeviceTime::MAX)).contains(&record.end)
                 };
                 assert!(self.recording.gaps.iter().any(covers), "{record:?} was lost silently");
             }

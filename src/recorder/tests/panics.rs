@@ -125,7 +125,7 @@ fn the_trigger_thread_still_closes_its_window_and_replies_after_a_panic() {
     let reply_path = case.folder.path().join(trigger::REPLY);
     fs::create_dir(&reply_path).unwrap();
     let warning = case.pause_at_next_warning(inject);
-    let request = Request { id: 7, at_ms: crate::os::wall_clock_ns() / 1_000_000, duration_ms: 1 };
+    let request = Request { id: 7, at_ms: crate::os::wall_time().ns() / 1_000_000, duration_ms: 1 };
     let request_path = case.folder.path().join(trigger::REQUEST);
     fs::write(request_path, serde_json::to_vec(&request).unwrap()).unwrap();
     assert_eq!(warning.wait(), "skprof-trigger");

@@ -16,7 +16,7 @@ fn a_window_gets_the_whole_buffer_however_long_the_warm_up() {
     let files = case.finish();
     assert!(
         files.records == case.truth()
-            && files.records.iter().filter(|record| record.core == 30).count() == 1638
+            && files.records.iter().filter(|record| record.core == CoreId(30)).count() == 1638
     );
 }
 
@@ -64,7 +64,7 @@ fn a_slot_that_was_part_full_still_gives_its_window_a_whole_buffer() {
     let files = case.finish();
     assert!(
         files.records == case.truth()
-            && files.records.iter().filter(|record| record.core == 30).count() == 2 * 1638
+            && files.records.iter().filter(|record| record.core == CoreId(30)).count() == 2 * 1638
     );
 }
 

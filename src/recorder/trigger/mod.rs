@@ -33,7 +33,7 @@ impl TriggerWatcher {
         let Some(request) = trigger::read(&path) else { return };
         // Removing it is what takes it. If that fails, the command may have withdrawn it.
         if std::fs::remove_file(&path).is_ok() {
-            self.schedule.accept(request, Instant::now(), os::wall_clock_ns() / 1_000_000);
+            self.schedule.accept(request, Instant::now(), os::wall_time().ns() / 1_000_000);
         }
     }
 

@@ -13,7 +13,7 @@
 //! An endless gap ends with the window in which it starts. So it must start inside that window,
 //! and is held back until the window has a record to say where that is.
 
-use skprof_formats::data::{Gap, GapCause, Loss, Record, Window};
+use skprof_formats::data::{CoreId, DeviceTime, Gap, GapCause, Loss, Record, Window};
 use skprof_formats::meta::Tally;
 
 /// Windows that `sk_meta.json` lists.
@@ -23,7 +23,7 @@ const LISTED_WINDOWS: usize = 100;
 #[derive(Clone, Copy, Default)]
 struct Core {
     /// The end of its latest record.
-    last_end_ns: Option<u64>,
+    last_end: Option<DeviceTime>,
     /// A gap that its next record will close.
     gap: Option<Gap>,
 }
@@ -31,8 +31,8 @@ struct Core {
 struct OpenWindow {
     cores: Vec<Core>,
     records: u64,
-    first_start_ns: Option<u64>,
-    last_end_ns: u64,
+    first_start: Option<DeviceTime>,
+    last_end: DeviceTime,
     /// Gaps that hold for all the rest of it.
     lasting_gaps: Vec<Gap>,
     /// [`Ledger::take_announcement`] has given it out.
@@ -66,8 +66,8 @@ impl Counts {
     }
 
     /// The end of the latest closed window that holds records.
-    fn previous_end_ns(&self) -> Option<u64> {
-        self.total.windows.last()?.to_ns
+    fn previous_end(&self) -> Option<DeviceTime> {
+        self.total.windows.last()?.to
     }
 }
 
@@ -83,7 +83,7 @@ pub struct Ledger {
     /// Gaps that the sink does not have yet.
     unsent_gaps: Vec<Gap>,
     /// From when records would be missing if recording stopped now, unless all have been kept.
-    at_risk_from_ns: Option<u64>,
+    at_risk_from: Option<DeviceTime>,
     /// The gap with which recording has ended for good.
     final_gap: Option<Gap>,
 }
@@ -98,7 +98,7 @@ impl Ledger {
     pub fn total(&self) -> Tally {
         let mut tally = self.counts.total.clone();
         if let Some(window) = self.window() {
-            tally.windows.push(Window { to_ns: None, ..window });
+            tally.windows.push(Window { to: None, ..window });
         }
         tally
     }
@@ -108,8 +108,8 @@ impl Ledger {
         let open = self.open.as_ref().filter(|open| open.records > 0)?;
         Some(Window {
             index: self.windows_with_records + 1,
-            from_ns: open.first_start_ns?,
-            to_ns: Some(open.last_end_ns),
+            from: open.first_start?,
+            to: Some(open.last_end),
             records: open.records,
         })
     }
@@ -131,8 +131,8 @@ impl Ledger {
         self.open = Some(OpenWindow {
             cores: vec![Core::default(); cores.into()],
             records: 0,
-            first_start_ns: None,
-            last_end_ns: 0,
+            first_start: None,
+            last_end: DeviceTime::ZERO,
             lasting_gaps: Vec::new(),
             is_announced: false,
         });
@@ -144,7 +144,7 @@ impl Ledger {
         let window = self.window()?;
         let open = self.open.as_mut().filter(|open| !open.is_announced)?;
         open.is_announced = true;
-        Some(Window { to_ns: None, records: 0, ..window })
+        Some(Window { to: None, records: 0, ..window })
     }
 
     /// Closes the window, and returns it if it holds records.
@@ -168,45 +168,45 @@ impl Ledger {
         let open = self.open.as_mut()?;
         let first = records.first()?;
         let last = records.last()?;
-        let core = &mut open.cores[usize::from(first.core)];
-        if core.last_end_ns.is_none() {
+        let core = &mut open.cores[first.core.index()];
+        if core.last_end.is_none() {
             // Only a core's first batch can hold its earliest start. That need not be the first
             // record's, since a superkernel's own record follows those of its nodes.
-            let starts = records.iter().map(|record| record.start_ns);
-            open.first_start_ns = starts.chain(open.first_start_ns).min();
+            let starts = records.iter().map(|record| record.start);
+            open.first_start = starts.chain(open.first_start).min();
         }
-        core.last_end_ns = Some(last.end_ns);
-        open.last_end_ns = open.last_end_ns.max(last.end_ns);
+        core.last_end = Some(last.end);
+        open.last_end = open.last_end.max(last.end);
         open.records += records.len() as u64;
         for tally in self.counts.tallies() {
             tally.records += records.len() as u64;
         }
-        let at_risk_from_ns = self.at_risk_from_ns.get_or_insert(first.end_ns);
-        *at_risk_from_ns = first.end_ns.min(*at_risk_from_ns);
+        let at_risk_from = self.at_risk_from.get_or_insert(first.end);
+        *at_risk_from = first.end.min(*at_risk_from);
 
         let gap = core.gap.take()?;
-        let from_ns = gap.from_ns.max(self.counts.previous_end_ns().unwrap_or(0));
-        Some(Gap { from_ns, to_ns: Some(first.end_ns.max(from_ns)), ..gap })
+        let from = gap.from.max(self.counts.previous_end().unwrap_or(DeviceTime::ZERO));
+        Some(Gap { from, to: Some(first.end.max(from)), ..gap })
     }
 
     /// Notes, just before recording stops, that a core has records which were never read. They may
     /// be older than the latest of other cores.
-    pub fn note_unread(&mut self, core: u16) {
+    pub fn note_unread(&mut self, core: CoreId) {
         let Some(open) = &self.open else { return };
-        let Some(state) = open.cores.get(usize::from(core)) else { return };
-        let from_ns = state.last_end_ns.unwrap_or(0);
-        self.at_risk_from_ns = Some(from_ns.min(self.at_risk_from_ns.unwrap_or(from_ns)));
+        let Some(state) = open.cores.get(core.index()) else { return };
+        let from = state.last_end.unwrap_or(DeviceTime::ZERO);
+        self.at_risk_from = Some(from.min(self.at_risk_from.unwrap_or(from)));
     }
 
     /// Notes that the sink has kept every record so far.
     pub fn note_committed(&mut self) {
-        self.at_risk_from_ns = None;
+        self.at_risk_from = None;
     }
 
     /// Notes loss on a core, which its next record ends. Nothing is lost outside a window.
-    pub fn lose(&mut self, core: u16, cause: GapCause, lost: Option<u64>) {
+    pub fn lose(&mut self, core: CoreId, cause: GapCause, lost: Option<u64>) {
         let Some(open) = &mut self.open else { return };
-        let Some(state) = open.cores.get_mut(usize::from(core)) else { return };
+        let Some(state) = open.cores.get_mut(core.index()) else { return };
         // More of the same, with no record in between, is the same gap.
         if let Some(gap) = &mut state.gap
             && gap.cause == cause
@@ -219,28 +219,28 @@ impl Ledger {
             }
             return;
         }
-        let from_ns = state.last_end_ns.unwrap_or(0);
-        let gap = Gap { cause, core: Some(core), from_ns, to_ns: None, lost };
+        let from = state.last_end.unwrap_or(DeviceTime::ZERO);
+        let gap = Gap { cause, core: Some(core), from, to: None, lost };
         if let Some(old) = state.gap.replace(gap) {
             // The new gap covers the same time, so the old one only keeps its cause and count.
-            self.unsent_gaps.push(Gap { to_ns: Some(old.from_ns), ..old });
+            self.unsent_gaps.push(Gap { to: Some(old.from), ..old });
         }
         self.counts.add_gap(&gap);
     }
 
     /// Notes loss on a core that lasts to the end of the window.
-    pub fn lose_rest(&mut self, core: u16, cause: GapCause) {
+    pub fn lose_rest(&mut self, core: CoreId, cause: GapCause) {
         let Some(open) = &self.open else { return };
-        let Some(state) = open.cores.get(usize::from(core)) else { return };
-        let from_ns = state.last_end_ns.unwrap_or(0);
-        let gap = Gap { cause, core: Some(core), from_ns, to_ns: None, lost: None };
+        let Some(state) = open.cores.get(core.index()) else { return };
+        let from = state.last_end.unwrap_or(DeviceTime::ZERO);
+        let gap = Gap { cause, core: Some(core), from, to: None, lost: None };
         self.add_lasting_gap(self.start_within_window(gap));
     }
 
     /// Notes, once in a window, loss that cuts no launch since whole launches are missing.
     pub fn lose_launches(&mut self, cause: GapCause) {
         if self.open.is_some() && !self.counts.window_loss.gaps.contains_key(&cause) {
-            self.add_lasting_gap(Gap { cause, core: None, from_ns: 0, to_ns: Some(0), lost: None });
+            self.add_lasting_gap(Gap::timeless(cause, None));
         }
     }
 
@@ -252,10 +252,9 @@ impl Ledger {
         if let Some(open) = &mut self.open {
             open.records = open.records.saturating_sub(records_not_kept);
         }
-        let last_end_ns = self.open.as_ref().map(|open| open.last_end_ns);
-        let from_ns = self.at_risk_from_ns.or(last_end_ns).unwrap_or(0);
-        let gap =
-            self.start_within_window(Gap { cause, core: None, from_ns, to_ns: None, lost: None });
+        let last_end = self.open.as_ref().map(|open| open.last_end);
+        let from = self.at_risk_from.or(last_end).unwrap_or(DeviceTime::ZERO);
+        let gap = self.start_within_window(Gap { cause, core: None, from, to: None, lost: None });
         self.add_lasting_gap(gap);
         self.final_gap = Some(gap);
     }
@@ -270,17 +269,17 @@ impl Ledger {
 
     /// Moves the start of an endless gap into the open window, or else after every earlier one.
     fn start_within_window(&self, gap: Gap) -> Gap {
-        let earliest_ns = match self.window() {
-            Some(window) => window.from_ns,
-            None => self.counts.previous_end_ns().unwrap_or(0),
+        let earliest = match self.window() {
+            Some(window) => window.from,
+            None => self.counts.previous_end().unwrap_or(DeviceTime::ZERO),
         };
-        Gap { from_ns: gap.from_ns.max(earliest_ns), ..gap }
+        Gap { from: gap.from.max(earliest), ..gap }
     }
 
     /// The gaps that the sink does not have yet, with what is known of their window by now.
     fn placed_unsent_gaps(&self) -> Vec<Gap> {
         let place = |&gap: &Gap| {
-            let may_move = gap.to_ns.is_none() && self.open.is_some();
+            let may_move = gap.to.is_none() && self.open.is_some();
             if may_move { self.start_within_window(gap) } else { gap }
         };
         self.unsent_gaps.iter().map(place).collect()
@@ -341,10 +340,10 @@ impl Ledger {
     pub fn overflow_factor(&self) -> Option<f64> {
         let open = self.open.as_ref()?;
         let full_slots = open.lasting_gaps.iter().filter(|gap| gap.cause == GapCause::SlotFull);
-        let first_full_ns = full_slots.map(|gap| gap.from_ns).min()?;
-        match open.first_start_ns {
-            Some(start_ns) if start_ns < first_full_ns && start_ns < open.last_end_ns => {
-                Some((open.last_end_ns - start_ns) as f64 / (first_full_ns - start_ns) as f64)
+        let first_full = full_slots.map(|gap| gap.from).min()?;
+        match open.first_start {
+            Some(start) if start < first_full && start < open.last_end => {
+                Some((open.last_end - start) as f64 / (first_full - start) as f64)
             }
             // It was full from the start, which says nothing of how fast it fills.
             _ => Some(1.0),

@@ -1,14 +1,18 @@
 //! The ledger, with made-up records.
 
 use skprof_formats::data::GapCause::{DiskBudget, NotSetUp, Overrun, Recycled, Rejected, SlotFull};
-use skprof_formats::data::{Gap, GapCause, Window};
+use skprof_formats::data::{CoreId, DeviceTime, Gap, GapCause, Window};
 
 use super::Ledger;
 use crate::recorder::made_up::record;
 
 /// A gap on core 0 whose records are not counted.
 fn gap(cause: GapCause, from_ns: u64, to_ns: Option<u64>) -> Gap {
-    Gap { cause, core: Some(0), from_ns, to_ns, lost: None }
+    Gap { cause, core: Some(CoreId(0)), from: at(from_ns), to: to_ns.map(at), lost: None }
+}
+
+fn at(ns: u64) -> DeviceTime {
+    DeviceTime::from_ns(ns)
 }
 
 fn opened() -> Ledger {
@@ -23,10 +27,10 @@ fn a_window_spans_its_records_and_is_announced_once_it_has_some() {
     assert_eq!(ledger.take_announcement(), None);
     ledger.add(&[record(0, 20, 30), record(0, 10, 40)]);
     ledger.add(&[record(1, 15, 35)]);
-    let window = Window { index: 1, from_ns: 10, to_ns: Some(40), records: 3 };
-    assert_eq!(ledger.take_announcement(), Some(Window { to_ns: None, records: 0, ..window }));
+    let window = Window { index: 1, from: at(10), to: Some(at(40)), records: 3 };
+    assert_eq!(ledger.take_announcement(), Some(Window { to: None, records: 0, ..window }));
     assert_eq!(ledger.take_announcement(), None);
-    assert_eq!(ledger.total().windows, [Window { to_ns: None, ..window }]);
+    assert_eq!(ledger.total().windows, [Window { to: None, ..window }]);
     assert_eq!(ledger.close_window(), Some(window));
     assert_eq!(ledger.latest_window(), Some(window));
 }
@@ -49,7 +53,7 @@ fn only_windows_with_records_are_numbered_and_the_last_hundred_are_listed() {
 fn nothing_is_counted_or_lost_outside_a_window() {
     let mut ledger = Ledger::default();
     ledger.add(&[record(0, 1, 2)]);
-    ledger.lose(0, Overrun, Some(1));
+    ledger.lose(CoreId(0), Overrun, Some(1));
     ledger.lose_launches(NotSetUp);
     assert_eq!(ledger.records(), 0);
     assert!(ledger.total().loss.is_none());
@@ -59,8 +63,8 @@ fn nothing_is_counted_or_lost_outside_a_window() {
 fn like_losses_are_one_gap_which_the_cores_next_record_closes() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
-    ledger.lose(0, Overrun, Some(2));
-    ledger.lose(0, Overrun, Some(3));
+    ledger.lose(CoreId(0), Overrun, Some(2));
+    ledger.lose(CoreId(0), Overrun, Some(3));
     assert_eq!(ledger.add(&[record(1, 30, 40)]), None);
     let closed = ledger.add(&[record(0, 50, 60)]);
     assert_eq!(closed, Some(Gap { lost: Some(5), ..gap(Overrun, 20, Some(60)) }));
@@ -72,9 +76,9 @@ fn like_losses_are_one_gap_which_the_cores_next_record_closes() {
 fn a_loss_of_another_kind_takes_over_the_time_and_closing_leaves_it_endless() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
-    ledger.lose(0, Rejected, Some(1));
-    ledger.lose(0, Recycled, None);
-    ledger.lose(0, Recycled, None);
+    ledger.lose(CoreId(0), Rejected, Some(1));
+    ledger.lose(CoreId(0), Recycled, None);
+    ledger.lose(CoreId(0), Recycled, None);
     assert_eq!(ledger.take_gaps(), [Gap { lost: Some(1), ..gap(Rejected, 20, Some(20)) }]);
     ledger.close_window();
     assert_eq!(ledger.take_gaps(), [gap(Recycled, 20, None)]);
@@ -87,11 +91,11 @@ fn no_gap_reaches_back_into_an_earlier_window() {
     ledger.add(&[record(0, 10, 20)]);
     ledger.close_window();
     ledger.open_window(2);
-    ledger.lose_rest(0, SlotFull);
-    ledger.lose(1, Recycled, None);
+    ledger.lose_rest(CoreId(0), SlotFull);
+    ledger.lose(CoreId(1), Recycled, None);
     assert_eq!(ledger.take_gaps(), [], "the window has no start yet");
     let closed = ledger.add(&[record(1, 50, 60)]);
-    assert_eq!(closed, Some(Gap { core: Some(1), ..gap(Recycled, 20, Some(60)) }));
+    assert_eq!(closed, Some(Gap { core: Some(CoreId(1)), ..gap(Recycled, 20, Some(60)) }));
     assert_eq!(ledger.take_gaps(), [gap(SlotFull, 50, None)]);
 }
 
@@ -128,8 +132,8 @@ fn the_final_gap_reaches_back_to_a_core_that_was_behind() {
     ledger.add(&[record(0, 10, 20)]);
     ledger.add(&[record(1, 30, 40)]);
     ledger.note_committed();
-    ledger.note_unread(0);
-    ledger.note_unread(1);
+    ledger.note_unread(CoreId(0));
+    ledger.note_unread(CoreId(1));
     ledger.lose_all_from_now(GapCause::Abandoned, 0);
     assert_eq!(ledger.take_gaps(), [Gap { core: None, ..gap(GapCause::Abandoned, 20, None) }]);
 }
@@ -138,12 +142,12 @@ fn the_final_gap_reaches_back_to_a_core_that_was_behind() {
 fn a_section_has_its_own_records_and_the_gaps_that_reach_into_it() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
-    ledger.lose_rest(0, SlotFull);
-    ledger.lose(1, Recycled, None);
+    ledger.lose_rest(CoreId(0), SlotFull);
+    ledger.lose(CoreId(1), Recycled, None);
     assert_eq!(ledger.begin_section(), [gap(SlotFull, 20, None)]);
     ledger.add(&[record(1, 30, 50)]);
     let section = ledger.section();
-    assert_eq!(section.windows, [Window { index: 1, from_ns: 10, to_ns: Some(50), records: 1 }]);
+    assert_eq!(section.windows, [Window { index: 1, from: at(10), to: Some(at(50)), records: 1 }]);
     assert_eq!(section.loss.uncounted_gaps, 2);
 }
 
@@ -152,11 +156,11 @@ fn overflow_compares_the_window_with_the_time_that_a_slot_lasted() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
     assert_eq!(ledger.overflow_factor(), None);
-    ledger.lose_rest(0, SlotFull);
+    ledger.lose_rest(CoreId(0), SlotFull);
     ledger.add(&[record(1, 30, 50)]);
     assert_eq!(ledger.overflow_factor(), Some(4.0));
     ledger.close_window();
     ledger.open_window(2);
-    ledger.lose_rest(0, SlotFull);
+    ledger.lose_rest(CoreId(0), SlotFull);
     assert_eq!(ledger.overflow_factor(), Some(1.0));
 }

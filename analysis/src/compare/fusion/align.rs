@@ -63,7 +63,8 @@ pub fn align(
     exhaustive: bool,
 ) -> Result<(Vec<Place>, u64), TooLong> {
     let times = shared_repeats(items, operators);
-    let (layer, length) = (&items[..items.len() / times], operators.len() / times);
+    let layer = &items[..items.len() / times];
+    let length = operators.len() / times;
     let (mut places, score) = solve(layer, &operators[..length], exhaustive)?;
 
     // Layers that repeat between a head and a tail are taken to be fused alike.
@@ -78,7 +79,8 @@ pub fn align(
         from = first + doubtful;
         let left = places[..first].iter().rev().find_map(range).map_or(0, |it| it.end);
         let right = places[from..].iter().find_map(range).map_or(length, |it| it.start);
-        let (items, operators) = (&layer[first..from], &operators[left..right]);
+        let items = &layer[first..from];
+        let operators = &operators[left..right];
         if shared_repeats(items, operators) > 1 {
             let settled = align(items, operators, exhaustive)?.0;
             places.splice(first..from, settled.iter().map(|place| shifted(place, left)));
@@ -98,11 +100,11 @@ fn shifted(place: &Place, by: usize) -> Place {
 /// Into how many equal parts both sequences divide.
 fn shared_repeats(items: &[Item], operators: &[Operator]) -> usize {
     let classes: Vec<_> = operators.iter().map(|operator| operator.class).collect();
-    let (mut a, mut b) = (repeats(items), repeats(&classes));
-    while b > 0 {
-        (a, b) = (b, a % b);
-    }
-    a
+    greatest_common_divisor(repeats(items), repeats(&classes))
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 /// The operators from the first on that make up `nodes`, in any order, between which only other
@@ -112,7 +114,8 @@ pub fn members(nodes: &[Class], operators: &[Operator]) -> Option<Vec<usize>> {
         return None;
     }
     let mut missing = nodes.to_vec();
-    let (mut own, mut intruders) = (Vec::new(), Vec::new());
+    let mut own = Vec::new();
+    let mut intruders = Vec::new();
     for (at, operator) in operators.iter().enumerate().take(2 * nodes.len() + INTRUDERS) {
         match missing.iter().position(|&class| class == operator.class) {
             Some(found) => {

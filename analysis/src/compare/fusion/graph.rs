@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use skprof_formats::data::DeviceTime;
 
 use crate::input::{Kernel, KernelTable};
 use crate::steps::{TaskIdentity, split_rows, task_identity};
@@ -30,13 +31,13 @@ pub struct GraphTask {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Occurrence {
     pub step: usize,
-    pub start_ns: u64,
-    pub end_ns: u64,
+    pub start: DeviceTime,
+    pub end: DeviceTime,
 }
 
 impl Occurrence {
     pub fn duration_ns(&self) -> u64 {
-        self.end_ns - self.start_ns
+        self.end - self.start
     }
 }
 
@@ -63,7 +64,7 @@ pub fn graphs(table: &KernelTable) -> Vec<Graph> {
     for (model, rows) in models.values().enumerate() {
         steps.extend(split_rows(rows).into_iter().map(|rows| Step::new(model, rows)));
     }
-    steps.sort_by_key(|step| step.start_ns);
+    steps.sort_by_key(|step| step.start);
     adopt(&mut steps, &others, &recurring);
     steps.sort_by_key(|step| step.model);
     let graph = |steps: &[Step]| Graph { id: ids[steps[0].model].clone(), tasks: tasks(steps) };
@@ -83,18 +84,18 @@ struct Step<'a> {
     own: &'a [&'a Kernel],
     /// Rows that belong here though they say they are in no graph.
     adopted: Vec<&'a Kernel>,
-    start_ns: u64,
-    end_ns: u64,
+    start: DeviceTime,
+    end: DeviceTime,
 }
 
 impl<'a> Step<'a> {
     fn new(model: usize, own: &'a [&'a Kernel]) -> Self {
-        let end_ns = own.iter().map(|kernel| kernel.end_ns).max().unwrap_or(0);
-        Self { model, own, adopted: Vec::new(), start_ns: own[0].start_ns, end_ns }
+        let end = own.iter().map(|kernel| kernel.end).max().unwrap_or_default();
+        Self { model, own, adopted: Vec::new(), start: own[0].start, end }
     }
 
     fn distance_ns(&self, kernel: &Kernel) -> u64 {
-        self.start_ns.saturating_sub(kernel.end_ns).max(kernel.start_ns.saturating_sub(self.end_ns))
+        self.start.since(kernel.end).max(kernel.start.since(self.end))
     }
 }
 
@@ -105,17 +106,17 @@ fn adopt<'a>(steps: &mut [Step<'a>], others: &[&'a Kernel], recurring: &FxHashSe
     let operators: FxHashSet<_> = own().map(|(_, row)| row.operator).collect();
     let recurs = |kernel| task_identity(kernel).is_some_and(|task| recurring.contains(&task));
     for kernel in others {
-        let next = steps.partition_point(|step| step.start_ns <= kernel.start_ns);
+        let next = steps.partition_point(|step| step.start <= kernel.start);
         let around = next.saturating_sub(1)..steps.len().min(next + 1);
         let Some(step) = steps[around].iter_mut().min_by_key(|it| it.distance_ns(kernel)) else {
             return;
         };
-        let is_inside = (step.start_ns..step.end_ns).contains(&kernel.start_ns);
+        let is_inside = (step.start..step.end).contains(&kernel.start);
         // An operator that the graph runs under its own id is warm-up when it comes without.
         let is_at_edge = recurring.is_empty()
             && streams.contains(&(step.model, kernel.stream))
             && !operators.contains(&kernel.operator)
-            && step.distance_ns(kernel) <= step.end_ns - step.start_ns;
+            && step.distance_ns(kernel) <= step.end - step.start;
         if is_inside || is_at_edge || recurs(kernel) {
             step.adopted.push(kernel);
         }
@@ -125,7 +126,9 @@ fn adopt<'a>(steps: &mut [Step<'a>], others: &[&'a Kernel], recurring: &FxHashSe
 /// The most frequent value; of several, the largest.
 fn mode<T: Copy + Ord + Hash>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
     let mut counts = FxHashMap::<T, usize>::default();
-    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    for value in values {
+        *counts.entry(value).or_default() += 1;
+    }
     counts.into_iter().max_by_key(|&(value, count)| (count, value))
 }
 
@@ -157,15 +160,15 @@ fn tasks(steps: &[Step<'_>]) -> Vec<GraphTask> {
         for nth in 0..count {
             let rows = || usual.iter().map(|rows| rows[nth]);
             let occurrences = rows()
-                .map(|(step, row)| Occurrence { step, start_ns: row.start_ns, end_ns: row.end_ns })
+                .map(|(step, row)| Occurrence { step, start: row.start, end: row.end })
                 .collect();
             let mut sample: Vec<_> = (rows().filter(|&(step, _)| steps[step].own.len() == size))
-                .map(|(step, row)| (row.start_ns as i64 - steps[step].start_ns as i64, row))
+                .map(|(step, row)| (row.start.ns() as i64 - steps[step].start.ns() as i64, row))
                 .collect();
             sample.sort_by_key(|&(offset_ns, _)| offset_ns);
             let (offset_ns, &kernel) = sample[sample.len() / 2];
             let usual_ns =
-                (offset_ns, offset_ns.saturating_add_unsigned(kernel.end_ns - kernel.start_ns));
+                (offset_ns, offset_ns.saturating_add_unsigned(kernel.end - kernel.start));
             tasks.push(GraphTask { kernel, occurrences, usual_ns });
         }
     }

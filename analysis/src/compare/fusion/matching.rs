@@ -125,7 +125,9 @@ impl<'a> Vocabulary<'a> {
     /// unfused. A task that has vanished belongs to the one superkernel that it runs beside.
     fn settle_left_over(&self, matching: &mut Matching, graph: &Graph) {
         let mut is_placed = vec![false; graph.tasks.len()];
-        matching.kernels.iter().flatten().flatten().for_each(|&task| is_placed[task] = true);
+        for &task in matching.kernels.iter().flatten().flatten() {
+            is_placed[task] = true;
+        }
         let mut spans = Vec::new();
         for (at, tasks) in matching.kernels.iter().enumerate() {
             if let (Item::Ends(..), Ok(tasks)) = (&self.items[at], tasks) {

@@ -7,6 +7,7 @@ mod matching;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use skprof_formats::data::{Rank, ScopeId};
 
 use self::graph::{Graph, GraphTask, Occurrence, graphs};
 use self::matching::{Matching, Vocabulary};
@@ -22,7 +23,7 @@ const MAX_GRAPH_PAIRS: usize = 4096;
 
 /// The run with fusion on.
 pub struct Fused {
-    rank: u32,
+    rank: Rank,
     models: Vec<FusedModel>,
     /// Whether it lists the kernels that were not fused too, as a CSV does and a trace does not.
     exhaustive: bool,
@@ -35,7 +36,7 @@ struct FusedModel {
 }
 
 struct FusedKernel {
-    id: Option<u32>,
+    id: Option<ScopeId>,
     name: String,
     content: Content,
     times: Distribution,
@@ -71,7 +72,7 @@ impl Fused {
     }
 
     /// From a CSV.
-    pub fn of_table(table: &KernelTable, rank: u32) -> Self {
+    pub fn of_table(table: &KernelTable, rank: Rank) -> Self {
         let kernel = |task: &GraphTask| {
             let name = table.text(task.kernel.name);
             FusedKernel {
@@ -136,7 +137,7 @@ pub fn compare(
             let name = unfused.text(graph.tasks[at].kernel.name);
             leave(side.other(), &graph.id, name, &Mismatch::Vanished);
         }
-        let row = |group: Vec<_>| row(unfused, &group, (fused.rank, &model.id), side, by);
+        let row = |group: Vec<_>| row(unfused, &group, fused.rank, &model.id, side, by);
         out.rows.extend(groups.into_values().map(row));
     }
 }
@@ -174,7 +175,8 @@ fn best_graph<'a>(
 fn row(
     unfused: &KernelTable,
     group: &[(&FusedKernel, Vec<&GraphTask>)],
-    (rank, model): (u32, &str),
+    rank: Rank,
+    model: &str,
     side: Side,
     by: CompareBy,
 ) -> ComparedRow {
@@ -185,8 +187,8 @@ fn row(
         occurrences.sort_unstable();
         let steps = occurrences.chunk_by(|a, b| a.step == b.step);
         for step in steps.filter(|step| step.len() == tasks.len()) {
-            let end_ns = step.iter().map(|it| it.end_ns).max().unwrap_or(0);
-            spans.add(end_ns - step[0].start_ns);
+            let end = step.iter().map(|it| it.end).max().unwrap_or_default();
+            spans.add(end - step[0].start);
             sums.add(step.iter().map(|it| it.duration_ns()).fold(0, u64::saturating_add));
         }
     }

@@ -4,11 +4,11 @@ use std::io;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::Record;
+use skprof_formats::data::{CoreId, DeviceTime, NodeId, ScopeId, SuperkernelKey};
 
 use super::tensors::Tensors;
 use crate::error::Failure;
-use crate::export::{Subject, Totals, Value};
+use crate::export::{Exported, Subject, Value};
 use crate::measure::{Launch, LaunchId, operator, short_superkernel};
 
 pub const PROCESS: u64 = 1;
@@ -20,9 +20,9 @@ pub struct Definition {
     pub name: String,
     pub full_name: String,
     pub model: String,
-    pub sk_id: u32,
+    pub sk_id: ScopeId,
     /// `None` for a superkernel.
-    pub node_id: Option<u32>,
+    pub node_id: Option<NodeId>,
     pub stream: u32,
     pub inputs: Tensors,
     pub outputs: Tensors,
@@ -50,36 +50,43 @@ impl<'a> Node<'a> {
         let facts = [
             ("full_name", Value::Text(&definition.full_name)),
             ("model", Value::Text(&definition.model)),
-            ("sk_id", Value::Number(definition.sk_id.into())),
+            ("sk_id", Value::Number(definition.sk_id.0.into())),
             ("launch", Value::Text(launch)),
             ("complete", Value::Flag(self.complete)),
             ("start_ns", Value::Number(self.start_ns)),
             ("duration_ns", Value::Number(self.duration_ns)),
             ("exclusive_ns", Value::Number(self.own_ns)),
         ];
-        facts.into_iter().chain(definition.node_id.map(|id| ("node_id", Value::Number(id.into()))))
+        facts
+            .into_iter()
+            .chain(definition.node_id.map(|id| ("node_id", Value::Number(id.0.into()))))
     }
 }
 
 struct Graph<'a> {
     subject: &'a Subject<'a>,
-    definitions: FxHashMap<(u16, u32, u32), Rc<Definition>>,
+    definitions: FxHashMap<(SuperkernelKey, NodeId), Rc<Definition>>,
     tensors: u64,
     last_id: u64,
     /// By core: the last node that ran there.
-    on_core: FxHashMap<u16, u64>,
+    on_core: FxHashMap<CoreId, u64>,
     /// The end and id of the node that ends last so far.
-    latest: Option<(u64, u64)>,
+    latest: Option<(DeviceTime, u64)>,
 }
 
 /// Visits the nodes of the wanted launches, each launch before its kernels.
 pub fn scan(
     subject: &Subject<'_>,
     mut visit: impl FnMut(&Node<'_>) -> io::Result<()>,
-) -> Result<Totals, Failure> {
-    let (definitions, on_core) = Default::default();
-    let mut graph =
-        Graph { subject, definitions, tensors: 0, last_id: THREAD, on_core, latest: None };
+) -> Result<Exported, Failure> {
+    let mut graph = Graph {
+        subject,
+        definitions: FxHashMap::default(),
+        tensors: 0,
+        last_id: THREAD,
+        on_core: FxHashMap::default(),
+        latest: None,
+    };
     subject.scan(|launch| graph.add(launch, &mut visit))
 }
 
@@ -97,10 +104,10 @@ impl Graph<'_> {
             id,
             parent: THREAD,
             dependencies: &dependencies[0],
-            definition: &self.definition(launch, Record::SUPERKERNEL),
+            definition: &self.definition(launch, NodeId::SUPERKERNEL),
             launch: LaunchId::of(self.subject.recording, launch),
             complete: launch.complete,
-            start_ns: self.subject.clock.place(launch.start_ns),
+            start_ns: self.subject.clock.place(launch.start),
             duration_ns: launch.duration_ns(),
             own_ns: if launch.nodes.is_empty() {
                 launch.duration_ns()
@@ -115,7 +122,7 @@ impl Graph<'_> {
                 parent: whole.id,
                 dependencies,
                 definition: &self.definition(launch, run.id),
-                start_ns: self.subject.clock.place(run.start_ns),
+                start_ns: self.subject.clock.place(run.start),
                 duration_ns: run.duration_ns(),
                 own_ns: run.duration_ns(),
                 ..whole
@@ -134,26 +141,28 @@ impl Graph<'_> {
                 list.push(on);
             }
         };
-        let ids: FxHashMap<u32, u64> =
+        let ids: FxHashMap<NodeId, u64> =
             launch.nodes.iter().map(|it| it.id).zip(first + 1..).collect();
         for record in launch.records {
             let last = self.on_core.entry(record.core).or_insert(first);
-            depend(first, std::mem::replace(last, first.max(*last)));
+            depend(first, *last);
+            *last = first.max(*last);
             if let Some(&id) = ids.get(&record.node_id) {
-                depend(id, std::mem::replace(last, id));
+                depend(id, *last);
+                *last = id;
             }
         }
-        if let Some((_, id)) = self.latest.filter(|&(end_ns, _)| end_ns <= launch.start_ns) {
+        if let Some((_, id)) = self.latest.filter(|&(end, _)| end <= launch.start) {
             depend(first, id);
         }
-        let mut ends: Vec<_> = launch.nodes.iter().map(|it| it.end_ns).zip(first + 1..).collect();
+        let mut ends: Vec<_> = launch.nodes.iter().map(|it| it.end).zip(first + 1..).collect();
         ends.sort_unstable();
         for (run, id) in launch.nodes.iter().zip(first + 1..) {
-            let over = ends.partition_point(|&(end_ns, _)| end_ns <= run.start_ns);
+            let over = ends.partition_point(|&(end, _)| end <= run.start);
             let before = ends[..over].last().map(|&(_, on)| on).filter(|&on| on < id);
             depend(id, before.unwrap_or(first));
         }
-        self.latest = self.latest.max(Some((launch.end_ns, ends.last().map_or(first, |it| it.1))));
+        self.latest = self.latest.max(Some((launch.end, ends.last().map_or(first, |it| it.1))));
         for list in &mut all {
             list.sort_unstable();
             list.dedup();
@@ -161,24 +170,23 @@ impl Graph<'_> {
         all
     }
 
-    fn definition(&mut self, launch: &Launch<'_>, node_id: u32) -> Rc<Definition> {
-        let (recording, model, sk_id) = (self.subject.recording, launch.model, launch.sk_id);
+    fn definition(&mut self, launch: &Launch<'_>, node_id: NodeId) -> Rc<Definition> {
+        let recording = self.subject.recording;
+        let key = launch.key();
         let names = &recording.names;
         let define = || {
-            let node_id = Some(node_id).filter(|&id| id != Record::SUPERKERNEL);
-            let node = node_id.and_then(|id| names.node(model, sk_id, id));
+            let node_id = Some(node_id).filter(|&id| id != NodeId::SUPERKERNEL);
+            let node = node_id.and_then(|id| names.node(key, id));
             let full_name = match node_id {
-                Some(id) => names.node_label(model, sk_id, id),
-                None => names.superkernel_label(model, sk_id),
+                Some(id) => names.node_label(key, id),
+                None => names.superkernel_label(key),
             };
-            let [inputs, outputs] = [false, true].map(|output| {
-                let all = node.into_iter().flat_map(|node| &node.tensors);
-                Tensors::new(
-                    all.filter(|it| it.output == output),
-                    recording.device.id,
-                    &mut self.tensors,
-                )
-            });
+            let tensors = node.map_or(&[][..], |node| &node.tensors);
+            let device = recording.device.id;
+            let inputs =
+                Tensors::new(tensors.iter().filter(|it| !it.output), device, &mut self.tensors);
+            let outputs =
+                Tensors::new(tensors.iter().filter(|it| it.output), device, &mut self.tensors);
             Rc::new(Definition {
                 name: if node_id.is_some() {
                     operator(&full_name)
@@ -187,14 +195,14 @@ impl Graph<'_> {
                 }
                 .into(),
                 full_name: full_name.to_string(),
-                model: names.model_label(model).into(),
-                sk_id,
+                model: names.model_label(key.model).into(),
+                sk_id: key.sk_id,
                 node_id,
                 stream: node.and_then(|node| node.stream_id).unwrap_or(0),
                 inputs,
                 outputs,
             })
         };
-        self.definitions.entry((model, sk_id, node_id)).or_insert_with(define).clone()
+        self.definitions.entry((key, node_id)).or_insert_with(define).clone()
     }
 }

@@ -9,7 +9,7 @@ use super::graph::{self, Definition, Node, PROCESS, THREAD};
 use super::tensors::Tensors;
 use crate::clock::Placement;
 use crate::error::Failure;
-use crate::export::{Subject, Totals, Value};
+use crate::export::{Exported, Subject, Value};
 
 /// PyTorch's `RecordScope::FUNCTION` and `USER_SCOPE`.
 const FUNCTION_SCOPE: u64 = 0;
@@ -92,10 +92,11 @@ impl<'a> Entry<'a> {
 }
 
 /// Writes one recording's execution trace.
-pub fn write_json(out: impl Write, subject: &Subject<'_>) -> Result<Totals, Failure> {
+pub fn write_json(out: impl Write, subject: &Subject<'_>) -> Result<Exported, Failure> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
-    let (from_ns, to_ns) = subject.recording.span_ns.unwrap_or_default();
-    let [start_ms, finish_ms] = [from_ns, to_ns].map(|ns| subject.clock.place(ns) / 1_000_000);
+    let span = subject.recording.span.unwrap_or_default();
+    let start_ms = subject.clock.place(span.start) / 1_000_000;
+    let finish_ms = subject.clock.place(span.end) / 1_000_000;
     let time = date(if subject.clock.placement() == Placement::Wall { start_ms / 1000 } else { 0 });
     let pid = subject.recording.process.pid.unwrap_or(0);
     write!(
@@ -133,16 +134,22 @@ fn write_node(out: &mut impl Write, node: &Node<'_>) -> io::Result<()> {
 
 /// The UTC date and time of a Unix time, as in `2026-01-31 23:59:59`.
 fn date(seconds: u64) -> String {
-    let (mut days, mut year, mut month) = (seconds / 86_400, 1970u64, 1);
+    let mut days = seconds / 86_400;
+    let mut year = 1970u64;
+    let mut month = 1;
     loop {
         let is_leap =
             year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
         let length =
             [31, 28 + u64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month - 1];
         let Some(rest) = days.checked_sub(length) else { break };
-        (days, year, month) = (rest, year + u64::from(month == 12), month % 12 + 1);
+        days = rest;
+        year += u64::from(month == 12);
+        month = month % 12 + 1;
     }
-    let (hour, minute, second) = (seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+    let hour = seconds / 3600 % 24;
+    let minute = seconds / 60 % 60;
+    let second = seconds % 60;
     format!("{year}-{month:02}-{:02} {hour:02}:{minute:02}:{second:02}", days + 1)
 }
 

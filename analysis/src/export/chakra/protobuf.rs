@@ -9,7 +9,7 @@ use super::SCHEMA;
 use super::graph::{self, THREAD};
 use super::tensors::Tensors;
 use crate::error::Failure;
-use crate::export::{Subject, Totals, Value};
+use crate::export::{Exported, Subject, Value};
 
 const COMP_NODE: i32 = 4;
 
@@ -84,9 +84,9 @@ fn io_info(Tensors { values, shapes, types, .. }: &Tensors) -> IoInfo {
 }
 
 /// Writes one recording's execution trace.
-pub fn write_protobuf(out: impl Write, subject: &Subject<'_>) -> Result<Totals, Failure> {
+pub fn write_protobuf(out: impl Write, subject: &Subject<'_>) -> Result<Exported, Failure> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
-    let facts = [("schema", Value::Text(SCHEMA)), ("rank", Value::Number(subject.rank.into()))];
+    let facts = [("schema", Value::Text(SCHEMA)), ("rank", Value::Number(subject.rank.0.into()))];
     let metadata = GlobalMetadata { version: "0.0.4".into(), attr: facts.map(attribute).into() };
     out.write_all(&metadata.encode_length_delimited_to_vec())?;
     let totals = graph::scan(subject, |node| {

@@ -68,8 +68,9 @@ impl Events {
     }
 
     pub fn opening(&self, fields: &TrackEvent) -> Opening {
-        let (fields, mut packet, mut start) =
-            (fields.encode_to_vec(), self.head.clone(), Vec::new());
+        let fields = fields.encode_to_vec();
+        let mut packet = self.head.clone();
+        let mut start = Vec::new();
         bytes::encode(PACKET_TRACK_EVENT, &fields, &mut packet);
         bytes::encode(TRACE_PACKET, &packet, &mut start);
         let len = start.len();
@@ -116,7 +117,8 @@ impl Events {
         track: TrackId,
         ns: u64,
     ) {
-        let (mut event, mut packet) = ([&opening.fields, varying].concat(), self.head.clone());
+        let mut event = [&opening.fields, varying].concat();
+        let mut packet = self.head.clone();
         uint32::encode(EVENT_TRACK_UUID, &track.0, &mut event);
         bytes::encode(PACKET_TRACK_EVENT, &event, &mut packet);
         let time = match ns.checked_sub(self.now_ns) {

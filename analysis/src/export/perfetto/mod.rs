@@ -56,8 +56,17 @@ impl Sequence {
         let events = Events::new(id);
         let [end, counter] = [TYPE_SLICE_END, TYPE_COUNTER]
             .map(|r#type| events.opening(&TrackEvent { r#type, ..Default::default() }));
-        let (names, keys, values, labels, blocks) = Default::default();
-        Self { id, events, names, keys, values, labels, end, counter, blocks }
+        Self {
+            id,
+            events,
+            names: Table::default(),
+            keys: Table::default(),
+            values: Table::default(),
+            labels: Vec::new(),
+            end,
+            counter,
+            blocks: Vec::new(),
+        }
     }
 }
 
@@ -106,8 +115,11 @@ impl<W: Write> PerfettoTrace<W> {
             debug_annotation_string_values: take(&mut values.unwritten),
         };
         if interned.encoded_len() > 0 {
-            let (interned_data, sequence_flags) = (Some(interned), SEQ_NEEDS_INCREMENTAL_STATE);
-            self.packet(TracePacket { interned_data, sequence_flags, ..Default::default() });
+            self.packet(TracePacket {
+                interned_data: Some(interned),
+                sequence_flags: SEQ_NEEDS_INCREMENTAL_STATE,
+                ..Default::default()
+            });
         }
         TrackEvent { debug_annotations, ..Default::default() }
     }
@@ -171,7 +183,8 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
     #[inline(always)]
     fn begin_block(&mut self, bar: Bar, block: u8) {
         let Sequence { events, labels, blocks, .. } = &mut self.sequence;
-        let (opening, varying) = (&labels[bar.label.0 as usize], &blocks[usize::from(block)]);
+        let opening = &labels[bar.label.0 as usize];
+        let varying = &blocks[usize::from(block)];
         events.write(&mut self.stream.bytes, opening, varying, bar.track, bar.start_ns);
     }
 
@@ -182,7 +195,8 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
             Some(Flow::To(id)) => varying.terminating_flow_ids = Some(id),
             None => {}
         }
-        let (out, opening) = (&mut self.stream.bytes, &self.sequence.labels[bar.label.0 as usize]);
+        let out = &mut self.stream.bytes;
+        let opening = &self.sequence.labels[bar.label.0 as usize];
         match VaryingFields::new(&varying) {
             Some(varying) => {
                 self.sequence.events.write(out, opening, &varying, bar.track, bar.start_ns)

@@ -3,7 +3,7 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{CoreKind, Record};
+use skprof_formats::data::{CoreId, CoreKind, Record};
 
 use super::busy::Busy;
 use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
@@ -81,7 +81,8 @@ impl<'a> Device<'a> {
         flow: Option<u64>,
     ) -> io::Result<()> {
         let Subject { recording, clock, cut, .. } = *self.subject;
-        let (start_ns, end_ns) = (clock.place(launch.start_ns), clock.place(launch.end_ns));
+        let start_ns = clock.place(launch.start);
+        let end_ns = clock.place(launch.end);
         self.release(canvas, start_ns)?;
 
         let id = LaunchId::of(recording, launch);
@@ -99,7 +100,8 @@ impl<'a> Device<'a> {
 
         for node in launch.nodes {
             for (kind, side) in KINDS.into_iter().filter_map(|kind| Some((kind, node.on(kind)?))) {
-                let (start_ns, end_ns) = (clock.place(side.start_ns), clock.place(side.end_ns));
+                let start_ns = clock.place(side.start);
+                let end_ns = clock.place(side.end);
                 let label = self.labels.part(canvas, launch, node.id, side.blocks);
                 let track = self.nodes[kind as usize].place(canvas, start_ns, end_ns);
                 self.edges.push_bar(Bar { start_ns, end_ns, track, label }, Role::Plain);
@@ -110,7 +112,11 @@ impl<'a> Device<'a> {
                 Some((parent, nodes)) if parent.is_superkernel() => {
                     self.add_part(canvas, launch, parent, nodes);
                 }
-                _ => part.iter().for_each(|node| self.add_part(canvas, launch, node, &[])),
+                _ => {
+                    for node in part {
+                        self.add_part(canvas, launch, node, &[]);
+                    }
+                }
             }
         }
         Ok(())
@@ -126,13 +132,14 @@ impl<'a> Device<'a> {
     ) {
         let outer = self.bar(canvas, launch, parent, None);
         self.push(outer, parent, false, &outer);
-        let (mut free_ns, mut misfits) = (parent.start_ns, Vec::new());
+        let mut free = parent.start;
+        let mut misfits = Vec::new();
         for node in nodes {
-            if node.start_ns < free_ns || node.end_ns > parent.end_ns {
+            if node.start < free || node.end > parent.end {
                 misfits.push(node);
                 continue;
             }
-            free_ns = node.end_ns;
+            free = node.end;
             let inner = self.bar(canvas, launch, node, Some(outer.track));
             self.push(inner, node, false, &outer);
             self.push(inner, node, true, &outer);
@@ -152,7 +159,8 @@ impl<'a> Device<'a> {
         track: Option<TrackId>,
     ) -> Bar {
         let clock = self.subject.clock;
-        let (start_ns, end_ns) = (clock.place(record.start_ns), clock.place(record.end_ns));
+        let start_ns = clock.place(record.start);
+        let end_ns = clock.place(record.end);
         if self.lanes == Lanes::Merged {
             // It will only be counted.
             return Bar { start_ns, end_ns, track: self.group, label: LabelId(0) };
@@ -173,21 +181,22 @@ impl<'a> Device<'a> {
     }
 
     #[inline]
-    fn core_row(&mut self, canvas: &mut impl Canvas, kind: CoreKind, core: u16) -> &mut Row {
-        let (rows, group) = (&mut self.cores[kind as usize], &mut self.core_groups[kind as usize]);
-        if rows.len() <= core.into() {
-            rows.resize_with(usize::from(core) + 1, || None);
+    fn core_row(&mut self, canvas: &mut impl Canvas, kind: CoreKind, core: CoreId) -> &mut Row {
+        let rows = &mut self.cores[kind as usize];
+        let group = &mut self.core_groups[kind as usize];
+        if rows.len() <= core.index() {
+            rows.resize_with(core.index() + 1, || None);
         }
-        rows[usize::from(core)].get_or_insert_with(|| {
+        rows[core.index()].get_or_insert_with(|| {
             let group = *group.get_or_insert_with(|| core_group(canvas, self.group, kind));
             Row::new(group, format!("{} {core}", kind_name(kind)), core_order(kind, core))
         })
     }
 
     /// An empty row for a core's gaps, just below the core; `None` if that is not drawn.
-    pub fn gap_row(&self, core: u16) -> Option<Row> {
+    pub fn gap_row(&self, core: CoreId) -> Option<Row> {
         let is_drawn = |kind: &CoreKind| {
-            self.cores[*kind as usize].get(usize::from(core)).is_some_and(Option::is_some)
+            self.cores[*kind as usize].get(core.index()).is_some_and(Option::is_some)
         };
         let kind = KINDS.into_iter().find(is_drawn)?;
         let name = format!("{} {core} gaps", kind_name(kind));
@@ -200,7 +209,9 @@ impl<'a> Device<'a> {
             self.busy.advance(canvas, edge.ns());
             let &Edge { bar, role, is_end, .. } = edge;
             if let Role::Block { busies, .. } = role {
-                busies.inspect(|&kind| self.busy.change(kind, is_end));
+                if let Some(kind) = busies {
+                    self.busy.change(kind, is_end);
+                }
                 if !draws_cores {
                     return canvas.spill();
                 }
@@ -226,8 +237,9 @@ impl<'a> Device<'a> {
 fn begin_launch(canvas: &mut impl Canvas, bar: Bar, notes: Option<Notes>) {
     let Some(Notes { id, step, flow }) = notes else { return canvas.begin(bar, &[], None) };
     let id = id.to_string();
-    let args = [("launch", Value::Text(&id)), ("step", Value::Number(step.unwrap_or(0).into()))];
-    canvas.begin(bar, &args[..1 + usize::from(step.is_some())], flow.map(Flow::To));
+    let mut args = vec![("launch", Value::Text(&id))];
+    args.extend(step.map(|step| ("step", Value::Number(step.into()))));
+    canvas.begin(bar, &args, flow.map(Flow::To));
 }
 
 fn core_group(canvas: &mut impl Canvas, device: TrackId, kind: CoreKind) -> TrackId {
@@ -235,11 +247,11 @@ fn core_group(canvas: &mut impl Canvas, device: TrackId, kind: CoreKind) -> Trac
         kind: TrackKind::Group,
         parent: Some(device),
         name: &format!("{} cores", kind_name(kind)),
-        order: Row::track_order(core_order(kind, 0)),
+        order: Row::track_order(core_order(kind, CoreId(0))),
     })
 }
 
 /// Even numbers, to leave room for the core's gaps.
-fn core_order(kind: CoreKind, core: u16) -> u32 {
-    Order::Cores as u32 + 2 * ((kind as u32) << u16::BITS | u32::from(core))
+fn core_order(kind: CoreKind, core: CoreId) -> u32 {
+    Order::Cores as u32 + 2 * ((kind as u32) << u16::BITS | u32::from(core.0))
 }

@@ -6,19 +6,35 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use skprof_formats::data::{FileError, HostEvent, HostEventKind};
+use skprof_formats::data::{DeviceTime, FileError, HostEvent, HostEventKind, HostTime, ModelIndex};
 
 use crate::export::Subject;
 use crate::measure::Launch;
 
-/// An announcement's host time and thread.
-type Announcement = (u64, u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Announcement {
+    time: HostTime,
+    thread: u32,
+}
+
+impl Announcement {
+    fn of(event: &HostEvent) -> Self {
+        Self { time: event.time, thread: event.thread }
+    }
+}
+
+/// What is kept of a model's latest launch.
+#[derive(Clone, Copy)]
+struct Latest {
+    window: u32,
+    step: u32,
+    end: DeviceTime,
+}
 
 #[derive(Default)]
 struct Model {
     waiting: VecDeque<Announcement>,
-    /// The window, step and end of the latest launch.
-    latest: Option<(u32, u32, u64)>,
+    latest: Option<Latest>,
     /// Steps may have been lost since the last pairing.
     interrupted: bool,
     /// The announcement of the current step, until a drawn launch takes it.
@@ -27,7 +43,7 @@ struct Model {
 
 #[derive(Default)]
 pub struct Flows {
-    models: HashMap<u16, Model>,
+    models: HashMap<ModelIndex, Model>,
     /// The arrows' numbers.
     drawn: HashMap<Announcement, u64>,
 }
@@ -43,7 +59,7 @@ impl Flows {
         recording.source.scan_host(&mut |batch| {
             let ours = HostEventKind::GraphLaunch { device: recording.device.id };
             for event in batch.events.iter().filter(|event| event.kind == ours) {
-                by_id.entry(event.name.clone()).or_default().push((event.time_ns, event.thread));
+                by_id.entry(event.name.clone()).or_default().push(Announcement::of(event));
             }
             ControlFlow::Continue(())
         })?;
@@ -72,36 +88,39 @@ impl Flows {
         arrows: &mut u64,
     ) -> Option<u64> {
         let model = self.models.get_mut(&launch.model)?;
-        let on_device = |it: &Announcement| subject.clock.host_to_device(it.0).unwrap_or(u64::MAX);
-        let latest = model.latest.replace((launch.window, launch.step, launch.end_ns));
-        if latest.is_none_or(|(window, step, _)| (window, step) != (launch.window, launch.step)) {
-            let deadline_ns = launch.start_ns.saturating_add(subject.clock.error_ns()?);
-            let due = model.waiting.partition_point(|it| on_device(it) <= deadline_ns);
-            let stale = match latest {
-                _ if std::mem::take(&mut model.interrupted) => due.saturating_sub(1),
-                Some((window, _, end_ns)) if window != launch.window => {
-                    model.waiting.partition_point(|it| on_device(it) <= end_ns).min(due)
+        let is_by = |it: &Announcement, deadline: DeviceTime| {
+            subject.clock.host_to_device(it.time).is_some_and(|time| time <= deadline)
+        };
+        let &Launch { window, step, end, .. } = launch;
+        let previous = model.latest.replace(Latest { window, step, end });
+        if previous.is_none_or(|previous| previous.window != window || previous.step != step) {
+            let deadline = launch.start.saturating_add(subject.clock.error_ns()?);
+            let due = model.waiting.partition_point(|it| is_by(it, deadline));
+            let stale = match previous {
+                _ if model.interrupted => due.saturating_sub(1),
+                Some(previous) if previous.window != window => {
+                    model.waiting.partition_point(|it| is_by(it, previous.end)).min(due)
                 }
                 _ => 0,
             };
+            model.interrupted = false;
             model.waiting.drain(..stale);
             model.current = (due > stale).then(|| model.waiting.pop_front()).flatten();
         }
         model.interrupted |= !launch.complete;
         let announcement = model.current.take_if(|_| is_drawn)?;
         // Within the clocks' error an arrow could point back in time, which viewers refuse.
-        (subject.clock.place_host(announcement.0)? < subject.clock.place(launch.start_ns)).then(
-            || {
-                *arrows += 1;
-                self.drawn.insert(announcement, *arrows);
-                *arrows
-            },
-        )
+        if subject.clock.place_host(announcement.time)? >= subject.clock.place(launch.start) {
+            return None;
+        }
+        *arrows += 1;
+        self.drawn.insert(announcement, *arrows);
+        Some(*arrows)
     }
 
     /// The arrow that starts at a host event.
     pub fn take(&mut self, event: &HostEvent) -> Option<u64> {
         let is_launch = matches!(event.kind, HostEventKind::GraphLaunch { .. });
-        is_launch.then(|| self.drawn.remove(&(event.time_ns, event.thread)))?
+        is_launch.then(|| self.drawn.remove(&Announcement::of(event)))?
     }
 }

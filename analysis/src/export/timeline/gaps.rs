@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use skprof_formats::data::{Gap, GapCause, Recording};
+use skprof_formats::data::{CoreId, Gap, GapCause, Recording, Span};
 
 use super::canvas::{Args, Bar, Canvas, LabelId, TrackId};
 use super::device::Device;
 use super::row::Row;
-use super::{Order, Shown};
+use super::{Order, Shown, Stretch};
 use crate::export::{Subject, Value};
 
 /// Gaps of one cause that overlap, as one stretch of the timeline.
 struct Hole {
     cause: GapCause,
-    span_ns: (u64, u64),
-    core: Option<u16>,
+    stretch: Stretch,
+    core: Option<CoreId>,
     gaps: u64,
     lost: Option<u64>,
 }
@@ -30,12 +30,11 @@ pub fn draw(
 ) -> io::Result<()> {
     let Subject { recording, clock, .. } = *subject;
     let hole = |gap: &Gap| {
-        let (from_ns, to_ns) = span_ns(recording, gap);
-        let span_ns = shown.clip(clock.place(from_ns), clock.place(to_ns))?;
-        Some(Hole { cause: gap.cause, span_ns, core: gap.core, gaps: 1, lost: gap.lost })
+        let stretch = shown.clip(Stretch::placed(clock, span(recording, gap)))?;
+        Some(Hole { cause: gap.cause, stretch, core: gap.core, gaps: 1, lost: gap.lost })
     };
     let mut holes: Vec<Hole> = recording.gaps.iter().chain(damage).filter_map(hole).collect();
-    holes.sort_by_key(|hole| hole.span_ns);
+    holes.sort_by_key(|hole| hole.stretch);
 
     let mut labels = BTreeMap::new();
     let mut core_rows = BTreeMap::new();
@@ -48,35 +47,37 @@ pub fn draw(
 
     holes.sort_by_key(|hole| hole.cause);
     holes.dedup_by(|next, kept| {
-        let meets = next.cause == kept.cause && next.span_ns.0 <= kept.span_ns.1;
+        let meets = next.cause == kept.cause && next.stretch.start_ns <= kept.stretch.end_ns;
         if meets {
-            kept.span_ns.1 = kept.span_ns.1.max(next.span_ns.1);
+            kept.stretch = kept.stretch.union(next.stretch);
             kept.gaps += 1;
             kept.lost = kept.lost.zip(next.lost).map(|(a, b)| a.saturating_add(b));
         }
         meets
     });
-    holes.sort_by_key(|hole| hole.span_ns);
+    holes.sort_by_key(|hole| hole.stretch);
     let mut row = Row::new(group, "Gaps", Order::Gaps as u32);
     holes.iter().try_for_each(|hole| draw_hole(canvas, &mut row, &mut labels, hole))?;
 
-    let end_ns = clock.place(recording.span_ns.map_or(0, |(_, to_ns)| to_ns));
-    if let Some(span_ns) = shown.clip(end_ns, end_ns).filter(|_| recording.cut) {
+    let end_ns = clock.place(recording.span.unwrap_or_default().end);
+    if let Some(stretch) =
+        shown.clip(Stretch { start_ns: end_ns, end_ns }).filter(|_| recording.cut)
+    {
         let label = canvas.label("file cut short", &[]);
-        draw_bar(canvas, &mut row, span_ns, label, &[]);
+        draw_bar(canvas, &mut row, stretch, label, &[]);
     }
     Ok(())
 }
 
 /// A gap's stretch of the counter, kept within the recording.
-fn span_ns(recording: &Recording, gap: &Gap) -> (u64, u64) {
-    let (first_ns, last_ns) = recording.span_ns.unwrap_or_default();
+fn span(recording: &Recording, gap: &Gap) -> Span {
+    let whole = recording.span.unwrap_or_default();
     let window_end = || {
-        let after = recording.windows.partition_point(|window| window.from_ns <= gap.from_ns);
-        recording.windows.get(after.saturating_sub(1))?.to_ns
+        let after = recording.windows.partition_point(|window| window.from <= gap.from);
+        recording.windows.get(after.saturating_sub(1))?.to
     };
-    let from_ns = gap.from_ns.max(first_ns).min(last_ns);
-    (from_ns, gap.to_ns.or_else(window_end).unwrap_or(last_ns).clamp(from_ns, last_ns))
+    let start = gap.from.max(whole.start).min(whole.end);
+    Span { start, end: gap.to.or_else(window_end).unwrap_or(whole.end).clamp(start, whole.end) }
 }
 
 fn draw_hole(
@@ -91,14 +92,14 @@ fn draw_hole(
     });
     let lost = hole.lost.map_or(Value::Text("unknown"), Value::Number);
     let args = [("gaps", Value::Number(hole.gaps)), ("lost_records", lost)];
-    draw_bar(canvas, row, hole.span_ns, label, &args);
+    draw_bar(canvas, row, hole.stretch, label, &args);
     canvas.spill()
 }
 
 fn draw_bar(
     canvas: &mut impl Canvas,
     row: &mut Row,
-    (start_ns, end_ns): (u64, u64),
+    Stretch { start_ns, end_ns }: Stretch,
     label: LabelId,
     args: &Args<'_>,
 ) {

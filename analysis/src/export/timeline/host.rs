@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
-use skprof_formats::data::{CallArguments, FileError, HostEvent, HostEventKind, Recording};
+use skprof_formats::data::{
+    CallArguments, FileError, HostEvent, HostEventKind, HostTime, Recording,
+};
 
-use super::Shown;
 use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 use super::flows::Flows;
 use super::row::Row;
+use super::{Shown, Stretch};
 use crate::error::Failure;
 use crate::export::{Subject, Value};
 
@@ -20,28 +22,30 @@ use crate::export::{Subject, Value};
 const MAX_WAITING: usize = 1 << 17;
 
 /// What has to be known before the first event is drawn.
+#[derive(Default)]
 pub struct Survey {
     thread_names: HashMap<u32, Arc<str>>,
-    first_start_ns: u64,
+    first_start: Option<HostTime>,
     /// The first and last end, which is when an event is stored; `None` without events.
-    pub ends_ns: Option<(u64, u64)>,
+    pub ends: Option<RangeInclusive<HostTime>>,
     /// Events in damaged places.
     pub lost: u64,
 }
 
 impl Survey {
     pub fn of(recording: &Recording) -> Result<Self, FileError> {
-        let mut survey =
-            Self { thread_names: HashMap::new(), first_start_ns: u64::MAX, ends_ns: None, lost: 0 };
+        let mut survey = Self::default();
         recording.source.scan_host(&mut |batch| {
             survey.lost = survey.lost.saturating_add(batch.lost);
             for event in batch.events {
                 if event.kind == HostEventKind::ThreadName {
                     survey.thread_names.insert(event.thread, event.name.clone());
                 } else {
-                    let (first, last) = survey.ends_ns.get_or_insert((u64::MAX, 0));
-                    (*first, *last) = (event.end_ns().min(*first), event.end_ns().max(*last));
-                    survey.first_start_ns = survey.first_start_ns.min(event.time_ns);
+                    let end = event.end();
+                    let ends = survey.ends.get_or_insert(end..=end);
+                    *ends = end.min(*ends.start())..=end.max(*ends.end());
+                    let first_start = survey.first_start.get_or_insert(event.time);
+                    *first_start = event.time.min(*first_start);
                 }
             }
             ControlFlow::Continue(())
@@ -77,7 +81,7 @@ struct Thread {
 }
 
 struct Waiting {
-    span_ns: (u64, u64),
+    stretch: Stretch,
     thread: u32,
     label: LabelId,
     flow: Option<u64>,
@@ -92,7 +96,7 @@ pub struct Host<'a> {
     threads: BTreeMap<u32, Thread>,
     counters: HashMap<Arc<str>, TrackId>,
     /// Each counter's last time and value before the first time that is shown.
-    opening_values: BTreeMap<Arc<str>, (u64, f64)>,
+    opening_values: BTreeMap<Arc<str>, (HostTime, f64)>,
     labels: HashMap<(&'static str, Arc<str>), LabelId>,
     waiting: Vec<Waiting>,
     /// How many waiting events make it worth sorting again.
@@ -101,29 +105,28 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(subject: &'a Subject<'a>, survey: Survey, rank: TrackId) -> Self {
-        let (threads, counters, opening_values, labels, waiting) = Default::default();
         Self {
             subject,
             survey,
             rank,
             group: None,
-            threads,
-            counters,
-            opening_values,
-            labels,
-            waiting,
+            threads: BTreeMap::new(),
+            counters: HashMap::new(),
+            opening_values: BTreeMap::new(),
+            labels: HashMap::new(),
+            waiting: Vec::new(),
             sort_at: 0,
         }
     }
 
-    /// Draws the events in `shown`, but not those that end in `drawn_ns`, a stretch of host time that
+    /// Draws the events in `shown`, but not those that end in `supplied`, a stretch of host time that
     /// another capture of the process has supplied.
     pub fn draw(
         mut self,
         canvas: &mut impl Canvas,
         mut flows: Flows,
         shown: &Shown,
-        drawn_ns: Option<(u64, u64)>,
+        supplied: Option<&RangeInclusive<HostTime>>,
     ) -> Result<(), Failure> {
         let recording = self.subject.recording;
         let mut written = Ok(());
@@ -131,7 +134,7 @@ impl<'a> Host<'a> {
             for event in batch.events {
                 let is_wanted = match event.kind {
                     HostEventKind::GraphLaunch { device } => device == recording.device.id,
-                    _ => !drawn_ns.is_some_and(|(from, to)| (from..=to).contains(&event.end_ns())),
+                    _ => !supplied.is_some_and(|ends| ends.contains(&event.end())),
                 };
                 if is_wanted {
                     self.add(canvas, event, flows.take(event), shown);
@@ -139,9 +142,7 @@ impl<'a> Host<'a> {
             }
             written = match self.waiting.len() {
                 length if length > MAX_WAITING => self.release(canvas, u64::MAX),
-                length if length > self.sort_at => {
-                    self.release(canvas, self.place(batch.horizon_ns))
-                }
+                length if length > self.sort_at => self.release(canvas, self.place(batch.horizon)),
                 _ => canvas.spill(),
             };
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -152,15 +153,17 @@ impl<'a> Host<'a> {
             let track = self.counter(canvas, &name);
             canvas.measure(track, shown.start_ns().unwrap_or(0), value);
         }
-        self.threads.values_mut().for_each(|thread| thread.close(canvas, u64::MAX));
+        for thread in self.threads.values_mut() {
+            thread.close(canvas, u64::MAX);
+        }
         Ok(())
     }
 
-    fn place(&self, host_ns: u64) -> u64 {
+    fn place(&self, time: HostTime) -> u64 {
         let Subject { recording, clock, .. } = *self.subject;
-        let placed = clock.place_host(host_ns).unwrap_or_else(|| {
-            let origin_ns = clock.place(recording.span_ns.unwrap_or_default().0);
-            host_ns.saturating_sub(self.survey.first_start_ns).saturating_add(origin_ns)
+        let placed = clock.place_host(time).unwrap_or_else(|| {
+            let origin_ns = clock.place(recording.span.unwrap_or_default().start);
+            time.since(self.survey.first_start.unwrap_or(time)).saturating_add(origin_ns)
         });
         placed.min(i64::MAX as u64)
     }
@@ -177,33 +180,34 @@ impl<'a> Host<'a> {
             HostEventKind::GraphLaunch { .. } => "launch graph ",
             _ => "",
         };
-        let whole_ns = (self.place(event.time_ns), self.place(event.end_ns()));
-        let clipped_ns = shown.clip(whole_ns.0, whole_ns.1);
+        let whole = Stretch { start_ns: self.place(event.time), end_ns: self.place(event.end()) };
+        let clipped = shown.clip(whole);
         if let HostEventKind::Counter(value) = event.kind {
-            if clipped_ns.is_some() {
+            if clipped.is_some() {
                 let track = self.counter(canvas, &event.name);
-                canvas.measure(track, whole_ns.0, value);
-            } else if shown.start_ns().is_some_and(|start_ns| whole_ns.0 < start_ns) {
-                let last = self.opening_values.entry(event.name.clone()).or_insert((0, value));
-                if last.0 <= event.time_ns {
-                    *last = (event.time_ns, value);
+                canvas.measure(track, whole.start_ns, value);
+            } else if shown.start_ns().is_some_and(|start_ns| whole.start_ns < start_ns) {
+                let last =
+                    self.opening_values.entry(event.name.clone()).or_insert((event.time, value));
+                if last.0 <= event.time {
+                    *last = (event.time, value);
                 }
             }
             return;
         }
-        let span_ns = match clipped_ns {
-            Some((from, to)) if to - from < (whole_ns.1 - whole_ns.0) / 2 => (from, to),
+        let stretch = match clipped {
+            Some(clipped) if clipped.duration_ns() < whole.duration_ns() / 2 => clipped,
             None if flow.is_none() => return,
-            _ => whole_ns,
+            _ => whole,
         };
-        let prefix = if span_ns == whole_ns { prefix } else { "(clipped) " };
+        let prefix = if stretch == whole { prefix } else { "(clipped) " };
         let label = *(self.labels.entry((prefix, event.name.clone())))
             .or_insert_with(|| canvas.label(&format!("{prefix}{}", event.name), &[]));
         let call = match event.kind {
             HostEventKind::Call { arguments, .. } => Some(arguments),
             _ => None,
         };
-        self.waiting.push(Waiting { span_ns, thread: event.thread, label, flow, call });
+        self.waiting.push(Waiting { stretch, thread: event.thread, label, flow, call });
     }
 
     fn group(&mut self, canvas: &mut impl Canvas) -> TrackId {
@@ -240,11 +244,12 @@ impl<'a> Host<'a> {
     fn release(&mut self, canvas: &mut impl Canvas, horizon_ns: u64) -> io::Result<()> {
         let mut waiting = std::mem::take(&mut self.waiting);
         // Ranges are stored as they end, so of two equal ones the later is the outer.
-        let ready = waiting.extract_if(.., |it| it.span_ns.0 < horizon_ns);
+        let ready = waiting.extract_if(.., |it| it.stretch.start_ns < horizon_ns);
         let mut ready: Vec<_> = ready.collect();
         ready.reverse();
-        ready.sort_by_key(|it| (it.span_ns.0, Reverse(it.span_ns.1)));
-        (self.sort_at, self.waiting) = (2 * waiting.len(), waiting);
+        ready.sort_by_key(|it| (it.stretch.start_ns, Reverse(it.stretch.end_ns)));
+        self.sort_at = 2 * waiting.len();
+        self.waiting = waiting;
         for event in ready {
             self.thread(canvas, event.thread).draw(canvas, &event);
             canvas.spill()?;
@@ -255,7 +260,7 @@ impl<'a> Host<'a> {
 
 impl Thread {
     fn draw(&mut self, canvas: &mut impl Canvas, event: &Waiting) {
-        let &Waiting { span_ns: (start_ns, end_ns), label, flow, .. } = event;
+        let &Waiting { stretch: Stretch { start_ns, end_ns }, label, flow, .. } = event;
         self.close(canvas, start_ns);
         let nests =
             start_ns >= self.now_ns && self.open.last().is_none_or(|&outer| end_ns <= outer);

@@ -1,7 +1,7 @@
 //! The names and arguments of a recording's superkernels and nodes, each made once.
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{Names, Record};
+use skprof_formats::data::{Names, NodeId, ScopeId, SuperkernelKey};
 
 use super::canvas::{Canvas, LabelId};
 use crate::export::Value;
@@ -10,10 +10,10 @@ use crate::measure::{Family, Launch, operator, short_superkernel};
 
 pub struct Labels<'a> {
     names: &'a Names,
-    /// By model, superkernel, node and number of blocks.
-    parts: FxHashMap<(u16, u32, u32, u8), LabelId>,
-    /// By model, superkernel and whether the launch is complete.
-    launches: FxHashMap<(u16, u32, bool), LabelId>,
+    /// By superkernel, node and number of blocks.
+    parts: FxHashMap<(SuperkernelKey, NodeId, u8), LabelId>,
+    /// By superkernel and whether the launch is complete.
+    launches: FxHashMap<(SuperkernelKey, bool), LabelId>,
 }
 
 impl<'a> Labels<'a> {
@@ -21,50 +21,55 @@ impl<'a> Labels<'a> {
         Self { names, parts: FxHashMap::default(), launches: FxHashMap::default() }
     }
 
-    /// The label of a node, or for [`Record::SUPERKERNEL`] of the superkernel, on one core kind.
+    /// The label of a node, or for [`NodeId::SUPERKERNEL`] of the superkernel, on one core kind.
     #[inline]
     pub fn part(
         &mut self,
         canvas: &mut impl Canvas,
         launch: &Launch<'_>,
-        node_id: u32,
+        node_id: NodeId,
         blocks: u8,
     ) -> LabelId {
-        let key = (launch.model, launch.sk_id, node_id, blocks);
-        match self.parts.get(&key) {
+        match self.parts.get(&(launch.key(), node_id, blocks)) {
             Some(&label) => label,
-            None => self.add_part(canvas, key),
+            None => self.add_part(canvas, launch.key(), node_id, blocks),
         }
     }
 
     #[cold]
-    fn add_part(&mut self, canvas: &mut impl Canvas, key: (u16, u32, u32, u8)) -> LabelId {
-        let (model, sk_id, node_id, blocks) = key;
-        let is_node = node_id != Record::SUPERKERNEL;
+    fn add_part(
+        &mut self,
+        canvas: &mut impl Canvas,
+        key: SuperkernelKey,
+        node_id: NodeId,
+        blocks: u8,
+    ) -> LabelId {
+        let is_node = node_id != NodeId::SUPERKERNEL;
         let full = match is_node {
-            true => self.names.node_label(model, sk_id, node_id),
-            false => self.names.superkernel_label(model, sk_id),
+            true => self.names.node_label(key, node_id),
+            false => self.names.superkernel_label(key),
         };
-        let model_label = self.names.model_label(model);
-        let shapes = shapes(self.names.node(model, sk_id, node_id));
-        let mut args = identity(&full, &model_label, sk_id);
-        args.extend(is_node.then_some(("node_id", Value::Number(node_id.into()))));
+        let model_label = self.names.model_label(key.model);
+        let shapes = shapes(self.names.node(key, node_id));
+        let mut args = identity(&full, &model_label, key.sk_id);
+        args.extend(is_node.then_some(("node_id", Value::Number(node_id.0.into()))));
         args.extend(shapes.as_deref().map(|text| ("shapes", Value::Text(text))));
         args.push(("blocks", Value::Number(blocks.into())));
         let label =
             canvas.label(&if is_node { operator(&full) } else { short_superkernel(&full) }, &args);
-        self.parts.insert(key, label);
+        self.parts.insert((key, node_id, blocks), label);
         label
     }
 
     /// The label of a whole launch.
     pub fn launch(&mut self, canvas: &mut impl Canvas, launch: &Launch<'_>) -> LabelId {
-        let &Launch { model, sk_id, complete, .. } = launch;
-        *self.launches.entry((model, sk_id, complete)).or_insert_with(|| {
-            let full = self.names.superkernel_label(model, sk_id);
-            let model_label = self.names.model_label(model);
-            let family = Family::of(self.names, model, sk_id).name();
-            let mut args = identity(&full, &model_label, sk_id);
+        let key = launch.key();
+        let complete = launch.complete;
+        *self.launches.entry((key, complete)).or_insert_with(|| {
+            let full = self.names.superkernel_label(key);
+            let model_label = self.names.model_label(key.model);
+            let family = Family::of(self.names, key).name();
+            let mut args = identity(&full, &model_label, key.sk_id);
             args.extend([("family", Value::Text(&family)), ("complete", Value::Flag(complete))]);
             let mark = if complete { "" } else { "(partial) " };
             canvas.label(&format!("{mark}{}", short_superkernel(&full)), &args)
@@ -72,7 +77,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-fn identity<'a>(full: &'a str, model: &'a str, sk_id: u32) -> Vec<(&'static str, Value<'a>)> {
-    let sk_id = Value::Number(sk_id.into());
+fn identity<'a>(full: &'a str, model: &'a str, sk_id: ScopeId) -> Vec<(&'static str, Value<'a>)> {
+    let sk_id = Value::Number(sk_id.0.into());
     vec![("full_name", Value::Text(full)), ("model", Value::Text(model)), ("sk_id", sk_id)]
 }

@@ -18,20 +18,24 @@ mod gaps;
 mod host;
 mod labels;
 mod row;
+mod stretch;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::RangeInclusive;
 
-use skprof_formats::data::CoreKind;
+use skprof_formats::data::{CoreKind, HostTime, Span};
 
 pub use self::canvas::Canvas;
 use self::canvas::{Track, TrackId, TrackKind};
 use self::device::Device;
 use self::flows::Flows;
 use self::host::{Host, Survey};
-use super::{Subject, Totals};
+use self::stretch::Shown;
+pub use self::stretch::Stretch;
+use super::{Exported, Subject};
 use crate::clock::Placement;
 use crate::error::Failure;
 
@@ -63,31 +67,13 @@ fn kind_name(kind: CoreKind) -> &'static str {
     }
 }
 
-/// The disjoint stretches of the timeline that an export shows, in order.
-struct Shown(Vec<(u64, u64)>);
-
-impl Shown {
-    fn start_ns(&self) -> Option<u64> {
-        self.0.first().map(|&(from_ns, _)| from_ns)
-    }
-
-    /// A stretch without the ends that are not shown, or `None` if none of it is. A long bar
-    /// would otherwise make the viewer open far from the launches that were asked for.
-    fn clip(&self, start_ns: u64, end_ns: u64) -> Option<(u64, u64)> {
-        let first = self.0.partition_point(|&(_, to_ns)| to_ns < start_ns);
-        let after = self.0.partition_point(|&(from_ns, _)| from_ns <= end_ns);
-        let met = self.0.get(first..after)?;
-        Some((start_ns.max(met.first()?.0), end_ns.min(met.last()?.1)))
-    }
-}
-
 /// A timeline of any number of recordings.
 pub struct Drawing<C> {
     canvas: C,
     lanes: Lanes,
     hosts: HashMap<String, TrackId>,
     /// By run: the stretch of host time whose events are drawn.
-    runs: HashMap<String, (u64, u64)>,
+    runs: HashMap<String, RangeInclusive<HostTime>>,
     arrows: u64,
     extra_core_lanes: u64,
 }
@@ -95,49 +81,55 @@ pub struct Drawing<C> {
 impl<C: Canvas> Drawing<C> {
     /// An empty timeline.
     pub fn new(canvas: C, lanes: Lanes) -> Self {
-        let (hosts, runs) = Default::default();
-        Self { canvas, lanes, hosts, runs, arrows: 0, extra_core_lanes: 0 }
+        Self {
+            canvas,
+            lanes,
+            hosts: HashMap::new(),
+            runs: HashMap::new(),
+            arrows: 0,
+            extra_core_lanes: 0,
+        }
     }
 
     /// Draws a recording.
-    pub fn add(&mut self, subject: &Subject<'_>) -> Result<Totals, Failure> {
+    pub fn add(&mut self, subject: &Subject<'_>) -> Result<Exported, Failure> {
         self.canvas.start_recording();
         let (rank, group) = self.groups(subject);
         let canvas = &mut self.canvas;
         let mut flows = Flows::of(subject)?;
         let mut device = Device::new(canvas, subject, group, self.lanes);
-        let mut drawn_ns: Option<(u64, u64)> = None;
+        let mut drawn: Option<Span> = None;
         let (mut totals, damage) = subject.scan_all(|launch, wanted| {
             let flow = flows.follow(subject, launch, wanted, &mut self.arrows);
             if wanted {
-                let (_, last_ns) = drawn_ns.get_or_insert((launch.start_ns, 0));
-                *last_ns = launch.end_ns.max(*last_ns);
+                let span = Span { start: launch.start, end: launch.end };
+                drawn = Some(drawn.map_or(span, |before| before.union(span)));
                 device.add(canvas, launch, flow)?;
             }
             Ok(())
         })?;
         self.extra_core_lanes += device.finish(canvas)?;
 
-        let place = |&(from, to): &(u64, u64)| (subject.clock.place(from), subject.clock.place(to));
+        let place = |&span: &Span| Stretch::placed(subject.clock, span);
         let shown = Shown(match subject.cut.stretches() {
-            _ if subject.cut.is_whole() => vec![(0, u64::MAX)],
+            _ if subject.cut.is_whole() => vec![Stretch::ALL],
             Some(stretches) => stretches.iter().map(place).collect(),
-            None => drawn_ns.iter().map(place).collect(),
+            None => drawn.iter().map(place).collect(),
         });
         gaps::draw(canvas, subject, (&device, group), &damage, &shown)?;
 
         let survey = Survey::of(subject.recording)?;
         totals.lost_host_events = survey.lost;
-        if let Some(span_ns) = survey.ends_ns {
+        if let Some(ends) = survey.ends.clone() {
             let run = subject.recording.process.run_id.clone();
             let run = run.filter(|_| subject.clock.placement() == Placement::Wall);
-            let drawn_ns = run.as_ref().and_then(|run| self.runs.get(run)).copied();
-            Host::new(subject, survey, rank).draw(canvas, flows, &shown, drawn_ns)?;
-            let hull = match drawn_ns {
-                Some((from, to)) if from <= span_ns.1 && span_ns.0 <= to => {
-                    (from.min(span_ns.0), to.max(span_ns.1))
+            let supplied = run.as_ref().and_then(|run| self.runs.get(run));
+            Host::new(subject, survey, rank).draw(canvas, flows, &shown, supplied)?;
+            let hull = match supplied {
+                Some(other) if other.start() <= ends.end() && ends.start() <= other.end() => {
+                    *other.start().min(ends.start())..=*other.end().max(ends.end())
                 }
-                _ => span_ns,
+                _ => ends,
             };
             self.runs.extend(run.map(|run| (run, hull)));
         }
@@ -152,10 +144,10 @@ impl<C: Canvas> Drawing<C> {
         };
         let host = recording.process.host.as_ref().map(|name| {
             *(self.hosts.entry(name.clone()))
-                .or_insert_with(|| group(TrackKind::Group, None, &format!("host {name}"), rank))
+                .or_insert_with(|| group(TrackKind::Group, None, &format!("host {name}"), rank.0))
         });
         let origin = if clock.placement() == Placement::OwnOrigin { " (own origin)" } else { "" };
-        let rank = group(TrackKind::Group, host, &format!("{label}{origin}"), rank);
+        let rank = group(TrackKind::Group, host, &format!("{label}{origin}"), rank.0);
         let device = match &*recording.device.soc {
             "" => format!("device {}", recording.device.id),
             soc => format!("device {} ({soc})", recording.device.id),

@@ -98,7 +98,8 @@ impl Lane {
             self.taken.insert(at, (start_ns, end_ns));
         }
         if self.taken.len() > REMEMBERED_BARS {
-            (_, self.floor_ns) = self.taken.pop_front()?;
+            let (_, forgotten_end_ns) = self.taken.pop_front()?;
+            self.floor_ns = forgotten_end_ns;
         }
         Some(self.track)
     }

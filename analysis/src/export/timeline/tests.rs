@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use skprof_formats::blocks::MemorySource;
-use skprof_formats::data::RecordFields;
 use skprof_formats::data::*;
 
 use super::canvas::{Args, Bar, Flow, LabelId};
@@ -79,7 +78,7 @@ impl Viewer {
         .unwrap();
         for (recording, clock) in recordings.iter().zip(&timeline.clocks) {
             let subject =
-                Subject { recording, rank: 0, label: "", clock, cut: &cut, progress: &drop };
+                Subject { recording, rank: Rank(0), label: "", clock, cut: &cut, progress: &drop };
             drawing.add(&subject).unwrap();
         }
         viewer.edges.sort_by_key(|edge| edge.0);
@@ -110,27 +109,27 @@ fn seen(track: &str, name: &str, start_ns: u64, end_ns: u64, depth: usize) -> Se
 }
 
 fn record(sk_id: u32, node_id: u32, start_ns: u64, end_ns: u64) -> Record {
-    RecordFields {
-        sk_id,
-        node_id,
-        ..RecordFields::of(simulated::parent(0, (0, 1), start_ns, end_ns))
-    }
-    .into_record()
+    Record { sk_id: ScopeId(sk_id), ..simulated::node(node_id, 0, (0, 1), start_ns, end_ns) }
 }
 
 fn event(name: &str, time_ns: u64, kind: HostEventKind) -> HostEvent {
-    HostEvent { thread: 7, time_ns, name: name.into(), kind }
+    HostEvent { thread: 7, time: HostTime::from_ns(time_ns), name: name.into(), kind }
 }
 
 fn range(name: &str, start_ns: u64, end_ns: u64) -> HostEvent {
-    event(name, start_ns, HostEventKind::Range { end_ns })
+    event(name, start_ns, HostEventKind::Range { end: HostTime::from_ns(end_ns) })
 }
 
 /// One core's recording of model `48_1`, on a host whose clock equals the counter.
 fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
     let mut recording = simulated::of_records(records.clone());
-    recording.header.names.insert(0, &Name::new("48_1").into(), Default::default());
-    recording.header.anchors = vec![Anchor { device_ns: 0, host_ns: 0, wall_ns: 0, error_ns: 0 }];
+    recording.header.names.insert(ModelIndex(0), &Name::new("48_1").into(), Default::default());
+    recording.header.anchors = vec![Anchor {
+        device: DeviceTime::ZERO,
+        host: HostTime::ZERO,
+        wall: WallTime::ZERO,
+        error_ns: 0,
+    }];
     recording.source = Box::new(skprof_formats::simulated::WithHost(
         Box::new(MemorySource::new(vec![records])),
         events,
@@ -141,7 +140,7 @@ fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
 /// Steps of two launches, from 1000 to 1090, 1100 to 1190, and so on.
 fn steps(count: u64) -> Vec<Record> {
     let launch =
-        |n: u64| record(1 + n as u32 % 2, Record::SUPERKERNEL, 1000 + 50 * n, 1040 + 50 * n);
+        |n: u64| record(1 + n as u32 % 2, NodeId::SUPERKERNEL.0, 1000 + 50 * n, 1040 + 50 * n);
     (0..2 * count).map(launch).collect()
 }
 
@@ -158,7 +157,7 @@ proptest! {
             true => format!("sk_{}", it.sk_id),
             false => format!("node_{}", it.node_id),
         };
-        let mut expected: Vec<_> = records.iter().map(|it| (name(it), it.start_ns, it.end_ns)).collect();
+        let mut expected: Vec<_> = records.iter().map(|it| (name(it), it.start.ns(), it.end.ns())).collect();
         let bars = Viewer::of(&[recording(records, Vec::new())], &Filter::default()).bars("Cube 0");
         let mut found: Vec<_> = bars.into_iter().map(|it| (it.1, it.2, it.3)).collect();
         expected.sort();
@@ -236,7 +235,9 @@ fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them(
 fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
     let events = [range("both", 20, 30), range("later", 20, 40)];
     let mut recordings = [1, 2].map(|count| recording(steps(1), events[..count].into()));
-    recordings.iter_mut().for_each(|it| it.header.process.run_id = Some("run".into()));
+    for recording in &mut recordings {
+        recording.header.process.run_id = Some("run".into());
+    }
     let bars = Viewer::of(&recordings, &Filter::default()).bars("thread");
     assert_eq!(bars, [seen("thread 7", "both", 20, 30, 0), seen("thread 7", "later", 20, 40, 0)]);
 }
@@ -244,15 +245,21 @@ fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
 #[test]
 fn gaps_are_joined_for_the_device_and_end_with_their_window() {
     let mut recording = recording(steps(4), Vec::new());
-    let gap =
-        |cause, core, from_ns, to_ns| Gap { cause, core: Some(core), from_ns, to_ns, lost: None };
+    let at = DeviceTime::from_ns;
+    let gap = |cause, core, from_ns, to_ns: Option<u64>| Gap {
+        cause,
+        core: Some(CoreId(core)),
+        from: at(from_ns),
+        to: to_ns.map(at),
+        lost: None,
+    };
     recording.header.gaps = vec![
         gap(GapCause::Recycled, 0, 1040, Some(1090)),
         gap(GapCause::Recycled, 5, 0, Some(1050)),
         gap(GapCause::SlotFull, 5, 1140, None),
     ];
     recording.header.windows =
-        vec![Window { index: 1, from_ns: 1000, to_ns: Some(1190), records: 4 }];
+        vec![Window { index: 1, from: at(1000), to: Some(at(1190)), records: 4 }];
     recording.header.cut = true;
     let viewer = Viewer::of(&[recording], &Filter::default());
     let expected = [

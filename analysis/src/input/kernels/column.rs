@@ -55,14 +55,17 @@ impl Column {
     pub fn read(&mut self, cell: &[u8]) -> Option<Reading> {
         let cell = bare(cell);
         let is_mark = |byte: &u8| matches!(byte, b'.' | b',');
-        let (mut whole, mut fraction) = (cell, &[][..]);
-        let (mut shown, mut doubt) = (None, None);
+        let mut whole = cell;
+        let mut fraction = &[][..];
+        let mut shown = None;
+        let mut doubt = None;
         if let Some(at) = cell.iter().rposition(is_mark) {
             let mark = if cell[at] == b',' { Mark::Comma } else { Mark::Point };
             if cell[..at].contains(&cell[at]) {
                 shown = Some(mark.other());
             } else {
-                (whole, fraction) = (&cell[..at], &cell[at + 1..]);
+                whole = &cell[..at];
+                fraction = &cell[at + 1..];
                 let is_group = fraction.len() == 3 && fraction.iter().all(u8::is_ascii_digit);
                 if is_group && matches!(whole, [b'1'..=b'9', ..]) && whole.len() <= 3 {
                     doubt = Some(mark);

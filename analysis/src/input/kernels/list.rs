@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{
-    FileError, Gap, GapCause, Name, Names, Node, RecordingHeader, RecordingKind, Superkernel,
+    FileError, Gap, GapCause, ModelIndex, Name, Names, Node, RecordingHeader, RecordingKind,
+    ScopeId, Span, Superkernel, SuperkernelKey,
 };
 
 use super::{Kernel, KernelTable};
@@ -16,18 +17,11 @@ pub struct TaskList {
     /// Its names list each kernel under its model, with its operator as the only node.
     pub header: RecordingHeader,
     pub table: Arc<KernelTable>,
-    /// For each row of the table, the kernel that it ran.
-    pub keys: Vec<KernelKey>,
+    /// For each row of the table, the kernel that it ran. Ids count from 0 over all models, in
+    /// order of first run.
+    pub keys: Vec<SuperkernelKey>,
     /// The index of the model that stands for the rows outside any graph, if there are such.
-    pub outside_graphs: Option<u16>,
-}
-
-/// Where a kernel is in [`TaskList::header`]'s names.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct KernelKey {
-    pub model: u16,
-    /// Counted from 0 over all models, in order of first run.
-    pub id: u32,
+    pub outside_graphs: Option<ModelIndex>,
 }
 
 impl TaskList {
@@ -47,19 +41,20 @@ impl TaskList {
         let mut ids = FxHashMap::default();
         let mut keys = Vec::with_capacity(table.kernels.len());
         for row in &table.kernels {
-            let model = models.partition_point(|&model| model < row.model) as u16;
+            let nth_model = models.partition_point(|&model| model < row.model);
+            let model = ModelIndex(nth_model as u16);
             // In a graph, each task is a kernel of its own. Outside, task ids only count up.
             let place = row.model.and(row.task).map(|task| (row.stream, task));
-            let next_id = ids.len() as u32;
+            let next_id = ScopeId(ids.len() as u32);
             let id = *ids.entry((model, place, row.name, row.kind)).or_insert(next_id);
             if id == next_id {
-                names.insert(model, &labels[usize::from(model)], Arc::new(named(&table, row, id)));
+                names.insert(model, &labels[nth_model], Arc::new(named(&table, row, id)));
             }
-            keys.push(KernelKey { model, id });
+            keys.push(SuperkernelKey { model, sk_id: id });
         }
         Ok(Self {
             header: header(&table, path, names),
-            outside_graphs: models.iter().position(Option::is_none).map(|index| index as u16),
+            outside_graphs: models.iter().position(Option::is_none).map(|at| ModelIndex(at as u16)),
             table,
             keys,
         })
@@ -67,7 +62,7 @@ impl TaskList {
 }
 
 /// The row of a superkernel does not tell its nodes.
-fn named(table: &KernelTable, row: &Kernel, id: u32) -> Superkernel {
+fn named(table: &KernelTable, row: &Kernel, id: ScopeId) -> Superkernel {
     let operator = Node { name: Name::new(table.text(row.operator)), ..Node::default() };
     let nodes = if row.is_superkernel { Vec::new() } else { vec![operator] };
     Superkernel { id, name: Name::new(table.text(row.name)), nodes, queues: None }
@@ -77,12 +72,9 @@ fn header(table: &KernelTable, path: &Path, names: Names) -> RecordingHeader {
     let rows = &table.kernels;
     let mut gaps = Vec::new();
     if table.skipped > 0 {
-        // A lost row spoils no other, so its gap covers no time.
-        let lost = Some(table.skipped);
-        gaps.push(Gap { cause: GapCause::Damaged, core: None, from_ns: 0, to_ns: Some(0), lost });
+        // A lost row spoils no other.
+        gaps.push(Gap::timeless(GapCause::Damaged, Some(table.skipped)));
     }
-    let first_ns = rows.iter().map(|row| row.start_ns).min();
-    let last_ns = rows.iter().map(|row| row.end_ns).max();
     let operators = rows.iter().filter(|row| !row.is_superkernel).count();
     RecordingHeader {
         path: path.into(),
@@ -97,6 +89,6 @@ fn header(table: &KernelTable, path: &Path, names: Names) -> RecordingHeader {
         warnings: table.warnings.clone(),
         // The released JSON counts one for each launch, and one for each node.
         records: (rows.len() + operators) as u64,
-        span_ns: first_ns.zip(last_ns),
+        span: rows.iter().map(|row| Span { start: row.start, end: row.end }).reduce(Span::union),
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use csv::ByteRecord;
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{CoreKind, FileError};
+use skprof_formats::data::{CoreKind, DeviceTime, FileError, Span};
 
 use self::column::{Column, Mark, bare};
 pub use self::header::Header;
@@ -34,8 +34,8 @@ const ORIGINAL: &str = "use the file as the profiler wrote it, or import its col
 /// One row: one run of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kernel {
-    pub start_ns: u64,
-    pub end_ns: u64,
+    pub start: DeviceTime,
+    pub end: DeviceTime,
     /// Its name, as an index into [`KernelTable::texts`].
     pub name: u32,
     /// Its operator's type, likewise. Without a type, its name.
@@ -233,7 +233,7 @@ impl Rows {
             .ok_or_else(|| format!("has the start time \"{}\"", shown(start)))?;
         let length = (self.durations.read(&row[duration]))
             .ok_or_else(|| format!("has the duration \"{}\"", shown(duration)))?;
-        let (start_ns, end_ns) = decimal::span_ns(from.picoseconds, length.picoseconds)
+        let Span { start, end } = decimal::span(from.picoseconds, length.picoseconds)
             .ok_or("has a time beyond the year 2262")?;
         self.start_digits = self.start_digits.max(self.starts.digits());
 
@@ -244,8 +244,8 @@ impl Rows {
         };
         let id = |column| cell(column).and_then(column::id);
         let kernel = Kernel {
-            start_ns,
-            end_ns,
+            start,
+            end,
             name: self.intern(name),
             operator: self.intern(operator.unwrap_or_else(|| without_counters(name))),
             is_superkernel,
@@ -282,7 +282,7 @@ impl Rows {
         }
 
         self.settle_doubts()?;
-        self.table.kernels.sort_by_key(|kernel| (kernel.start_ns, kernel.stream, kernel.task));
+        self.table.kernels.sort_by_key(|kernel| (kernel.start, kernel.stream, kernel.task));
         self.check_starts()?;
         let mut table = KernelTable { texts: self.texts.into(), ..self.table };
         match self.first_skip {
@@ -324,10 +324,11 @@ impl Rows {
                 });
                 factor.map(|factor| ns * factor)
             };
-            let length_ns = kernel.end_ns - kernel.start_ns;
-            kernel.start_ns = settle(kernel.start_ns, start, &self.starts, &self.durations)?;
-            kernel.end_ns =
-                kernel.start_ns + settle(length_ns, duration, &self.durations, &self.starts)?;
+            let start_ns = settle(kernel.start.ns(), start, &self.starts, &self.durations)?;
+            let length_ns =
+                settle(kernel.end - kernel.start, duration, &self.durations, &self.starts)?;
+            kernel.start = DeviceTime::from_ns(start_ns);
+            kernel.end = kernel.start + length_ns;
         }
         Ok(())
     }
@@ -335,15 +336,15 @@ impl Rows {
     /// Looks for signs that the starts, which must be in order, went through a spreadsheet.
     fn check_starts(&mut self) -> io::Result<()> {
         let kernels = &self.table.kernels;
-        if kernels.is_empty() || kernels[0].start_ns < WALL_CLOCK_NS {
+        if kernels.is_empty() || kernels[0].start.ns() < WALL_CLOCK_NS {
             return Ok(());
         }
         // A few starts can be round by chance.
         let all = |round: fn(u64) -> bool| {
-            kernels.len() > 4 && kernels.iter().all(|it| round(it.start_ns))
+            kernels.len() > 4 && kernels.iter().all(|it| round(it.start.ns()))
         };
         // A number format can pad the lost digits with zeros, but a stream's tasks cannot overlap.
-        let collide = |[a, b]: [&Kernel; 2]| a.stream == b.stream && b.start_ns < a.end_ns;
+        let collide = |[a, b]: [&Kernel; 2]| a.stream == b.stream && b.start < a.end;
         let collides = kernels.windows(2).any(|pair| collide([&pair[0], &pair[1]]));
         if self.start_digits < 16
             || all(|ns| ns % 10_000 == 0) && (self.start_digits == 16 || collides)

@@ -21,7 +21,7 @@ fn error(text: impl AsRef<[u8]>) -> String {
 fn rows_are_exact_and_markers_are_left_out() {
     let table = open(CLEAN);
     let rows: Vec<_> = (table.kernels.iter())
-        .map(|it| (table.text(it.operator), it.model, it.task, it.end_ns - it.start_ns))
+        .map(|it| (table.text(it.operator), it.model, it.task, it.end - it.start))
         .collect();
     assert_eq!(
         rows,
@@ -31,7 +31,7 @@ fn rows_are_exact_and_markers_are_left_out() {
             ("hcom_allReduce_", Some(48), None, 500)
         ]
     );
-    assert_eq!((table.kernels[0].start_ns, table.warnings.len()), (START_NS, 0));
+    assert_eq!((table.kernels[0].start.ns(), table.warnings.len()), (START_NS, 0));
 }
 
 #[test]
@@ -58,8 +58,7 @@ fn a_spreadsheet_changes_nothing() {
     ] {
         let (table, clean) = (open(&text), open(CLEAN));
         let rows = |table: &KernelTable| -> Vec<_> {
-            let row =
-                |it: &Kernel| (table.text(it.name).to_owned(), it.start_ns, it.end_ns, it.model);
+            let row = |it: &Kernel| (table.text(it.name).to_owned(), it.start, it.end, it.model);
             table.kernels.iter().map(row).collect()
         };
         assert_eq!((rows(&table), table.warnings), (rows(&clean), vec![]), "{text}");

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skprof_formats::data::{
-    Chip, CoreKind, Gap, GapCause, Name, Names, Node, Record, RecordFields, Superkernel,
+    Chip, CoreId, CoreKind, DeviceTime, Gap, GapCause, ModelIndex, Name, Names, Node, NodeId,
+    Record, ScopeId, Superkernel, SuperkernelKey,
 };
 
-use super::event::Event;
+use super::event::{Event, Title};
 use crate::input::content::refusal;
 use crate::input::natural;
 
@@ -17,8 +18,8 @@ use crate::input::natural;
 const MAX_NAMES: usize = 4 << 20;
 /// From here on, neighbouring `f64` microseconds are more than 1 ns apart: 102 days of uptime.
 const INEXACT_FROM_NS: u64 = 1000 << 43;
-/// The index of the model of events that name none.
-const NO_MODEL: u16 = u16::MAX;
+/// One more index is needed for the model of events that name none.
+const MAX_MODELS: usize = u16::MAX as usize;
 
 /// What a trace's events add up to.
 pub struct Collected {
@@ -42,14 +43,18 @@ struct Core {
 pub struct Collector {
     cores: Box<[Core; 256]>,
     last_core: Option<u8>,
-    /// Model ids by index, and their indices by each spelling in the file.
-    models: Vec<Name>,
-    spellings: FxHashMap<Box<[u8]>, u16>,
-    /// The spelling and the index of the model of the last event.
-    last_model: (Vec<u8>, u16),
-    named: FxHashSet<(u16, u32, u32)>,
+    /// Model ids by index, in order of appearance. `None` is that of events that name no model.
+    models: Vec<Option<Name>>,
+    /// The indices by each spelling in the file.
+    spellings: FxHashMap<Box<[u8]>, ModelIndex>,
+    /// The index of `None` in `models`, once an event has needed it.
+    unnamed_model: Option<ModelIndex>,
+    /// The model of the last event that named one, and how it spelled it.
+    last_model: Option<ModelIndex>,
+    last_spelling: Vec<u8>,
+    named: FxHashSet<(SuperkernelKey, NodeId)>,
     /// A superkernel's name is kept as a node with the id of its records.
-    names: Vec<((u16, u32, u32), Node)>,
+    names: Vec<(SuperkernelKey, Node)>,
     repaired: bool,
     gaps: Vec<Gap>,
     /// Whether damage comes directly before the next event.
@@ -63,7 +68,9 @@ impl Collector {
             last_core: None,
             models: Vec::new(),
             spellings: FxHashMap::default(),
-            last_model: (Vec::new(), NO_MODEL),
+            unnamed_model: None,
+            last_model: None,
+            last_spelling: Vec::new(),
             named: FxHashSet::default(),
             names: Vec::new(),
             repaired: false,
@@ -78,26 +85,24 @@ impl Collector {
 
     #[inline]
     pub fn push(&mut self, event: &Event<'_>) -> io::Result<()> {
-        let &Event { title, kind, core, start_ns, end_ns, sk_id, node_id, .. } = event;
-        let model = match event.model {
-            Some(text)
-                if text.len() == self.last_model.0.len()
-                    && text.iter().eq(&self.last_model.0)
-                    && self.last_model.1 != NO_MODEL =>
+        let &Event { title, kind, core, start, end, sk_id, node_id, .. } = event;
+        let model = match (event.model, self.last_model) {
+            // For a few bytes, a loop is faster than a call to `memcmp`.
+            (Some(text), Some(model))
+                if text.len() == self.last_spelling.len()
+                    && text.iter().eq(&self.last_spelling) =>
             {
-                self.last_model.1
+                model
             }
-            Some(text) => self.switch_model(text)?,
-            // A superkernel's event follows those of its nodes on the same core.
-            None => (self.cores[usize::from(core)].records.last())
-                .filter(|last| last.sk_id == sk_id && !last.is_superkernel())
-                .map_or(NO_MODEL, |last| last.model),
+            (Some(text), _) => self.switch_model(text)?,
+            (None, _) => self.infer_model(event),
         };
-        if !self.named.contains(&(model, sk_id, node_id)) {
-            self.add_name((model, sk_id, node_id), event)?;
+        let key = SuperkernelKey { model, sk_id };
+        if !self.named.contains(&(key, node_id)) {
+            self.add_name(key, event)?;
         }
         if !self.gaps.is_empty() || self.after_damage {
-            self.close_gaps(core, end_ns);
+            self.close_gaps(core, end);
         }
         self.last_core = Some(core);
         let records = &mut self.cores[usize::from(core)].records;
@@ -107,11 +112,9 @@ impl Collector {
                 "use the capture of this run, or more memory",
             )
         })?;
-        let (core, block, blocks) = (core.into(), title.block, title.blocks);
-        records.push(
-            RecordFields { start_ns, end_ns, sk_id, node_id, model, core, block, blocks, kind }
-                .into_record(),
-        );
+        let Title { block, blocks, .. } = title;
+        let core = CoreId(core.into());
+        records.push(Record { start, end, sk_id, node_id, model, core, block, blocks, kind });
         Ok(())
     }
 
@@ -139,47 +142,66 @@ impl Collector {
             core.open_gap = Some(self.gaps.len());
             self.gaps.push(Gap {
                 cause: GapCause::Damaged,
-                core: Some(id.into()),
-                from_ns: core.records.last().map_or(0, |last| last.end_ns),
-                to_ns: None,
+                core: Some(CoreId(id.into())),
+                from: core.records.last().map_or(DeviceTime::ZERO, |last| last.end),
+                to: None,
                 lost: None,
             });
         }
     }
 
     #[cold]
-    fn close_gaps(&mut self, core: u8, end_ns: u64) {
+    fn close_gaps(&mut self, core: u8, end: DeviceTime) {
         if std::mem::take(&mut self.after_damage) {
             self.open_gap(core);
         }
         if let Some(gap) = self.cores[usize::from(core)].open_gap.take() {
             let gap = &mut self.gaps[gap];
-            (gap.from_ns, gap.to_ns) = (gap.from_ns.min(end_ns), Some(gap.from_ns.max(end_ns)));
+            gap.to = Some(gap.from.max(end));
+            gap.from = gap.from.min(end);
         }
     }
 
-    fn switch_model(&mut self, text: &[u8]) -> io::Result<u16> {
-        self.last_model.1 = match self.spellings.get(text) {
+    fn switch_model(&mut self, text: &[u8]) -> io::Result<ModelIndex> {
+        let model = match self.spellings.get(text) {
             Some(&model) => model,
-            None => self.add_model(text)?,
+            None => self.add_spelling(text)?,
         };
-        text.clone_into(&mut self.last_model.0);
-        Ok(self.last_model.1)
+        self.last_model = Some(model);
+        text.clone_into(&mut self.last_spelling);
+        Ok(model)
+    }
+
+    /// The model of an event that names none. A superkernel's follows its nodes' on the same core.
+    fn infer_model(&mut self, event: &Event<'_>) -> ModelIndex {
+        match self.cores[usize::from(event.core)].records.last() {
+            Some(last) if last.sk_id == event.sk_id && !last.is_superkernel() => last.model,
+            _ => {
+                let model = self.unnamed_model.unwrap_or_else(|| self.add_model(None));
+                *self.unnamed_model.insert(model)
+            }
+        }
     }
 
     #[cold]
-    fn add_model(&mut self, text: &[u8]) -> io::Result<u16> {
-        if self.models.len() == usize::from(NO_MODEL) {
+    fn add_spelling(&mut self, text: &[u8]) -> io::Result<ModelIndex> {
+        if self.spellings.len() == MAX_MODELS {
             return Err(refusal("it names more than 65,535 models", "give a smaller trace"));
         }
-        let (index, id) = (self.models.len() as u16, self.unescape(text));
+        let id = self.unescape(text);
+        let model = self.add_model(Some(id));
+        self.spellings.insert(text.into(), model);
+        Ok(model)
+    }
+
+    fn add_model(&mut self, id: Option<Name>) -> ModelIndex {
+        let model = ModelIndex(self.models.len() as u16);
         self.models.push(id);
-        self.spellings.insert(text.into(), index);
-        Ok(index)
+        model
     }
 
     #[cold]
-    fn add_name(&mut self, key: (u16, u32, u32), event: &Event<'_>) -> io::Result<()> {
+    fn add_name(&mut self, key: SuperkernelKey, event: &Event<'_>) -> io::Result<()> {
         let mut text = event.title.name;
         if self.names.len() == MAX_NAMES {
             return Err(refusal(
@@ -187,21 +209,21 @@ impl Collector {
                 "give a smaller trace",
             ));
         }
-        if key.2 == Record::SUPERKERNEL {
+        if event.node_id == NodeId::SUPERKERNEL {
             text = text.strip_prefix(b" skId :").or(text.strip_prefix(b" ")).unwrap_or(text);
         }
         let (kernel_type, stream_id) = event.placement.unzip();
         let kernel_type = kernel_type
             .and_then(|name| serde_json::from_value(str::from_utf8(name).ok()?.into()).ok());
         let node = Node {
-            id: key.2,
+            id: event.node_id,
             name: self.unescape(text),
             kernel_type,
             stream_id,
             ..Node::default()
         };
         self.names.push((key, node));
-        self.named.insert(key);
+        self.named.insert((key, event.node_id));
         Ok(())
     }
 
@@ -217,72 +239,96 @@ impl Collector {
         let mut cores: Vec<_> = self.cores.into_iter().map(|core| core.records).collect();
         cores.truncate(cores.iter().rposition(|core| !core.is_empty()).map_or(0, |last| last + 1));
 
-        // Models are numbered by their ids, so that the order of events does not matter.
-        let mut ids: Vec<&Name> = self.models.iter().collect();
-        ids.sort_by(|a, b| natural::order(a, b));
-        ids.dedup();
-        let position = |id: &Name| ids.partition_point(|other| natural::order(other, id).is_lt());
-        let indices: Vec<u16> = self.models.iter().map(|id| position(id) as u16).collect();
-        let known = self.names.iter().filter(|((model, ..), _)| *model != NO_MODEL);
-        let owners: FxHashMap<u32, u16> = known.map(|&((model, sk, _), _)| (sk, model)).collect();
-        let renumber = |model: u16, sk_id: u32| match indices.get(usize::from(model)) {
-            Some(&index) => index,
-            None => owners.get(&sk_id).map_or(ids.len() as u16, |&it| indices[usize::from(it)]),
-        };
-
-        let mut fits = Chip::ALL.map(|_| true);
-        let mut latest_ns = 0;
+        let numbering = Numbering::new(&self.models, self.names.iter().map(|&(key, _)| key));
+        let mut chips = Chip::ALL.to_vec();
+        let mut latest = DeviceTime::ZERO;
         for (core, records) in (0..).zip(&mut cores) {
-            let mut kinds = [false; 2];
+            let mut has_kind = [false; 2];
             for record in records.iter_mut() {
-                record.model = renumber(record.model, record.sk_id);
-                kinds[record.kind as usize] = true;
-                latest_ns = latest_ns.max(record.end_ns);
+                record.model = numbering.model_of(record.key());
+                has_kind[record.kind as usize] = true;
+                latest = latest.max(record.end);
             }
             restore_order(records);
             for kind in [CoreKind::Cube, CoreKind::Vector] {
-                for (chip, fits) in Chip::ALL.into_iter().zip(&mut fits) {
-                    *fits &= !kinds[kind as usize] || chip.core_kind(core) == Some(kind);
+                if has_kind[kind as usize] {
+                    chips.retain(|chip| chip.core_kind(core) == Some(kind));
                 }
             }
         }
-        let mut chips = Chip::ALL.into_iter().zip(fits).filter(|&(_, fits)| fits);
-        let chip = chips.next().filter(|_| chips.next().is_none()).map(|(chip, _)| chip);
-        if let Some(chip) = chip.filter(|_| latest_ns >= INEXACT_FROM_NS) {
-            snap_to_ticks(&mut cores, chip.ns_per_tick(), latest_ns);
-            cores.iter_mut().for_each(|records| restore_order(records));
+        let chip = chips.first().copied().filter(|_| chips.len() == 1);
+        if let Some(chip) = chip.filter(|_| latest.ns() >= INEXACT_FROM_NS) {
+            snap_to_ticks(&mut cores, chip.ns_per_tick(), latest);
+            for records in &mut cores {
+                restore_order(records);
+            }
         }
 
         let mut superkernels = BTreeMap::<_, Superkernel>::new();
-        for ((model, id, _), node) in self.names {
-            let superkernel = superkernels.entry((renumber(model, id), id)).or_default();
-            superkernel.id = id;
-            if node.id == Record::SUPERKERNEL {
+        for (key, node) in self.names {
+            let superkernel = superkernels.entry((numbering.model_of(key), key.sk_id)).or_default();
+            superkernel.id = key.sk_id;
+            if node.id == NodeId::SUPERKERNEL {
                 superkernel.name = node.name;
             } else {
                 superkernel.nodes.push(node);
             }
         }
-        let ids: Vec<_> =
-            ids.into_iter().cloned().chain([Name::new("unknown")]).map(Arc::new).collect();
         let mut names = Names::default();
         for ((model, _), mut superkernel) in superkernels {
             superkernel.nodes.sort_by_key(|node| node.id);
             superkernel.nodes.dedup_by_key(|node| node.id);
-            names.insert(model, &ids[usize::from(model)], Arc::new(superkernel));
+            names.insert(model, &numbering.ids[usize::from(model.0)], Arc::new(superkernel));
         }
         Collected { cores, names, gaps: self.gaps, chip, repaired: self.repaired }
     }
 }
 
+/// The models' final indices, which follow their ids, so that the order of events does not matter.
+struct Numbering {
+    /// By final index. The last is `unknown`.
+    ids: Vec<Arc<Name>>,
+    /// By first index; `None` for the events that name no model.
+    indices: Vec<Option<ModelIndex>>,
+    /// For those events: a model that other events name for the same superkernel.
+    owners: FxHashMap<ScopeId, ModelIndex>,
+}
+
+impl Numbering {
+    fn new(models: &[Option<Name>], keys: impl Iterator<Item = SuperkernelKey>) -> Self {
+        let mut ids: Vec<&Name> = models.iter().flatten().collect();
+        ids.sort_by(|a, b| natural::order(a, b));
+        ids.dedup();
+        let index = |id: &Name| {
+            ModelIndex(ids.partition_point(|other| natural::order(other, id).is_lt()) as u16)
+        };
+        let indices: Vec<_> = models.iter().map(|id| id.as_ref().map(index)).collect();
+        let owner = |key: SuperkernelKey| Some((key.sk_id, indices[usize::from(key.model.0)]?));
+        Self {
+            owners: keys.filter_map(owner).collect(),
+            ids: ids.into_iter().cloned().chain([Name::new("unknown")]).map(Arc::new).collect(),
+            indices,
+        }
+    }
+
+    #[inline]
+    fn model_of(&self, key: SuperkernelKey) -> ModelIndex {
+        self.indices[usize::from(key.model.0)]
+            .or_else(|| self.owners.get(&key.sk_id).copied())
+            .unwrap_or(ModelIndex((self.ids.len() - 1) as u16))
+    }
+}
+
 /// Undoes the stock recorder's rounding, if every time is within that rounding of a tick.
-fn snap_to_ticks(cores: &mut [Vec<Record>], tick_ns: u64, latest_ns: u64) {
-    let error_ns = 2 * (latest_ns / INEXACT_FROM_NS);
-    let snapped = |ns: u64| (ns + tick_ns / 2) / tick_ns * tick_ns;
-    let near = |ns: u64| snapped(ns).abs_diff(ns) <= error_ns;
-    if cores.iter().flatten().all(|record| near(record.start_ns) && near(record.end_ns)) {
+fn snap_to_ticks(cores: &mut [Vec<Record>], tick_ns: u64, latest: DeviceTime) {
+    let error_ns = 2 * (latest.ns() / INEXACT_FROM_NS);
+    let snapped =
+        |time: DeviceTime| DeviceTime::from_ns((time.ns() + tick_ns / 2) / tick_ns * tick_ns);
+    let near = |time: DeviceTime| snapped(time).ns().abs_diff(time.ns()) <= error_ns;
+    if cores.iter().flatten().all(|record| near(record.start) && near(record.end)) {
         for record in cores.iter_mut().flatten() {
-            (record.start_ns, record.end_ns) = (snapped(record.start_ns), snapped(record.end_ns));
+            record.start = snapped(record.start);
+            record.end = snapped(record.end);
         }
     }
 }
@@ -291,9 +337,9 @@ fn snap_to_ticks(cores: &mut [Vec<Record>], tick_ns: u64, latest_ns: u64) {
 fn restore_order(records: &mut [Record]) {
     // Of two that end together, the second can be a node only if it takes no time.
     let written = |a: &Record, b: &Record| {
-        a.end_ns < b.end_ns || a.end_ns == b.end_ns && (b.is_superkernel() || b.duration_ns() == 0)
+        a.end < b.end || a.end == b.end && (b.is_superkernel() || b.duration_ns() == 0)
     };
     if !records.is_sorted_by(written) {
-        records.sort_by_key(|record| (record.end_ns, record.is_superkernel(), record.start_ns));
+        records.sort_by_key(|record| (record.end, record.is_superkernel(), record.start));
     }
 }

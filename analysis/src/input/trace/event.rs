@@ -1,19 +1,20 @@
 //! One event of a trace, between its text and its record.
 
-use skprof_formats::data::CoreKind;
+use skprof_formats::data::{CoreKind, DeviceTime, NodeId, ScopeId};
 
 /// A superkernel's or a node's event. Text is as in the file, escapes included.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event<'a> {
     pub title: Title<'a>,
     pub kind: CoreKind,
+    /// The core's id, which in a trace is below 256.
     pub core: u8,
-    pub start_ns: u64,
-    pub end_ns: u64,
+    pub start: DeviceTime,
+    pub end: DeviceTime,
     /// `modelId` or `modelRI`. The first release left it out of superkernels' events.
     pub model: Option<&'a [u8]>,
-    pub sk_id: u32,
-    pub node_id: u32,
+    pub sk_id: ScopeId,
+    pub node_id: NodeId,
     /// `kernelType` and `streamId`, which skprof writes together or not at all.
     pub placement: Option<(&'a [u8], u32)>,
 }

@@ -179,7 +179,8 @@ impl<R: Read> Reader<R> {
                 && let Some((event, rest)) = verbatim::salvage(text)
             {
                 self.events.note_salvaged(event.title.name);
-                (result, length) = (Ok(Object::Event(event)), text.len() - rest.len());
+                result = Ok(Object::Event(event));
+                length = text.len() - rest.len();
             }
             // The end of a name with a stray quote may lie beyond the window.
             let may_be_whole = result == Err(Stop::Incomplete) || text.len() < verbatim::MAX_EVENT;
@@ -235,7 +236,8 @@ impl<R: Read> Reader<R> {
     }
 
     fn note_damage(&mut self, what: &str) {
-        if !std::mem::replace(&mut self.damage.ongoing, true) {
+        if !self.damage.ongoing {
+            self.damage.ongoing = true;
             self.damage.places += 1;
             let offset = self.window.offset();
             self.damage.first.get_or_insert_with(|| format!("at byte {offset}: {what}"));

@@ -2,7 +2,7 @@
 //! after damage.
 
 use memchr::memchr2;
-use skprof_formats::data::{CoreKind, Record};
+use skprof_formats::data::{CoreKind, NodeId, ScopeId, Span};
 
 use super::event::{Event, Title};
 use crate::input::decimal;
@@ -105,20 +105,22 @@ impl<'a> Fields<'a> {
         let mut sk_id = self.sk_id;
         // The first release gave a superkernel's id in place of its name.
         if let (None, Some(id)) = (sk_id, title.name.strip_prefix(b"skId:")) {
-            (sk_id, title.name) = (Some(id.trim_ascii()), b"");
+            sk_id = Some(id.trim_ascii());
+            title.name = b"";
         }
         let start_ps = self.ts.and_then(decimal::picoseconds).ok_or("ts")?;
         let duration_ps = self.dur.and_then(decimal::picoseconds).ok_or("dur")?;
-        let (start_ns, end_ns) = decimal::span_ns(start_ps, duration_ps).ok_or("ts")?;
-        let node_id = self.node_id.map_or(Some(Record::SUPERKERNEL), decimal::integer);
+        let Span { start, end } = decimal::span(start_ps, duration_ps).ok_or("ts")?;
+        let node_id =
+            self.node_id.map_or(Some(NodeId::SUPERKERNEL), |id| decimal::integer(id).map(NodeId));
         Ok(Event {
             title,
             kind,
             core: self.tid.and_then(decimal::integer).ok_or("tid")?,
-            start_ns,
-            end_ns,
+            start,
+            end,
             model: self.model,
-            sk_id: sk_id.and_then(decimal::integer).ok_or("skId")?,
+            sk_id: sk_id.and_then(decimal::integer).map(ScopeId).ok_or("skId")?,
             node_id: node_id.ok_or("nodeId")?,
             placement: self.kernel_type.zip(self.stream_id.and_then(decimal::integer)),
         })

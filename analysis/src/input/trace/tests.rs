@@ -1,7 +1,10 @@
 use std::ops::ControlFlow;
 
 use proptest::prelude::*;
-use skprof_formats::data::{ALL_TIME, Chip, CoreKind, Record, RecordFields};
+use skprof_formats::data::{
+    ALL_TIME, Chip, CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Record, ScopeId, Span,
+    SuperkernelKey,
+};
 
 use super::*;
 
@@ -10,6 +13,10 @@ const CLEAN: &str = r#"[{"ph":"X","name":"[0/1]matmul","pid":"AIC","tid":0,"ts":
 {"ph":"X","name":"[1/2]norm","pid":"AIV","tid":60,"ts":259200000001.000000,"dur":2.000000,"args":{"modelId":"48_1","skId":7,"nodeId":3}},
 {"ph":"X","name":"[1/2] sk_7_layer","pid":"AIV","tid":60,"ts":259200000000.000000,"dur":3.000000,"args":{"modelId":"48_1","skId":7}},
 {}]"#;
+
+fn key(sk_id: u32) -> SuperkernelKey {
+    SuperkernelKey { model: ModelIndex(0), sk_id: ScopeId(sk_id) }
+}
 
 fn open(text: impl AsRef<[u8]>) -> Recording {
     read(text.as_ref(), Path::new("t.json")).unwrap()
@@ -43,22 +50,21 @@ fn assert_reads_as_clean(text: impl AsRef<[u8]>) {
 #[test]
 fn stock_rounding_is_undone() {
     let recording = open(CLEAN);
-    let first = RecordFields {
-        start_ns: 259_200_000_008_580,
-        end_ns: 259_200_000_040_140,
-        sk_id: 7,
-        node_id: 0,
-        model: 0,
-        core: 0,
+    let first = Record {
+        start: DeviceTime::from_ns(259_200_000_008_580),
+        end: DeviceTime::from_ns(259_200_000_040_140),
+        sk_id: ScopeId(7),
+        node_id: NodeId(0),
+        model: ModelIndex(0),
+        core: CoreId(0),
         block: 0,
         blocks: 1,
         kind: CoreKind::Cube,
-    }
-    .into_record();
+    };
     assert_eq!((recording.records, records(&recording)[0]), (4, first));
-    assert_eq!(recording.names.model_label(0), "48_1");
-    assert_eq!(recording.names.superkernel_label(0, 7), "sk_7_layer");
-    assert_eq!(recording.names.node_label(0, 7, 3), "norm");
+    assert_eq!(recording.names.model_label(ModelIndex(0)), "48_1");
+    assert_eq!(recording.names.superkernel_label(key(7)), "sk_7_layer");
+    assert_eq!(recording.names.node_label(key(7), NodeId(3)), "norm");
     assert_eq!(recording.device.chip(), Some(Chip::Arch2201));
 }
 
@@ -71,7 +77,8 @@ fn ticks_are_recovered_after_a_year_of_uptime() {
         end - start
     );
     assert_ne!((start.fract() * 1000.0).round(), 260.0, "the file's time is off");
-    assert_eq!(open(text).span_ns, Some((ticks[0] * 20, ticks[1] * 20)));
+    let [start, end] = ticks.map(|ticks| DeviceTime::from_ns(ticks * 20));
+    assert_eq!(open(text).span, Some(Span { start, end }));
 }
 
 #[test]
@@ -109,10 +116,10 @@ fn every_stock_release_is_read() {
             )
         };
         let recording = open(format!("[{},\n{child},\n{},\n{span},\n{{}}]", parent(1), parent(0)));
-        let ids: Vec<_> = records(&recording).iter().map(|it| (it.model, it.sk_id)).collect();
-        assert_eq!((ids, &recording.warnings), (vec![(0, 5); 3], &vec![]));
-        assert_eq!(recording.header.names.model_label(0), "18446744073709551615");
-        assert_eq!(recording.names.superkernel_label(0, 5), name);
+        let ids: Vec<_> = records(&recording).iter().map(Record::key).collect();
+        assert_eq!((ids, &recording.warnings), (vec![key(5); 3], &vec![]));
+        assert_eq!(recording.header.names.model_label(ModelIndex(0)), "18446744073709551615");
+        assert_eq!(recording.names.superkernel_label(key(5)), name);
     }
 }
 
@@ -122,7 +129,7 @@ fn unescaped_names_are_repaired() {
         let parts: Vec<_> = CLEAN.split("sk_7_layer").map(str::as_bytes).collect();
         let recording = open(parts.join(name));
         assert_eq!((records(&recording), recording.cut), (records(&open(CLEAN)), false));
-        assert_eq!(recording.names.superkernel_label(0, 7), String::from_utf8_lossy(name));
+        assert_eq!(recording.names.superkernel_label(key(7)), String::from_utf8_lossy(name));
         assert!(recording.warnings[0].starts_with("repaired names"), "{:?}", recording.warnings);
     }
 }
@@ -152,7 +159,7 @@ fn damage_in_the_middle_becomes_a_gap() {
         let recording = open(CLEAN.replace(line, &damaged));
         let cores: Vec<_> = recording.gaps.iter().map(|gap| gap.core).collect();
         assert!(recording.records == 3 || recording.cut, "{damaged}");
-        assert!(cores == [Some(0), Some(60)] || recording.cut, "{damaged}");
+        assert!(cores == [Some(CoreId(0)), Some(CoreId(60))] || recording.cut, "{damaged}");
         assert_eq!(recording.warnings.len(), 1, "{damaged}");
     }
 }

@@ -2,7 +2,7 @@
 //! tell where a name with an unescaped quote ends.
 
 use memchr::{memchr, memmem};
-use skprof_formats::data::{CoreKind, Record};
+use skprof_formats::data::{CoreKind, DeviceTime, NodeId, ScopeId};
 
 use super::event::{Event, Title};
 use crate::input::decimal::POWERS_OF_TEN;
@@ -54,10 +54,10 @@ fn fields<'a>((name, rest): (&'a [u8], &'a [u8])) -> Option<(Event<'a>, &'a [u8]
         text.until(b',').filter(|digits| digits.iter().all(u8::is_ascii_digit))?
     };
     text.expect(br#","skId":"#)?;
-    let sk_id = text.id()?;
+    let sk_id = ScopeId(text.id()?);
     let node_id = match text.expect(br#","nodeId":"#) {
-        Some(()) => text.id()?,
-        None => Record::SUPERKERNEL,
+        Some(()) => NodeId(text.id()?),
+        None => NodeId::SUPERKERNEL,
     };
     let mut placement = None;
     if text.expect(br#","kernelType":""#).is_some() {
@@ -70,8 +70,10 @@ fn fields<'a>((name, rest): (&'a [u8], &'a [u8])) -> Option<(Event<'a>, &'a [u8]
         title: Title::parse(name)?,
         kind,
         core,
-        start_ns: start_us * 1000 + (start_ps + 500) / 1000,
-        end_ns: (start_us + duration_us) * 1000 + (start_ps + duration_ps + 500) / 1000,
+        start: DeviceTime::from_ns(start_us * 1000 + (start_ps + 500) / 1000),
+        end: DeviceTime::from_ns(
+            (start_us + duration_us) * 1000 + (start_ps + duration_ps + 500) / 1000,
+        ),
         model: Some(model),
         sk_id,
         node_id,

@@ -41,7 +41,9 @@ impl<R: Read> Window<R> {
     /// Reads more; `false` at the end of the stream.
     pub fn extend(&mut self) -> io::Result<bool> {
         self.buffer.copy_within(self.start..self.end, 0);
-        (self.base, self.start, self.end) = (self.offset(), 0, self.end - self.start);
+        self.base = self.offset();
+        self.end -= self.start;
+        self.start = 0;
         if self.end >= MAX_BYTES {
             return Err(refusal(
                 format!("the JSON value at byte {} is longer than 16 MiB", self.base),

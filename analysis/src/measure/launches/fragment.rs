@@ -1,6 +1,8 @@
 //! Records of one superkernel that seem to be one launch.
 
-use skprof_formats::data::Record;
+use skprof_formats::data::{DeviceTime, Record};
+
+use crate::measure::launch::most_blocks;
 
 /// A set of (core kind, block) pairs. A launch has each of its lanes once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,9 +37,9 @@ impl Lanes {
 /// Some *parts* of one superkernel. A part is one core's nodes and then its superkernel record.
 #[derive(Debug, Default)]
 pub struct Fragment {
-    pub key: usize,
-    pub start_ns: u64,
-    pub end_ns: u64,
+    pub ordinal: usize,
+    pub start: DeviceTime,
+    pub end: DeviceTime,
     /// The parts, one after another.
     pub records: Vec<Record>,
     /// Nodes whose superkernel record is missing.
@@ -55,20 +57,25 @@ pub struct Fragment {
 const CANDIDATES: usize = 128;
 
 impl Fragment {
-    pub fn new(key: usize, capacity: usize) -> Self {
-        Self { key, start_ns: u64::MAX, records: Vec::with_capacity(capacity), ..Self::default() }
+    pub fn new(ordinal: usize, capacity: usize) -> Self {
+        Self {
+            ordinal,
+            start: DeviceTime::MAX,
+            records: Vec::with_capacity(capacity),
+            ..Self::default()
+        }
     }
 
     /// Whether it shares time with a stretch. Zero lengths count as one nanosecond.
-    pub fn overlaps(&self, start_ns: u64, end_ns: u64) -> bool {
-        (start_ns < self.end_ns && self.start_ns < end_ns)
-            || (self.start_ns..self.end_ns).contains(&start_ns)
-            || start_ns == self.start_ns
+    pub fn overlaps(&self, start: DeviceTime, end: DeviceTime) -> bool {
+        (start < self.end && self.start < end)
+            || (self.start..self.end).contains(&start)
+            || start == self.start
     }
 
-    fn cover(&mut self, start_ns: u64, end_ns: u64) {
-        self.start_ns = self.start_ns.min(start_ns);
-        self.end_ns = self.end_ns.max(end_ns);
+    fn cover(&mut self, start: DeviceTime, end: DeviceTime) {
+        self.start = self.start.min(start);
+        self.end = self.end.max(end);
     }
 
     fn has_room_for(&self, parent: &Record) -> bool {
@@ -82,14 +89,14 @@ impl Fragment {
         self.tangled |= !self.has_room_for(parent);
         self.lanes.insert(lane(parent));
         self.blocks[parent.kind as usize] = parent.blocks;
-        self.cover(parent.start_ns, parent.end_ns);
+        self.cover(parent.start, parent.end);
         self.records.extend_from_slice(part);
     }
 
     pub fn add_loose(&mut self, nodes: &[Record]) {
         for node in nodes {
             self.loose_lanes.insert(lane(node));
-            self.cover(node.start_ns, node.end_ns);
+            self.cover(node.start, node.end);
         }
         self.loose.extend_from_slice(nodes);
     }
@@ -111,8 +118,8 @@ impl Fragment {
         self.opens_window |= other.opens_window;
         self.lanes = self.lanes.union(other.lanes);
         self.loose_lanes = self.loose_lanes.union(other.loose_lanes);
-        self.blocks = [0, 1].map(|kind| self.blocks[kind].max(other.blocks[kind]));
-        self.cover(other.start_ns, other.end_ns);
+        self.blocks = most_blocks(self.blocks, other.blocks);
+        self.cover(other.start, other.end);
         self.records.append(&mut other.records);
         self.loose.append(&mut other.loose);
     }
@@ -139,9 +146,11 @@ impl Fragment {
     /// launches ever after the loss, so time decides.
     pub fn untangle(&self) -> Vec<Self> {
         let mut parts: Vec<_> = self.parts().collect();
-        parts.sort_by_key(|(_, parent)| (parent.start_ns, parent.end_ns, parent.core));
+        parts.sort_by_key(|(_, parent)| (parent.start, parent.end, parent.core));
         let mut counts = [0; 512];
-        parts.iter().for_each(|(_, parent)| counts[lane(parent)] += 1);
+        for (_, parent) in &parts {
+            counts[lane(parent)] += 1;
+        }
         let most = counts.into_iter().max().unwrap_or(0);
         let balanced = counts.iter().all(|&count| count == 0 || count == most)
             && parts.iter().all(|(_, it)| it.blocks == self.blocks[it.kind as usize]);
@@ -157,25 +166,29 @@ impl Fragment {
                     .unwrap_or(launches.len())
             };
             if place == launches.len() {
-                launches.push(Self::new(self.key, 0));
+                launches.push(Self::new(self.ordinal, 0));
             }
             launches[place].add_part(part, parent);
         }
         if launches.is_empty() {
-            launches.push(Self::new(self.key, 0));
+            launches.push(Self::new(self.ordinal, 0));
         }
         for node in &self.loose {
-            let after = launches.partition_point(|launch| launch.start_ns <= node.start_ns);
+            let after = launches.partition_point(|launch| launch.start <= node.start);
             launches[after.saturating_sub(1)].add_loose(std::slice::from_ref(node));
         }
-        launches.iter_mut().for_each(|launch| launch.opens_window = self.opens_window);
+        for launch in &mut launches {
+            launch.opens_window = self.opens_window;
+        }
         launches
     }
 
     /// Whether a part that starts no earlier fits in, and shares half of the shorter one's time.
     fn runs_with(&self, parent: &Record) -> bool {
-        let shorter = parent.duration_ns().min(self.end_ns - self.start_ns);
-        let shared = self.end_ns.min(parent.end_ns).checked_sub(parent.start_ns);
-        shared.is_some_and(|shared| shared >= shorter.div_ceil(2)) && self.has_room_for(parent)
+        let shorter = parent.duration_ns().min(self.end - self.start);
+        let shared_end = self.end.min(parent.end);
+        let shares_half =
+            parent.start <= shared_end && shared_end - parent.start >= shorter.div_ceil(2);
+        shares_half && self.has_room_for(parent)
     }
 }

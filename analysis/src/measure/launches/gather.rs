@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{Record, Window};
+use skprof_formats::data::{DeviceTime, Record, Window};
 
 use super::fragment::Fragment;
 use super::queues::Queues;
@@ -19,7 +19,7 @@ struct Core {
     /// Nodes that wait for their superkernel record.
     nodes: Vec<Record>,
     /// The start of the first window that the core has no record in yet.
-    next_window_ns: u64,
+    next_window: DeviceTime,
 }
 
 /// The unfinished fragments of one superkernel, roughly in order of start.
@@ -37,7 +37,7 @@ pub struct Gatherer<'a> {
     cores: Vec<Core>,
     queues: Queues,
     open: Vec<Open>,
-    /// The keys that have open fragments.
+    /// The ordinals of the superkernels that have open fragments.
     active: Vec<usize>,
     /// Finished fragments that an open one may still precede.
     finished: Vec<Fragment>,
@@ -47,30 +47,39 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(windows: &'a [Window]) -> Self {
-        let (cores, queues, open, active, finished) = Default::default();
-        Self { windows, cores, queues, open, active, finished, sweep_in: 0 }
+        Self {
+            windows,
+            cores: Vec::new(),
+            queues: Queues::default(),
+            open: Vec::new(),
+            active: Vec::new(),
+            finished: Vec::new(),
+            sweep_in: 0,
+        }
     }
 
     pub fn add(&mut self, catalog: &mut Catalog, records: &[Record]) {
         let mut rest = records;
         while let Some(first) = rest.first() {
-            let core = usize::from(first.core);
+            let core = first.core.index();
             if self.cores.len() <= core {
                 self.cores.resize_with(core + 1, Core::default);
             }
-            let (mut length, mut earliest_ns, mut closed) = (0, u64::MAX, false);
+            let mut length = 0;
+            let mut earliest = first.start;
+            let mut closed = false;
             for record in rest.iter().take_while(|record| same_place(record, first)) {
                 length += 1;
-                earliest_ns = earliest_ns.min(record.start_ns);
+                earliest = earliest.min(record.start);
                 if record.is_superkernel() {
                     closed = true;
                     break;
                 }
             }
-            let run;
-            (run, rest) = rest.split_at(length);
+            let run = &rest[..length];
+            rest = &rest[length..];
             let last = &run[length - 1];
-            if closed && earliest_ns == last.start_ns && self.cores[core].nodes.is_empty() {
+            if closed && earliest == last.start && self.cores[core].nodes.is_empty() {
                 self.place_part(catalog, run, last);
             } else {
                 self.add_slowly(catalog, run);
@@ -82,35 +91,35 @@ impl<'a> Gatherer<'a> {
     #[cold]
     fn add_slowly(&mut self, catalog: &mut Catalog, run: &[Record]) {
         let last = &run[run.len() - 1];
-        let mut held = mem::take(&mut self.cores[usize::from(last.core)].nodes);
+        let mut held = mem::take(&mut self.cores[last.core.index()].nodes);
         if held.first().is_some_and(|first| !same_place(first, last)) {
             self.place_loose(catalog, &held);
             held.clear();
         }
         held.extend_from_slice(run);
         if last.is_superkernel() {
-            let stray = held.iter().rposition(|node| node.start_ns < last.start_ns);
+            let stray = held.iter().rposition(|node| node.start < last.start);
             let (loose, part) = held.split_at(stray.map_or(0, |at| at + 1));
             self.place_loose(catalog, loose);
             self.place_part(catalog, part, last);
             held.clear();
         }
-        self.cores[usize::from(last.core)].nodes = held;
+        self.cores[last.core.index()].nodes = held;
     }
 
     #[inline]
     fn place_part(&mut self, catalog: &mut Catalog, part: &[Record], parent: &Record) {
-        let next_window_ns = &mut self.cores[usize::from(parent.core)].next_window_ns;
-        let opens_window = parent.start_ns >= *next_window_ns;
+        let next_window = &mut self.cores[parent.core.index()].next_window;
+        let opens_window = parent.start >= *next_window;
         if opens_window {
-            let next = self.windows.partition_point(|it| it.from_ns <= parent.start_ns);
-            *next_window_ns = self.windows.get(next).map_or(u64::MAX, |it| it.from_ns);
+            let next = self.windows.partition_point(|it| it.from <= parent.start);
+            *next_window = self.windows.get(next).map_or(DeviceTime::MAX, |it| it.from);
         }
         if opens_window || !self.queues.push(part, parent) {
-            let key = catalog.note(parent, part.len() - 1);
+            let ordinal = catalog.note(parent, part.len() - 1);
             self.sweep_in = self.sweep_in.saturating_sub(part.len());
             let fragment =
-                Open::find(&mut self.open, &mut self.active, key, parent.start_ns, parent.end_ns);
+                Open::find(&mut self.open, &mut self.active, ordinal, parent.start, parent.end);
             fragment.opens_window |= opens_window;
             fragment.add_part(part, parent);
         }
@@ -118,10 +127,10 @@ impl<'a> Gatherer<'a> {
 
     /// Moves the earliest launch, to which `first` belongs, from the queues to a fragment.
     fn dequeue(&mut self, catalog: &mut Catalog, first: &Record) {
-        let key = catalog.note(first, 0);
-        let shape = &mut catalog.shapes[key];
+        let ordinal = catalog.note(first, 0);
+        let shape = &mut catalog.shapes[ordinal];
         let fragment =
-            Open::find(&mut self.open, &mut self.active, key, first.start_ns, first.end_ns);
+            Open::find(&mut self.open, &mut self.active, ordinal, first.start, first.end);
         let before = fragment.records.len();
         self.queues.take(first, |part| {
             let parent = &part[part.len() - 1];
@@ -133,35 +142,36 @@ impl<'a> Gatherer<'a> {
 
     fn place_loose(&mut self, catalog: &mut Catalog, nodes: &[Record]) {
         for launch in nodes.chunk_by(|a, b| a.node_id < b.node_id) {
-            let (first, last) = (&launch[0], &launch[launch.len() - 1]);
-            let key = catalog.note(first, 0);
+            let first = &launch[0];
+            let last = &launch[launch.len() - 1];
+            let ordinal = catalog.note(first, 0);
             self.sweep_in = self.sweep_in.saturating_sub(launch.len());
-            Open::find(&mut self.open, &mut self.active, key, first.start_ns, last.end_ns)
+            Open::find(&mut self.open, &mut self.active, ordinal, first.start, last.end)
                 .add_loose(launch);
         }
     }
 
-    /// Hands out, in order of start, the fragments that no record from `horizon_ns` on can join
+    /// Hands out, in order of start, the fragments that no record from `horizon` on can join
     /// or precede.
     pub fn release(
         &mut self,
         catalog: &mut Catalog,
-        horizon_ns: u64,
+        horizon: DeviceTime,
         mut give: impl FnMut(&Catalog, Fragment) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let is_past = |start_ns| start_ns < horizon_ns || horizon_ns == u64::MAX;
+        let is_past = |start| start < horizon || horizon == DeviceTime::MAX;
         for core in 0..self.cores.len() {
             // Their superkernel record would start before the horizon, so it will never come.
-            if self.cores[core].nodes.first().is_some_and(|node| is_past(node.start_ns)) {
+            if self.cores[core].nodes.first().is_some_and(|node| is_past(node.start)) {
                 let nodes = mem::take(&mut self.cores[core].nodes);
                 self.place_loose(catalog, &nodes);
             }
         }
         loop {
-            let next = self.queues.earliest().filter(|first| is_past(first.start_ns));
-            let reached_ns = next.map_or(horizon_ns, |first| first.start_ns);
-            if self.sweep_in == 0 || reached_ns == u64::MAX {
-                self.sweep(catalog, reached_ns).try_for_each(|fragment| give(catalog, fragment))?;
+            let next = self.queues.earliest().filter(|first| is_past(first.start));
+            let reached = next.map_or(horizon, |first| first.start);
+            if self.sweep_in == 0 || reached == DeviceTime::MAX {
+                self.sweep(catalog, reached).try_for_each(|fragment| give(catalog, fragment))?;
             }
             match next {
                 Some(first) => self.dequeue(catalog, &first),
@@ -170,20 +180,21 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn sweep(&mut self, catalog: &Catalog, horizon_ns: u64) -> std::vec::Drain<'_, Fragment> {
-        let is_end = horizon_ns == u64::MAX;
-        let (mut floor_ns, mut held) = (horizon_ns, 0);
-        self.active.retain(|&key| {
-            let open = &mut self.open[key];
-            open.sweep(horizon_ns, &mut self.finished);
+    fn sweep(&mut self, catalog: &Catalog, horizon: DeviceTime) -> std::vec::Drain<'_, Fragment> {
+        let is_end = horizon == DeviceTime::MAX;
+        let mut floor = horizon;
+        let mut held = 0;
+        self.active.retain(|&ordinal| {
+            let open = &mut self.open[ordinal];
+            open.sweep(horizon, &mut self.finished);
             held += open.fragments.len();
-            open.fragments
-                .first()
-                .inspect(|first| floor_ns = floor_ns.min(first.start_ns))
-                .is_some()
+            if let Some(first) = open.fragments.first() {
+                floor = floor.min(first.start);
+            }
+            !open.fragments.is_empty()
         });
-        self.finished.sort_by_cached_key(|it| (it.start_ns, catalog.identity(it.key), it.end_ns));
-        let ready = self.finished.partition_point(|it| it.start_ns < floor_ns || is_end);
+        self.finished.sort_by_cached_key(|it| (it.start, catalog.key(it.ordinal), it.end));
+        let ready = self.finished.partition_point(|it| it.start < floor || is_end);
         self.sweep_in = SWEEP_RECORDS.max(16 * (held + self.finished.len() - ready));
         self.finished.drain(..ready)
     }
@@ -199,39 +210,39 @@ impl Open {
     fn find<'a>(
         all: &'a mut Vec<Self>,
         active: &mut Vec<usize>,
-        key: usize,
-        start_ns: u64,
-        end_ns: u64,
+        ordinal: usize,
+        start: DeviceTime,
+        end: DeviceTime,
     ) -> &'a mut Fragment {
-        if all.len() <= key {
-            all.resize_with(key + 1, Open::default);
+        if all.len() <= ordinal {
+            all.resize_with(ordinal + 1, Open::default);
         }
-        let Open { fragments, usual_records, .. } = &mut all[key];
-        let mut at = fragments.partition_point(|it| it.end_ns <= start_ns);
-        if !fragments.get(at).is_some_and(|it| it.overlaps(start_ns, end_ns)) {
+        let Open { fragments, usual_records, .. } = &mut all[ordinal];
+        let mut at = fragments.partition_point(|it| it.end <= start);
+        if !fragments.get(at).is_some_and(|it| it.overlaps(start, end)) {
             if fragments.is_empty() {
-                active.push(key);
+                active.push(ordinal);
             }
             // Out of order, it is likely to be joined to another, so it gets no room in advance.
             let room = if at == fragments.len() { *usual_records } else { 0 };
             at = fragments.len();
-            fragments.push(Fragment::new(key, room));
+            fragments.push(Fragment::new(ordinal, room));
         }
         &mut fragments[at]
     }
 
-    fn sweep(&mut self, horizon_ns: u64, finished: &mut Vec<Fragment>) {
-        if !self.fragments.is_sorted_by_key(|it| it.start_ns) {
-            self.fragments.sort_by_cached_key(|it| it.start_ns);
+    fn sweep(&mut self, horizon: DeviceTime, finished: &mut Vec<Fragment>) {
+        if !self.fragments.is_sorted_by_key(|it| it.start) {
+            self.fragments.sort_by_cached_key(|it| it.start);
         }
         self.fragments.dedup_by(|next, kept| {
-            let joined = kept.overlaps(next.start_ns, next.end_ns);
+            let joined = kept.overlaps(next.start, next.end);
             if joined {
                 kept.absorb(next);
             }
             joined
         });
-        let is_over = |it: &Fragment| it.end_ns < horizon_ns || horizon_ns == u64::MAX;
+        let is_over = |it: &Fragment| it.end < horizon || horizon == DeviceTime::MAX;
         let over = self.fragments.partition_point(is_over);
         for fragment in self.fragments.drain(..over) {
             self.uncut_records = 0;
@@ -254,8 +265,10 @@ impl Open {
             // The last launch that is over stays, so that a late block can still find it.
             let over = launches.iter().take_while(|it| is_over(it)).count().saturating_sub(1);
             finished.extend(launches.drain(..over));
-            *chain = Fragment::new(chain.key, 0);
-            launches.iter_mut().for_each(|launch| chain.absorb(launch));
+            *chain = Fragment::new(chain.ordinal, 0);
+            for launch in &mut launches {
+                chain.absorb(launch);
+            }
             chain.opens_window &= over == 0;
             self.uncut_records = chain.records.len();
         }

@@ -25,7 +25,7 @@ pub struct Judge<'a> {
 struct Evidence<'a> {
     names: &'a Names,
     coverage: Coverage<'a>,
-    /// By key: a complete launch has shown which nodes and kinds of core the superkernel has.
+    /// By ordinal: a complete launch has shown which nodes and kinds of core the superkernel has.
     confirmed: Vec<bool>,
 }
 
@@ -50,16 +50,17 @@ impl<'a> Judge<'a> {
     /// The blocks of a short launch need not overlap in time. But two launches may also have lost
     /// each other's blocks, so nothing is joined across a gap or another launch of the model.
     fn other_half(&self, catalog: &Catalog, late: &Fragment) -> Option<usize> {
-        let at = self.waiting.iter().rposition(|it| it.key == late.key)?;
-        let (early, coverage) = (&self.waiting[at], &self.evidence.coverage);
+        let at = self.waiting.iter().rposition(|it| it.ordinal == late.ordinal)?;
+        let early = &self.waiting[at];
+        let coverage = &self.evidence.coverage;
         let lies_between = |it: &Fragment| {
-            catalog.shapes[it.key].model == catalog.shapes[late.key].model
-                && early.end_ns <= it.start_ns
-                && it.end_ns <= late.start_ns
+            catalog.key(it.ordinal).model == catalog.key(late.ordinal).model
+                && early.end <= it.start
+                && it.end <= late.start
         };
         let joins = early.complements(late)
-            && coverage.window(early.start_ns) == coverage.window(late.start_ns)
-            && (late.start_ns < early.end_ns || !coverage.any_gap(early.start_ns, late.end_ns))
+            && coverage.window(early.start) == coverage.window(late.start)
+            && (late.start < early.end || !coverage.any_gap(early.start, late.end))
             && !self.waiting.range(at + 1..).any(lies_between);
         joins.then_some(at)
     }
@@ -72,28 +73,28 @@ impl<'a> Judge<'a> {
         visit: &mut dyn FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         while let Some(first) = self.waiting.front() {
-            let shape = &catalog.shapes[first.key];
+            let shape = &catalog.shapes[first.ordinal];
             let has_all_blocks = first.has_all_blocks(shape.kinds);
             if !has_all_blocks && !is_end && self.waiting.len() <= MOST_WAITING_FRAGMENTS {
                 break;
             }
             let Some(mut fragment) = self.waiting.pop_front() else { break };
-            let own_end_ns = match fragment.loose.is_empty() {
+            let own_end = match fragment.loose.is_empty() {
                 true => None,
-                false => fragment.parts().map(|(_, parent)| parent.end_ns).max(),
+                false => fragment.parts().map(|(_, parent)| parent.end).max(),
             };
             fragment.records.append(&mut fragment.loose);
-            let nodes = self.folder.fold(fragment.start_ns, &fragment.records);
+            let nodes = self.folder.fold(fragment.start, &fragment.records);
             let complete = has_all_blocks && self.evidence.is_uncut(&fragment, shape, nodes);
-            let window = self.evidence.coverage.window(fragment.start_ns);
+            let window = self.evidence.coverage.window(fragment.start);
             visit(&Launch {
-                key: fragment.key,
-                model: shape.model,
-                sk_id: shape.sk_id,
-                start_ns: fragment.start_ns,
-                end_ns: own_end_ns.filter(|_| complete).unwrap_or(fragment.end_ns),
+                ordinal: fragment.ordinal,
+                model: shape.key.model,
+                sk_id: shape.key.sk_id,
+                start: fragment.start,
+                end: own_end.filter(|_| complete).unwrap_or(fragment.end),
                 complete,
-                step: self.steps.advance(shape.model, shape.sk_id, window),
+                step: self.steps.advance(shape.key, window),
                 window,
                 blocks: fragment.blocks,
                 records: &fragment.records,
@@ -110,18 +111,17 @@ impl Evidence<'_> {
     /// Nodes are counted only where recording was interrupted: elsewhere a missing one is a
     /// zero-length record that the stock recorder left out.
     fn is_uncut(&mut self, launch: &Fragment, shape: &Shape, nodes: &[NodeSpan]) -> bool {
-        if self.confirmed.len() <= launch.key {
-            self.confirmed.resize(launch.key + 1, false);
+        if self.confirmed.len() <= launch.ordinal {
+            self.confirmed.resize(launch.ordinal + 1, false);
         }
-        let confirmed = self.confirmed[launch.key];
-        let registered =
-            || self.names.superkernel(shape.model, shape.sk_id).map_or(&[][..], |it| &it.nodes);
+        let confirmed = self.confirmed[launch.ordinal];
+        let registered = || self.names.superkernel(shape.key).map_or(&[][..], |it| &it.nodes);
         let mut after_gap = false;
-        if self.coverage.any_gap(launch.start_ns, launch.end_ns) {
-            after_gap = self.coverage.gap(None, launch.start_ns, launch.end_ns).is_some();
+        if self.coverage.any_gap(launch.start, launch.end) {
+            after_gap = self.coverage.gap(None, launch.start, launch.end).is_some();
             for parent in launch.records.iter().filter(|record| record.is_superkernel()) {
-                match self.coverage.gap(Some(parent.core), parent.start_ns, parent.end_ns) {
-                    Some(from_ns) if from_ns > parent.start_ns => return false,
+                match self.coverage.gap(Some(parent.core), parent.start, parent.end) {
+                    Some(from) if from > parent.start => return false,
                     gap => after_gap |= gap.is_some(),
                 }
             }
@@ -139,7 +139,7 @@ impl Evidence<'_> {
                 return false;
             }
         }
-        self.confirmed[launch.key] = true;
+        self.confirmed[launch.ordinal] = true;
         true
     }
 
@@ -153,7 +153,7 @@ impl Evidence<'_> {
         };
         let is_pure = |node: &Node| node.kernel_type.is_some_and(|it| pure.contains(&it));
         (registered.is_empty() || !registered.iter().all(is_pure))
-            && self.coverage.blind_cores(other, launch.start_ns, launch.end_ns) >= needed.into()
+            && self.coverage.blind_cores(other, launch.start, launch.end) >= needed.into()
     }
 }
 

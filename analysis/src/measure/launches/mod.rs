@@ -18,7 +18,7 @@ mod tests;
 
 use std::ops::{ControlFlow, RangeInclusive};
 
-use skprof_formats::data::{ALL_TIME, Batch, FileError, Gap, Recording};
+use skprof_formats::data::{ALL_TIME, Batch, DeviceTime, FileError, Gap, Recording};
 
 use self::coverage::Coverage;
 use self::gather::Gatherer;
@@ -39,7 +39,6 @@ impl<'a> Launches<'a> {
     /// Reads the first few steps of a recording, to learn what a whole launch looks like.
     pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
         let (catalog, first_launches) = survey(recording)?;
-        let first_launches = first_launches.into_iter().map(|key| catalog.identity(key));
         let steps = StepCounter::new(&recording.names, first_launches);
         Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording) })
     }
@@ -54,11 +53,11 @@ impl<'a> Launches<'a> {
         self.scan_near(ALL_TIME, visit)
     }
 
-    /// Like [`Self::scan`], but seeks. Launches that lie within `range_ns` are as in a whole scan
+    /// Like [`Self::scan`], but seeks. Launches that lie within `range` are as in a whole scan
     /// except for their `step`. Others near it are visited too, and may lack records.
     pub fn scan_near(
         &self,
-        range_ns: RangeInclusive<u64>,
+        range: RangeInclusive<DeviceTime>,
         mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError> {
         let mut catalog = self.catalog.clone();
@@ -72,19 +71,19 @@ impl<'a> Launches<'a> {
                 damage.push(gap);
             }
             gatherer.add(&mut catalog, batch.records);
-            gatherer.release(&mut catalog, batch.horizon_ns, |catalog, fragment| {
+            gatherer.release(&mut catalog, batch.horizon, |catalog, fragment| {
                 judge.add(catalog, fragment);
                 judge.emit(catalog, false, &mut visit)
             })?;
-            judge.emit(&catalog, batch.horizon_ns == u64::MAX, &mut visit)
+            judge.emit(&catalog, batch.horizon == DeviceTime::MAX, &mut visit)
         };
         let mut flow = ControlFlow::Continue(());
-        self.recording.source.scan(range_ns, &mut |batch| {
+        self.recording.source.scan(range, &mut |batch| {
             flow = take(batch);
             flow
         })?;
         if flow.is_continue() {
-            let _ = take(Batch { records: &[], horizon_ns: u64::MAX, damage: None });
+            let _ = take(Batch { records: &[], horizon: DeviceTime::MAX, damage: None });
         }
         Ok(damage)
     }

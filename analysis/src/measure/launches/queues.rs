@@ -4,7 +4,7 @@
 //! at every part, and sorting costs more still. So parts wait in a queue for each core, and those
 //! of the earliest launch are then picked from the heads of the queues.
 
-use skprof_formats::data::Record;
+use skprof_formats::data::{DeviceTime, ModelIndex, Record, ScopeId, SuperkernelKey};
 
 /// Every launch looks at every queue, so only cores that chips have get one.
 const CORES: usize = 128;
@@ -18,23 +18,28 @@ struct Queue {
     records: Vec<Record>,
     taken: usize,
     fetched: usize,
-    last_start_ns: u64,
+    last_start: DeviceTime,
 }
 
 /// The first part of a queue.
 #[derive(Clone, Copy)]
 struct Head {
-    start_ns: u64,
-    identity: u64,
+    start: DeviceTime,
+    key: SuperkernelKey,
     length: usize,
 }
 
-const NONE: Head = Head { start_ns: u64::MAX, identity: u64::MAX, length: 0 };
+/// Stands for the head of an empty queue, so that finding the earliest is a plain minimum. No part
+/// that starts at the end of time is queued.
+const NO_HEAD: Head = Head {
+    start: DeviceTime::MAX,
+    key: SuperkernelKey { model: ModelIndex(u16::MAX), sk_id: ScopeId(u32::MAX) },
+    length: 0,
+};
 
 impl Head {
     fn of(parent: &Record, length: usize) -> Self {
-        let identity = u64::from(parent.model) << 32 | u64::from(parent.sk_id);
-        Self { start_ns: parent.start_ns, identity, length }
+        Self { start: parent.start, key: parent.key(), length }
     }
 }
 
@@ -43,10 +48,12 @@ impl Queue {
         let rest = &self.records[self.taken..];
         if self.taken + FETCH_RECORDS / 4 > self.fetched {
             let ahead = rest.iter().take(FETCH_RECORDS).step_by(2);
-            std::hint::black_box(ahead.fold(0, |sum, record| sum ^ record.node_id));
+            std::hint::black_box(ahead.fold(0, |sum, record| sum ^ record.node_id.0));
             self.fetched = self.taken + FETCH_RECORDS;
         }
-        rest.iter().position(Record::is_superkernel).map_or(NONE, |at| Head::of(&rest[at], at + 1))
+        rest.iter()
+            .position(Record::is_superkernel)
+            .map_or(NO_HEAD, |at| Head::of(&rest[at], at + 1))
     }
 }
 
@@ -61,33 +68,34 @@ impl Queues {
     /// Queues a part that ends in `parent`, unless that would put its core's queue out of order.
     #[inline]
     pub fn push(&mut self, part: &[Record], parent: &Record) -> bool {
-        let core = usize::from(parent.core);
-        if core >= CORES || parent.start_ns == NONE.start_ns {
+        let core = parent.core.index();
+        if core >= CORES || parent.start == NO_HEAD.start {
             return false;
         }
         if self.queues.len() <= core {
             self.queues.resize_with(core + 1, Queue::default);
-            self.heads.resize(core + 1, NONE);
+            self.heads.resize(core + 1, NO_HEAD);
         }
         let queue = &mut self.queues[core];
         if queue.taken == queue.records.len() {
             self.heads[core] = Head::of(parent, part.len());
-        } else if queue.last_start_ns > parent.start_ns {
+        } else if queue.last_start > parent.start {
             return false;
         }
         if queue.taken * 2 > queue.records.len() {
             queue.records.drain(..queue.taken);
-            (queue.taken, queue.fetched) = (0, 0);
+            queue.taken = 0;
+            queue.fetched = 0;
         }
-        queue.last_start_ns = parent.start_ns;
+        queue.last_start = parent.start;
         queue.records.extend_from_slice(part);
         true
     }
 
     /// The superkernel record of the part that starts first.
     pub fn earliest(&self) -> Option<Record> {
-        let start_ns = self.heads.iter().map(|head| head.start_ns).min()?;
-        let core = self.heads.iter().position(|head| head.start_ns == start_ns)?;
+        let start = self.heads.iter().map(|head| head.start).min()?;
+        let core = self.heads.iter().position(|head| head.start == start)?;
         let queue = &self.queues[core];
         Some(queue.records[queue.taken + self.heads[core].length.checked_sub(1)?])
     }
@@ -96,10 +104,10 @@ impl Queues {
     /// that start before it ends.
     #[inline]
     pub fn take(&mut self, first: &Record, mut give: impl FnMut(&[Record])) {
-        let identity = Head::of(first, 0).identity;
-        let last_ns = first.end_ns.saturating_sub(1).max(first.start_ns);
+        let key = first.key();
+        let last = first.end.saturating_sub(1).max(first.start);
         for (head, queue) in self.heads.iter_mut().zip(&mut self.queues) {
-            if head.identity == identity && head.start_ns <= last_ns {
+            if head.key == key && head.length > 0 && head.start <= last {
                 give(&queue.records[queue.taken..][..head.length]);
                 queue.taken += head.length;
                 *head = queue.head();

@@ -6,8 +6,9 @@
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
-
-use skprof_formats::data::{ALL_TIME, CoreKind, FileError, Record, Recording};
+use skprof_formats::data::{
+    ALL_TIME, CoreId, CoreKind, DeviceTime, FileError, Record, Recording, SuperkernelKey,
+};
 
 /// The survey stops after this many records, some ten steps of a large model.
 const SURVEY_RECORDS: usize = 1 << 20;
@@ -17,8 +18,7 @@ const SIGHTINGS: u32 = 2;
 /// What a superkernel's launches have shown so far.
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
-    pub model: u16,
-    pub sk_id: u32,
+    pub key: SuperkernelKey,
     /// The kinds of core that it ran on.
     pub kinds: [bool; 2],
     /// The most nodes that block 0, which takes part in every node, ran on each kind.
@@ -38,76 +38,116 @@ impl Shape {
 /// Numbers the superkernels, and keeps their shapes.
 #[derive(Clone, Default)]
 pub struct Catalog {
-    keys: FxHashMap<u64, u32>,
+    ordinals: FxHashMap<SuperkernelKey, u32>,
     pub shapes: Vec<Shape>,
 }
 
 impl Catalog {
-    /// Learns from a record that follows `nodes` nodes of its launch on its core; returns its key.
+    /// Learns from a record that follows `nodes` nodes of its launch on its core, and returns its
+    /// superkernel's ordinal.
     #[inline]
     pub fn note(&mut self, record: &Record, nodes: usize) -> usize {
-        let (model, sk_id) = (record.model, record.sk_id);
-        let identity = u64::from(model) << 32 | u64::from(sk_id);
-        let key = match self.keys.get(&identity) {
-            Some(&key) => key as usize,
+        let key = record.key();
+        let ordinal = match self.ordinals.get(&key) {
+            Some(&ordinal) => ordinal as usize,
             None => {
-                self.keys.insert(identity, self.shapes.len() as u32);
-                self.shapes.push(Shape { model, sk_id, ..Shape::default() });
+                self.ordinals.insert(key, self.shapes.len() as u32);
+                self.shapes.push(Shape { key, ..Shape::default() });
                 self.shapes.len() - 1
             }
         };
-        self.shapes[key].learn(record.kind, nodes);
-        key
+        self.shapes[ordinal].learn(record.kind, nodes);
+        ordinal
     }
 
-    pub fn identity(&self, key: usize) -> (u16, u32) {
-        (self.shapes[key].model, self.shapes[key].sk_id)
+    pub fn key(&self, ordinal: usize) -> SuperkernelKey {
+        self.shapes[ordinal].key
     }
 }
 
-/// The shapes, and the keys of the first launches in order of start.
-pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<usize>), FileError> {
-    let mut catalog = Catalog::default();
-    let mut wanted: usize = recording.names.models.values().map(|it| it.superkernels.len()).sum();
-    let (mut budget, mut enough_ns, mut horizon_ns) = (SURVEY_RECORDS, u64::MAX, 0);
-    let mut starts: Vec<[Vec<u64>; 2]> = Vec::new();
-    let mut nodes_by_core: FxHashMap<u16, (usize, Vec<u64>)> = FxHashMap::default();
+/// The shapes, and the superkernels of the first launches in order of start.
+pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<SuperkernelKey>), FileError> {
+    let registered = recording.names.models.values().map(|it| it.superkernels.len()).sum();
+    let mut survey = Survey { unseen: registered, ..Survey::default() };
+    let mut records = 0;
+    let mut horizon = DeviceTime::ZERO;
     recording.source.scan(ALL_TIME, &mut |batch| {
+        // Block 0 takes part in every node.
         for record in batch.records.iter().filter(|record| record.block == 0) {
-            let key = catalog.note(record, 0);
-            let (owner, nodes) = nodes_by_core.entry(record.core).or_default();
-            if std::mem::replace(owner, key) != key {
-                nodes.clear();
-            }
-            if !record.is_superkernel() {
-                nodes.push(record.start_ns);
-                continue;
-            }
-            catalog.note(record, nodes.drain(..).filter(|&ns| ns >= record.start_ns).count());
-            starts.resize_with(catalog.shapes.len(), Default::default);
-            let seen = &mut starts[key][record.kind as usize];
-            seen.push(record.start_ns);
-            let shape = &mut catalog.shapes[key];
-            if seen.len() as u32 > shape.sightings {
-                shape.sightings += 1;
-                if shape.sightings == SIGHTINGS && wanted > 0 {
-                    wanted -= 1;
-                    enough_ns = if wanted == 0 { record.start_ns } else { u64::MAX };
-                }
-            }
+            survey.add(record);
         }
-        budget = budget.saturating_sub(batch.records.len());
-        horizon_ns = batch.horizon_ns;
-        match budget == 0 || horizon_ns > enough_ns {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
+        records += batch.records.len();
+        horizon = batch.horizon;
+        let has_seen_all = survey.all_seen_at.is_some_and(|time| horizon > time);
+        if records >= SURVEY_RECORDS || has_seen_all {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
         }
     })?;
-    let mut launches = Vec::new();
-    for (key, [cube, vector]) in starts.iter().enumerate() {
-        let fuller = if cube.len() >= vector.len() { cube } else { vector };
-        launches.extend(fuller.iter().filter(|&&ns| ns < horizon_ns).map(|&ns| (ns, key)));
+    let launches = survey.launches_before(horizon);
+    Ok((survey.catalog, launches))
+}
+
+#[derive(Default)]
+struct Survey {
+    catalog: Catalog,
+    /// By ordinal and kind of core, when block 0 began each launch.
+    starts: Vec<[Vec<DeviceTime>; 2]>,
+    open_parts: FxHashMap<CoreId, OpenPart>,
+    /// The registered superkernels that have not been seen often enough.
+    unseen: usize,
+    /// When the last of those was.
+    all_seen_at: Option<DeviceTime>,
+}
+
+/// The nodes that a core has run since its last superkernel record.
+#[derive(Default)]
+struct OpenPart {
+    ordinal: usize,
+    node_starts: Vec<DeviceTime>,
+}
+
+impl Survey {
+    fn add(&mut self, record: &Record) {
+        let ordinal = self.catalog.note(record, 0);
+        let part = self.open_parts.entry(record.core).or_default();
+        if part.ordinal != ordinal {
+            part.ordinal = ordinal;
+            part.node_starts.clear();
+        }
+        if !record.is_superkernel() {
+            part.node_starts.push(record.start);
+            return;
+        }
+        let nodes = part.node_starts.drain(..).filter(|&start| start >= record.start).count();
+        self.catalog.note(record, nodes);
+
+        self.starts.resize_with(self.catalog.shapes.len(), Default::default);
+        let starts = &mut self.starts[ordinal][record.kind as usize];
+        starts.push(record.start);
+        let shape = &mut self.catalog.shapes[ordinal];
+        if starts.len() as u32 <= shape.sightings {
+            // The other kind of core has shown this launch already.
+            return;
+        }
+        shape.sightings += 1;
+        if shape.sightings == SIGHTINGS && self.unseen > 0 {
+            self.unseen -= 1;
+            if self.unseen == 0 {
+                self.all_seen_at = Some(record.start);
+            }
+        }
     }
-    launches.sort_unstable_by_key(|&(start_ns, key)| (start_ns, catalog.identity(key)));
-    Ok((catalog, launches.into_iter().map(|(_, key)| key).collect()))
+
+    fn launches_before(&self, horizon: DeviceTime) -> Vec<SuperkernelKey> {
+        let mut launches = Vec::new();
+        for (shape, [cube, vector]) in self.catalog.shapes.iter().zip(&self.starts) {
+            let fuller = if cube.len() >= vector.len() { cube } else { vector };
+            let starts = fuller.iter().filter(|&&start| start < horizon);
+            launches.extend(starts.map(|&start| (start, shape.key)));
+        }
+        launches.sort_unstable();
+        launches.into_iter().map(|(_, key)| key).collect()
+    }
 }

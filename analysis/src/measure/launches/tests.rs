@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use skprof_formats::data::{Chip, GapCause, Record, RecordFields, Window};
+use skprof_formats::data::{Chip, CoreId, GapCause, Record, ScopeId, Window};
 use skprof_formats::simulated as testing;
 use skprof_sim::Workload;
 
@@ -19,10 +19,10 @@ struct Seen {
 fn launches(recording: &Recording) -> Vec<Seen> {
     let mut seen = Vec::new();
     let scan = Launches::of(recording).unwrap().scan(|launch| {
-        let &Launch { start_ns, end_ns, complete, step, .. } = launch;
+        let &Launch { start, end, complete, step, .. } = launch;
         let mut records = launch.records.to_vec();
         records.sort_unstable();
-        seen.push(Seen { span_ns: (start_ns, end_ns), complete, step, records });
+        seen.push(Seen { span_ns: (start.ns(), end.ns()), complete, step, records });
         ControlFlow::Continue(())
     });
     assert_eq!(scan.unwrap(), []);
@@ -83,13 +83,13 @@ proptest! {
         let (mut cores, mut gaps) = (testing::records_by_core(&workload, 12), Vec::new());
         for records in cores.iter_mut().filter(|records| records.len() >= room) {
             records.truncate(room);
-            let Record { core, end_ns, .. } = records[room - 1];
-            gaps.push(Gap { cause: GapCause::SlotFull, core: Some(core), from_ns: end_ns, to_ns: None, lost: None });
+            let Record { core, end, .. } = records[room - 1];
+            gaps.push(Gap { cause: GapCause::SlotFull, core: Some(core), from: end, to: None, lost: None });
         }
         // With the gaps as in a dump, and without as in trace JSON.
         for gaps in [gaps, Vec::new()] {
             let mut recording = simulated::of_some(&workload, cores.clone());
-recording.header.gaps = gaps;
+        recording.header.gaps = gaps;
             let [complete, whole] = complete_and_whole(&recording, truth(&workload, 12));
             prop_assert!(complete == whole);
         }
@@ -106,11 +106,12 @@ recording.header.gaps = gaps;
             let Some(room) = records.len().checked_sub(lost + 2) else { continue };
             let at = 1 + (place * room as f64) as usize;
             records.drain(at..at + lost);
-            let (from_ns, to_ns) = (records[at - 1].end_ns, Some(records[at].end_ns));
-            gaps.push(Gap { cause: GapCause::Overrun, core: Some(core as u16), from_ns, to_ns, lost: None });
+            let from = records[at - 1].end;
+            let to = Some(records[at].end);
+            gaps.push(Gap { cause: GapCause::Overrun, core: Some(CoreId(core as u16)), from, to, lost: None });
         }
         let mut recording = simulated::of_some(&workload, cores);
-recording.header.gaps = gaps;
+        recording.header.gaps = gaps;
         let [complete, whole] = complete_and_whole(&recording, truth(&workload, 10));
         prop_assert!(complete == whole);
     }
@@ -121,19 +122,21 @@ recording.header.gaps = gaps;
         places in prop::array::uniform4(0.0..1.0f64),
     ) {
         let mut cores = testing::records_by_core(&workload, 24);
-        let mut ends: Vec<u64> = cores.iter().flatten().map(|record| record.end_ns).collect();
+        let mut ends: Vec<DeviceTime> = cores.iter().flatten().map(|record| record.end).collect();
         ends.sort_unstable();
         let cut = |at: usize| ends[((2.0 * at as f64 + places[at]) / 7.0 * ends.len() as f64) as usize];
         let open = [cut(0)..cut(1), cut(2)..cut(3)];
-        cores.iter_mut().for_each(|all| all.retain(|it| open.iter().any(|open| open.contains(&it.end_ns))));
-        let window = |(index, open): (u32, &std::ops::Range<u64>)| {
-            let inside = cores.iter().flatten().filter(|it| open.contains(&it.end_ns));
-            let from_ns = inside.map(|it| it.start_ns).min().unwrap();
-            Window { index, from_ns, to_ns: Some(open.end), records: 0 }
+        for records in &mut cores {
+            records.retain(|it| open.iter().any(|open| open.contains(&it.end)));
+        }
+        let window = |(index, open): (u32, &std::ops::Range<DeviceTime>)| {
+            let inside = cores.iter().flatten().filter(|it| open.contains(&it.end));
+            let from = inside.map(|it| it.start).min().unwrap();
+            Window { index, from, to: Some(open.end), records: 0 }
         };
         let windows = (1..).zip(&open).map(window).collect();
         let mut recording = simulated::of_some(&workload, cores);
-recording.header.windows = windows;
+        recording.header.windows = windows;
         let [complete, whole] = complete_and_whole(&recording, truth(&workload, 24));
         prop_assert!(complete == whole);
     }
@@ -170,8 +173,7 @@ fn a_launch_does_not_borrow_its_missing_block_from_the_next() {
 
 #[test]
 fn halves_are_not_joined_across_another_launch_of_the_model() {
-    let between =
-        RecordFields { sk_id: 8, ..RecordFields::of(parent(2, (0, 1), 20, 30)) }.into_record();
+    let between = Record { sk_id: ScopeId(8), ..parent(2, (0, 1), 20, 30) };
     let records = [parent(0, (0, 2), 0, 10), between, parent(1, (1, 2), 40, 50)];
     assert_eq!(outline(records), [(0, 10, false), (20, 30, true), (40, 50, false)]);
 }

@@ -6,10 +6,10 @@ mod tally;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{FileError, Gap};
+use skprof_formats::data::{FileError, Gap, SuperkernelKey};
 
-use self::slowest::Longest;
 pub use self::slowest::Slow;
+use self::slowest::{Contender, Longest};
 pub use self::tally::{NodeTally, SideTally, Straggler, Tally};
 use super::overlap::OverlapMeter;
 use super::{Filter, Launch, LaunchSource};
@@ -17,8 +17,8 @@ use super::{Filter, Launch, LaunchSource};
 /// What the wanted launches of one recording add up to.
 #[derive(Debug)]
 pub struct Profile {
-    /// The superkernels by model index and scope id.
-    pub superkernels: BTreeMap<(u16, u32), Tally>,
+    /// The superkernels.
+    pub superkernels: BTreeMap<SuperkernelKey, Tally>,
     /// The launches that exceed their own median most, the slowest first.
     pub slowest: Vec<Slow>,
     /// The partial launches of the whole recording, wanted or not.
@@ -26,7 +26,7 @@ pub struct Profile {
     /// The damage that was met, beyond the recording's known gaps.
     pub damage: Vec<Gap>,
     /// The superkernels over the whole recording, if the filter chose only some of its time.
-    whole: BTreeMap<(u16, u32), Tally>,
+    whole: BTreeMap<SuperkernelKey, Tally>,
 }
 
 impl Profile {
@@ -40,8 +40,8 @@ impl Profile {
     }
 
     /// What is usual for one of [`Self::superkernels`]: its launches in the whole recording.
-    pub fn usual(&self, identity: (u16, u32)) -> &Tally {
-        self.whole.get(&identity).unwrap_or_else(|| &self.superkernels[&identity])
+    pub fn usual(&self, key: SuperkernelKey) -> &Tally {
+        self.whole.get(&key).unwrap_or_else(|| &self.superkernels[&key])
     }
 
     /// Like [`Self::of`], while `watch` sees every launch and whether it is wanted.
@@ -51,39 +51,57 @@ impl Profile {
         slowest: usize,
         mut watch: impl FnMut(&Launch<'_>, bool),
     ) -> Result<Self, FileError> {
-        let (mut selection, mut meter) = (filter.select(recording), OverlapMeter::default());
-        let mut by_key: Vec<Option<(_, Tally, Longest)>> = Vec::new();
-        let (mut partial_launches, mut whole) = (0, BTreeMap::new());
-        let is_cut = slowest > 0 && !filter.keeps_all_times();
+        let mut selection = filter.select(recording);
+        let mut meter = OverlapMeter::default();
+        let mut by_ordinal: Vec<Option<Wanted>> = Vec::new();
+        let mut partial_launches = 0;
+        let mut whole = BTreeMap::new();
+        let needs_whole = slowest > 0 && !filter.keeps_all_times();
         let damage = recording.scan_launches(|launch| {
-            let wanted = selection.keeps(launch);
-            watch(launch, wanted);
-            partial_launches += u64::from(!launch.complete);
-            if is_cut && launch.complete && selection.keeps_superkernel(launch) {
-                let tally = whole.entry((launch.model, launch.sk_id)).or_insert_with(Tally::small);
+            let is_wanted = selection.keeps(launch);
+            watch(launch, is_wanted);
+            if !launch.complete {
+                partial_launches += 1;
+            }
+            if needs_whole && launch.complete && selection.keeps_superkernel(launch) {
+                let tally = whole.entry(launch.key()).or_insert_with(Tally::small);
                 tally.add(launch, meter.measure(launch.nodes));
             }
-            if wanted {
-                if by_key.len() <= launch.key {
-                    by_key.resize_with(launch.key + 1, || None);
+            if is_wanted {
+                if by_ordinal.len() <= launch.ordinal {
+                    by_ordinal.resize_with(launch.ordinal + 1, || None);
                 }
-                let (_, tally, longest) = by_key[launch.key].get_or_insert_with(|| {
-                    ((launch.model, launch.sk_id), Tally::small(), Longest::default())
-                });
+                let wanted =
+                    by_ordinal[launch.ordinal].get_or_insert_with(|| Wanted::new(launch.key()));
                 if launch.complete {
-                    tally.add(launch, meter.measure(launch.nodes));
-                    longest.offer(launch, slowest);
+                    wanted.tally.add(launch, meter.measure(launch.nodes));
+                    wanted.longest.offer(launch, slowest);
                 } else {
-                    tally.partial_launches += 1;
+                    wanted.tally.partial_launches += 1;
                 }
             }
             ControlFlow::Continue(())
         })?;
-        let all = by_key.iter().flatten().map(|(identity, tally, longest)| {
-            (*identity, whole.get(identity).unwrap_or(tally), longest)
+        let contenders = by_ordinal.iter().flatten().map(|it| Contender {
+            key: it.key,
+            usual: whole.get(&it.key).unwrap_or(&it.tally),
+            longest: &it.longest,
         });
-        let slowest = slowest::rank(recording, all, slowest);
-        let superkernels = by_key.into_iter().flatten().map(|(id, tally, _)| (id, tally)).collect();
+        let slowest = slowest::rank(recording, contenders, slowest);
+        let superkernels = by_ordinal.into_iter().flatten().map(|it| (it.key, it.tally)).collect();
         Ok(Self { superkernels, slowest, partial_launches, damage, whole })
+    }
+}
+
+/// The wanted launches of one superkernel.
+struct Wanted {
+    key: SuperkernelKey,
+    tally: Tally,
+    longest: Longest,
+}
+
+impl Wanted {
+    fn new(key: SuperkernelKey) -> Self {
+        Self { key, tally: Tally::small(), longest: Longest::default() }
     }
 }

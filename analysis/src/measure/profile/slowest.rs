@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use skprof_formats::data::RecordingHeader;
+use skprof_formats::data::{DeviceTime, NodeId, RecordingHeader, SuperkernelKey};
 
 use super::Tally;
 use crate::measure::{Launch, LaunchId};
@@ -13,16 +13,14 @@ use crate::measure::{Launch, LaunchId};
 pub struct Slow {
     /// Its id.
     pub id: LaunchId,
-    /// The model's index.
-    pub model: u16,
-    /// The superkernel's scope id.
-    pub sk_id: u32,
+    /// Its superkernel.
+    pub key: SuperkernelKey,
     /// Its step.
     pub step: u32,
-    /// Its start on the device's counter.
-    pub start_ns: u64,
+    /// Its start.
+    pub start: DeviceTime,
     /// Its end.
-    pub end_ns: u64,
+    pub end: DeviceTime,
     /// Its time less the median.
     pub excess_ns: f64,
     /// The part of it that grew most.
@@ -33,7 +31,7 @@ pub struct Slow {
 #[derive(Clone, Copy, Debug)]
 pub struct Cause {
     /// The node's id.
-    pub node: u32,
+    pub node: NodeId,
     /// It is the wait before the node.
     pub is_wait: bool,
     /// Its time less its median.
@@ -43,10 +41,16 @@ pub struct Cause {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     duration_ns: u64,
-    start_ns: Reverse<u64>,
+    start: Reverse<DeviceTime>,
     step: u32,
-    /// Each node's id, time and wait.
-    nodes: Vec<(u32, u64, u64)>,
+    nodes: Vec<NodeTimes>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NodeTimes {
+    id: NodeId,
+    time_ns: u64,
+    wait_ns: u64,
 }
 
 /// The longest launches of one superkernel. Its median is known only at the end.
@@ -64,53 +68,70 @@ impl Longest {
             nodes = self.0.pop().map(|Reverse(least)| least.nodes).unwrap_or_default();
             nodes.clear();
         }
-        nodes.extend(launch.nodes.iter().map(|node| (node.id, node.duration_ns(), node.wait_ns)));
-        let start_ns = Reverse(launch.start_ns);
-        self.0.push(Reverse(Candidate { duration_ns, start_ns, step: launch.step, nodes }));
+        nodes.extend(launch.nodes.iter().map(|node| NodeTimes {
+            id: node.id,
+            time_ns: node.duration_ns(),
+            wait_ns: node.wait_ns,
+        }));
+        let start = Reverse(launch.start);
+        self.0.push(Reverse(Candidate { duration_ns, start, step: launch.step, nodes }));
     }
+}
+
+/// A superkernel's longest launches, and what they are set against.
+#[derive(Clone, Copy)]
+pub(super) struct Contender<'a> {
+    pub key: SuperkernelKey,
+    pub usual: &'a Tally,
+    pub longest: &'a Longest,
+}
+
+struct Excess<'a> {
+    ns: f64,
+    launch: &'a Candidate,
+    of: Contender<'a>,
 }
 
 /// The `keep` slowest launches of all superkernels, the slowest first.
 pub(super) fn rank<'a>(
     recording: &RecordingHeader,
-    superkernels: impl Iterator<Item = ((u16, u32), &'a Tally, &'a Longest)>,
+    contenders: impl Iterator<Item = Contender<'a>>,
     keep: usize,
 ) -> Vec<Slow> {
     let mut all = Vec::new();
-    for (identity, tally, longest) in superkernels {
-        let median = tally.time.median();
-        all.extend(
-            longest
-                .0
-                .iter()
-                .map(|Reverse(it)| (it.duration_ns as f64 - median, it, identity, tally)),
-        );
-    }
-    all.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((b.1, b.2).cmp(&(a.1, a.2))));
-    all.truncate(keep);
-    let explain = |(excess_ns, launch, (model, sk_id), tally): (f64, &Candidate, _, &Tally)| {
-        let causes = launch.nodes.iter().flat_map(|&(node, time_ns, wait_ns)| {
-            let usual = &tally.nodes[&node];
-            [(false, time_ns, &usual.time), (true, wait_ns, &usual.wait)].map(
-                |(is_wait, ns, usual)| Cause {
-                    node,
-                    is_wait,
-                    excess_ns: ns as f64 - usual.median(),
-                },
-            )
-        });
-        let cause = causes.max_by(|a, b| a.excess_ns.total_cmp(&b.excess_ns));
-        let Reverse(start_ns) = launch.start_ns;
-        Slow {
-            id: LaunchId::at(recording, sk_id, start_ns),
-            model,
-            sk_id,
-            step: launch.step,
-            start_ns,
-            end_ns: start_ns + launch.duration_ns,
-            excess_ns,
-            cause: cause.filter(|it| it.excess_ns > 0.0),
+    for contender in contenders {
+        let median_ns = contender.usual.time.median();
+        for Reverse(launch) in &contender.longest.0 {
+            all.push(Excess { ns: launch.duration_ns as f64 - median_ns, launch, of: contender });
         }
-    };
-    all.into_iter().map(explain).collect()
+    }
+    all.sort_unstable_by(|a, b| {
+        b.ns.total_cmp(&a.ns).then_with(|| (b.launch, b.of.key).cmp(&(a.launch, a.of.key)))
+    });
+    all.iter().take(keep).map(|excess| explain(recording, excess)).collect()
+}
+
+fn explain(recording: &RecordingHeader, excess: &Excess<'_>) -> Slow {
+    let Excess { launch, of: Contender { key, usual, .. }, .. } = *excess;
+    let mut causes = Vec::new();
+    for &NodeTimes { id: node, time_ns, wait_ns } in &launch.nodes {
+        let usual = &usual.nodes[&node];
+        causes.push(Cause {
+            node,
+            is_wait: false,
+            excess_ns: time_ns as f64 - usual.time.median(),
+        });
+        causes.push(Cause { node, is_wait: true, excess_ns: wait_ns as f64 - usual.wait.median() });
+    }
+    let cause = causes.into_iter().max_by(|a, b| a.excess_ns.total_cmp(&b.excess_ns));
+    let Reverse(start) = launch.start;
+    Slow {
+        id: LaunchId::at(recording, key.sk_id, start),
+        key,
+        step: launch.step,
+        start,
+        end: start + launch.duration_ns,
+        excess_ns: excess.ns,
+        cause: cause.filter(|it| it.excess_ns > 0.0),
+    }
 }

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use skprof_formats::data::{CoreId, NodeId};
+
 use crate::measure::distribution::search;
+use crate::measure::launch::most_blocks;
+use crate::measure::overlap::Overlap;
 use crate::measure::{Distribution, KINDS, Launch, NodeSpan};
 
 /// A large model has thousands of distributions for each rank, so theirs are exact only while small.
@@ -23,7 +27,7 @@ pub struct Tally {
     /// The launches that were left out.
     pub partial_launches: u64,
     /// Its nodes by id. Most have a few, and a map reserves room for eleven, so they are boxed.
-    pub nodes: BTreeMap<u32, Box<NodeTally>>,
+    pub nodes: BTreeMap<NodeId, Box<NodeTally>>,
 }
 
 /// One node in complete launches.
@@ -56,7 +60,7 @@ pub struct SideTally {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Straggler {
     /// The core.
-    pub core: u16,
+    pub core: CoreId,
     /// The times that it ended last.
     pub times: u32,
     /// The time by which it held the node up.
@@ -68,25 +72,25 @@ impl Tally {
         Self { time: Distribution::exact_up_to(EXACT_LAUNCH_TIMES), ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, launch: &Launch<'_>, (overlap_ns, by_node): (u64, &[u64])) {
+    pub(super) fn add(&mut self, launch: &Launch<'_>, overlap: Overlap<'_>) {
         self.time.add(launch.duration_ns());
         self.tail_ns = self.tail_ns.saturating_add(launch.tail_ns());
-        self.overlap_ns = self.overlap_ns.saturating_add(overlap_ns);
-        self.blocks = [0, 1].map(|kind| self.blocks[kind].max(launch.blocks[kind]));
-        for (run, &overlap_ns) in launch.nodes.iter().zip(by_node) {
+        self.overlap_ns = self.overlap_ns.saturating_add(overlap.total_ns);
+        self.blocks = most_blocks(self.blocks, launch.blocks);
+        for (span, &overlap_ns) in launch.nodes.iter().zip(overlap.by_node_ns) {
             self.nodes
-                .entry(run.id)
+                .entry(span.id)
                 .or_insert_with(|| NodeTally::small().into())
-                .add(run, overlap_ns);
+                .add(span, overlap_ns);
         }
     }
 
     /// Adds another's launches. Its nodes go where `place` says, given their ids.
-    pub fn merge(&mut self, other: &Self, place: impl Fn(u32) -> u32) {
+    pub fn merge(&mut self, other: &Self, place: impl Fn(NodeId) -> NodeId) {
         self.time.merge(&other.time);
         self.tail_ns = self.tail_ns.saturating_add(other.tail_ns);
         self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
-        self.blocks = [0, 1].map(|kind| self.blocks[kind].max(other.blocks[kind]));
+        self.blocks = most_blocks(self.blocks, other.blocks);
         self.partial_launches += other.partial_launches;
         for (&id, node) in &other.nodes {
             self.nodes.entry(place(id)).or_default().merge(node);
@@ -100,16 +104,18 @@ impl NodeTally {
         Self { time: small(), wait: small(), ..Self::default() }
     }
 
-    fn add(&mut self, run: &NodeSpan, overlap_ns: u64) {
-        self.time.add(run.duration_ns());
-        self.wait.add(run.wait_ns);
+    fn add(&mut self, span: &NodeSpan, overlap_ns: u64) {
+        self.time.add(span.duration_ns());
+        self.wait.add(span.wait_ns);
         self.overlap_ns = self.overlap_ns.saturating_add(overlap_ns);
         for (tally, kind) in self.sides.iter_mut().zip(KINDS) {
-            let Some(side) = run.on(kind) else { continue };
+            let Some(side) = span.on(kind) else { continue };
             tally.launches += 1;
             tally.blocks = tally.blocks.max(side.blocks);
             tally.imbalance += side.imbalance();
-            tally.count(Straggler { core: side.straggler, times: 1, lag_ns: run.lag_ns(kind) });
+            if let Some(core) = side.straggler() {
+                tally.count(Straggler { core, times: 1, lag_ns: span.lag_ns(kind) });
+            }
         }
     }
 
@@ -122,7 +128,9 @@ impl NodeTally {
             ours.launches += theirs.launches;
             ours.blocks = ours.blocks.max(theirs.blocks);
             ours.imbalance += theirs.imbalance;
-            theirs.stragglers.iter().for_each(|&straggler| ours.count(straggler));
+            for &straggler in &theirs.stragglers {
+                ours.count(straggler);
+            }
         }
     }
 }

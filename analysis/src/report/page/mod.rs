@@ -97,7 +97,8 @@ impl Page {
             (chart.unwrap_or(usize::MAX), Reverse(row.stats.times.total_ns))
         });
         summary.ranks.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
-        let (mut cuts, mut rows) = (Cuts::default(), MOST_ROWS);
+        let mut cuts = Cuts::default();
+        let mut rows = MOST_ROWS;
         loop {
             self.shrink(&mut cuts, rows);
             charts.truncate(rows / 16);
@@ -125,7 +126,8 @@ impl Page {
     }
 
     fn shrink(&mut self, cuts: &mut Cuts, rows: usize) {
-        let (summary, few) = (&mut self.summary, rows / 4);
+        let summary = &mut self.summary;
+        let few = rows / 4;
         cuts.cut("superkernels", &mut summary.superkernels, rows);
         cuts.cut("families", &mut summary.families, rows);
         cuts.cut("operators", &mut summary.operators, rows);
@@ -141,9 +143,13 @@ impl Page {
             cuts.cut("collectives", &mut collectives.rows, few);
         }
         let nodes = MOST_NODES.min(few.max(1));
-        summary.superkernels.iter_mut().for_each(|row| cuts.nodes(&mut row.stats, nodes));
+        for row in &mut summary.superkernels {
+            cuts.nodes(&mut row.stats, nodes);
+        }
         // The page shows nodes by superkernel only.
-        summary.families.iter_mut().for_each(|row| row.stats.nodes = Vec::new());
+        for row in &mut summary.families {
+            row.stats.nodes = Vec::new();
+        }
         let mut columns: Vec<&str> = summary.families.iter().map(|it| &*it.id).collect();
         if summary.ranks.len() > 1 {
             cuts.cut("families in the map of ranks", &mut columns, 24);
@@ -175,8 +181,10 @@ fn describe_cut((name, &(all, kept)): (&&str, &(usize, usize))) -> String {
 fn histogram(times: &Distribution) -> Value {
     let [least, median, p90] = [0.0, 0.5, 0.9].map(|q| times.quantile(q).unwrap_or(0.0));
     let reach = (median / 20.0).max(median - least).max(2.0 * (p90 - median));
-    let (from, to) = ((median - reach).max(0.0), median + reach);
-    let (mut bins, mut beyond) = ([0; HISTOGRAM_BINS], 0);
+    let from = (median - reach).max(0.0);
+    let to = median + reach;
+    let mut bins = [0; HISTOGRAM_BINS];
+    let mut beyond = 0;
     for (ns, count) in times.values() {
         let place = if to > from { (ns as f64 - from) / (to - from) } else { 0.5 };
         match ns as f64 > to {

@@ -1,6 +1,6 @@
 //! The numbers behind each finding.
 
-use crate::{CauseRow, CoreKind, FindingKind, FindingPlace, LaunchId};
+use crate::{CauseRow, CoreId, CoreKind, FindingKind, FindingPlace, LaunchId, NodeId, Rank};
 
 /// The numbers behind a [`Finding`](crate::Finding), from which its words are made.
 #[derive(Clone, Debug)]
@@ -24,11 +24,11 @@ pub enum FindingFacts {
     #[non_exhaustive]
     StragglingCore {
         /// Its rank.
-        rank: u32,
+        rank: Rank,
         /// Its kind.
         kind: CoreKind,
         /// The core.
-        core: u16,
+        core: CoreId,
         /// The nodes in which it ended last.
         times_last: u64,
         /// The nodes in which it could have.
@@ -40,11 +40,11 @@ pub enum FindingFacts {
     #[non_exhaustive]
     StragglingBlock {
         /// The node's id.
-        node: u32,
+        node: NodeId,
         /// The core's kind.
         kind: CoreKind,
         /// The core.
-        core: u16,
+        core: CoreId,
         /// The launches in which it ended last.
         times_last: u64,
         /// The launches in which the node ran on that kind of core.
@@ -56,7 +56,7 @@ pub enum FindingFacts {
     #[non_exhaustive]
     LongWait {
         /// The node's id.
-        node: u32,
+        node: NodeId,
         /// The median wait.
         wait_ns: f64,
         /// The median launch time.
@@ -66,7 +66,7 @@ pub enum FindingFacts {
     #[non_exhaustive]
     IdleCores {
         /// The node's id.
-        node: u32,
+        node: NodeId,
         /// Its median time.
         node_ns: f64,
         /// The kind of core of which it uses the larger share.
@@ -92,7 +92,7 @@ pub enum FindingFacts {
     #[non_exhaustive]
     SlowRank {
         /// The rank.
-        rank: u32,
+        rank: Rank,
         /// The family's typical launch time on it.
         typical_ns: f64,
         /// That over the median rank's.
@@ -102,7 +102,7 @@ pub enum FindingFacts {
     #[non_exhaustive]
     LateRank {
         /// The rank.
-        rank: u32,
+        rank: Rank,
         /// The collectives at which it is usually last.
         late_at: u64,
         /// The collectives that were compared.

@@ -7,7 +7,7 @@ mod words;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use skprof_formats::data::CoreKind;
+use skprof_formats::data::{CoreId, CoreKind, Rank};
 use skprof_formats::units::ratio;
 
 pub use self::facts::{Detection, FindingFacts};
@@ -57,8 +57,8 @@ pub fn outlier(slow: &SlowRow, times: &Distribution) -> Option<Detection> {
 }
 
 /// The cores of one rank that end last in most of the nodes that they run.
-pub fn straggling_cores(rank: u32, profile: &Profile, cores: &Cores) -> Vec<Detection> {
-    let mut lasts: BTreeMap<(u16, CoreKind), Straggler> = BTreeMap::new();
+pub fn straggling_cores(rank: Rank, profile: &Profile, cores: &Cores) -> Vec<Detection> {
+    let mut lasts: BTreeMap<(CoreId, CoreKind), Straggler> = BTreeMap::new();
     let mut total_ns = 0.0;
     for tally in profile.superkernels.values() {
         total_ns += tally.time.total_ns() as f64;
@@ -69,9 +69,9 @@ pub fn straggling_cores(rank: u32, profile: &Profile, cores: &Cores) -> Vec<Dete
             }
         }
     }
-    let detection = |((core, kind), last): ((u16, CoreKind), Straggler)| {
+    let detection = |((core, kind), last): ((CoreId, CoreKind), Straggler)| {
         let times_last = u64::from(last.times);
-        let nodes = cores.0.get(usize::from(core))?.contests;
+        let nodes = cores.0.get(core.index())?.contests;
         let is_habit = times_last >= HABIT && ratio(times_last as f64, nodes as f64) >= 0.75;
         let is_costly = last.lag_ns as f64 > total_ns * LEAST_SHARE;
         let lag_ns = last.lag_ns as f64 / times_last as f64;
@@ -108,7 +108,7 @@ pub fn slow_rank(row: &RankRow) -> Option<Detection> {
 /// A rank that the others wait for at most collectives, by more than the clocks' error.
 pub fn late_rank(collectives: &Collectives) -> Option<Detection> {
     let least_ns = LEAST_NS + collectives.error_ns? as f64;
-    let mut late: BTreeMap<u32, (Distribution, u64)> = BTreeMap::new();
+    let mut late: BTreeMap<Rank, (Distribution, u64)> = BTreeMap::new();
     for row in collectives.rows.iter().filter(|row| row.last_share >= 0.75) {
         if let Some(lag_ns) = row.lag.p50_ns.filter(|&ns| ns > least_ns) {
             let (lags, stake_ns) = late.entry(row.last_rank).or_default();

@@ -7,12 +7,12 @@ use skprof_formats::units::ratio;
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
 use crate::measure::{KINDS, NodeTally, is_collective};
 use crate::summary::pool::{Member, MemberKey, Pool};
-use crate::{CoreKind, FindingPlace};
+use crate::{CoreId, CoreKind, FindingPlace, NodeId};
 
 struct Pattern {
     facts: FindingFacts,
-    node: u32,
-    core: Option<u16>,
+    node: NodeId,
+    core: Option<CoreId>,
     stake_ns: u64,
 }
 
@@ -26,12 +26,17 @@ struct Sighting<'a> {
 /// The patterns of all superkernels; those of one node of a family make one finding.
 ///
 /// `cores` is the number of each kind in use, and `slow_cores` are those that always straggle.
-pub fn patterns(pool: &Pool, ranks: u64, cores: [usize; 2], slow_cores: &[u16]) -> Vec<Detection> {
+pub fn patterns(
+    pool: &Pool,
+    ranks: u64,
+    cores: [usize; 2],
+    slow_cores: &[CoreId],
+) -> Vec<Detection> {
     let mut groups: BTreeMap<_, Vec<Sighting<'_>>> = BTreeMap::new();
     for (key, member) in &pool.members {
-        let (_, _, family) = key;
         for pattern in patterns_of(member, cores, slow_cores) {
-            let group = (pattern.facts.kind(), family, member.position(pattern.node), pattern.core);
+            let group =
+                (pattern.facts.kind(), key.family, member.position(pattern.node), pattern.core);
             groups.entry(group).or_default().push(Sighting { key, member, pattern });
         }
     }
@@ -41,14 +46,14 @@ pub fn patterns(pool: &Pool, ranks: u64, cores: [usize; 2], slow_cores: &[u16]) 
         let alike = group.len() as u64 - 1;
         let Sighting { key, member, pattern } =
             group.into_iter().max_by_key(|it| it.pattern.stake_ns)?;
-        let (id, model, family) = key;
+        let MemberKey { sk_id, model, family } = key;
         (stake_ns as f64 > least_ns).then(|| Detection {
             facts: pattern.facts,
             // Ranks run side by side, so mending all of them saves the time of one.
             stake_ns: stake_ns / ranks,
             place: FindingPlace {
                 family: Some(pool.family_ids[*family].clone()),
-                superkernel: Some(*id),
+                superkernel: Some(*sk_id),
                 model: Some(model.clone()),
                 node: Some(pattern.node),
                 operator: Some(member.operator(pattern.node)),
@@ -61,7 +66,7 @@ pub fn patterns(pool: &Pool, ranks: u64, cores: [usize; 2], slow_cores: &[u16]) 
     groups.into_values().filter_map(detection).collect()
 }
 
-fn patterns_of(member: &Member, cores: [usize; 2], slow_cores: &[u16]) -> Vec<Pattern> {
+fn patterns_of(member: &Member, cores: [usize; 2], slow_cores: &[CoreId]) -> Vec<Pattern> {
     let launch_ns = member.tally.time.median();
     let mut patterns = Vec::new();
     for (&id, node) in &member.tally.nodes {
@@ -75,7 +80,7 @@ fn patterns_of(member: &Member, cores: [usize; 2], slow_cores: &[u16]) -> Vec<Pa
     patterns
 }
 
-fn long_wait(id: u32, node: &NodeTally, launch_ns: f64) -> Option<Pattern> {
+fn long_wait(id: NodeId, node: &NodeTally, launch_ns: f64) -> Option<Pattern> {
     let wait_ns = node.wait.median();
     (wait_ns >= LEAST_NS.max(launch_ns / 10.0)).then(|| Pattern {
         facts: FindingFacts::LongWait { node: id, wait_ns, launch_ns },
@@ -85,7 +90,7 @@ fn long_wait(id: u32, node: &NodeTally, launch_ns: f64) -> Option<Pattern> {
     })
 }
 
-fn idle_cores(member: &Member, id: u32, node: &NodeTally, cores: [usize; 2]) -> Option<Pattern> {
+fn idle_cores(member: &Member, id: NodeId, node: &NodeTally, cores: [usize; 2]) -> Option<Pattern> {
     let blocks = |kind: CoreKind| node.sides[kind as usize].blocks;
     let used = |kind: CoreKind| ratio(blocks(kind).into(), cores[kind as usize] as f64);
     let kind = KINDS.into_iter().max_by(|&a, &b| used(a).total_cmp(&used(b)))?;
@@ -109,10 +114,10 @@ fn idle_cores(member: &Member, id: u32, node: &NodeTally, cores: [usize; 2]) -> 
 
 /// A core that straggles in one node, as when a kernel gives the remainder to one block.
 fn straggling_block(
-    id: u32,
+    id: NodeId,
     node: &NodeTally,
     kind: CoreKind,
-    slow_cores: &[u16],
+    slow_cores: &[CoreId],
 ) -> Option<Pattern> {
     let side = &node.sides[kind as usize];
     let last = side.usual_straggler().filter(|it| !slow_cores.contains(&it.core))?;

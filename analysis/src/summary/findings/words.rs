@@ -4,7 +4,7 @@ use skprof_formats::units::{count, counted, percent, ratio, time};
 
 use super::facts::{Detection, FindingFacts};
 use crate::input::RankLabel;
-use crate::{CoreKind, Finding, Summary};
+use crate::{CoreKind, Finding, Rank, Summary};
 
 /// Gives a detection its title and its evidence. Names come from the rest of the `summary`.
 pub fn finding(detection: Detection, summary: &Summary) -> Finding {
@@ -115,7 +115,7 @@ fn in_superkernel(detection: &Detection, what: &str) -> String {
     text
 }
 
-fn label(summary: &Summary, rank: u32) -> RankLabel {
+fn label(summary: &Summary, rank: Rank) -> RankLabel {
     let row = summary.ranks.iter().find(|row| row.rank == rank);
     RankLabel { rank, origin: row.and_then(|row| row.origin.clone()) }
 }

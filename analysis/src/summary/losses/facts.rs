@@ -1,7 +1,7 @@
 //! What is known of a loss, before it is put into words.
 
 use serde::Serialize;
-use skprof_formats::data::GapCause;
+use skprof_formats::data::{CoreId, GapCause};
 
 /// Why a recording is not complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -112,7 +112,7 @@ pub enum LossFacts {
 /// Where records are missing, and how many.
 #[derive(Clone, Default)]
 pub struct Extent {
-    pub cores: Vec<u16>,
+    pub cores: Vec<CoreId>,
     /// When it first happened, from the start of the recording.
     pub from_ns: Option<u64>,
     /// `None` if nobody can know.

@@ -6,7 +6,7 @@ mod words;
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{Gap, GapCause, RecordingHeader, RecordingKind};
+use skprof_formats::data::{CoreId, Gap, GapCause, RecordingHeader, RecordingKind};
 use skprof_kernel_abi::stock::{RECORD_BYTES, capacity};
 
 pub use self::facts::LossCause;
@@ -16,7 +16,7 @@ use self::overflow::{LARGEST_SLOT_KIB, Overflow, SLOT_STEP_KIB};
 use super::cores::Cores;
 use super::rows::Loss;
 use crate::measure::Profile;
-use crate::measure::launch_id::{rank, zero_ns};
+use crate::measure::launch_id::{rank, zero};
 
 /// Every way in which a recording is not complete.
 pub fn of(
@@ -59,10 +59,10 @@ fn of_gaps(
     all_cores: &Cores,
     circumstances: Circumstances,
 ) -> LossFacts {
-    let mut cores: Vec<u16> = gaps.iter().filter_map(|gap| gap.core).collect();
+    let mut cores: Vec<CoreId> = gaps.iter().filter_map(|gap| gap.core).collect();
     cores.sort_unstable();
     cores.dedup();
-    let from_ns = gaps.iter().map(|gap| gap.from_ns.saturating_sub(zero_ns(header))).min();
+    let from_ns = gaps.iter().map(|gap| gap.from.since(zero(header))).min();
     let lost_records = gaps.iter().try_fold(0u64, |sum, gap| Some(sum.saturating_add(gap.lost?)));
     let slot_kib = header.device.core_size / 1024;
     let overflow = Overflow { recording: header, slot_kib, full: &cores, from_ns };
@@ -89,8 +89,7 @@ fn inferred_overflow(
     circumstances: Circumstances,
     has_partial_launches: bool,
 ) -> Option<LossFacts> {
-    let records = cores.0.iter().map(|core| core.records[0] + core.records[1]);
-    let most = records.clone().max()?;
+    let most = cores.iter().map(|(_, core)| core.all_records()).max()?;
     let bytes = u32::try_from(most).ok()?.checked_mul(RECORD_BYTES)?;
     let slot_kib = bytes.div_ceil(SLOT_STEP_KIB * 1024).max(1) * SLOT_STEP_KIB;
     let room = u64::from(capacity(slot_kib.checked_mul(1024)?));
@@ -98,10 +97,9 @@ fn inferred_overflow(
     if most < least || slot_kib > LARGEST_SLOT_KIB {
         return None;
     }
-    let full = (0..=u16::MAX).zip(records).filter(|&(_, count)| count >= least);
-    let full: Vec<u16> = full.map(|(core, _)| core).collect();
-    let last_ns = full.iter().map(|&core| cores.0[usize::from(core)].last_ns).min();
-    let from_ns = last_ns.map(|ns| ns.saturating_sub(zero_ns(header)));
+    let full = cores.iter().filter(|(_, core)| core.all_records() >= least);
+    let from_ns = full.clone().map(|(_, core)| core.last_end.since(zero(header))).min();
+    let full: Vec<CoreId> = full.map(|(id, _)| id).collect();
     let overflow = Overflow { recording: header, slot_kib, full: &full, from_ns };
     let advice = overflow.advice(cores, circumstances);
     let extent = Extent { cores: full, from_ns, lost_records: None };

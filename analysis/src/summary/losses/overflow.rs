@@ -2,10 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{FileError, GapCause, HostEventKind, Recording, RecordingHeader};
+use skprof_formats::data::{
+    CoreId, DeviceTime, FileError, GapCause, HostEventKind, HostTime, Recording, RecordingHeader,
+};
 
 use super::facts::{LargerSlot, RunLength, SlotAdvice};
-use crate::measure::launch_id::zero_ns;
+use crate::measure::launch_id::zero;
 use crate::summary::cores::Cores;
 
 /// Slot sizes are multiples of this many KiB.
@@ -17,8 +19,8 @@ pub const LARGEST_SLOT_KIB: u32 = 5120;
 pub struct Circumstances {
     /// `SKPROF_START` was `manual`.
     pub is_manual: bool,
-    /// The application's last range or graph launch, on the device's counter.
-    host_end_ns: Option<u64>,
+    /// The application's last range or graph launch.
+    host_end: Option<DeviceTime>,
 }
 
 impl Circumstances {
@@ -27,18 +29,21 @@ impl Circumstances {
         let filled = recording.gaps.iter().any(|gap| gap.cause == GapCause::SlotFull);
         let anchor = recording.anchors.last().filter(|_| filled && recording.windows.len() < 2);
         let Some(anchor) = anchor else { return Ok(Self::default()) };
-        let mut last_ns = None;
+        let mut last = None;
         recording.source.scan_host(&mut |batch| {
             let ends = batch.events.iter().filter_map(|event| match event.kind {
-                HostEventKind::Range { end_ns } => Some(end_ns),
-                HostEventKind::GraphLaunch { .. } => Some(event.time_ns),
+                HostEventKind::Range { end } => Some(end),
+                HostEventKind::GraphLaunch { .. } => Some(event.time),
                 _ => None,
             });
-            last_ns = last_ns.max(ends.max());
+            last = last.max(ends.max());
             ControlFlow::Continue(())
         })?;
-        let place = |ns: u64| ns.checked_add(anchor.device_ns)?.checked_sub(anchor.host_ns);
-        Ok(Self { is_manual: false, host_end_ns: last_ns.and_then(place) })
+        let place = |time: HostTime| {
+            let ns = time.ns().checked_add(anchor.device.ns())?.checked_sub(anchor.host.ns())?;
+            Some(DeviceTime::from_ns(ns))
+        };
+        Ok(Self { is_manual: false, host_end: last.and_then(place) })
     }
 }
 
@@ -47,7 +52,7 @@ pub struct Overflow<'a> {
     pub recording: &'a RecordingHeader,
     pub slot_kib: u32,
     /// The cores whose slots filled.
-    pub full: &'a [u16],
+    pub full: &'a [CoreId],
     /// When the first did, from the start of the recording.
     pub from_ns: Option<u64>,
 }
@@ -55,13 +60,13 @@ pub struct Overflow<'a> {
 impl Overflow<'_> {
     /// How long a slot lasted and how long records kept coming, in the window in which it filled.
     fn spans_ns(&self) -> (u64, u64) {
-        let RecordingHeader { windows, span_ns, .. } = self.recording;
-        let full_ns = zero_ns(self.recording).saturating_add(self.from_ns.unwrap_or(0));
-        let (first_ns, last_ns) = span_ns.unwrap_or_default();
-        let window = windows.iter().rfind(|it| it.from_ns <= full_ns);
-        let start_ns = window.map_or(first_ns, |it| it.from_ns.max(first_ns));
-        let end_ns = window.and_then(|it| it.to_ns).unwrap_or(last_ns);
-        (full_ns.saturating_sub(start_ns), end_ns.saturating_sub(start_ns))
+        let RecordingHeader { windows, span, .. } = self.recording;
+        let full = zero(self.recording).saturating_add(self.from_ns.unwrap_or(0));
+        let span = span.unwrap_or_default();
+        let window = windows.iter().rfind(|it| it.from <= full);
+        let start = window.map_or(span.start, |it| it.from.max(span.start));
+        let end = window.and_then(|it| it.to).unwrap_or(span.end);
+        (full.since(start), end.since(start))
     }
 
     /// A slot size that lasts for `span_ns`, and is at least twice the present one.
@@ -85,10 +90,10 @@ impl Overflow<'_> {
     /// The advice for slots that stayed full, given all the `cores` of the recording.
     pub fn advice(&self, cores: &Cores, circumstances: Circumstances) -> SlotAdvice {
         let (lasted_ns, recorded_ns) = self.spans_ns();
-        let (_, last_ns) = self.recording.span_ns.unwrap_or_default();
-        let beyond_ns = circumstances.host_end_ns.map_or(0, |ns| ns.saturating_sub(last_ns));
+        let last = self.recording.span.unwrap_or_default().end;
+        let beyond_ns = circumstances.host_end.map_or(0, |end| end.since(last));
         let run_ns = recorded_ns.saturating_add(beyond_ns);
-        let mut used = (0..=u16::MAX).zip(&cores.0).filter(|(_, core)| core.records != [0, 0]);
+        let mut used = cores.iter().filter(|(_, core)| core.all_records() > 0);
         let run_length = if beyond_ns > 0 {
             RunLength::AtLeastNs(run_ns)
         } else if used.all(|(core, _)| self.full.contains(&core)) {
@@ -119,16 +124,21 @@ mod tests {
     fn the_advice_says_what_is_known_of_the_runs_length() {
         let recording = of_records([parent(0, (0, 1), 0, 50_000)]);
         let cores = Cores(vec![Core { records: [1, 0], ..Core::default() }]);
-        let overflow =
-            Overflow { recording: &recording, slot_kib: 64, full: &[0], from_ns: Some(50_000) };
+        let overflow = Overflow {
+            recording: &recording,
+            slot_kib: 64,
+            full: &[CoreId(0)],
+            from_ns: Some(50_000),
+        };
         let remedy = |circumstances| {
             let advice = overflow.advice(&cores, circumstances);
-            words::loss(0, LossFacts::FullSlots(Default::default(), advice)).remedy
+            words::loss(crate::Rank(0), LossFacts::FullSlots(Default::default(), advice)).remedy
         };
         let blind = remedy(Circumstances::default());
         assert!(blind.contains("=128 or more (that holds about 100 us; every slot"), "{blind}");
         assert!(blind.contains("SKPROF_START=manual"));
-        let told = remedy(Circumstances { is_manual: true, host_end_ns: Some(120_000) });
+        let told =
+            remedy(Circumstances { is_manual: true, host_end: Some(DeviceTime::from_ns(120_000)) });
         assert!(told.contains("=192 or more") && told.contains("a run of 120 us"), "{told}");
         assert!(!told.contains("manual"));
     }

@@ -4,9 +4,9 @@ use skprof_formats::data::GapCause;
 use skprof_formats::units::{counted, runs, time};
 
 use super::facts::{Extent, LargerSlot, LossCause, LossFacts, RunLength, SlotAdvice};
-use crate::Loss;
+use crate::{Loss, Rank};
 
-pub fn loss(rank: u32, facts: LossFacts) -> Loss {
+pub fn loss(rank: Rank, facts: LossFacts) -> Loss {
     let message = message(&facts);
     let remedy = remedy(&facts);
     let (cause, extent, suggested_slot_kib) = match facts {
@@ -159,7 +159,7 @@ fn losing(what: &str, extent: &Extent) -> String {
 
 /// As in ` on 3 cores (0-2) from 1.50 ms`, with what is known of that.
 fn place(extent: &Extent) -> String {
-    let list = runs(extent.cores.iter().map(|&core| core.into()));
+    let list = runs(extent.cores.iter().map(|core| core.0.into()));
     let mut text = match extent.cores.len() {
         0 => String::new(),
         1 => format!(" on core {list}"),

@@ -28,7 +28,7 @@
 
 use std::time::Instant;
 
-use skprof_formats::data::{GapCause, Record};
+use skprof_formats::data::{CoreId, GapCause, Record};
 use skprof_formats::validate::Validator;
 use skprof_kernel_abi::ring::{self, Entry, FIRST_SEQUENCE, Header};
 
@@ -103,7 +103,7 @@ impl RingSlot {
         }
     }
 
-    pub fn core(&self) -> u16 {
+    pub fn core(&self) -> CoreId {
         self.validator.core()
     }
 

@@ -43,7 +43,7 @@ fn show(slot: &mut RingSlot, positions: &[u32]) -> Vec<u32> {
     let mut records = Vec::new();
     let invalid = slot.accept_valid(&mut &entries[..], &mut records).is_some();
     assert_eq!(invalid, records.len() < positions.len());
-    records.iter().map(|record| record.node_id).collect()
+    records.iter().map(|record| record.node_id.0).collect()
 }
 
 #[test]

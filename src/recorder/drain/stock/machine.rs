@@ -31,7 +31,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use skprof_formats::data::{GapCause, Record};
+use skprof_formats::data::{CoreId, GapCause, Record};
 use skprof_formats::validate::{Validator, may_be_late};
 use skprof_kernel_abi::stock::{self, Fill, RECORD_BYTES, RawRecord};
 
@@ -163,7 +163,7 @@ impl StockSlot {
         }
     }
 
-    pub fn core(&self) -> u16 {
+    pub fn core(&self) -> CoreId {
         self.validator.core()
     }
 

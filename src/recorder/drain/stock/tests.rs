@@ -46,7 +46,7 @@ fn show(slot: &mut StockSlot, memory: &str, give_up_before: Option<u64>, now: In
         loop {
             let mut records = Vec::new();
             let invalid = slot.accept_valid(&mut rest, &mut records);
-            outcome.extend(records.iter().filter_map(|record| char::from_u32(record.node_id)));
+            outcome.extend(records.iter().filter_map(|record| char::from_u32(record.node_id.0)));
             match invalid.map(|invalid| slot.judge_invalid(&read, invalid, now)) {
                 None => break,
                 Some(Verdict::Wait) => return outcome,

@@ -1,0 +1,48 @@
+//! Who is waited for.
+
+use serde::Serialize;
+
+use super::Times;
+use crate::{NodeId, Rank, ScopeId};
+
+/// Who is waited for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Collectives {
+    /// The clock and its error bound, in words.
+    pub clock: String,
+    /// The most that two ranks' times are off; null without anchors, and then no rows follow.
+    pub error_ns: Option<u64>,
+    /// The ranks that have anchors and were compared.
+    pub ranks: Vec<Rank>,
+    /// Only the first part of a long recording was compared.
+    pub sampled: bool,
+    /// Occurrences that were not found on every rank, and are in no row.
+    pub unmatched: u64,
+    /// The largest total lag first.
+    pub rows: Vec<CollectiveRow>,
+}
+
+/// One collective of a graph, over its occurrences.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CollectiveRow {
+    /// As on the first rank.
+    pub model: String,
+    /// The superkernel's scope id.
+    pub superkernel: ScopeId,
+    /// The node's id.
+    pub node: NodeId,
+    /// The node's operator.
+    pub operator: String,
+    /// The occurrences that were found on every rank.
+    pub count: u64,
+    /// The rank that arrived last most often.
+    pub last_rank: Rank,
+    /// The share of occurrences in which it did.
+    pub last_share: f64,
+    /// The last arrival less the median of the others.
+    pub lag: Times,
+    /// The rank that had the largest lag.
+    pub max_lag_rank: Rank,
+}

@@ -1,0 +1,127 @@
+//! Where the time goes: by family, superkernel, node, operator and range.
+
+use serde::Serialize;
+
+use super::Times;
+use crate::measure::Distribution;
+use crate::{CoreId, NodeId, ScopeId};
+
+/// What a family and a superkernel both have.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The complete launches, which all else here is of.
+    pub launches: u64,
+    /// The launches that were left out.
+    pub partial_launches: u64,
+    /// Their share of [`Summary::total_ns`](crate::Summary::total_ns).
+    pub share: f64,
+    /// The launch times.
+    #[serde(flatten)]
+    pub times: Times,
+    /// The total time in which one node ran on Cube while another ran on Vector.
+    pub overlap_ns: u64,
+    /// The sum of the waits after the last node.
+    pub tail_ns: u64,
+    /// The most blocks that it had on Cube cores.
+    pub cube_blocks: u8,
+    /// The most blocks that it had on Vector cores.
+    pub vector_blocks: u8,
+    /// In order of id. In a family the id is the position.
+    pub nodes: Vec<NodeRow>,
+}
+
+/// Superkernels with the same sequence of operators.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FamilyRow {
+    /// Eight hex digits, the same in every run.
+    pub id: String,
+    /// Its operators, as in `GroupedMatmul*2+SwiGlu`.
+    pub name: String,
+    /// How many superkernels it has.
+    pub superkernels: u64,
+    /// Their launches.
+    #[serde(flatten)]
+    pub stats: Stats,
+    /// The launch times themselves, for drawing.
+    #[serde(skip)]
+    pub(crate) distribution: Distribution,
+}
+
+/// One superkernel of one model, on all ranks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SuperkernelRow {
+    /// The model's id.
+    pub model: String,
+    /// Its scope id.
+    pub id: ScopeId,
+    /// Its name, as the compiler gave it.
+    pub name: String,
+    /// That without hashes and process ids.
+    pub short_name: String,
+    /// Its family's id.
+    pub family: String,
+    /// Its launches.
+    #[serde(flatten)]
+    pub stats: Stats,
+}
+
+/// One node, over the complete launches of a superkernel or a family.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct NodeRow {
+    /// Its id, or in a family its position.
+    pub id: NodeId,
+    /// The node's operator.
+    pub operator: String,
+    /// Its kernel's name.
+    pub name: String,
+    /// The launches in which it ran.
+    pub launches: u64,
+    /// The node times.
+    #[serde(flatten)]
+    pub times: Times,
+    /// The waits before it.
+    pub wait: Times,
+    /// The total overlap within its time.
+    pub overlap_ns: u64,
+    /// Its part on Cube cores, if it has one.
+    pub cube: Option<CoreKindRow>,
+    /// Its part on Vector cores, if it has one.
+    pub vector: Option<CoreKindRow>,
+    /// As in `BF16[16,6144]`. Empty unless the compiler gave shapes, and a family agrees on them.
+    pub inputs: Vec<String>,
+    /// Its outputs, likewise.
+    pub outputs: Vec<String>,
+}
+
+/// A node on one kind of core.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CoreKindRow {
+    /// The most blocks that it had.
+    pub blocks: u8,
+    /// The longest block's time over the mean block's, averaged over launches.
+    pub imbalance: f64,
+    /// The core that ended last most often.
+    pub straggler: CoreId,
+    /// The share of launches in which that core did.
+    pub straggler_share: f64,
+}
+
+/// The node times of an operator, or the launch times in a host range.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct GroupRow {
+    /// The operator or the range.
+    pub name: String,
+    /// How many times there are.
+    pub count: u64,
+    /// Their share of [`Summary::total_ns`](crate::Summary::total_ns).
+    pub share: f64,
+    /// The times.
+    #[serde(flatten)]
+    pub times: Times,
+}

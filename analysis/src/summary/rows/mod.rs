@@ -1,0 +1,99 @@
+//! The summary as `--json` prints it. Every field here is a promise: add, but never rename.
+
+mod collective;
+mod finding;
+mod group;
+mod launch;
+mod loss;
+mod model;
+mod rank;
+mod slow;
+mod times;
+
+use serde::Serialize;
+
+pub use self::collective::{CollectiveRow, Collectives};
+pub use self::finding::{Finding, FindingKind, FindingPlace};
+pub use self::group::{CoreKindRow, FamilyRow, GroupRow, NodeRow, Stats, SuperkernelRow};
+pub use self::launch::{CoreKindDetail, LaunchDetail, NodeDetail};
+pub use self::loss::Loss;
+pub use self::model::ModelRow;
+pub use self::rank::{RankFamily, RankRow};
+pub use self::slow::{CauseRow, SlowRow};
+pub use self::times::Times;
+pub(crate) use self::times::tidy;
+
+/// What a run's launches add up to, over all its ranks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Raised if a field ever changes its meaning.
+    pub version: u32,
+    /// What is launched.
+    pub level: Level,
+    /// The records of the recordings that were read, whatever the filters.
+    pub records: u64,
+    /// Those recordings lost nothing and hold no partial launch.
+    pub complete: bool,
+    /// The complete launches that pass the filters.
+    pub launches: u64,
+    /// The partial ones.
+    pub partial_launches: u64,
+    /// The sum of the complete launches' times, which shares are of.
+    pub total_ns: u64,
+    /// Some percentiles are estimates, within 0.1%.
+    pub estimated: bool,
+    /// Every way in which a rank's recording is not complete.
+    pub losses: Vec<Loss>,
+    /// What is worth a look, the most at stake first.
+    pub findings: Vec<Finding>,
+    /// The steps of each model, in order of id.
+    pub models: Vec<ModelRow>,
+    /// The costliest first.
+    pub families: Vec<FamilyRow>,
+    /// In order of id, then of model.
+    pub superkernels: Vec<SuperkernelRow>,
+    /// The costliest first.
+    pub operators: Vec<GroupRow>,
+    /// The launches that exceed their own median most, the slowest first.
+    pub slowest: Vec<SlowRow>,
+    /// The recordings that were read, in order of rank.
+    pub ranks: Vec<RankRow>,
+    /// Who is waited for, if several ranks ran collectives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collectives: Option<Collectives>,
+    /// The launch times in each host range, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranges: Option<Vec<GroupRow>>,
+    /// The launch that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<LaunchDetail>,
+}
+
+impl Summary {
+    /// The name of the family with this id.
+    pub fn family_name<'a>(&'a self, id: &'a str) -> &'a str {
+        self.families.iter().find(|family| family.id == id).map_or(id, |family| &family.name)
+    }
+}
+
+/// What a summary's launches are launches of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Level {
+    /// Superkernels, whose nodes and cores are known.
+    Superkernel,
+    /// The rows of the profiler's CSV, which says nothing about cores.
+    Kernel,
+}
+
+impl Level {
+    /// Its name, as in JSON.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Superkernel => "superkernel",
+            Self::Kernel => "kernel",
+        }
+    }
+}
