@@ -86,7 +86,7 @@ pub use compare::{
 };
 pub use error::{Error, ErrorKind};
 pub use export::{ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, Table};
-pub use input::{Input, InputKind, OpenOptions};
+pub use input::{Counter, Counters, Input, InputKind, OpenOptions};
 pub use measure::{Filter, Launch, LaunchId, NodeSpan, short_superkernel};
 pub use observer::{Observer, Stage};
 pub use output::Destination;

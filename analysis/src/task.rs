@@ -6,7 +6,7 @@ use skprof_formats::data::{DeviceTime, FileError};
 
 use crate::error::Failure;
 use crate::input::KernelTable;
-use crate::{Error, Input, InputKind, Observer};
+use crate::{Counters, Error, Input, InputKind, Observer};
 
 /// One row of the profiler: one run of a kernel. What the file does not say is `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,14 @@ pub struct Task<'a> {
     pub input_shapes: Option<&'a str>,
     /// Its `Output Shapes`, likewise.
     pub output_shapes: Option<&'a str>,
+    /// Its `Input Data Types`, as in `FLOAT16;INT8`.
+    pub input_types: Option<&'a str>,
+    /// Its `Output Data Types`, likewise.
+    pub output_types: Option<&'a str>,
+    /// What it ran on: its `Accelerator Core` or `Task Type`, such as `MIX_AIC` or `AI_CPU`.
+    pub core: Option<&'a str>,
+    /// Its pipe ratios and cache misses.
+    pub counters: Counters,
 }
 
 /// The tasks of one device.
@@ -69,6 +77,10 @@ impl Tasks {
             step: row.step,
             input_shapes: row.input_shapes.map(|text| table.text(text)),
             output_shapes: row.output_shapes.map(|text| table.text(text)),
+            input_types: row.input_types.map(|text| table.text(text)),
+            output_types: row.output_types.map(|text| table.text(text)),
+            core: row.core.map(|text| table.text(text)),
+            counters: row.counters,
         })
     }
 }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 pub use contents::Contents;
 pub use discover::discover;
-pub use kernels::{Kernel, KernelTable, TaskList};
+pub use kernels::{Counter, Counters, Kernel, KernelTable, TaskList};
 pub use rank::RankLabel;
 
 use skprof_formats::blocks::MemorySource;

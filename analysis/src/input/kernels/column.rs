@@ -21,6 +21,15 @@ pub fn id(cell: &[u8]) -> Option<u32> {
     u32::try_from(picoseconds / unit).ok().filter(|_| picoseconds % unit == 0)
 }
 
+/// A ratio such as `0.552`, in thousandths. It has no thousands, so any mark is decimal.
+pub fn thousandths(cell: &[u8]) -> Option<u16> {
+    let millionths = decimal::picoseconds(cell).or_else(|| {
+        let pointed = bare(cell).iter().map(|&byte| if byte == b',' { b'.' } else { byte });
+        decimal::picoseconds(&pointed.collect::<Vec<_>>())
+    })?;
+    u16::try_from((u64::try_from(millionths).ok()?.checked_add(500)?) / 1000).ok()
+}
+
 /// What may set off a fraction, or thousands.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {

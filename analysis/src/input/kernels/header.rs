@@ -1,5 +1,7 @@
 //! Finds the header of a profiler CSV, below any title rows, and its separator.
 
+use super::counters::Counter;
+
 /// How many lines may come before the header.
 const MAX_TITLE_LINES: usize = 100;
 
@@ -27,6 +29,9 @@ pub struct Header {
     pub step: Option<usize>,
     pub input_shapes: Option<usize>,
     pub output_shapes: Option<usize>,
+    pub input_types: Option<usize>,
+    pub output_types: Option<usize>,
+    pub counters: Vec<(Counter, usize)>,
 }
 
 impl Header {
@@ -76,6 +81,11 @@ impl Header {
             step: column(&["stepid"]),
             input_shapes: column(&["inputshapes"]),
             output_shapes: column(&["outputshapes"]),
+            input_types: column(&["inputdatatypes"]),
+            output_types: column(&["outputdatatypes"]),
+            counters: (Counter::ALL.iter())
+                .filter_map(|&it| Some((it, column(&[&it.name().replace('_', "")])?)))
+                .collect(),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The profiler's `kernel_details.csv` and `op_summary_*.csv`, also after a spreadsheet.
 
 mod column;
+mod counters;
 mod header;
 mod list;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{CoreKind, DeviceTime, FileError, Span};
 
 use self::column::{Column, Mark, bare};
+pub use self::counters::{Counter, Counters};
 pub use self::header::Header;
 pub use self::list::TaskList;
 use super::content::{self, Reading, refusal};
@@ -51,6 +53,12 @@ pub struct Kernel {
     /// Its `Input Shapes` and `Output Shapes`, as indices into [`KernelTable::texts`].
     pub input_shapes: Option<u32>,
     pub output_shapes: Option<u32>,
+    /// Its `Input Data Types` and `Output Data Types`, likewise.
+    pub input_types: Option<u32>,
+    pub output_types: Option<u32>,
+    /// Its `Accelerator Core` or `Task Type`, likewise, such as `MIX_AIC` or `COMMUNICATION`.
+    pub core: Option<u32>,
+    pub counters: Counters,
 }
 
 /// The rows of a profiler CSV.
@@ -243,6 +251,12 @@ impl Rows {
             None => name.starts_with(b"sk_") && memchr::memmem::find(name, b"_start_").is_some(),
         };
         let id = |column| cell(column).and_then(column::id);
+        let mut counters = Counters::default();
+        for &(counter, column) in &self.header.counters {
+            if let Some(thousandths) = cell(Some(column)).and_then(column::thousandths) {
+                counters.set(counter, thousandths);
+            }
+        }
         let kernel = Kernel {
             start,
             end,
@@ -261,6 +275,10 @@ impl Rows {
             step: id(self.header.step),
             input_shapes: cell(self.header.input_shapes).map(|it| self.intern(unquoted(it))),
             output_shapes: cell(self.header.output_shapes).map(|it| self.intern(unquoted(it))),
+            input_types: cell(self.header.input_types).map(|it| self.intern(it)),
+            output_types: cell(self.header.output_types).map(|it| self.intern(it)),
+            core: cell(self.header.core).map(|it| self.intern(it)),
+            counters,
         };
         Ok(Some((kernel, [from.doubtful, length.doubtful])))
     }

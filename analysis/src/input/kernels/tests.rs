@@ -99,3 +99,21 @@ fn bad_rows_are_counted() {
     assert!(error(CLEAN.to_owned() + &",".repeat(2 << 20)).contains("line 6 is longer than 1 MiB"));
     assert!(error("a,b,c\n1,2,3\n").contains("without the profiler's columns"));
 }
+
+#[test]
+fn types_cores_and_counters_are_read() {
+    let table = open(
+        "Name,Accelerator Core,Start Time(us),Duration(us),Input Data Types,aic_mac_ratio,aic_mte2_ratio,aiv_vec_ratio\n\
+         a,AI_CORE,1.0,1.0,FLOAT;INT8,0.519,0.0,0.0\n\
+         b,AI_CPU,2.0,1.0,N/A,N/A,N/A,N/A\n\
+         c,AI_VECTOR_CORE,3.0,1.0,FLOAT,0,0,\"0,25\"\n",
+    );
+    let [a, b, c] = &table.kernels[..] else { panic!("{table:?}") };
+    let text = |index: Option<_>| index.map(|index| table.text(index));
+    assert_eq!((text(a.input_types), text(b.input_types)), (Some("FLOAT;INT8"), None));
+    assert_eq!(text(b.core), Some("AI_CPU"));
+    let counters = |row: &Kernel| row.counters.iter().collect::<Vec<_>>();
+    assert_eq!(counters(a), [(Counter::CubeMac, 0.519), (Counter::CubeMte2, 0.0)]);
+    assert_eq!(counters(b), []);
+    assert_eq!(counters(c), [(Counter::VectorVec, 0.25)]);
+}
