@@ -6,10 +6,16 @@ use crate::memory::LINE;
 
 /// The dirty lines over one allocation. Cores share no line, so one cache serves them all.
 pub struct Cache {
-    dirty: Vec<(usize, [u8; LINE])>,
+    dirty: Vec<DirtyLine>,
     rng: Rng,
     /// Lines may also leave between the stores of one record.
     mid_record: bool,
+}
+
+struct DirtyLine {
+    /// Its place in the allocation, in lines.
+    number: usize,
+    bytes: [u8; LINE],
 }
 
 /// More dirty lines than this push one out.
@@ -21,12 +27,14 @@ impl Cache {
     }
 
     fn find(&self, offset: usize) -> Option<usize> {
-        self.dirty.iter().position(|&(line, _)| line == offset / LINE)
+        self.dirty.iter().position(|line| line.number == offset / LINE)
     }
 
     pub fn load(&self, memory: &[u8], offset: usize, len: usize) -> u64 {
-        let source =
-            self.find(offset).map_or(&memory[offset..], |at| &self.dirty[at].1[offset % LINE..]);
+        let source = match self.find(offset) {
+            Some(at) => &self.dirty[at].bytes[offset % LINE..],
+            None => &memory[offset..],
+        };
         let mut value = [0; 8];
         value[..len].copy_from_slice(&source[..len]);
         u64::from_le_bytes(value)
@@ -34,10 +42,13 @@ impl Cache {
 
     pub fn store(&mut self, memory: &mut [u8], offset: usize, len: usize, value: u64) {
         let at = self.find(offset).unwrap_or_else(|| {
-            self.dirty.push((offset / LINE, memory.as_chunks().0[offset / LINE]));
+            let number = offset / LINE;
+            let (lines, _) = memory.as_chunks();
+            self.dirty.push(DirtyLine { number, bytes: lines[number] });
             self.dirty.len() - 1
         });
-        self.dirty[at].1[offset % LINE..][..len].copy_from_slice(&value.to_le_bytes()[..len]);
+        let target = &mut self.dirty[at].bytes[offset % LINE..][..len];
+        target.copy_from_slice(&value.to_le_bytes()[..len]);
         if self.mid_record && self.rng.u8(..8) == 0 {
             self.evict_one(memory);
         }
@@ -57,7 +68,8 @@ impl Cache {
     }
 
     fn evict_one(&mut self, memory: &mut [u8]) {
-        let (line, bytes) = self.dirty.swap_remove(self.rng.usize(..self.dirty.len()));
-        memory.as_chunks_mut().0[line] = bytes;
+        let line = self.dirty.swap_remove(self.rng.usize(..self.dirty.len()));
+        let (lines, _) = memory.as_chunks_mut();
+        lines[line.number] = line.bytes;
     }
 }

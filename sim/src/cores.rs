@@ -58,20 +58,20 @@ impl Cores {
     /// Logs `events` as a launch with these device args, telling `stored` of each that is not
     /// known to be dropped. Storing outside any allocation is reported to the machine.
     pub fn run(&mut self, args: &mut [u8], events: &[Event], mut stored: impl FnMut(&Event)) {
-        let Some(config) = DeviceArgs::new(args)
-            .ok()
-            .map(|args| args.config())
-            .filter(|config| config.enabled != 0)
-        else {
+        let Ok(args) = DeviceArgs::new(args) else { return };
+        let config = args.config();
+        if config.enabled == 0 {
             return;
-        };
+        }
         let slots = events.iter().map(|event| usize::from(event.core) + 1).max().unwrap_or(0);
         let Some((buffer, base)) =
             self.machine.locate(config.buffer, slots * config.slot_bytes as usize)
         else {
-            return self.machine.violate("a kernel stored outside any allocation");
+            self.machine.violate("a kernel stored outside any allocation");
+            return;
         };
-        if !self.buffer.as_ref().is_some_and(|cached| Arc::ptr_eq(cached, &buffer)) {
+        let is_cached = self.buffer.as_ref().is_some_and(|cached| Arc::ptr_eq(cached, &buffer));
+        if !is_cached {
             self.settle();
             self.buffer = Some(buffer.clone());
         }
@@ -82,13 +82,17 @@ impl Cores {
             config.buffer = base as u64;
             let mut bus = Bus { memory, cache: self.cache.as_mut() };
             for event in events {
-                match self.kernel {
-                    Kernel::Stock if !bus.stock_record(&config, event) => self.dropped += 1,
-                    Kernel::Stock => stored(event),
+                let is_dropped = match self.kernel {
+                    Kernel::Stock => bus.stock_record(&config, event).is_err(),
                     Kernel::Header => {
                         bus.header_record(&config, event);
-                        stored(event);
+                        false
                     }
+                };
+                if is_dropped {
+                    self.dropped += 1;
+                } else {
+                    stored(event);
                 }
                 if let Some(cache) = &mut bus.cache {
                     cache.age(bus.memory);
@@ -104,6 +108,8 @@ impl Cores {
         }
     }
 }
+
+struct SlotFull;
 
 /// A core's way to memory.
 struct Bus<'a> {
@@ -159,8 +165,8 @@ impl Bus<'_> {
         }
     }
 
-    /// The stock protocol. False if the slot is full.
-    fn stock_record(&mut self, config: &EventConfig, event: &Event) -> bool {
+    /// The stock protocol. Its offsets are spelt out, so that tests do not share them with the host.
+    fn stock_record(&mut self, config: &EventConfig, event: &Event) -> Result<(), SlotFull> {
         let slot = config.buffer as usize + usize::from(event.core) * config.slot_bytes as usize;
         let offset = match self.load(slot, 4) {
             0 => FIRST_RECORD.into(),
@@ -168,7 +174,7 @@ impl Bus<'_> {
         };
         let next = offset + u64::from(RECORD_BYTES);
         if next > config.slot_bytes.into() {
-            return false;
+            return Err(SlotFull);
         }
         let at = slot + offset as usize;
         self.store(at, 8, config.model);
@@ -179,7 +185,7 @@ impl Bus<'_> {
         self.store(at + 24, 8, event.start_ticks);
         self.store(at + 32, 8, event.end_ticks);
         self.store(slot, 4, next);
-        true
+        Ok(())
     }
 
     fn header_record(&mut self, config: &EventConfig, event: &Event) {

@@ -38,21 +38,30 @@ pub struct Faults {
     pub seed: u64,
 }
 
+/// What happens to one call.
+pub(crate) struct Outcome {
+    pub delay: Duration,
+    pub fails: bool,
+}
+
 impl Faults {
-    /// How long this call is delayed, and whether it then fails.
-    pub(crate) fn draw(&mut self, call: Call) -> (Duration, bool) {
-        let mut rng = Rng::with_seed(self.seed);
+    /// Decides what happens to the next call.
+    pub(crate) fn draw(&mut self, call: Call) -> Outcome {
+        let mut outcome = Outcome { delay: Duration::ZERO, fails: false };
         let moves_bytes = !matches!(call, Call::Malloc | Call::Bind);
-        let mut chance = |per_mille| moves_bytes && rng.u32(..1000) < per_mille;
-        let delay = if chance(self.delay_per_mille) { self.delay } else { Duration::ZERO };
-        let mut fails = chance(self.fail_per_mille);
-        self.seed = rng.get_seed();
-        if let Some((_, left)) =
-            self.fail_next.iter_mut().find(|(kind, left)| *kind == call && *left > 0)
-        {
-            *left -= 1;
-            fails = true;
+        if moves_bytes {
+            let mut rng = Rng::with_seed(self.seed);
+            if rng.u32(..1000) < self.delay_per_mille {
+                outcome.delay = self.delay;
+            }
+            outcome.fails = rng.u32(..1000) < self.fail_per_mille;
+            self.seed = rng.get_seed();
         }
-        (delay, fails)
+        let owed = self.fail_next.iter_mut().find(|(kind, left)| *kind == call && *left > 0);
+        if let Some((_, left)) = owed {
+            *left -= 1;
+            outcome.fails = true;
+        }
+        outcome
     }
 }

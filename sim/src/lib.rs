@@ -20,18 +20,27 @@ mod contexts;
 mod cores;
 mod faults;
 mod graph;
+mod launch;
 mod layer;
 mod machine;
 mod memory;
+mod names;
+mod part;
+mod per_kind;
 mod schedule;
+mod tensor;
 mod workload;
 
 pub use contexts::{Context, DeviceState, ResetHook};
 pub use cores::{Cores, Kernel, Visibility};
 pub use faults::{Call, Faults};
 pub use graph::{Graph, Node, Superkernel};
+pub use launch::{Event, Launch};
+pub use layer::KernelType;
 pub use machine::{AclResult, Machine, Traffic, code, host_clock_ns};
-pub use schedule::{Event, Launch, Schedule};
+pub use per_kind::{KINDS, PerKind};
+pub use schedule::Schedule;
+pub use tensor::{Role, Tensor};
 pub use workload::{Plants, Workload};
 
 /// Locks a mutex. A test that failed while it held one should not fail others with it.

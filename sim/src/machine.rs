@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use skprof_kernel_abi::Chip;
 
 use crate::contexts::{Contexts, DeviceState};
+use crate::faults::Outcome;
 use crate::memory::{Allocation, Memory};
 use crate::{Call, Faults, lock};
 
@@ -32,7 +33,10 @@ pub mod code {
 pub type AclResult<T = ()> = Result<T, i32>;
 type StateHook = Arc<dyn Fn(i32, DeviceState) + Send + Sync>;
 
-const RELAXED: u32 = 2;
+/// The capture mode in which a thread may copy while a graph is being captured.
+const RELAXED_CAPTURE: u32 = 2;
+/// The widest row of a 2D copy.
+const MAX_ROW_BYTES: usize = 5_000_000;
 
 /// What has crossed between host and devices.
 #[derive(Clone, Copy, Debug, Default)]
@@ -96,18 +100,18 @@ impl Machine {
 impl Machine {
     /// Applies the rules and the faults that every memory call is subject to.
     fn admit(&self, call: Call) -> AclResult<i32> {
-        let (delay, fails) = lock(&self.state).faults.draw(call);
+        let Outcome { delay, fails } = lock(&self.state).faults.draw(call);
         if !delay.is_zero() {
             std::thread::sleep(delay);
         }
         let mut state = lock(&self.state);
         let device = state.current_device()?;
-        let capturing =
-            state.capturing || state.device_captures.get(&device).is_some_and(|&count| count > 0);
+        let captures = state.device_captures.get(&device).copied().unwrap_or(0);
+        let is_capturing = state.capturing || captures > 0;
         match call {
             Call::Malloc if fails => Err(code::OUT_OF_MEMORY),
             Call::Malloc => Ok(device),
-            _ if capturing && state.contexts.thread().capture_mode != RELAXED => {
+            _ if is_capturing && state.contexts.thread().capture_mode != RELAXED_CAPTURE => {
                 Err(code::CAPTURING)
             }
             Call::Read2d if state.faults.no_2d => Err(code::UNSUPPORTED),
@@ -127,10 +131,10 @@ impl Machine {
         len: usize,
         access: impl FnOnce(&mut [u8]) -> T,
     ) -> AclResult<T> {
-        let (allocation, offset) = self.locate(address, len).ok_or_else(|| {
+        let Some((allocation, offset)) = self.locate(address, len) else {
             self.violate("an access outside any allocation");
-            code::BAD_PARAMETER
-        })?;
+            return Err(code::BAD_PARAMETER);
+        };
         Ok(allocation.with(|memory| access(&mut memory[offset..][..len])))
     }
 
@@ -186,13 +190,13 @@ impl Machine {
 
     /// `aclrtMemcpy` to the host. Kernels run on between its pieces, so it is no snapshot.
     pub fn read(&self, address: u64, into: &mut [u8]) -> AclResult {
-        const PIECE: usize = 32 * 1024;
+        const PIECE_BYTES: usize = 32 * 1024;
         self.admit(Call::Read)?;
         lock(&self.state).traffic.read_bytes += into.len() as u64;
-        let mut pieces = into.chunks_mut(PIECE).zip((address..).step_by(PIECE));
-        pieces.try_for_each(|(piece, address)| {
-            self.with_memory(address, piece.len(), |memory| piece.copy_from_slice(memory))
-        })
+        for (piece, address) in into.chunks_mut(PIECE_BYTES).zip((address..).step_by(PIECE_BYTES)) {
+            self.with_memory(address, piece.len(), |memory| piece.copy_from_slice(memory))?;
+        }
+        Ok(())
     }
 
     /// `aclrtMemcpy2d` to the host, of rows of `width` bytes that lie `pitch` apart on the device.
@@ -204,14 +208,15 @@ impl Machine {
         into: &mut [u8],
     ) -> AclResult {
         self.admit(Call::Read2d)?;
-        if width == 0 || width > pitch.min(5_000_000) || into.len() < width {
+        if width == 0 || width > pitch.min(MAX_ROW_BYTES) || into.len() < width {
             return Err(code::BAD_PARAMETER);
         }
         lock(&self.state).traffic.read_bytes += into.len() as u64;
-        self.with_memory(address, (into.len() / width - 1) * pitch + width, |memory| {
-            into.chunks_exact_mut(width)
-                .zip(memory.chunks(pitch))
-                .for_each(|(row, source)| row.copy_from_slice(&source[..width]));
+        let rows = into.len() / width;
+        self.with_memory(address, (rows - 1) * pitch + width, |memory| {
+            for (row, source) in into.chunks_exact_mut(width).zip(memory.chunks(pitch)) {
+                row.copy_from_slice(&source[..width]);
+            }
         })
     }
 }

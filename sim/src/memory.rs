@@ -65,52 +65,56 @@ impl Allocation {
     }
 }
 
+struct LiveAllocation {
+    device: i32,
+    allocation: Arc<Allocation>,
+}
+
 /// The allocations of all devices.
 #[derive(Default)]
 pub struct Memory {
-    /// Each with its device, by address.
-    live: BTreeMap<u64, (i32, Arc<Allocation>)>,
+    /// By address.
+    live: BTreeMap<u64, LiveAllocation>,
     /// If a new allocation got a freed one's address, a store through a stale pointer would pass.
     quarantine: VecDeque<Vec<Arc<Allocation>>>,
 }
 
 impl Memory {
     pub fn insert(&mut self, device: i32, allocation: Allocation) {
-        self.live.insert(allocation.address, (device, allocation.into()));
+        self.live
+            .insert(allocation.address, LiveAllocation { device, allocation: allocation.into() });
     }
 
     /// The allocation that holds these bytes, and where they start in it.
     pub fn locate(&self, address: u64, len: usize) -> Option<(Arc<Allocation>, usize)> {
-        let (_, (_, allocation)) = self.live.range(..=address).next_back()?;
+        let (_, LiveAllocation { allocation, .. }) = self.live.range(..=address).next_back()?;
         Some((allocation.clone(), allocation.offset_of(address, len)?))
     }
 
     /// False if no allocation starts there.
     pub fn free(&mut self, address: u64) -> bool {
-        let Some((_, allocation)) = self.live.remove(&address) else { return false };
-        self.retire(vec![allocation]);
+        let Some(freed) = self.live.remove(&address) else { return false };
+        self.retire(vec![freed.allocation]);
         true
     }
 
     /// Frees with no quarantine, which a model's many args would flush.
     pub fn free_internal(&mut self, address: u64) {
-        if self.live.get(&address).is_some_and(|(_, allocation)| allocation.internal) {
+        if self.live.get(&address).is_some_and(|live| live.allocation.internal) {
             self.live.remove(&address);
         }
     }
 
     pub fn free_device(&mut self, device: i32) {
-        let freed = self.live.extract_if(.., |_, (owner, _)| *owner == device);
-        let freed = freed.map(|(_, (_, allocation))| allocation).collect();
+        let freed = self.live.extract_if(.., |_, live| live.device == device);
+        let freed = freed.map(|(_, live)| live.allocation).collect();
         self.retire(freed);
     }
 
     pub fn allocated_bytes(&self, device: i32) -> u64 {
-        let owned = self
-            .live
-            .values()
-            .filter(|(owner, allocation)| *owner == device && !allocation.internal);
-        owned.map(|(_, allocation)| allocation.len as u64).sum()
+        let on_device = self.live.values().filter(|live| live.device == device);
+        let allocated = on_device.filter(|live| !live.allocation.internal);
+        allocated.map(|live| live.allocation.len as u64).sum()
     }
 
     fn retire(&mut self, freed: Vec<Arc<Allocation>>) {

@@ -2,7 +2,8 @@
 
 use skprof_kernel_abi::{Chip, CoreKind};
 
-use crate::{Graph, Launch, Schedule};
+use crate::layer::{LAYER, TaskTemplate};
+use crate::{Graph, Launch, Node, PerKind, Schedule, Superkernel, names, part};
 
 /// A seeded decode on one device.
 #[derive(Clone, Debug)]
@@ -66,11 +67,7 @@ impl Plants {
         Self {
             outlier: Some(outlier),
             wait_before: Some("MlaPrologV3".into()),
-            straggler: chip
-                .cores()
-                .filter(|&(_, kind)| kind == CoreKind::Cube)
-                .nth(7)
-                .map(|(core, _)| core),
+            straggler: Some(part::cores(chip, CoreKind::Cube)[7]),
             narrow: Some("MoeGatingTopK".into()),
             serial: Some("QuantBatchMatmulV3".into()),
             slower: None,
@@ -81,22 +78,12 @@ impl Plants {
 impl Workload {
     /// The name of the simulated part.
     pub fn soc(&self) -> &'static str {
-        match self.chip {
-            Chip::Arch2201 => "Ascend910B2",
-            Chip::Arch3510 => "Ascend950PR_9599",
-        }
+        part::soc(self.chip)
     }
 
     /// The cores of one kind that the part has.
     pub fn cores(&self, kind: CoreKind) -> Vec<u16> {
-        let cubes = if self.chip == Chip::Arch2201 { 24 } else { 36 };
-        let present = if kind == CoreKind::Cube { cubes } else { 2 * cubes };
-        self.chip
-            .cores()
-            .filter(|&(_, its)| its == kind)
-            .map(|(core, _)| core)
-            .take(present)
-            .collect()
+        part::cores(self.chip, kind)
     }
 
     /// The time from the start of one step to the next, unless a step overruns it.
@@ -106,11 +93,45 @@ impl Workload {
 
     /// The models, as the graph compiler would leave them.
     pub fn graphs(&self) -> Vec<Graph> {
-        (0..self.models).map(|model| Graph::compile(self, model)).collect()
+        (0..self.models).map(|model| self.graph(model)).collect()
     }
 
     /// The launches of the first `steps` steps.
     pub fn launches(&self, steps: u64) -> impl Iterator<Item = Launch> + use<> {
         Schedule::new(self).take_while(move |launch| launch.step < steps)
+    }
+
+    fn graph(&self, model: usize) -> Graph {
+        // Scope ids are sparse, as far as their 16 bits allow.
+        let id_stride = if self.superkernels < 32_000 { 2 } else { 1 };
+        let first_id = self.seed % 5;
+        // Each model starts elsewhere in the layer, so that one id names different kernels.
+        let templates = LAYER.iter().cycle().skip(3 * model).take(self.superkernels);
+        let superkernels = (0..).zip(templates).map(|(position, template)| {
+            let id = (first_id + position * id_stride) as u16;
+            let nodes = template.tasks.iter().map(|&task| self.node(task)).collect();
+            Superkernel::new(id, template.entry.blocks(self.chip, template.width), nodes)
+        });
+        Graph { id: names::model_id(model), superkernels: superkernels.collect() }
+    }
+
+    fn node(&self, task: TaskTemplate) -> Option<Node> {
+        let mut node = Node::new(task.kernel()?, self.chip, self.seed);
+        let operator = node.operator;
+        let is_planted = |plant: &Option<String>| plant.as_deref() == Some(operator);
+        node.beside = matches!(task, TaskTemplate::Beside(_)) && !is_planted(&self.plants.serial);
+        if is_planted(&self.plants.wait_before) {
+            node.wait_ns = 12_000;
+        }
+        if is_planted(&self.plants.narrow) {
+            node.blocks = PerKind::from_fn(|kind| node.blocks[kind].min(2));
+            node.block_ns *= 4;
+        }
+        if let Some((slow_operator, percent)) = &self.plants.slower
+            && slow_operator == operator
+        {
+            node.block_ns = node.block_ns * (100 + u64::from(*percent)) / 100;
+        }
+        Some(node)
     }
 }

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::machine::State;
-use crate::{AclResult, Machine, code, lock};
+use crate::{AclResult, Call, Machine, code, lock};
 
 /// A context handle; never 0.
 pub type Context = u64;
@@ -82,7 +82,7 @@ pub struct Contexts {
     /// Devices between `SetPre` and `SetPost`.
     opening: BTreeSet<i32>,
     threads: HashMap<ThreadId, Thread>,
-    made: u64,
+    handles_made: u64,
 }
 
 impl Contexts {
@@ -95,8 +95,9 @@ impl Contexts {
     }
 
     fn new_handle(&mut self) -> Context {
-        self.made += 1;
-        self.made << 12
+        self.handles_made += 1;
+        // Like a pointer, it is aligned and not null.
+        self.handles_made << 12
     }
 
     fn look_up(&self, handle: Context) -> Lookup {
@@ -156,7 +157,7 @@ impl Machine {
         lock(&self.state).state_hook = Some(hook.into());
     }
 
-    fn tell(&self, id: i32, change: DeviceState) {
+    fn announce(&self, id: i32, change: DeviceState) {
         let hook = lock(&self.state).state_hook.clone();
         if let Some(hook) = hook {
             hook(id, change);
@@ -174,13 +175,13 @@ impl Machine {
         }
         state.contexts.opening.insert(id);
         drop(state);
-        self.tell(id, DeviceState::SetPre);
+        self.announce(id, DeviceState::SetPre);
 
         let mut state = lock(&self.state);
         state.contexts.opening.remove(&id);
         let added = add(&mut state)?;
         drop(state);
-        self.tell(id, DeviceState::SetPost);
+        self.announce(id, DeviceState::SetPost);
         Ok(added)
     }
 
@@ -203,13 +204,13 @@ impl Machine {
         let handle = context.handle;
         drop(state);
         before();
-        self.tell(id, DeviceState::ResetPre);
+        self.announce(id, DeviceState::ResetPre);
 
         let mut state = lock(&self.state);
         state.contexts.defaults.remove(&id);
         state.release(handle, id);
         drop(state);
-        self.tell(id, DeviceState::ResetPost);
+        self.announce(id, DeviceState::ResetPost);
         Ok(())
     }
 
@@ -256,7 +257,7 @@ impl Machine {
     /// `aclrtSetCurrentContext`. A failure leaves the thread's context as it was.
     pub fn set_context(&self, context: Context) -> AclResult {
         let mut state = lock(&self.state);
-        if let (_, true) = state.faults.draw(crate::Call::Bind) {
+        if state.faults.draw(Call::Bind).fails {
             return Err(code::DRIVER);
         }
         let contexts = &mut state.contexts;
