@@ -1,11 +1,9 @@
 //! A compiled model: names, block counts, shapes and device args.
 
-use skprof_kernel_abi::queue::NodeInfo;
-use skprof_kernel_abi::{ArgsHeader, Chip, EventConfig};
-use zerocopy::IntoBytes;
+use skprof_kernel_abi::Chip;
 
 use crate::layer::KernelTemplate;
-use crate::{KernelType, PerKind, Tensor, names, tensor};
+use crate::{KernelType, PerKind, Tensor, args, names, tensor};
 
 /// The stream that most kernels are on.
 pub const MAIN_STREAM: u32 = 12;
@@ -60,20 +58,9 @@ impl Superkernel {
         Self { id, name: names::superkernel(id, &nodes), blocks, nodes }
     }
 
-    /// Fresh device args, as words so that they are aligned.
+    /// Fresh device args without task queues, as words so that they are aligned.
     pub fn device_args(&self) -> Vec<u64> {
-        const BYTES_BEFORE_NODES: usize = 256;
-        let config_at = BYTES_BEFORE_NODES + size_of::<NodeInfo>() * self.nodes.len();
-        let total_bytes = config_at + size_of::<EventConfig>();
-        let header = ArgsHeader {
-            event_config_offset: config_at as u32,
-            node_count: self.nodes.len() as u32,
-            total_size: total_bytes as u64,
-            ..ArgsHeader::default()
-        };
-        let mut words = vec![0u64; total_bytes / size_of::<u64>()];
-        words.as_mut_bytes()[..size_of::<ArgsHeader>()].copy_from_slice(header.as_bytes());
-        words
+        args::without_queues(self.nodes.len())
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! - [`Workload`] describes a decode, compiles it to [`Graph`]s and times it as a [`Schedule`] of
 //!   [`Launch`]es, which are also the truth that tests compare with.
+//! - [`job::Job`] is a rougher decode on several ranks, on which conclusions are tested.
 //! - [`Machine`] is the ACL runtime: devices, contexts, memory, graph capture, and injected faults.
 //! - [`Cores`] runs launches. It learns the buffer's address from patched device args alone.
 //!
@@ -15,6 +16,9 @@
 //!
 //! This crate is a part of skprof and has no stable interface.
 
+pub mod job;
+
+mod args;
 mod cache;
 mod contexts;
 mod cores;

@@ -28,6 +28,11 @@ pub fn kernel(operator: &str, seed: u64) -> String {
     format!("static_kernel_{operator}_{hash}_{process_id}_d0{suffix}")
 }
 
+/// The name that the profiler gives an operator outside a superkernel.
+pub fn unfused(operator: &str) -> String {
+    format!("aclnn{operator}_{operator}_{operator}")
+}
+
 /// A superkernel is named after its first and its last kernel.
 pub fn superkernel(id: u16, nodes: &[Option<Node>]) -> String {
     let names = || nodes.iter().flatten().map(|node| node.name.as_str());
