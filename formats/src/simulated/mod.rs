@@ -1,4 +1,10 @@
 //! Simulated recordings for tests and benchmarks, made without the recorder.
+//!
+//! The functions here record the gentle [`Workload`]. [`RankRecording`] records the rough
+//! [`Job`](skprof_sim::job::Job).
+
+mod graph;
+mod job;
 
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -8,9 +14,14 @@ use skprof_kernel_abi::{DeviceArgs, EventConfig};
 use skprof_sim::{Cores, Kernel, Launch, Machine, Visibility, Workload};
 use zerocopy::IntoBytes;
 
+pub use self::job::{Detail, RankRecording};
+
 use crate::capture;
 use crate::data::*;
 use crate::meta::{self, DeviceMeta, Meta, ModelMeta};
+
+/// The time between two polls of the recorder.
+const POLL_NS: u64 = 50_000_000;
 
 /// The workload's device, with slots of 1 MiB.
 pub fn device(workload: &Workload) -> DeviceInfo {
@@ -22,30 +33,35 @@ pub fn names(workload: &Workload) -> Names {
     let mut names = Names::default();
     for (index, graph) in (0..).map(ModelIndex).zip(workload.graphs()) {
         let model_id = Arc::new(Name::new(&graph.id));
-        for superkernel in graph.superkernels {
-            let nodes = (0..).map(NodeId).zip(&superkernel.nodes).filter_map(|(id, node)| {
-                node.as_ref().map(|node| Node {
-                    id,
-                    name: Name::new(&node.name),
-                    num_blocks: node.num_blocks(),
-                    kernel_type: kernel_type(node.kernel_type.into()),
-                    stream_id: Some(node.stream_id()),
-                    tensors: crate::shape::Blob::parse(&node.shape_blob()).unwrap().tensors(),
-                })
-            });
-            names.insert(
-                index,
-                &model_id,
-                Arc::new(Superkernel {
-                    queues: None,
-                    id: ScopeId(superkernel.id.into()),
-                    name: Name::new(&superkernel.name),
-                    nodes: nodes.collect(),
-                }),
-            );
+        for superkernel in &graph.superkernels {
+            names.insert(index, &model_id, Arc::new(registered(superkernel)));
         }
     }
     names
+}
+
+/// A superkernel as a compiler registers it, without its queues.
+fn registered(superkernel: &skprof_sim::Superkernel) -> Superkernel {
+    let nodes = (0..).map(NodeId).zip(&superkernel.nodes).filter_map(|(id, node)| {
+        node.as_ref().map(|node| Node {
+            id,
+            name: Name::new(&node.name),
+            num_blocks: node.num_blocks(),
+            kernel_type: kernel_type(node.kernel_type.into()),
+            stream_id: Some(node.stream_id()),
+            tensors: tensors(node),
+        })
+    });
+    Superkernel {
+        queues: None,
+        id: ScopeId(superkernel.id.into()),
+        name: Name::new(&superkernel.name),
+        nodes: nodes.collect(),
+    }
+}
+
+fn tensors(node: &skprof_sim::Node) -> Vec<Tensor> {
+    crate::shape::Blob::parse(&node.shape_blob()).unwrap().tensors()
 }
 
 /// The true records of a launch.
@@ -53,7 +69,11 @@ pub fn records<'a>(
     workload: &Workload,
     launch: &'a Launch,
 ) -> impl Iterator<Item = Record> + use<'a> {
-    let chip = workload.chip;
+    records_on(workload.chip, launch)
+}
+
+/// The true records of a launch on a chip.
+pub fn records_on(chip: Chip, launch: &Launch) -> impl Iterator<Item = Record> {
     launch.events.iter().map(move |event| Record {
         start: DeviceTime::from_ns(event.start_ticks * chip.ns_per_tick()),
         end: DeviceTime::from_ns(event.end_ticks * chip.ns_per_tick()),
@@ -94,21 +114,24 @@ pub fn scan_by_core(recording: &Recording) -> Vec<Record> {
     records
 }
 
-/// Streams a lossless capture of `steps` steps, as polls 50 ms apart would leave it.
-pub fn write_capture(workload: &Workload, steps: u64, rank: u32, out: &mut impl Write) {
-    let process = ProcessInfo {
+fn process(rank: u32) -> ProcessInfo {
+    ProcessInfo {
         host: Some("simulated".into()),
         pid: Some(rank + 1),
         rank: Some(Rank(rank)),
         run_id: Some(format!("simulated-{rank}")),
-    };
-    let mut encoder = capture::Encoder::new(workload.chip, &process, &device(workload));
+    }
+}
+
+/// Streams a lossless capture of `steps` steps, as polls 50 ms apart would leave it.
+pub fn write_capture(workload: &Workload, steps: u64, rank: u32, out: &mut impl Write) {
+    let mut encoder = capture::Encoder::new(workload.chip, &process(rank), &device(workload));
     encoder.names(&names(workload));
     let mut cores = vec![Vec::new(); workload.chip.slots().into()];
     let mut launches = workload.launches(steps).peekable();
     let mut poll_ns = workload.start_ns;
     while launches.peek().is_some() {
-        poll_ns += 50_000_000;
+        poll_ns += POLL_NS;
         while let Some(launch) = launches.next_if(|launch| launch.end_ns < poll_ns) {
             deal(records(workload, &launch), &mut cores);
         }
