@@ -1,5 +1,7 @@
 //! Shows that the audit can fail: plants each kind of fault in the captures of a sound run.
 
+use std::collections::HashSet;
+
 use skprof_formats::data::{Gap, GapCause, Record};
 
 use crate::audit::{Captured, Failure, Hazards, audit};
@@ -24,9 +26,14 @@ pub fn run() -> u64 {
     let played = Played::new(&plan);
     let mut caught = 0;
     for device in [0, 1] {
-        let (captured, written) = played.main_capture(device);
+        let (mut captured, mut written) = played.main_capture(device);
         let hazards = played.hazards(device);
         audit(&captured, &written, hazards).unwrap();
+        // On a busy machine the background device runs until its slots are full. A plant must be
+        // the only loss.
+        let delivered: HashSet<Record> = captured.records.iter().copied().collect();
+        written.retain(|it| delivered.contains(&it.record));
+        captured.gaps.clear();
         caught += plant_each(&captured, &written, hazards);
         // A failed set-up excuses only the superkernels that it disabled.
         caught +=
