@@ -57,9 +57,6 @@ fn one_screen_answers_in_order() {
     Findings, by the time at stake
       44.0 us  Launch r0.sk7@2000000 is an outlier
                It took 80.0 us in step 3, against a median of 36.0 us; MatMul grew by 44.0 us
-      40.0 us  Cube and Vector never overlap: MatMul and Norm
-               In superkernel 7 Cube-only nodes take 31.8 us and Vector-only nodes 10.0 us of
-               a launch, one after the other
       20.0 us  Long wait before Norm
                In superkernel 7 nothing runs for 5.00 us before node 1, 13.9% of the launch
 

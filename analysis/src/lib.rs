@@ -70,6 +70,7 @@ mod export;
 mod input;
 mod measure;
 mod observer;
+mod order;
 mod output;
 mod reader;
 mod replay;
@@ -98,9 +99,10 @@ pub use skprof_formats::data::{
     CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Rank, Record, ScopeId, Span, SuperkernelKey,
 };
 pub use summary::rows::{
-    CauseRow, CollectiveRow, Collectives, CoreKindDetail, CoreKindRow, FamilyRow, Finding,
-    FindingKind, FindingPlace, GroupRow, LaunchDetail, Level, Loss, ModelRow, NodeDetail, NodeRow,
-    RankFamily, RankRow, SlowRow, Stats, Summary, SuperkernelRow, Times,
+    CauseKind, CauseRow, Caution, CautionKind, CollectiveRow, Collectives, CoreKindDetail,
+    CoreKindRow, FamilyRow, Finding, FindingKind, FindingPlace, GroupRow, LaunchDetail, Level,
+    Loss, ModelRow, NodeDetail, NodeRow, OutlierTotal, RangeTimes, RankFamily, RankRow, SlowRow,
+    Stats, Summary, SuperkernelRow, Times,
 };
 pub use summary::{FindingFacts, LossCause, SummaryOptions};
 pub use task::{Task, Tasks};

@@ -45,6 +45,8 @@ pub struct Node {
     pub blocks: PerKind<u8>,
     /// It runs on a second stream, beside the kernel before it.
     pub beside: bool,
+    /// Although it could, fusion runs it after that kernel.
+    pub is_serialised: bool,
     /// The time that it waits, beyond the usual, before it starts.
     pub wait_ns: u64,
     /// The mean time of a block.
@@ -76,6 +78,7 @@ impl Node {
             kernel_type: template.kernel_type,
             blocks,
             beside: false,
+            is_serialised: false,
             wait_ns: 0,
             block_ns: template.block_ns,
             tensors: Tensor::of_kernel(blocks.cube > 0, TOKENS, FEATURES),

@@ -38,7 +38,7 @@ mod workload;
 pub use contexts::{Context, DeviceState, ResetHook};
 pub use cores::{Cores, Kernel, Visibility};
 pub use faults::{Call, Faults};
-pub use graph::{Graph, Node, Superkernel};
+pub use graph::{Graph, MAIN_STREAM, Node, Superkernel};
 pub use launch::{Event, Launch};
 pub use layer::KernelType;
 pub use machine::{AclResult, Machine, Traffic, code, host_clock_ns};

@@ -119,7 +119,7 @@ impl LaunchLog<'_> {
         let mut done_ns = begin_ns + ENTRY_NS;
         for (node_id, node) in superkernel.nodes.iter().enumerate() {
             let Some(node) = node else { continue };
-            if !node.beside {
+            if !node.beside || node.is_serialised {
                 ready_ns = done_ns + self.rng.u64(100..200);
             }
             ready_ns += node.wait_ns;

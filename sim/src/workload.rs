@@ -119,7 +119,8 @@ impl Workload {
         let mut node = Node::new(task.kernel()?, self.chip, self.seed);
         let operator = node.operator;
         let is_planted = |plant: &Option<String>| plant.as_deref() == Some(operator);
-        node.beside = matches!(task, TaskTemplate::Beside(_)) && !is_planted(&self.plants.serial);
+        node.beside = matches!(task, TaskTemplate::Beside(_));
+        node.is_serialised = is_planted(&self.plants.serial);
         if is_planted(&self.plants.wait_before) {
             node.wait_ns = 12_000;
         }

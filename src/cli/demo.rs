@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skprof_formats::data::{Chip, HostTime};
+use skprof_formats::data::{Chip, HostTime, Name};
 use skprof_formats::layout;
+use skprof_formats::simulated::workload_graph;
 use skprof_sim::{Kernel, Machine, Plants, Visibility, Workload};
 
 use super::terminal::{self, Progress};
@@ -236,6 +237,11 @@ fn record(
         rig.machine.set_counter(device, workload.start_ns, begins.ns());
         let built = rig.build(device, workload, kernel, Visibility::Immediate)?;
         devices.push((built, workload, workload.launches(args.steps), begins));
+    }
+
+    let registry = &rig.recorder.shared.registry;
+    for model in workloads[0].graphs() {
+        registry.set_graph(registry.model_index(&Name::new(&model.id)), workload_graph(&model));
     }
 
     let host = &rig.recorder.shared.host;

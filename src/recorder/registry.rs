@@ -57,7 +57,10 @@ impl Registry {
     }
 
     /// Gives a registered model its graph.
-    #[cfg_attr(not(skprof_preload), allow(dead_code, reason = "only the preload sees graphs"))]
+    #[cfg_attr(
+        not(skprof_preload),
+        allow(dead_code, reason = "only the preload and the demo see graphs")
+    )]
     pub fn set_graph(&self, model: ModelIndex, graph: Graph) {
         let mut tables = lock(&self.0);
         if usize::from(model.0) < tables.ids.len() {

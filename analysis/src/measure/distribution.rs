@@ -31,6 +31,16 @@ impl Default for Distribution {
     }
 }
 
+impl FromIterator<u64> for Distribution {
+    fn from_iter<I: IntoIterator<Item = u64>>(times_ns: I) -> Self {
+        let mut all = Self::default();
+        for ns in times_ns {
+            all.add(ns);
+        }
+        all
+    }
+}
+
 /// The middle of a time's bin: its leading bits, then a one, then zeros.
 fn round(ns: u64) -> u64 {
     match (u64::BITS - ns.leading_zeros()).checked_sub(PRECISION_BITS + 2) {

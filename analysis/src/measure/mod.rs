@@ -1,7 +1,10 @@
 //! From the records of one recording to its launches, and their statistics.
 
+mod anatomy;
 mod distribution;
+mod envelope;
 mod filter;
+mod folder;
 mod launch;
 pub mod launch_id;
 mod launches;
@@ -15,7 +18,7 @@ mod tasks;
 
 pub use distribution::Distribution;
 pub use filter::Filter;
-pub use launch::{KINDS, Launch, NodeSpan};
+pub use launch::{KINDS, Launch, NodeSpan, other_kind};
 pub use launch_id::LaunchId;
 pub use launches::Launches;
 pub use naming::{Family, ends, is_collective, operator, short_superkernel};

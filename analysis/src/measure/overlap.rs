@@ -6,7 +6,8 @@
 //! overlap       |======|
 //! ```
 //!
-//! C runs on both kinds, but it is one node, and so no overlap. A sweep over the starts and ends
+//! C runs on both kinds, but it is one node, and so no overlap. Nor is an inner wait.
+//! A sweep over the starts and ends
 //! keeps a running total; a node's part of it is the total at its end less that at its start.
 
 use skprof_formats::data::{CoreKind, DeviceTime};
@@ -90,10 +91,10 @@ impl OverlapMeter {
                 self.edges.push(Edge { time: start, is_end: false, place, kind });
                 self.edges.push(Edge { time: end, is_end: true, place, kind });
             };
-            add(node.start, node.end, None);
+            add(node.work_start(), node.end, None);
             for kind in KINDS {
                 if let Some(side) = node.on(kind) {
-                    add(side.start, side.end, Some(kind));
+                    add(side.work_start, side.end, Some(kind));
                 }
             }
         }

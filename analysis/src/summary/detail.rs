@@ -18,6 +18,7 @@ impl LaunchDetail {
                 node.on(kind).map(|side| CoreKindDetail {
                     start_ns: side.start.since(launch.start),
                     duration_ns: side.end - side.start,
+                    inner_wait_ns: side.work_start - side.start,
                     blocks: side.records,
                     imbalance: side.imbalance(),
                     straggler: side.straggler(),
@@ -29,6 +30,7 @@ impl LaunchDetail {
                 start_ns: node.start.since(launch.start),
                 duration_ns: node.duration_ns(),
                 wait_ns: node.wait_ns,
+                inner_wait_ns: node.inner_wait_ns,
                 overlap_ns,
                 cube,
                 vector,

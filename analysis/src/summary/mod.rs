@@ -1,5 +1,6 @@
 //! The answers of `summary` and `report`, pooled over ranks.
 
+mod cautions;
 mod collectives;
 mod cores;
 mod detail;
@@ -16,26 +17,24 @@ mod steps;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use skprof_formats::data::{CoreId, FileError, Names, Rank, RecordingHeader, RecordingKind};
+use skprof_formats::data::{CoreId, FileError, Names, RecordingHeader, RecordingKind};
 
-use self::collectives::Arrivals;
-use self::findings::Detection;
+use self::collectives::RankArrivals;
 pub use self::findings::FindingFacts;
+use self::findings::{Detection, OutlierPool};
 pub use self::losses::LossCause;
 use self::pool::{Pool, Tabulator};
+use self::ranges::RangePool;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
-use self::rows::{
-    CauseRow, FindingKind, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy,
-};
+use self::rows::{CauseKind, CauseRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy};
 use self::steps::StepTally;
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::input::RankLabel;
 use crate::measure::launch_id::rank;
-use crate::measure::{Distribution, Family, KINDS, Slow, Tally, operator};
+use crate::measure::{Family, KINDS, Slow, Tally, operator};
 
 /// Pools readings one at a time, so that hundreds of ranks need not be in memory together.
 #[derive(Default)]
@@ -46,12 +45,13 @@ pub struct Summarizer {
     clock_bases: Vec<ClockBasis>,
     /// Whether any input says anything about cores.
     has_cores: bool,
-    arrivals: Vec<(Rank, Arrivals)>,
+    arrivals: Vec<RankArrivals>,
     models: BTreeMap<String, StepTally>,
-    ranges: BTreeMap<Arc<str>, Distribution>,
+    ranges: RangePool,
     losses: Vec<Loss>,
     slowest: Vec<SlowRow>,
-    detections: Vec<Detection>,
+    outliers: OutlierPool,
+    straggling_cores: Vec<Detection>,
     /// The most cores of each kind that a rank used.
     cores: [usize; 2],
     launch: Option<LaunchDetail>,
@@ -76,7 +76,8 @@ impl Summarizer {
         let rank = rank(&header);
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
         let losses = losses::of(&header, &profile, &cores, circumstances, host_events);
-        let mut row = rank_row(&header, label, losses.is_empty());
+        let is_lossless = losses.is_empty();
+        let mut row = rank_row(&header, label, is_lossless);
         let mut costs = ranks::Costs::new();
         for (&key, tally) in &profile.superkernels {
             let family = self.pool.add(names, key, tally);
@@ -92,30 +93,30 @@ impl Summarizer {
             }
         }
         for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
-            let tally = profile.usual(slow.key);
-            let row = slow_row(names, slow, tally);
-            // Outside a graph, a CSV's kernels of one name run on tensors of any shape.
-            if outside_graphs != Some(slow.key.model) {
-                self.detections.extend(findings::outlier(&row, &tally.time));
-            }
-            self.slowest.push(row);
+            self.slowest.push(slow_row(names, slow, profile.usual(slow.key)));
+        }
+        // Outside a graph, a CSV's kernels of one name run on tensors of any shape.
+        for found in profile.outliers.iter().filter(|it| outside_graphs != Some(it.worst.key.model))
+        {
+            let worst = slow_row(names, &found.worst, profile.usual(found.worst.key));
+            self.outliers.add(found.count, found.excess_ns, worst);
         }
         if header.kind != RecordingKind::Kernels {
             self.has_cores = true;
-            self.detections.extend(findings::straggling_cores(rank, &profile, &cores));
+            self.straggling_cores.extend(findings::straggling_cores(rank, &profile, &cores));
             self.cores = KINDS.map(|kind| self.cores[kind as usize].max(cores.count(kind)));
         }
         for (model, steps) in &steps {
             self.models.entry(names.model_label(*model).into()).or_default().merge(steps);
         }
         if let Some(ranges) = ranges {
-            ranges.pour_into(&mut self.ranges);
+            self.ranges.add(ranges, &header.process);
         }
         self.launch = self.launch.take().or(launch);
         self.losses.extend(losses);
         self.ranks.push(row);
         self.costs.push(costs);
-        self.arrivals.push((rank, arrivals));
+        self.arrivals.push(RankArrivals { rank, is_lossless, arrivals });
         self.clock_bases.push(ClockBasis::of(&header));
     }
 
@@ -139,10 +140,9 @@ impl Summarizer {
             warnings = timeline.warnings;
         }
 
-        let mut found = self.detections;
+        let mut found = findings::over_ranks(self.straggling_cores);
         if has_cores {
-            let stragglers = found.iter().filter(|it| it.facts.kind() == FindingKind::Straggler);
-            let slow_cores: Vec<CoreId> = stragglers.filter_map(|it| it.place.core).collect();
+            let slow_cores: Vec<CoreId> = found.iter().filter_map(|it| it.place.core).collect();
             found.extend(findings::patterns(
                 pool,
                 self.ranks.len() as u64,
@@ -151,7 +151,9 @@ impl Summarizer {
             ));
         }
         found.extend(self.ranks.iter().filter_map(findings::slow_rank));
-        found.extend(collectives.as_ref().and_then(findings::late_rank));
+        found.extend(collectives.iter().flat_map(findings::late_ranks));
+        let outliers = self.outliers.total();
+        found.extend(self.outliers.into_detections());
 
         let mut summary = Summary {
             version: 1,
@@ -163,10 +165,13 @@ impl Summarizer {
             total_ns: table.total_ns,
             superkernels: table.superkernels(pool),
             operators: table.operators(pool),
-            ranges: request.ranges.then(|| table.groups(self.ranges)),
+            ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
+            cautions: cautions::of(pool),
             findings: Vec::new(),
+            findings_left_out: 0,
+            outliers,
             models,
             families,
             slowest: self.slowest,
@@ -174,7 +179,9 @@ impl Summarizer {
             collectives,
             launch: self.launch,
         };
+        let all = found.len();
         summary.findings = findings::ranked(found, &summary);
+        summary.findings_left_out = (all - summary.findings.len()) as u64;
         Ok((summary, warnings))
     }
 }
@@ -205,9 +212,11 @@ fn rank_row(recording: &RecordingHeader, label: RankLabel, complete: bool) -> Ra
 
 fn slow_row(names: &Names, slow: &Slow, tally: &Tally) -> SlowRow {
     let cause = slow.cause.map(|cause| CauseRow {
+        kind: cause.kind,
         node: cause.node,
         operator: operator(&names.node_label(slow.key, cause.node)).into(),
-        wait: cause.is_wait,
+        wait: cause.kind != CauseKind::Node,
+        core: cause.core,
         excess_ns: tidy(cause.excess_ns),
     });
     SlowRow {

@@ -1,11 +1,10 @@
 //! Superkernels pooled over ranks, and their rows by superkernel, family and operator.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{Names, Node, NodeId, ScopeId, Superkernel, SuperkernelKey};
+use skprof_formats::data::{Graph, Names, Node, NodeId, ScopeId, Superkernel, SuperkernelKey};
 
 use super::rows::{CoreKindRow, FamilyRow, GroupRow, NodeRow, Stats, SuperkernelRow, Times};
 use crate::measure::profile::SideTally;
@@ -15,7 +14,9 @@ use skprof_formats::units::ratio;
 /// A superkernel of one model, on all ranks on which it has the same operators.
 pub struct Member {
     /// Its names on the first such rank.
-    known: Arc<Superkernel>,
+    pub known: Arc<Superkernel>,
+    /// Its model's graph there.
+    pub graph: Option<Arc<Graph>>,
     name: String,
     pub tally: Tally,
 }
@@ -68,10 +69,16 @@ impl Pool {
             .members
             .entry(MemberKey { sk_id: key.sk_id, model, family })
             .or_insert_with(|| {
-                let known =
-                    names.models.get(&key.model).and_then(|it| it.superkernels.get(&key.sk_id));
+                let model = names.models.get(&key.model);
+                let known = model.and_then(|it| it.superkernels.get(&key.sk_id));
+                let graph = model.and_then(|it| it.graph.clone());
                 let name = names.superkernel_label(key).into();
-                Member { known: known.cloned().unwrap_or_default(), name, tally: Tally::default() }
+                Member {
+                    known: known.cloned().unwrap_or_default(),
+                    graph,
+                    name,
+                    tally: Tally::default(),
+                }
             });
         member.tally.merge(tally, |id| id);
         family
@@ -142,29 +149,28 @@ impl Tabulator {
     }
 
     pub fn operators(&mut self, pool: &Pool) -> Vec<GroupRow> {
-        let mut all: BTreeMap<String, Distribution> = BTreeMap::new();
+        let mut all: BTreeMap<String, NodeTally> = BTreeMap::new();
         for member in pool.members.values() {
             for (&id, node) in &member.tally.nodes {
-                all.entry(member.operator(id)).or_default().merge(&node.time);
+                let sum = all.entry(member.operator(id)).or_default();
+                sum.time.merge(&node.time);
+                sum.own_ns = sum.own_ns.saturating_add(node.own_ns);
             }
         }
-        self.groups(all)
+        // Nodes may overlap, so their times would add up to more than the launches'.
+        let row = |(name, sum): (String, NodeTally)| GroupRow {
+            share: ratio(sum.own_ns as f64, self.total_ns as f64),
+            ..self.group(name, &sum.time)
+        };
+        let mut rows: Vec<_> = all.into_iter().map(row).collect();
+        rows.sort_by(|a, b| b.share.total_cmp(&a.share));
+        rows
     }
 
-    /// The costliest first.
-    pub fn groups(&mut self, all: BTreeMap<impl AsRef<str>, Distribution>) -> Vec<GroupRow> {
-        let mut rows = Vec::new();
-        for (name, times) in all {
-            self.estimated |= times.is_estimate();
-            rows.push(GroupRow {
-                name: name.as_ref().into(),
-                count: times.count(),
-                share: self.share(&times),
-                times: Times::of(&times),
-            });
-        }
-        rows.sort_by_key(|row| Reverse(row.times.total_ns));
-        rows
+    pub fn group(&mut self, name: String, times: &Distribution) -> GroupRow {
+        self.estimated |= times.is_estimate();
+        let share = self.share(times);
+        GroupRow { name, count: times.count(), share, times: Times::of(times), host: None }
     }
 
     fn share(&self, times: &Distribution) -> f64 {
@@ -184,7 +190,7 @@ impl Tabulator {
             share: self.share(&tally.time),
             times: Times::of(&tally.time),
             overlap_ns: tally.overlap_ns,
-            tail_ns: tally.tail_ns,
+            tail_ns: tally.tail.total_ns(),
             cube_blocks,
             vector_blocks,
             nodes: tally.nodes.iter().map(|(&id, node)| self.node(id, node, name(id))).collect(),
@@ -214,6 +220,8 @@ impl Tabulator {
             launches: tally.time.count(),
             times: Times::of(&tally.time),
             wait: Times::of(&tally.wait),
+            inner_wait_ns: tally.inner_wait_ns,
+            own_ns: tally.own_ns,
             overlap_ns: tally.overlap_ns,
             cube,
             vector,

@@ -4,13 +4,18 @@
 //! ranges that were open on that thread at its announcement. Otherwise a launch belongs to the
 //! ranges that are open, on any thread, when it starts.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{DeviceTime, FileError, HostEventKind, ModelIndex, Recording};
+use skprof_formats::data::{
+    DeviceTime, FileError, HostEventKind, ModelIndex, ProcessInfo, Recording,
+};
 
+use super::pool::Tabulator;
+use super::rows::{GroupRow, RangeTimes, Times};
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::measure::{Distribution, Launch};
 
@@ -58,12 +63,20 @@ struct Announced {
     lost_count: bool,
 }
 
+/// The ranges of one name.
+#[derive(Default)]
+struct NamedRange {
+    launches: Distribution,
+    /// Their own times.
+    on_host: Distribution,
+}
+
 pub struct RangeTally {
     ranges: Vec<Range>,
     sweep: Sweep,
     announced: FxHashMap<ModelIndex, Announced>,
     error_ns: u64,
-    rows: Vec<(Arc<str>, Distribution)>,
+    rows: Vec<(Arc<str>, NamedRange)>,
     outside: Distribution,
     /// Host events that could not be read.
     pub lost: u64,
@@ -89,9 +102,10 @@ impl RangeTally {
                 match event.kind {
                     HostEventKind::Range { end } => {
                         let name = *numbers.entry(event.name.clone()).or_insert_with(|| {
-                            rows.push((event.name.clone(), Distribution::default()));
+                            rows.push((event.name.clone(), NamedRange::default()));
                             rows.len() as u32 - 1
                         });
+                        rows[name as usize].1.on_host.add(end.since(event.time));
                         ranges.push(Range { start, end: on_device(end), thread, name });
                     }
                     HostEventKind::GraphLaunch { device } if device == recording.device.id => {
@@ -133,15 +147,46 @@ impl RangeTally {
         if names.is_empty() {
             self.outside.add(launch.duration_ns());
         }
-        names.iter().for_each(|&name| self.rows[name as usize].1.add(launch.duration_ns()));
+        for &name in names {
+            self.rows[name as usize].1.launches.add(launch.duration_ns());
+        }
+    }
+}
+
+/// The ranges of all ranks.
+#[derive(Default)]
+pub struct RangePool {
+    by_name: BTreeMap<Arc<str>, NamedRange>,
+    /// The run ids of the processes whose ranges have been timed.
+    processes: BTreeSet<String>,
+}
+
+impl RangePool {
+    pub fn add(&mut self, tally: RangeTally, process: &ProcessInfo) {
+        // The captures of all devices of a process hold the same ranges.
+        let is_new_process = process.run_id.clone().is_none_or(|id| self.processes.insert(id));
+        let outside = NamedRange { launches: tally.outside, ..NamedRange::default() };
+        let outside = (outside.launches.count() > 0).then(|| (OUTSIDE.into(), outside));
+        for (name, range) in tally.rows.into_iter().chain(outside) {
+            let pooled = self.by_name.entry(name).or_default();
+            pooled.launches.merge(&range.launches);
+            if is_new_process {
+                pooled.on_host.merge(&range.on_host);
+            }
+        }
     }
 
-    /// Adds its launch times to those of other ranks.
-    pub fn pour_into(self, all: &mut BTreeMap<Arc<str>, Distribution>) {
-        let rows = self.rows.into_iter().chain([(OUTSIDE.into(), self.outside)]);
-        for (name, times) in rows.filter(|(_, times)| times.count() > 0) {
-            all.entry(name).or_default().merge(&times);
-        }
+    /// The costliest on the device first, and then on the host.
+    pub fn rows(self, table: &mut Tabulator) -> Vec<GroupRow> {
+        let mut ranges: Vec<_> = self.by_name.into_iter().collect();
+        ranges.sort_by_key(|(_, it)| Reverse((it.launches.total_ns(), it.on_host.total_ns())));
+        let row = |(name, NamedRange { launches, on_host }): (Arc<str>, NamedRange)| {
+            table.estimated |= on_host.is_estimate();
+            let host = RangeTimes { count: on_host.count(), times: Times::of(&on_host) };
+            let host = Some(host).filter(|it| it.count > 0);
+            GroupRow { host, ..table.group(name.to_string(), &launches) }
+        };
+        ranges.into_iter().map(row).collect()
     }
 }
 

@@ -41,9 +41,8 @@ pub fn compare(rows: &mut [RankRow], costs: &[Costs], pool: &Pool) {
             let (id, peers) = (&pool.family_ids[family], &typical[family]);
             let (own_ns, usual_ns) = (ns / launches as f64, peers[(peers.len() - 1) / 2]);
             let excess_ns = (own_ns - usual_ns) * launches as f64;
-            // A slow rank makes the *others* long in a collective. That is no credit to it, and of
-            // two ranks no fault of the other's.
-            if !waits_for_others[family] || (excess_ns > 0.0 && peers.len() > 2) {
+            // All ranks leave a collective together, so the one that is long there came early.
+            if !waits_for_others[family] {
                 row.excess_ns = tidy(row.excess_ns + excess_ns);
                 if excess_ns > most_ns {
                     most_ns = excess_ns;

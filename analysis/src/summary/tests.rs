@@ -8,6 +8,7 @@ use super::*;
 use crate::input::Contents;
 use crate::measure::Filter;
 use crate::measure::simulated::{self, node, parent};
+use crate::{FindingKind, Rank};
 
 fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
     let request = Request { slowest: 10, several_ranks: recordings.len() > 1, ..request };
@@ -35,7 +36,7 @@ fn anchor(device_ns: u64, host_ns: u64, error_ns: u64) -> Anchor {
     }
 }
 
-fn summarize(recordings: impl Into<Vec<Recording>>) -> Summary {
+pub(super) fn summarize(recordings: impl Into<Vec<Recording>>) -> Summary {
     summarize_with(recordings.into(), Request::default())
 }
 
@@ -86,7 +87,10 @@ fn a_clean_workload_has_no_findings() {
 fn findings_are_where_they_were_planted() {
     for chip in Chip::ALL {
         let workload = Workload { chip, plants: Plants::assorted(chip, 53), ..Workload::default() };
-        let summary = summarize([simulated::of(&workload, 10)]);
+        let mut recording = simulated::of(&workload, 10);
+        let graph = testing::workload_graph(&workload.graphs()[0]);
+        recording.header.names.models.values_mut().next().unwrap().graph = Some(graph.into());
+        let summary = summarize([recording]);
         let mut found: Vec<_> = summary
             .findings
             .iter()
@@ -188,6 +192,30 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
     let mut queued = vec![range("prefill", 0, 10), range("decode", step_ns + 10, step_ns + 40)];
     queued.extend([5, step_ns + 20, step_ns + 30, step_ns + 50].map(graph));
     assert_eq!(group(queued), expected);
+}
+
+#[test]
+fn a_range_has_its_own_times_once_for_each_process() {
+    let workload = Workload::default();
+    let device = |_| {
+        let mut recording = simulated::of(&workload, 1);
+        recording.header.anchors = vec![anchor(workload.start_ns, 1 << 30, 0)];
+        recording.header.process.run_id = Some("one process".into());
+        let range = |(from_ns, length_ns): (u64, u64)| HostEvent {
+            thread: 1,
+            time: HostTime::from_ns(from_ns),
+            name: "tokenize".into(),
+            kind: HostEventKind::Range { end: HostTime::from_ns(from_ns + length_ns) },
+        };
+        let events = [(1000, 100), (2000, 300)].map(range).into();
+        recording.source = Box::new(testing::WithHost(recording.source, events));
+        recording
+    };
+    let request = Request { ranges: true, ..Request::default() };
+    let rows = summarize_with((0..2).map(device).collect(), request).ranges.unwrap();
+    let row = rows.iter().find(|row| row.name == "tokenize").unwrap();
+    let host = row.host.as_ref().unwrap();
+    assert_eq!((row.count, host.count, host.times.total_ns), (0, 2, 400));
 }
 
 #[test]

@@ -41,6 +41,15 @@ pub fn of(model: &Model) -> Graph {
     notes.graph
 }
 
+/// The graph of a model that has only superkernels.
+pub fn of_workload(model: &skprof_sim::Graph) -> Graph {
+    let mut notes = Notes::default();
+    for superkernel in &model.superkernels {
+        notes.fused(superkernel, skprof_sim::MAIN_STREAM);
+    }
+    notes.graph
+}
+
 /// What fusion did to a task.
 #[derive(Clone, Copy, PartialEq)]
 enum Fusion {

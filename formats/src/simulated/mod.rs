@@ -14,6 +14,7 @@ use skprof_kernel_abi::{DeviceArgs, EventConfig};
 use skprof_sim::{Cores, Kernel, Launch, Machine, Visibility, Workload};
 use zerocopy::IntoBytes;
 
+pub use self::graph::of_workload as workload_graph;
 pub use self::job::{Detail, RankRecording};
 
 use crate::capture;

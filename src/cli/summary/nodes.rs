@@ -44,8 +44,7 @@ pub fn superkernels(screen: &mut Screen, summary: &Summary, top: Option<usize>) 
 fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
     let times = &stats.times;
     let launches = stats.launches as f64;
-    let max_ns = times.max_ns.map(|ns| ns as f64);
-    let [p50, p90, p99, max] = [times.p50_ns, times.p90_ns, times.p99_ns, max_ns].map(cell);
+    let [p50, p90, p99, max] = overview::percentiles(times);
     let mut text = format!(
         "{}: p50 {p50}, p90 {p90}, p99 {p99}, max {max}",
         counted(stats.launches, "launch")
@@ -71,10 +70,11 @@ fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
             |it: &CoreKindRow| format!("{} ({:.0}%)", it.straggler, it.straggler_share * 100.0);
         [
             node.id.to_string(),
-            percent(ratio(node.times.total_ns as f64, times.total_ns as f64)),
+            percent(ratio(node.own_ns as f64, times.total_ns as f64)),
             cell(node.times.p50_ns),
             cell(node.times.max_ns.map(|ns| ns as f64)),
             cell(node.wait.p50_ns),
+            inner_wait(ratio(node.inner_wait_ns as f64, node.launches as f64)),
             worse.map_or(String::new(), |_| {
                 time(ratio(node.overlap_ns as f64, node.launches as f64))
             }),
@@ -90,6 +90,7 @@ fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
         "p50",
         "max",
         "wait",
+        "inner wait",
         "overlap",
         "blocks",
         "imbalance",
@@ -99,6 +100,11 @@ fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
     screen.table(titles, rows);
     more_nodes(screen, shown.len(), stats.nodes.len());
     shapes(screen, number, shown);
+}
+
+/// Empty for none, so that the column is shown only with early start.
+fn inner_wait(ns: f64) -> String {
+    if ns > 0.0 { time(ns) } else { String::new() }
 }
 
 fn more_nodes(screen: &mut Screen, shown: usize, all: usize) {
@@ -159,6 +165,7 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
                 time(node.duration_ns as f64),
                 cell(usual_node(node.id).and_then(|it| it.times.p50_ns)),
                 time(node.wait_ns as f64),
+                inner_wait(node.inner_wait_ns as f64),
                 time(node.overlap_ns as f64),
                 blocks(sides.map(|side| side.map(|it| it.blocks))),
                 worse.map_or(String::new(), |it| format!("{:.2}", it.imbalance)),
@@ -172,6 +179,7 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
             "time",
             "median",
             "wait",
+            "inner wait",
             "overlap",
             "blocks",
             "imbalance",
@@ -191,7 +199,9 @@ fn timeline(screen: &mut Screen, launch: &LaunchDetail, nodes: usize) {
     let columns = screen.width.saturating_sub(LABEL + 14).clamp(16, 96);
     let column =
         |ns: u64| (ratio(ns as f64, launch.duration_ns as f64) * columns as f64).round() as usize;
-    screen.heading("Timeline", "# running, . waiting");
+    let waits_inside = launch.nodes.iter().any(|node| node.inner_wait_ns > 0);
+    let inner_key = if waits_inside { ", ~ waiting inside its record" } else { "" };
+    screen.heading("Timeline", &format!("# running, . waiting{inner_key}"));
     let end = time(launch.duration_ns as f64);
     let mut rows = Vec::new();
     for node in &launch.nodes[..nodes] {
@@ -200,7 +210,9 @@ fn timeline(screen: &mut Screen, launch: &LaunchDetail, nodes: usize) {
             let to =
                 column(side.start_ns.saturating_add(side.duration_ns)).clamp(from + 1, columns);
             let waits = column(node.start_ns.saturating_sub(node.wait_ns))..column(node.start_ns);
+            let works_from = column(side.start_ns.saturating_add(side.inner_wait_ns)).min(to - 1);
             let mark = |at| match at {
+                _ if (from..works_from).contains(&at) => '~',
                 _ if (from..to).contains(&at) => '#',
                 _ if waits.contains(&at) => '.',
                 _ => ' ',

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::{GroupRow, Level, Summary, SuperkernelRow, Times};
+use skprof_analysis::{GroupRow, Level, OutlierTotal, Summary, SuperkernelRow, Times};
 use skprof_formats::units::{count, counted, percent, ratio, runs, time};
 
 use super::Grouping;
@@ -51,7 +51,7 @@ pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usi
             let why = "They need a capture with clock anchors, from a process that pushes ranges.";
             screen.paragraph((PLAIN, "  "), PLAIN, why);
         }
-        (Grouping::Range, Some(ranges)) => groups(screen, "host range", ranges, rows),
+        (Grouping::Range, Some(ranges)) => host_ranges(screen, ranges, rows),
         _ => {
             let families = summary.families.iter().map(|it| {
                 let stats = &it.stats;
@@ -86,6 +86,9 @@ pub fn header(screen: &mut Screen, summary: &Summary) {
         return screen.paragraph((BAD, "No events. "), PLAIN, "Nothing was recorded.");
     }
     completeness(screen, summary);
+    for caution in &summary.cautions {
+        screen.paragraph((BAD, "Caution: "), PLAIN, &caution.message);
+    }
     let mut models: Vec<_> = summary.models.iter().collect();
     models.sort_by_key(|model| Reverse(model.times.total_ns));
     for model in models.iter().take(3) {
@@ -132,7 +135,9 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
         by_cause.entry(loss.cause.label()).or_default().push(loss);
     }
     for losses in by_cause.values() {
-        let first = losses[0];
+        // One setting serves all ranks, so the remedy is that of the rank which needs most.
+        let neediest = losses.iter().rev().max_by_key(|loss| loss.suggested_slot_kib);
+        let Some(first) = neediest else { continue };
         let ranks = runs(losses.iter().map(|loss| loss.rank.0));
         let text = match losses.len() {
             _ if summary.ranks.len() == 1 => first.message.clone(),
@@ -152,8 +157,7 @@ type Share<'a> = (f64, u64, &'a Times, String, &'a str);
 fn shares(screen: &mut Screen, what: &str, rows: Vec<Share<'_>>, most: usize) {
     screen.heading(&format!("Where the time goes, by {what}"), &of_all(most, rows.len()));
     let rows = rows.into_iter().take(most).map(|(share, launches, times, id, name)| {
-        let max_ns = times.max_ns.map(|ns| ns as f64);
-        let [p50, p90, p99, max] = [times.p50_ns, times.p90_ns, times.p99_ns, max_ns].map(cell);
+        let [p50, p90, p99, max] = percentiles(times);
         [percent(share), count(launches), p50, p90, p99, max, id, name.into()]
     });
     screen.table(["share", "count", "p50", "p90", "p99", "max", "<id", &format!("<{what}")], rows);
@@ -162,6 +166,30 @@ fn shares(screen: &mut Screen, what: &str, rows: Vec<Share<'_>>, most: usize) {
 fn groups(screen: &mut Screen, what: &str, rows: &[GroupRow], most: usize) {
     let rows = rows.iter().map(|it| (it.share, it.count, &it.times, String::new(), &*it.name));
     shares(screen, what, rows.collect(), most);
+}
+
+fn host_ranges(screen: &mut Screen, rows: &[GroupRow], most: usize) {
+    screen.heading("Launches, by host range", &of_all(most, rows.len()));
+    let shown = &rows[..rows.len().min(most)];
+    let with_launches = shown.iter().filter(|it| it.count > 0).map(|it| {
+        let [p50, p90, p99, max] = percentiles(&it.times);
+        [percent(it.share), count(it.count), p50, p90, p99, max, it.name.clone()]
+    });
+    screen.table(["share", "launches", "p50", "p90", "p99", "max", "<host range"], with_launches);
+    screen.heading("The ranges themselves, on the host", "");
+    let on_host = shown.iter().filter_map(|it| {
+        let host = it.host.as_ref()?;
+        let [p50, p90, p99, max] = percentiles(&host.times);
+        let total = time(host.times.total_ns as f64);
+        Some([total, count(host.count), p50, p90, p99, max, it.name.clone()])
+    });
+    screen.table(["total", "count", "p50", "p90", "p99", "max", "<host range"], on_host);
+}
+
+/// The p50, p90, p99 and maximum.
+pub fn percentiles(times: &Times) -> [String; 4] {
+    let max_ns = times.max_ns.map(|ns| ns as f64);
+    [times.p50_ns, times.p90_ns, times.p99_ns, max_ns].map(cell)
 }
 
 pub fn superkernels<'a>(
@@ -188,7 +216,12 @@ pub fn superkernels<'a>(
 pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
     let family = |id: &str| summary.family_name(id).to_owned();
     if !summary.slowest.is_empty() {
-        screen.heading("Slowest launches, against their own median", "");
+        let OutlierTotal { count, excess_ns, .. } = summary.outliers;
+        let total = match count {
+            0 | 1 => String::new(),
+            _ => format!("{} lost {} in all", counted(count, "outlier"), time(excess_ns as f64)),
+        };
+        screen.heading("Slowest launches, against their own median", &total);
         let rows = summary.slowest.iter().take(top.unwrap_or(3)).map(|it| {
             let cause = it.cause.as_ref().map_or_else(|| family(&it.family), |it| it.describe());
             let [took, median] = [it.duration_ns as f64, it.median_ns].map(time);
@@ -210,9 +243,10 @@ pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
     if summary.findings.is_empty() {
         return screen.heading("Findings", "none: nothing stands out");
     }
-    let most = top.unwrap_or(5);
-    screen.heading("Findings, by the time at stake", &of_all(most, summary.findings.len()));
-    for finding in summary.findings.iter().take(most) {
+    let shown = summary.leading_findings(top.unwrap_or(5));
+    let all = summary.findings.len() + summary.findings_left_out as usize;
+    screen.heading("Findings, by the time at stake", &of_all(shown.len(), all));
+    for finding in shown {
         let stake = format!("  {:>7}  ", time(finding.stake_ns as f64));
         screen.paragraph((BAD, &stake), BOLD, &finding.title);
         screen.paragraph((PLAIN, &" ".repeat(stake.len())), PLAIN, &finding.evidence);

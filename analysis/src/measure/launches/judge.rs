@@ -8,7 +8,7 @@ use skprof_formats::data::{KernelType, Names, Node, Record};
 use super::coverage::Coverage;
 use super::fragment::Fragment;
 use super::survey::{Catalog, Shape};
-use crate::measure::launch::NodeFolder;
+use crate::measure::folder::NodeFolder;
 use crate::measure::{KINDS, Launch, NodeSpan};
 use crate::steps::StepCounter;
 
@@ -84,7 +84,9 @@ impl<'a> Judge<'a> {
                 false => fragment.parts().map(|(_, parent)| parent.end).max(),
             };
             fragment.records.append(&mut fragment.loose);
-            let nodes = self.folder.fold(fragment.start, &fragment.records);
+            let known = || self.evidence.names.superkernel(shape.key);
+            let nodes =
+                self.folder.fold(fragment.start, &fragment.records, fragment.ordinal, known);
             let complete = has_all_blocks && self.evidence.is_uncut(&fragment, shape, nodes);
             let window = self.evidence.coverage.window(fragment.start);
             visit(&Launch {

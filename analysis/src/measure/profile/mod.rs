@@ -1,5 +1,7 @@
 //! The statistics of one recording, from one pass over its launches.
 
+mod cause;
+mod outliers;
 mod slowest;
 mod tally;
 
@@ -8,6 +10,7 @@ use std::ops::ControlFlow;
 
 use skprof_formats::data::{FileError, Gap, SuperkernelKey};
 
+pub use self::outliers::Outliers;
 pub use self::slowest::Slow;
 use self::slowest::{Contender, Longest};
 pub use self::tally::{NodeTally, SideTally, Straggler, Tally};
@@ -21,6 +24,8 @@ pub struct Profile {
     pub superkernels: BTreeMap<SuperkernelKey, Tally>,
     /// The launches that exceed their own median most, the slowest first.
     pub slowest: Vec<Slow>,
+    /// The outliers of each superkernel that has any, if any slow launches were asked for.
+    pub outliers: Vec<Outliers>,
     /// The partial launches of the whole recording, wanted or not.
     pub partial_launches: u64,
     /// The damage that was met, beyond the recording's known gaps.
@@ -85,11 +90,13 @@ impl Profile {
         let contenders = by_ordinal.iter().flatten().map(|it| Contender {
             key: it.key,
             usual: whole.get(&it.key).unwrap_or(&it.tally),
+            times: &it.tally.time,
             longest: &it.longest,
         });
+        let outliers = contenders.clone().filter_map(|it| outliers::of(recording, it)).collect();
         let slowest = slowest::rank(recording, contenders, slowest);
         let superkernels = by_ordinal.into_iter().flatten().map(|it| (it.key, it.tally)).collect();
-        Ok(Self { superkernels, slowest, partial_launches, damage, whole })
+        Ok(Self { superkernels, slowest, outliers, partial_launches, damage, whole })
     }
 }
 

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use skprof_formats::data::{DeviceTime, NodeId, RecordingHeader, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, RecordingHeader, SuperkernelKey};
 
 use super::Tally;
-use crate::measure::{Launch, LaunchId};
+use super::cause::{Cause, Parts};
+use crate::measure::{Distribution, Launch, LaunchId};
 
 /// A launch that took longer than is usual for its superkernel on its rank.
 #[derive(Clone, Debug)]
@@ -27,30 +28,12 @@ pub struct Slow {
     pub cause: Option<Cause>,
 }
 
-/// A node, or the wait before one, that took longer than usual.
-#[derive(Clone, Copy, Debug)]
-pub struct Cause {
-    /// The node's id.
-    pub node: NodeId,
-    /// It is the wait before the node.
-    pub is_wait: bool,
-    /// Its time less its median.
-    pub excess_ns: f64,
-}
-
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     duration_ns: u64,
     start: Reverse<DeviceTime>,
     step: u32,
-    nodes: Vec<NodeTimes>,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct NodeTimes {
-    id: NodeId,
-    time_ns: u64,
-    wait_ns: u64,
+    parts: Parts,
 }
 
 /// The longest launches of one superkernel. Its median is known only at the end.
@@ -60,21 +43,16 @@ pub(super) struct Longest(BinaryHeap<Reverse<Candidate>>);
 impl Longest {
     pub fn offer(&mut self, launch: &Launch<'_>, keep: usize) {
         let duration_ns = launch.duration_ns();
-        let mut nodes = Vec::new();
+        let mut parts = Parts::default();
         if self.0.len() >= keep {
             if self.0.peek().is_none_or(|Reverse(least)| least.duration_ns >= duration_ns) {
                 return;
             }
-            nodes = self.0.pop().map(|Reverse(least)| least.nodes).unwrap_or_default();
-            nodes.clear();
+            parts = self.0.pop().map(|Reverse(least)| least.parts).unwrap_or_default();
         }
-        nodes.extend(launch.nodes.iter().map(|node| NodeTimes {
-            id: node.id,
-            time_ns: node.duration_ns(),
-            wait_ns: node.wait_ns,
-        }));
+        parts.refill(launch);
         let start = Reverse(launch.start);
-        self.0.push(Reverse(Candidate { duration_ns, start, step: launch.step, nodes }));
+        self.0.push(Reverse(Candidate { duration_ns, start, step: launch.step, parts }));
     }
 }
 
@@ -83,6 +61,8 @@ impl Longest {
 pub(super) struct Contender<'a> {
     pub key: SuperkernelKey,
     pub usual: &'a Tally,
+    /// The times of the launches that are wanted.
+    pub times: &'a Distribution,
     pub longest: &'a Longest,
 }
 
@@ -113,17 +93,6 @@ pub(super) fn rank<'a>(
 
 fn explain(recording: &RecordingHeader, excess: &Excess<'_>) -> Slow {
     let Excess { launch, of: Contender { key, usual, .. }, .. } = *excess;
-    let mut causes = Vec::new();
-    for &NodeTimes { id: node, time_ns, wait_ns } in &launch.nodes {
-        let usual = &usual.nodes[&node];
-        causes.push(Cause {
-            node,
-            is_wait: false,
-            excess_ns: time_ns as f64 - usual.time.median(),
-        });
-        causes.push(Cause { node, is_wait: true, excess_ns: wait_ns as f64 - usual.wait.median() });
-    }
-    let cause = causes.into_iter().max_by(|a, b| a.excess_ns.total_cmp(&b.excess_ns));
     let Reverse(start) = launch.start;
     Slow {
         id: LaunchId::at(recording, key.sk_id, start),
@@ -132,6 +101,6 @@ fn explain(recording: &RecordingHeader, excess: &Excess<'_>) -> Slow {
         start,
         end: start + launch.duration_ns,
         excess_ns: excess.ns,
-        cause: cause.filter(|it| it.excess_ns > 0.0),
+        cause: launch.parts.cause(usual, excess.ns),
     }
 }

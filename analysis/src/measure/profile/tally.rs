@@ -18,8 +18,8 @@ const EXACT_NODE_TIMES: u32 = 64;
 pub struct Tally {
     /// Launch times.
     pub time: Distribution,
-    /// The sum of the waits that no node follows.
-    pub tail_ns: u64,
+    /// The waits that no node follows.
+    pub tail: Distribution,
     /// The sum of the overlaps.
     pub overlap_ns: u64,
     /// The most blocks that it was launched with on each kind of core.
@@ -37,6 +37,10 @@ pub struct NodeTally {
     pub time: Distribution,
     /// The waits before it.
     pub wait: Distribution,
+    /// The sum of the waits inside it.
+    pub inner_wait_ns: u64,
+    /// The sum of its parts of the launch times.
+    pub own_ns: u64,
     /// The sum of the overlaps within its time.
     pub overlap_ns: u64,
     /// Its blocks on each kind of core.
@@ -69,12 +73,16 @@ pub struct Straggler {
 
 impl Tally {
     pub(super) fn small() -> Self {
-        Self { time: Distribution::exact_up_to(EXACT_LAUNCH_TIMES), ..Self::default() }
+        Self {
+            time: Distribution::exact_up_to(EXACT_LAUNCH_TIMES),
+            tail: Distribution::exact_up_to(EXACT_NODE_TIMES),
+            ..Self::default()
+        }
     }
 
     pub(super) fn add(&mut self, launch: &Launch<'_>, overlap: Overlap<'_>) {
         self.time.add(launch.duration_ns());
-        self.tail_ns = self.tail_ns.saturating_add(launch.tail_ns());
+        self.tail.add(launch.tail_ns());
         self.overlap_ns = self.overlap_ns.saturating_add(overlap.total_ns);
         self.blocks = most_blocks(self.blocks, launch.blocks);
         for (span, &overlap_ns) in launch.nodes.iter().zip(overlap.by_node_ns) {
@@ -88,7 +96,7 @@ impl Tally {
     /// Adds another's launches. Its nodes go where `place` says, given their ids.
     pub fn merge(&mut self, other: &Self, place: impl Fn(NodeId) -> NodeId) {
         self.time.merge(&other.time);
-        self.tail_ns = self.tail_ns.saturating_add(other.tail_ns);
+        self.tail.merge(&other.tail);
         self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
         self.blocks = most_blocks(self.blocks, other.blocks);
         self.partial_launches += other.partial_launches;
@@ -107,6 +115,8 @@ impl NodeTally {
     fn add(&mut self, span: &NodeSpan, overlap_ns: u64) {
         self.time.add(span.duration_ns());
         self.wait.add(span.wait_ns);
+        self.inner_wait_ns = self.inner_wait_ns.saturating_add(span.inner_wait_ns);
+        self.own_ns = self.own_ns.saturating_add(span.own_ns);
         self.overlap_ns = self.overlap_ns.saturating_add(overlap_ns);
         for (tally, kind) in self.sides.iter_mut().zip(KINDS) {
             let Some(side) = span.on(kind) else { continue };
@@ -123,6 +133,8 @@ impl NodeTally {
     pub fn merge(&mut self, other: &Self) {
         self.time.merge(&other.time);
         self.wait.merge(&other.wait);
+        self.inner_wait_ns = self.inner_wait_ns.saturating_add(other.inner_wait_ns);
+        self.own_ns = self.own_ns.saturating_add(other.own_ns);
         self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
         for (ours, theirs) in self.sides.iter_mut().zip(&other.sides) {
             ours.launches += theirs.launches;

@@ -37,7 +37,8 @@ function describeNode(node) {
   const sides = [node.cube, node.vector].map((side, kind) => side &&
     `${KINDS[kind]}: ${counted(side.blocks, "block")}, imbalance ${side.imbalance.toFixed(2)}, core ${side.straggler} ends last`);
   const times = `${time(node.duration_ns)} from ${time(node.start_ns)}, after a wait of ${time(node.wait_ns)}`;
-  return [`Node ${node.id}: ${node.operator}`, times, ...sides].filter(Boolean).join("\n");
+  const inner = node.inner_wait_ns > 0 && `It waits for another node for its first ${time(node.inner_wait_ns)}`;
+  return [`Node ${node.id}: ${node.operator}`, times, inner, ...sides].filter(Boolean).join("\n");
 }
 
 const [LAUNCH_LEFT, LAUNCH_RIGHT] = [62, 22];
@@ -55,7 +56,12 @@ function drawLaunch(launch, rows, [from, to], width) {
     const name = ofNodes ? nodes.get(id).operator : "Whole superkernel";
     const tip = () => `${name}\n${KINDS[kind]} core ${core}\n${time(duration)} from ${time(start)}`;
     const look = ofNodes ? { class: "block", fill: colourOf(name)[0] } : { class: "parent" };
-    return bar(start, duration, rowOf(kind, core), thickness, { tip, ...look });
+    const side = ofNodes && [nodes.get(id).cube, nodes.get(id).vector][kind];
+    const waiting = side ? Math.min(duration, side.start_ns + side.inner_wait_ns - start) : 0;
+    return [
+      bar(start, duration, rowOf(kind, core), thickness, { tip, ...look }),
+      waiting > 0 && bar(start, waiting, rowOf(kind, core), thickness, { class: "veil inert" }),
+    ];
   });
   const waits = launch.nodes.filter((node) => node.wait_ns > 0).map((node) => {
     const start = node.start_ns - node.wait_ns;

@@ -27,6 +27,7 @@ function header() {
       hasCores && tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
     ),
     completeness(),
+    summary.cautions.map((caution) => note(el("strong", {}, "Caution: "), `${caution.message}.`)),
   );
 }
 
@@ -39,7 +40,8 @@ function completeness() {
   if (summary.complete) return banner(false, "Complete.", "There is no sign of loss, and no partial launch.");
   const byCause = new Map();
   for (const loss of summary.losses) byCause.set(loss.cause, [...(byCause.get(loss.cause) ?? []), loss]);
-  const items = [...byCause.values()].map(([first, ...others]) => {
+  const neediestFirst = (losses) => losses.sort((a, b) => (b.suggested_slot_kib ?? 0) - (a.suggested_slot_kib ?? 0));
+  const items = [...byCause.values()].map(neediestFirst).map(([first, ...others]) => {
     const likewise = others.length ? ` Likewise on rank ${clip(others.map((it) => it.rank).join(", "), 120)}.` : "";
     const text = data.totals.ranks > 1 ? `Rank ${first.rank}: ${first.message}` : capital(first.message);
     return el("li", {}, `${text}.${likewise}`, first.remedy && [el("br"), el("strong", {}, "Next time: "), `${first.remedy}.`]);
@@ -69,7 +71,8 @@ function findings() {
   const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns / data.totals.ranks)}${data.totals.ranks > 1 ? " a rank" : ""}`);
   const none = "Nothing stands out: no outlier, long wait, straggling core, narrow kernel or lost overlap.";
   return section("findings", "Findings", remark,
-    items.length ? el("ol", { class: "findings" }, items) : empty(hasCores ? none : "Nothing stands out."));
+    items.length ? el("ol", { class: "findings" }, items) : empty(hasCores ? none : "Nothing stands out."),
+    summary.findings_left_out > 0 && note(`${counted(summary.findings_left_out, "smaller finding is", "smaller findings are")} not shown.`));
 }
 
 function histogram(family) {

@@ -101,7 +101,8 @@ function slowestTable() {
     pickLaunch(row.launch);
     showSuperkernel({ ...row, id: row.superkernel }, { launch: row.launch, node: row.cause?.node });
   };
-  const cause = (row) => (row.cause ? [row.cause.wait && "wait before ", operator(row.cause.operator)] : clip(familyName(row.family), 80));
+  const part = ({ kind, core }) => ({ node: "", wait: "wait before ", tail: `tail on core ${core}, after ` })[kind];
+  const cause = (row) => (row.cause ? [part(row.cause), operator(row.cause.operator)] : clip(familyName(row.family), 80));
   return table("Slowest launches", [
     textColumn("Launch", (row) => row.launch, (row) => link(el("code", {}, row.launch), () => open(row))),
     numberColumn("Excess", (row) => row.excess_ns, (ns) => signed(time(ns))),

@@ -16,11 +16,14 @@ function nodeTable(row, marked) {
   return table("Nodes", [
     numberColumn("Node", (node) => node.id, String),
     textColumn("Operator", (node) => node.operator, (node) => [el("span", { title: node.name }, operator(node.operator)), shapes(node)], { wide: true }),
-    shareColumn(row.nodes, (node) => node.total_ns / (row.total_ns || 1)),
+    shareColumn(row.nodes, (node) => node.own_ns / (row.total_ns || 1)),
     timeColumn("p50", (node) => node.p50_ns),
     timeColumn("max", (node) => node.max_ns),
     ...(hasCores ? [
       timeColumn("Wait", (node) => node.wait.p50_ns, { help: "Median time before it in which no node runs" }),
+      ...(row.nodes.some((node) => node.inner_wait_ns > 0) ? [
+        timeColumn("Inner wait", (node) => node.inner_wait_ns / node.launches, { help: "Mean time at its start in which it only waits for another node" }),
+      ] : []),
       timeColumn("Overlap", (node) => node.overlap_ns / node.launches, { help: "Mean time in which Cube and Vector run different nodes" }),
       textColumn("Blocks", blocks),
       numberColumn("Imbalance", (node) => worse(node)?.imbalance, (ratio) => `${ratio?.toFixed(2)}×`, { help: "Longest block over mean block, on the worse kind of core" }),
@@ -65,6 +68,9 @@ function launchPair(chart, named) {
   const hatch = `hatch${drawings++}`;
   const key = legend(
     [[hatching(hatch), svg("rect", { width: 14, height: 10, fill: `url(#${hatch})` })], "wait: no node runs"],
+    ...([typical, slow].some((launch) => launch.nodes.some((node) => node.inner_wait_ns > 0)) ? [
+      [[svg("rect", { width: 14, height: 10, fill: colourOf("")[0] }), svg("rect", { class: "veil", width: 14, height: 10 })], "pale: a node waits for another"],
+    ] : []),
     [pointer(3, 5), "straggler: the core that ends last"],
     [svg("rect", { class: "parent", width: 14, height: 10 }), "in the superkernel, between nodes"],
   );

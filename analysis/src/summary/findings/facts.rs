@@ -6,10 +6,14 @@ use crate::{CauseRow, CoreId, CoreKind, FindingKind, FindingPlace, LaunchId, Nod
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum FindingFacts {
-    /// One launch lies far outside its superkernel's spread.
+    /// Launches of one family lie far outside their superkernels' spread.
     #[non_exhaustive]
     Outlier {
-        /// The launch.
+        /// How many there are, on all ranks.
+        count: u64,
+        /// Their times less their medians, added up.
+        excess_ns: f64,
+        /// The worst.
         launch: LaunchId,
         /// Its step.
         step: u32,
@@ -23,7 +27,7 @@ pub enum FindingFacts {
     /// A core ends last in most of the nodes that it runs.
     #[non_exhaustive]
     StragglingCore {
-        /// Its rank.
+        /// The rank on which it costs most.
         rank: Rank,
         /// Its kind.
         kind: CoreKind,
@@ -76,16 +80,16 @@ pub enum FindingFacts {
         /// The cores of that kind that ran anything.
         cores: usize,
     },
-    /// Cube-only and Vector-only nodes take turns.
+    /// A Cube-only and a Vector-only node take turns, though the graph needs no such order.
     #[non_exhaustive]
     NoOverlap {
-        /// The operator of the costliest Cube-only node.
+        /// The operator of the Cube-only node.
         cube_operator: String,
-        /// The operator of the costliest Vector-only node.
+        /// The operator of the Vector-only node.
         vector_operator: String,
-        /// The mean time of all Cube-only nodes in a launch.
+        /// The Cube-only node's mean time.
         cube_ns: f64,
-        /// The same for Vector-only nodes.
+        /// The Vector-only node's.
         vector_ns: f64,
     },
     /// A rank is slower than the median rank in a family.
@@ -98,7 +102,7 @@ pub enum FindingFacts {
         /// That over the median rank's.
         ratio: f64,
     },
-    /// The other ranks wait for one at most collectives.
+    /// The other ranks wait for one at some collectives, step after step.
     #[non_exhaustive]
     LateRank {
         /// The rank.

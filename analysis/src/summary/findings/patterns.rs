@@ -1,13 +1,21 @@
 //! What one superkernel does in launch after launch.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use skprof_formats::units::ratio;
 
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
-use crate::measure::{KINDS, NodeTally, is_collective};
+use crate::measure::{KINDS, NodeTally, is_collective, other_kind};
+use crate::order::ProgramOrder;
 use crate::summary::pool::{Member, MemberKey, Pool};
 use crate::{CoreId, CoreKind, FindingPlace, NodeId};
+
+/// By model id. Each is worked out when it is first needed.
+type Orders<'a> = BTreeMap<&'a str, ProgramOrder>;
+
+/// Of each kind, only so many of the longest nodes are tried against each other.
+const MOST_RIVALS: usize = 64;
 
 struct Pattern {
     facts: FindingFacts,
@@ -33,8 +41,11 @@ pub fn patterns(
     slow_cores: &[CoreId],
 ) -> Vec<Detection> {
     let mut groups: BTreeMap<_, Vec<Sighting<'_>>> = BTreeMap::new();
+    let mut orders = Orders::default();
     for (key, member) in &pool.members {
-        for pattern in patterns_of(member, cores, slow_cores) {
+        let mut patterns = patterns_of(member, cores, slow_cores);
+        patterns.extend(no_overlap(key, member, &mut orders));
+        for pattern in patterns {
             let group =
                 (pattern.facts.kind(), key.family, member.position(pattern.node), pattern.core);
             groups.entry(group).or_default().push(Sighting { key, member, pattern });
@@ -76,7 +87,6 @@ fn patterns_of(member: &Member, cores: [usize; 2], slow_cores: &[CoreId]) -> Vec
             patterns.extend(straggling_block(id, node, kind, slow_cores));
         }
     }
-    patterns.extend(no_overlap(member));
     patterns
 }
 
@@ -94,7 +104,7 @@ fn idle_cores(member: &Member, id: NodeId, node: &NodeTally, cores: [usize; 2]) 
     let blocks = |kind: CoreKind| node.sides[kind as usize].blocks;
     let used = |kind: CoreKind| ratio(blocks(kind).into(), cores[kind as usize] as f64);
     let kind = KINDS.into_iter().max_by(|&a, &b| used(a).total_cmp(&used(b)))?;
-    let alone_ns = node.time.total_ns().saturating_sub(node.overlap_ns);
+    let alone_ns = work_ns(node).saturating_sub(node.overlap_ns);
     let is_narrow = used(kind) < 0.25;
     let is_long = alone_ns as f64 >= LEAST_NS * node.time.count() as f64;
     // A collective is bound by the links, not by its cores.
@@ -140,29 +150,48 @@ fn straggling_block(
     })
 }
 
-fn no_overlap(member: &Member) -> Option<Pattern> {
-    let tally = &member.tally;
-    // The costliest of the nodes that never run on a kind of core, and the time of them all.
-    let never_on = |kind: CoreKind| {
-        let nodes = tally.nodes.iter().filter(|(_, node)| node.sides[kind as usize].launches == 0);
-        let total_ns = nodes.clone().map(|(_, it)| it.time.total_ns()).fold(0, u64::saturating_add);
-        let (&costliest, _) = nodes.max_by_key(|(_, node)| node.time.total_ns())?;
-        Some((costliest, total_ns))
+/// The two nodes that would save most by running side by side, as the graph allows.
+///
+/// Without the graph nothing is known to be independent: even nodes of different streams may be
+/// tied by an event.
+fn no_overlap<'a>(key: &'a MemberKey, member: &Member, orders: &mut Orders<'a>) -> Option<Pattern> {
+    let graph = member.graph.as_ref()?;
+    let launches = member.tally.time.count() as f64;
+    let only_on = |kind: CoreKind| {
+        let nodes = member.tally.nodes.iter().map(|(&id, node)| (id, &**node));
+        let mut nodes: Vec<_> = nodes
+            .filter(|(_, node)| node.sides[other_kind(kind) as usize].launches == 0)
+            .filter(|(_, node)| work_ns(node) as f64 >= LEAST_NS * launches)
+            .filter(|(_, node)| node.overlap_ns <= work_ns(node) / 100)
+            .map(|(id, node)| (id, work_ns(node)))
+            .collect();
+        nodes.sort_by_key(|&(_, work_ns)| Reverse(work_ns));
+        nodes.truncate(MOST_RIVALS);
+        nodes
     };
-    let (cube_node, cube_ns) = never_on(CoreKind::Vector)?;
-    let (vector_node, vector_ns) = never_on(CoreKind::Cube)?;
-    let stake_ns = cube_ns.min(vector_ns);
-    let launches = tally.time.count() as f64;
-    let take_turns = tally.overlap_ns <= stake_ns / 100;
-    (take_turns && stake_ns as f64 >= LEAST_NS * launches).then(|| Pattern {
+    let [on_cube, on_vector] = KINDS.map(only_on);
+    let pairs =
+        on_cube.iter().flat_map(|&cube| on_vector.iter().map(move |&vector| (cube, vector)));
+    let independent = pairs.filter(|&((cube, _), (vector, _))| {
+        let order = orders.entry(&key.model).or_insert_with(|| ProgramOrder::of(graph));
+        order.are_independent(key.sk_id, [cube, vector])
+    });
+    let ((cube, cube_ns), (vector, vector_ns)) =
+        independent.max_by_key(|&((_, cube_ns), (_, vector_ns))| cube_ns.min(vector_ns))?;
+    Some(Pattern {
         facts: FindingFacts::NoOverlap {
-            cube_operator: member.operator(cube_node),
-            vector_operator: member.operator(vector_node),
+            cube_operator: member.operator(cube),
+            vector_operator: member.operator(vector),
             cube_ns: cube_ns as f64 / launches,
             vector_ns: vector_ns as f64 / launches,
         },
-        node: cube_node,
+        node: cube,
         core: None,
-        stake_ns,
+        stake_ns: cube_ns.min(vector_ns),
     })
+}
+
+/// A node's total time, without the waits inside it.
+fn work_ns(node: &NodeTally) -> u64 {
+    node.time.total_ns().saturating_sub(node.inner_wait_ns)
 }

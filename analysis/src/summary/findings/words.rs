@@ -1,10 +1,11 @@
 //! The one place where findings are put into words.
 
-use skprof_formats::units::{count, counted, percent, ratio, time};
+use skprof_formats::units::{count, counted, percent, ratio, runs, time};
 
 use super::facts::{Detection, FindingFacts};
 use crate::input::RankLabel;
-use crate::{CoreKind, Finding, Rank, Summary};
+use crate::measure::is_collective;
+use crate::{CauseKind, CauseRow, CoreKind, Finding, Rank, Summary};
 
 /// Gives a detection its title and its evidence. Names come from the rest of the `summary`.
 pub fn finding(detection: Detection, summary: &Summary) -> Finding {
@@ -20,8 +21,16 @@ pub fn finding(detection: Detection, summary: &Summary) -> Finding {
 
 fn title(detection: &Detection, summary: &Summary) -> String {
     let operator = detection.place.operator.as_deref().unwrap_or_default();
+    let ranks = &detection.place.ranks;
     match detection.facts {
-        FindingFacts::Outlier { launch, .. } => format!("Launch {launch} is an outlier"),
+        FindingFacts::Outlier { count: 1, launch, .. } => format!("Launch {launch} is an outlier"),
+        FindingFacts::Outlier { count, .. } => {
+            format!("{} of {} are outliers", counted(count, "launch"), family(detection, summary))
+        }
+        FindingFacts::StragglingCore { kind, core, .. } if !ranks.is_empty() => {
+            let ranks = runs(ranks.iter().map(|rank| rank.0));
+            format!("{} core {core} straggles on ranks {ranks}", kind_name(kind))
+        }
         FindingFacts::StragglingCore { rank, kind, core, .. } if summary.ranks.len() > 1 => {
             format!("{} core {core} of {} straggles", kind_name(kind), label(summary, rank))
         }
@@ -45,16 +54,30 @@ fn title(detection: &Detection, summary: &Summary) -> String {
 
 fn evidence(detection: &Detection, summary: &Summary) -> String {
     match detection.facts {
-        FindingFacts::Outlier { step, duration_ns, median_ns, ref cause, .. } => {
+        FindingFacts::Outlier {
+            count,
+            excess_ns,
+            launch,
+            step,
+            duration_ns,
+            median_ns,
+            ref cause,
+        } => {
+            let subject = match count {
+                1 => "It".into(),
+                _ => format!("Together they lost {}. The worst, {launch},", time(excess_ns)),
+            };
             let (took, median) = (time(duration_ns as f64), time(median_ns));
-            let mut text = format!("It took {took} in step {step}, against a median of {median}");
-            if let Some(cause) = cause {
-                text += &format!("; {} grew by {}", cause.describe(), time(cause.excess_ns));
-            }
-            text
+            let why = cause.as_ref().map_or(String::new(), growth);
+            format!("{subject} took {took} in step {step}, against a median of {median}{why}")
         }
-        FindingFacts::StragglingCore { times_last, nodes, lag_ns, .. } => format!(
-            "It ended last in {} of the {} that it ran, and held each up by {} on average",
+        FindingFacts::StragglingCore { rank, times_last, nodes, lag_ns, .. } => format!(
+            "{} ended last in {} of the {} that it ran, and held each up by {} on average",
+            if detection.place.ranks.is_empty() {
+                "It".into()
+            } else {
+                format!("On rank {rank} it")
+            },
             count(times_last),
             counted(nodes, "node"),
             time(lag_ns),
@@ -83,7 +106,7 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
         }
         FindingFacts::NoOverlap { cube_ns, vector_ns, .. } => {
             let what = format!(
-                "Cube-only nodes take {} and Vector-only nodes {} of a launch, one after the other",
+                "they take {} and {}, one after the other, though neither needs the other",
                 time(cube_ns),
                 time(vector_ns),
             );
@@ -91,7 +114,7 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
         }
         FindingFacts::SlowRank { typical_ns, ratio, .. } => format!(
             "Its launches of {} take {}, {} more than on the median rank",
-            summary.family_name(detection.place.family.as_deref().unwrap_or_default()),
+            family(detection, summary),
             time(typical_ns),
             percent(ratio - 1.0),
         ),
@@ -103,6 +126,18 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
             summary.collectives.as_ref().map_or("", |it| &it.clock),
         ),
     }
+}
+
+fn growth(cause: &CauseRow) -> String {
+    let text = format!("; {} grew by {}", cause.describe(), time(cause.excess_ns));
+    if cause.kind == CauseKind::Node && is_collective(&cause.operator) {
+        return format!("{text}, which may be a wait for another rank");
+    }
+    text
+}
+
+fn family<'a>(detection: &'a Detection, summary: &'a Summary) -> &'a str {
+    summary.family_name(detection.place.family.as_deref().unwrap_or_default())
 }
 
 /// Says in which superkernel `what` happens, and in how many like it.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Times;
+use crate::measure::Distribution;
 use crate::{NodeId, Rank, ScopeId};
 
 /// Who is waited for.
@@ -45,4 +46,18 @@ pub struct CollectiveRow {
     pub lag: Times,
     /// The rank that had the largest lag.
     pub max_lag_rank: Rank,
+    /// What speaks for `last_rank` being late by habit.
+    #[serde(skip)]
+    pub(crate) habit: Habit,
+}
+
+/// The occurrences of a collective in which its usual last rank was last.
+#[derive(Clone, Debug)]
+pub(crate) struct Habit {
+    /// The ranks that took part.
+    pub ranks: usize,
+    /// Its lags in them.
+    pub lags: Distribution,
+    /// The median time that it ran in its step since the collective before.
+    pub lead_in_ns: f64,
 }

@@ -9,7 +9,7 @@ use crate::{CoreId, FindingFacts, LaunchId, NodeId, Rank, ScopeId};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingKind {
-    /// One launch lies far outside its superkernel's spread.
+    /// Launches lie far outside their superkernels' spread.
     Outlier,
     /// Nothing runs for a good part of each launch.
     LongWait,
@@ -17,11 +17,11 @@ pub enum FindingKind {
     Straggler,
     /// A node runs alone on few of the cores.
     IdleCores,
-    /// Cube and Vector nodes take turns.
+    /// A Cube and a Vector node take turns, though neither needs the other.
     NoOverlap,
     /// A rank is slower than the median rank.
     SlowRank,
-    /// The other ranks wait for one at most collectives.
+    /// The other ranks wait for one at a collective, step after step.
     LateRank,
 }
 
@@ -70,6 +70,9 @@ pub struct FindingPlace {
     /// The rank.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<Rank>,
+    /// All ranks that have it, if there are several. `rank` is then the worst.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<Rank>,
     /// The core.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub core: Option<CoreId>,

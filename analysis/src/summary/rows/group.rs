@@ -85,6 +85,10 @@ pub struct NodeRow {
     pub times: Times,
     /// The waits before it.
     pub wait: Times,
+    /// The total time at its start in which it only waited for a node that it needs.
+    pub inner_wait_ns: u64,
+    /// Its total part of the launch times. An instant belongs to the running node that ends first.
+    pub own_ns: u64,
     /// The total overlap within its time.
     pub overlap_ns: u64,
     /// Its part on Cube cores, if it has one.
@@ -122,6 +126,20 @@ pub struct GroupRow {
     /// Their share of [`Summary::total_ns`](crate::Summary::total_ns).
     pub share: f64,
     /// The times.
+    #[serde(flatten)]
+    pub times: Times,
+    /// A host range's own times, on the host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<RangeTimes>,
+}
+
+/// How often a host range was open, and for how long, over the whole recordings.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RangeTimes {
+    /// How often, in all processes.
+    pub count: u64,
+    /// From its opening to its closing.
     #[serde(flatten)]
     pub times: Times,
 }

@@ -44,6 +44,8 @@ pub struct NodeDetail {
     pub duration_ns: u64,
     /// The time just before it that no node covers.
     pub wait_ns: u64,
+    /// The time at its start in which it only waits for a node that it needs.
+    pub inner_wait_ns: u64,
     /// The overlap within its time.
     pub overlap_ns: u64,
     /// Its part on Cube cores, if it has one.
@@ -60,6 +62,8 @@ pub struct CoreKindDetail {
     pub start_ns: u64,
     /// From that to its latest end.
     pub duration_ns: u64,
+    /// The time at its start in which its blocks only wait for another node.
+    pub inner_wait_ns: u64,
     /// The blocks that were recorded.
     pub blocks: u32,
     /// The longest block's time over the mean.

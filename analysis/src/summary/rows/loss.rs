@@ -22,7 +22,6 @@ pub struct Loss {
     pub cores: Vec<CoreId>,
     /// The records that are missing; null if nobody can know.
     pub lost_records: Option<u64>,
-    /// The slot size that the remedy names, if it names one. It is not in the JSON.
-    #[serde(skip)]
+    /// The slot size that the remedy names, if it names one.
     pub suggested_slot_kib: Option<u32>,
 }

@@ -1,5 +1,6 @@
 //! The summary as `--json` prints it. Every field here is a promise: add, but never rename.
 
+mod caution;
 mod collective;
 mod finding;
 mod group;
@@ -12,14 +13,18 @@ mod times;
 
 use serde::Serialize;
 
+pub use self::caution::{Caution, CautionKind};
+pub(crate) use self::collective::Habit;
 pub use self::collective::{CollectiveRow, Collectives};
 pub use self::finding::{Finding, FindingKind, FindingPlace};
-pub use self::group::{CoreKindRow, FamilyRow, GroupRow, NodeRow, Stats, SuperkernelRow};
+pub use self::group::{
+    CoreKindRow, FamilyRow, GroupRow, NodeRow, RangeTimes, Stats, SuperkernelRow,
+};
 pub use self::launch::{CoreKindDetail, LaunchDetail, NodeDetail};
 pub use self::loss::Loss;
 pub use self::model::ModelRow;
 pub use self::rank::{RankFamily, RankRow};
-pub use self::slow::{CauseRow, SlowRow};
+pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
 pub use self::times::Times;
 pub(crate) use self::times::tidy;
 
@@ -45,8 +50,14 @@ pub struct Summary {
     pub estimated: bool,
     /// Every way in which a rank's recording is not complete.
     pub losses: Vec<Loss>,
+    /// Reasons to read some numbers with care.
+    pub cautions: Vec<Caution>,
     /// What is worth a look, the most at stake first.
     pub findings: Vec<Finding>,
+    /// The findings that are left out, since twenty of their kind have more at stake.
+    pub findings_left_out: u64,
+    /// The count and the sum of all outliers.
+    pub outliers: OutlierTotal,
     /// The steps of each model, in order of id.
     pub models: Vec<ModelRow>,
     /// The costliest first.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{LaunchId, NodeId, ScopeId};
+use crate::{CoreId, LaunchId, NodeId, ScopeId};
 
 /// A launch that took longer than is usual for its superkernel.
 #[derive(Clone, Debug, Serialize)]
@@ -24,7 +24,7 @@ pub struct SlowRow {
     pub median_ns: f64,
     /// Its time less that median.
     pub excess_ns: f64,
-    /// The node or wait that grew most.
+    /// The part that grew most, if that explains a tenth of the excess.
     pub cause: Option<CauseRow>,
 }
 
@@ -32,19 +32,52 @@ pub struct SlowRow {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CauseRow {
-    /// The node's id.
+    /// Which part it is.
+    pub kind: CauseKind,
+    /// The node, or the one after the wait, or the one before the tail.
     pub node: NodeId,
-    /// The node's operator.
+    /// That node's operator.
     pub operator: String,
-    /// It is the wait before the node, and not the node.
+    /// It is time in which no node runs.
     pub wait: bool,
+    /// The core that ended the node or the tail.
+    pub core: Option<CoreId>,
     /// Its time less its median.
     pub excess_ns: f64,
 }
 
+/// The parts of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CauseKind {
+    /// A node.
+    Node,
+    /// The wait before a node.
+    Wait,
+    /// The wait after the last node.
+    Tail,
+}
+
 impl CauseRow {
-    /// The node or the wait, in words.
+    /// The part, in words.
     pub fn describe(&self) -> String {
-        format!("{}{}", if self.wait { "the wait before " } else { "" }, self.operator)
+        let operator = &self.operator;
+        match (self.kind, self.core) {
+            (CauseKind::Node, _) => operator.clone(),
+            (CauseKind::Wait, _) => format!("the wait before {operator}"),
+            (CauseKind::Tail, Some(core)) => format!("the tail on core {core}, after {operator}"),
+            (CauseKind::Tail, None) => format!("the tail after {operator}"),
+        }
     }
+}
+
+/// All launches that lie far outside their superkernel's spread.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct OutlierTotal {
+    /// How many there are, on all ranks.
+    pub count: u64,
+    /// Their times less their medians, added up.
+    pub excess_ns: u64,
 }

@@ -1,0 +1,57 @@
+//! Launches that lie far outside their superkernel's spread.
+
+use skprof_formats::data::RecordingHeader;
+
+use super::slowest::{self, Contender, Slow};
+use crate::measure::{Distribution, Family, is_collective};
+
+/// Fewer launches than this have no spread to speak of.
+const LEAST_LAUNCHES: u64 = 3;
+/// An outlier exceeds the median by this much at least.
+const LEAST_EXCESS_NS: f64 = 5_000.0;
+/// And by so many times the median distance from the median.
+const LEAST_DEVIATIONS: f64 = 10.0;
+/// And by this share of the median.
+const LEAST_SHARE: f64 = 0.5;
+/// A collective waits for the other ranks, and so varies far more in a healthy run.
+const LEAST_SHARE_WITH_COLLECTIVE: f64 = 3.0;
+
+/// The outliers among one rank's launches of one superkernel.
+#[derive(Clone, Debug)]
+pub struct Outliers {
+    pub count: u64,
+    /// Their times less the median, added up.
+    pub excess_ns: f64,
+    pub worst: Slow,
+}
+
+/// Counts from the distribution, since only the longest few launches are kept.
+pub(super) fn of(recording: &RecordingHeader, contender: Contender<'_>) -> Option<Outliers> {
+    let usual = &contender.usual.time;
+    let median_ns = usual.median();
+    let most_ns = contender.times.max_ns()? as f64 - median_ns;
+    if usual.count() < LEAST_LAUNCHES || most_ns < LEAST_EXCESS_NS.max(median_ns * LEAST_SHARE) {
+        return None;
+    }
+    let family = Family::of(&recording.names, contender.key);
+    let least_ns = least_excess_ns(usual, family.operators.iter().any(|it| is_collective(it)));
+    if most_ns < least_ns {
+        return None;
+    }
+    let worst = slowest::rank(recording, [contender].into_iter(), 1).pop()?;
+
+    let excesses = contender.times.values().map(|(ns, count)| (ns as f64 - median_ns, count));
+    let far = excesses.filter(|&(excess_ns, _)| excess_ns >= least_ns);
+    let count = far.clone().map(|(_, count)| count).sum::<u64>();
+    // The values may be rounded, and the worst launch is known exactly.
+    let excess_ns = match count {
+        0 | 1 => worst.excess_ns,
+        _ => far.map(|(excess_ns, count)| excess_ns * count as f64).sum(),
+    };
+    Some(Outliers { count: count.max(1), excess_ns, worst })
+}
+
+fn least_excess_ns(usual: &Distribution, has_collective: bool) -> f64 {
+    let share = if has_collective { LEAST_SHARE_WITH_COLLECTIVE } else { LEAST_SHARE };
+    LEAST_EXCESS_NS.max(usual.median() * share).max(usual.mad() * LEAST_DEVIATIONS)
+}

@@ -1,0 +1,128 @@
+//! When one rank ran its collectives.
+
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{DeviceTime, ModelIndex, Names, NodeId, ScopeId, SuperkernelKey};
+
+use crate::clock::Clock;
+use crate::measure::{Launch, is_collective, operator};
+
+/// Arrivals kept for each rank: a hundred steps of a large model.
+const MOST_ARRIVALS: usize = 1 << 14;
+
+/// One collective of a graph: its model's and superkernel's positions, and its node. Ids would not
+/// do, because ranks need not number alike.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site {
+    model_at: usize,
+    superkernel_at: usize,
+    pub node: NodeId,
+}
+
+/// One rank's parts in one collective of a graph.
+pub struct Series {
+    pub model: String,
+    pub sk_id: ScopeId,
+    pub operator: String,
+    pub arrivals: Vec<Arrival>,
+}
+
+/// One rank's part in one occurrence of a collective.
+///
+/// Its instants are on the device's counter until they are placed on the ranks' common clock.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Arrival {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// The time since the collective before it in its step, or since the step began.
+    pub lead_in_ns: u64,
+    pub window: u32,
+    pub step: u32,
+}
+
+#[derive(Default)]
+pub struct Arrivals {
+    sites: FxHashMap<(SuperkernelKey, NodeId), usize>,
+    series: Vec<(Site, Series)>,
+    offered: usize,
+    lead_ins: FxHashMap<ModelIndex, LeadIn>,
+}
+
+/// Where a model's ranks were last together.
+struct LeadIn {
+    step: u32,
+    since: DeviceTime,
+}
+
+impl Arrivals {
+    pub fn of(names: &Names) -> Self {
+        let mut arrivals = Self::default();
+        let mut models: Vec<_> = names.models.iter().collect();
+        models.sort_by_key(|(_, model)| (model.id.len(), &model.id));
+        for (model_at, (&index, model)) in models.into_iter().enumerate() {
+            for (superkernel_at, (&sk_id, superkernel)) in model.superkernels.iter().enumerate() {
+                for node in &superkernel.nodes {
+                    let operator = operator(&node.name);
+                    if !is_collective(&operator) {
+                        continue;
+                    }
+                    let key = SuperkernelKey { model: index, sk_id };
+                    let site = Site { model_at, superkernel_at, node: node.id };
+                    let series = Series {
+                        model: model.id.to_string(),
+                        sk_id,
+                        operator: operator.into(),
+                        arrivals: Vec::new(),
+                    };
+                    arrivals.sites.insert((key, node.id), arrivals.series.len());
+                    arrivals.series.push((site, series));
+                }
+            }
+        }
+        arrivals
+    }
+
+    pub fn add(&mut self, launch: &Launch<'_>) {
+        let first_of_step = || LeadIn { step: launch.step, since: launch.start };
+        let lead_in = self.lead_ins.entry(launch.model).or_insert_with(first_of_step);
+        if lead_in.step != launch.step {
+            *lead_in = first_of_step();
+        }
+        for node in launch.nodes {
+            let Some(&at) = self.sites.get(&(launch.key(), node.id)) else { continue };
+            self.offered += 1;
+            if self.offered <= MOST_ARRIVALS {
+                self.series[at].1.arrivals.push(Arrival {
+                    start_ns: node.work_start().ns(),
+                    end_ns: node.end.ns(),
+                    lead_in_ns: node.work_start().since(lead_in.since),
+                    window: launch.window,
+                    step: launch.step,
+                });
+            }
+            lead_in.since = node.end;
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.offered == 0
+    }
+
+    /// Whether later arrivals were dropped.
+    pub fn is_sample(&self) -> bool {
+        self.offered > MOST_ARRIVALS
+    }
+
+    /// The collectives that it ran, on the ranks' common clock.
+    pub fn placed(self, clock: &Clock) -> Vec<(Site, Series)> {
+        let mut all = self.series;
+        all.retain(|(_, series)| !series.arrivals.is_empty());
+        for (_, series) in &mut all {
+            for arrival in &mut series.arrivals {
+                arrival.start_ns = clock.place(DeviceTime::from_ns(arrival.start_ns));
+                arrival.end_ns = clock.place(DeviceTime::from_ns(arrival.end_ns));
+            }
+            series.arrivals.sort_unstable();
+        }
+        all
+    }
+}

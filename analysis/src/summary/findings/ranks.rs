@@ -1,0 +1,93 @@
+//! Ranks that the others wait for.
+
+use std::collections::BTreeMap;
+
+use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
+use crate::measure::Distribution;
+use crate::{CollectiveRow, Collectives, FindingPlace, Rank, RankRow};
+
+/// Healthy dies differ in speed, but by less than this.
+const SLOW_SHARE: f64 = 0.05;
+/// The chance, in a whole run, that a rank is called late which was only unlucky.
+const CHANCE: f64 = 0.005;
+/// A lag of so many times its own spread is no chance, even in few steps.
+const STEADY_DEVIATIONS: f64 = 20.0;
+
+/// A rank that is clearly slower than the median rank in a family.
+pub fn slow_rank(row: &RankRow) -> Option<Detection> {
+    let family = row.slowest().filter(|it| it.launches >= 3 && it.ratio >= 1.0 + SLOW_SHARE)?;
+    let stake_ns = row.excess_ns.max(family.excess_ns());
+    (stake_ns > row.total_ns as f64 * LEAST_SHARE).then(|| Detection {
+        facts: FindingFacts::SlowRank {
+            rank: row.rank,
+            typical_ns: family.typical_ns,
+            ratio: family.ratio,
+        },
+        stake_ns: stake_ns as u64,
+        place: FindingPlace {
+            rank: Some(row.rank),
+            family: Some(family.family.clone()),
+            ..FindingPlace::default()
+        },
+        alike: 0,
+    })
+}
+
+/// The ranks that the others wait for, step after step.
+///
+/// A collective brings the ranks together. So one that starts each step late is last at the first
+/// collective only, and one collective is enough.
+pub fn late_ranks(collectives: &Collectives) -> Vec<Detection> {
+    let Some(error_ns) = collectives.error_ns else { return Vec::new() };
+    let rows = &collectives.rows;
+    let mut late: BTreeMap<Rank, Vec<&CollectiveRow>> = BTreeMap::new();
+    for row in rows.iter().filter(|row| is_late_by_habit(row, rows.len(), error_ns)) {
+        late.entry(row.last_rank).or_default().push(row);
+    }
+    let detection = |(rank, its_rows): (Rank, Vec<&CollectiveRow>)| {
+        let mut lags = Distribution::default();
+        // Where ranks do not really wait, one lag shows at every collective of a step. So the
+        // worst collective stands for its model.
+        let mut stakes_ns: BTreeMap<&str, u64> = BTreeMap::new();
+        for row in &its_rows {
+            lags.merge(&row.habit.lags);
+            let stake_ns = stakes_ns.entry(&row.model).or_default();
+            *stake_ns = row.habit.lags.total_ns().max(*stake_ns);
+        }
+        Detection {
+            facts: FindingFacts::LateRank {
+                rank,
+                late_at: its_rows.len() as u64,
+                collectives: rows.len() as u64,
+                lag_ns: lags.median(),
+            },
+            stake_ns: stakes_ns.into_values().fold(0, u64::saturating_add),
+            place: FindingPlace { rank: Some(rank), ..FindingPlace::default() },
+            alike: 0,
+        }
+    };
+    late.into_iter().map(detection).collect()
+}
+
+fn is_late_by_habit(row: &CollectiveRow, collectives: usize, error_ns: u64) -> bool {
+    let habit = &row.habit;
+    let times_last = habit.lags.count();
+    let lag_ns = habit.lags.median();
+    let is_long = lag_ns > (LEAST_NS + error_ns as f64).max(habit.lead_in_ns * SLOW_SHARE);
+    if !is_long || row.last_share < 0.75 || times_last < HABIT {
+        return false;
+    }
+    let candidates = (habit.ranks * collectives) as f64;
+    let is_unlikely = chance(times_last, row.count, habit.ranks) * candidates < CHANCE;
+    let is_steady = times_last == row.count && lag_ns >= STEADY_DEVIATIONS * habit.lags.mad();
+    is_unlikely || is_steady
+}
+
+/// A bound on the chance that one of so many equal ranks is last that often: Chernoff's.
+fn chance(times_last: u64, occurrences: u64, ranks: usize) -> f64 {
+    let fair = 1.0 / ranks as f64;
+    let seen = times_last as f64 / occurrences as f64;
+    let term = |seen: f64, fair: f64| if seen > 0.0 { seen * (seen / fair).ln() } else { 0.0 };
+    let divergence = term(seen, fair) + term(1.0 - seen, 1.0 - fair);
+    (-divergence * occurrences as f64).exp()
+}

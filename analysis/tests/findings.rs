@@ -1,0 +1,159 @@
+//! How often each kind of finding is raised on a healthy simulated job, and how often a planted
+//! problem is found.
+//!
+//! By default it takes a few seeds. docs/verification.md has the table that this prints:
+//!
+//! ```text
+//! SEEDS=200 cargo test --release -p skprof-analysis --test findings -- --nocapture
+//! ```
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use skprof_analysis::{Finding, FindingKind, OpenOptions, Run, Summary, SummaryOptions};
+use skprof_formats::simulated::{Detail, RankRecording};
+use skprof_sim::job::{Job, Plant, Planted, Truth};
+
+const MOST_FALSE_SHARE: f64 = 0.05;
+const LEAST_FOUND_SHARE: f64 = 0.9;
+
+/// What the user has of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Files {
+    /// Captures of `skprof record`, with queues, graphs and clock anchors.
+    Recorded,
+    /// Records and names alone, as the stock recorder has them.
+    Stock,
+    /// The ordinary profiler's folder.
+    Profiler,
+}
+
+impl Files {
+    const ALL: [Self; 3] = [Self::Recorded, Self::Stock, Self::Profiler];
+
+    fn can_show(self, plant: Plant) -> bool {
+        match self {
+            Self::Recorded => true,
+            Self::Stock => !matches!(plant, Plant::SerialisedNodes | Plant::LateRank),
+            Self::Profiler => matches!(plant, Plant::Outlier | Plant::SlowRank),
+        }
+    }
+
+    fn summarize(self, truth: &Truth) -> Summary {
+        let folder = tempfile::tempdir().unwrap();
+        match self {
+            Self::Recorded => {
+                for rank in RankRecording::all(truth, Detail::Queues) {
+                    rank.write_capture(folder.path()).unwrap();
+                }
+            }
+            Self::Stock => {
+                for mut rank in RankRecording::all(truth, Detail::Names) {
+                    rank.anchors.clear();
+                    rank.write_capture(folder.path()).unwrap();
+                }
+            }
+            Self::Profiler => {
+                for rank in 0..truth.ranks.len() {
+                    truth.write_profiler_folder(rank, folder.path()).unwrap();
+                }
+            }
+        }
+        let run = Run::open([folder.path()], &OpenOptions::default(), &()).unwrap();
+        run.summary(&SummaryOptions::default(), &()).unwrap()
+    }
+}
+
+/// Whether a finding is of the plant's kind, and points at its place.
+fn names_it(finding: &Finding, planted: &Planted, files: Files) -> bool {
+    let place = &finding.place;
+    let has_rank = place.rank.map(|rank| rank.0 as usize) == planted.rank;
+    let has_core = place.core.map(|core| core.0) == planted.core;
+    let is_there = |id: u32| planted.superkernels.iter().any(|it| u32::from(it.sk_id) == id);
+    let has_superkernel = place.superkernel.is_some_and(|id| is_there(id.0));
+    let has_node = has_superkernel && place.node.map(|node| node.0) == planted.node;
+    let (kind, has_place) = match planted.plant {
+        // The profiler does not see nodes.
+        Plant::Outlier if files == Files::Profiler => (FindingKind::Outlier, has_rank),
+        Plant::Outlier => (FindingKind::Outlier, has_rank && has_node),
+        Plant::LongWait => (FindingKind::LongWait, has_node),
+        Plant::StragglingCore => (FindingKind::Straggler, has_rank && has_core),
+        Plant::StragglingBlock => (FindingKind::Straggler, has_node && has_core),
+        Plant::NarrowNode => (FindingKind::IdleCores, has_node),
+        Plant::SerialisedNodes => (FindingKind::NoOverlap, has_node),
+        Plant::SlowRank => (FindingKind::SlowRank, has_rank),
+        Plant::LateRank => (FindingKind::LateRank, has_rank),
+    };
+    finding.kind == kind && has_place
+}
+
+fn assert_shares_are_parts_of_a_whole(summary: &Summary) {
+    let families: f64 = summary.families.iter().map(|it| it.stats.share).sum();
+    let operators: f64 = summary.operators.iter().map(|it| it.share).sum();
+    assert!(families.max(operators) <= 1.0 + 1e-9, "{families} and {operators}");
+    for stats in summary.superkernels.iter().map(|it| &it.stats) {
+        assert!(stats.nodes.iter().map(|it| it.own_ns).sum::<u64>() <= stats.times.total_ns);
+    }
+}
+
+/// What happened in one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    AnyFalseFinding,
+    FalseFinding(FindingKind),
+    Found(Plant),
+}
+
+fn outcomes(seed: u64) -> Vec<(Files, Outcome)> {
+    let mut outcomes = Vec::new();
+    let healthy = Job::seeded(seed).run();
+    for files in Files::ALL {
+        let summary = files.summarize(&healthy);
+        assert_shares_are_parts_of_a_whole(&summary);
+        let mut own = Vec::new();
+        for finding in &summary.findings {
+            println!("seed {seed}, {files:?}, healthy: {}. {}", finding.title, finding.evidence);
+            own.extend([Outcome::AnyFalseFinding, Outcome::FalseFinding(finding.kind)]);
+        }
+        own.sort_unstable();
+        own.dedup();
+        outcomes.extend(own.into_iter().map(|outcome| (files, outcome)));
+    }
+    for plant in Plant::ALL {
+        let truth = Job { plant: Some(plant), ..Job::seeded(seed) }.run();
+        let planted = truth.planted.as_ref().unwrap();
+        for files in Files::ALL.into_iter().filter(|files| files.can_show(plant)) {
+            let summary = files.summarize(&truth);
+            // It counts only on the first screen.
+            let shown = summary.leading_findings(5);
+            if shown.iter().any(|finding| names_it(finding, planted, files)) {
+                outcomes.push((files, Outcome::Found(plant)));
+            } else {
+                let titles: Vec<_> = shown.iter().map(|it| &it.title).collect();
+                println!("seed {seed}, {files:?}, missed {planted:?}: {titles:?}");
+            }
+        }
+    }
+    outcomes
+}
+
+#[test]
+fn healthy_jobs_have_no_findings_and_plants_are_found() {
+    let seeds: u64 = std::env::var("SEEDS").map_or(2, |text| text.parse().unwrap());
+    let mut counts: BTreeMap<(Files, Outcome), u64> = BTreeMap::new();
+    for outcome in (0..seeds).into_par_iter().flat_map(outcomes).collect::<Vec<_>>() {
+        *counts.entry(outcome).or_default() += 1;
+    }
+    for ((files, outcome), count) in &counts {
+        println!("{files:?}: {outcome:?} in {count} of {seeds}");
+    }
+
+    let share = |files, outcome| *counts.get(&(files, outcome)).unwrap_or(&0) as f64 / seeds as f64;
+    for files in Files::ALL {
+        assert!(share(files, Outcome::AnyFalseFinding) <= MOST_FALSE_SHARE, "{files:?}");
+        for plant in Plant::ALL.into_iter().filter(|&plant| files.can_show(plant)) {
+            let found = share(files, Outcome::Found(plant));
+            assert!(found >= LEAST_FOUND_SHARE, "{files:?}: {plant:?}");
+        }
+    }
+}
