@@ -362,11 +362,7 @@ impl Routine for DeviceRecorder {
 
     fn after_panic(&mut self) {
         // The drain may have stopped halfway through anything, so it reads no more.
-        if let Some(drain) = self.drain.take() {
-            for core in drain.cores_with_unread_records() {
-                self.output.note_unread(core);
-            }
-        }
+        self.drain = None;
         let error = FileError::new(
             self.shared.folder.path(),
             "skprof has hit a bug",

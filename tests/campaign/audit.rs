@@ -168,11 +168,15 @@ fn audit_records(
         if !is_owed {
             continue;
         }
-        // A gap starts no earlier than its window's first record, so it may start after a record
-        // that it stands for. It must not start after the core's next record in the capture.
+        // An endless gap starts no earlier than its window's first record, so there it may start
+        // after a record that it stands for, though not after the core's next in the capture.
+        let starts_in_time = |gap: &Gap| {
+            let opens_a_window = captured.windows.iter().any(|window| window.from == gap.from);
+            gap.from <= record.end || opens_a_window && after.is_none_or(|it| gap.from < it.end)
+        };
         let states_it = |gap: &Gap| {
             gap.core.is_none_or(|core| core == record.core)
-                && after.is_none_or(|after| gap.from < after.end)
+                && starts_in_time(gap)
                 && record.end <= captured.reach(gap)
         };
         if !captured.gaps.iter().any(states_it) {

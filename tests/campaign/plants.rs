@@ -63,6 +63,11 @@ fn plant_each(sound: &Captured, written: &[Written], hazards: Hazards<'_>) -> u6
     plant("a lost record", &|it| _ = it.records.remove(AT), Failure::SilentLoss(victim));
     plant("a lost tail", &without_its_tail, Failure::SilentLoss(victim));
     plant("a doubled record", &|it| it.records.insert(AT, victim), Failure::Invented(victim));
+    let state_the_tail_late = |it: &mut Captured| {
+        without_its_tail(it);
+        it.gaps.push(Gap { from: victim.end + 1, ..endless(GapCause::WriteFailed, None) });
+    };
+    plant("a gap that starts too late", &state_the_tail_late, Failure::SilentLoss(victim));
     for gap in [endless(GapCause::SlotFull, Some(victim.core)), endless(GapCause::NotSetUp, None)] {
         plant("an endless gap", &|it| it.gaps.push(gap), Failure::FalseGap(gap));
         let hide_the_tail = |it: &mut Captured| {

@@ -124,6 +124,9 @@ impl Drain {
         for (slot, header) in self.slots.iter_mut().zip(self.headers.chunks(header_bytes)) {
             slot.observe(header, &mut io);
             let visited = visit(slot, &mut io, &mut self.scratch);
+            if visited.is_ok() && slot.is_read_to_end() {
+                io.output.note_read_to_end(slot.core());
+            }
             result = result.and(visited);
         }
         result
@@ -200,12 +203,6 @@ impl Drain {
         slots.filter(|(slot, target)| !has_reached(slot, **target)).map(|(slot, _)| slot.core())
     }
 
-    /// The cores whose slots had more, at the latest pass, than has been read.
-    pub fn cores_with_unread_records(&self) -> impl Iterator<Item = CoreId> {
-        let has_unread = |slot: &&Slot| slot.position().consumed < slot.position().announced;
-        self.slots.iter().filter(has_unread).map(Slot::core)
-    }
-
     /// Arms the slots for the window that `output` has just opened. Polls retry what fails.
     pub fn begin_window(&mut self, output: &mut Output) -> DeviceResult {
         for slot in &mut self.slots {
@@ -242,7 +239,5 @@ fn has_reached(slot: &Slot, target: Option<u64>) -> bool {
 /// fills until it has been read and emptied, so little must be left to read by then.
 fn is_urgent(slot: &Slot) -> bool {
     let Some(room) = slot.room() else { return false };
-    let position = slot.position();
-    let unread = position.announced - position.consumed;
-    room == 0 || unread > u64::from(room.max(SMALLEST_EARLY_COPY))
+    room == 0 || slot.position().unread() > u64::from(room.max(SMALLEST_EARLY_COPY))
 }

@@ -21,6 +21,13 @@ pub struct Position {
     pub consumed: u64,
 }
 
+impl Position {
+    /// Records that are announced, and neither delivered nor lost.
+    pub fn unread(self) -> u64 {
+        self.announced - self.consumed
+    }
+}
+
 /// A wait for an invalid record to become valid.
 ///
 /// One wait covers every record that was announced when it began, since they have all had the

@@ -74,6 +74,15 @@ impl Slot {
         }
     }
 
+    /// Whether the latest header shows nothing that is yet to be read.
+    pub fn is_read_to_end(&self) -> bool {
+        let has_sound_header = match self {
+            Self::Stock(slot) => !slot.is_corrupt(),
+            Self::Ring(slot) => slot.has_sound_header(),
+        };
+        has_sound_header && self.position().unread() == 0
+    }
+
     /// Takes in the header that this pass has read.
     pub fn observe(&mut self, header: &[u8], io: &mut Io) {
         match self {

@@ -117,6 +117,11 @@ impl Output {
         }
     }
 
+    /// Notes that all has been read that a core's slot has announced.
+    pub fn note_read_to_end(&mut self, core: CoreId) {
+        self.ledger.note_read_to_end(core);
+    }
+
     /// Notes that a core records no more in this window.
     pub fn slot_is_full(&mut self, core: CoreId) {
         self.ledger.lose_rest(core, GapCause::SlotFull);
@@ -221,11 +226,6 @@ impl Output {
         self.sink.commit()?;
         self.ledger.note_committed();
         Ok(())
-    }
-
-    /// Notes that a core has records which will never be read. Call [`Self::stop`] next.
-    pub fn note_unread(&mut self, core: CoreId) {
-        self.ledger.note_unread(core);
     }
 
     /// Ends recording for good, and says so in the log and in as much of the sink as will fit.

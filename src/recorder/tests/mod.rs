@@ -3,6 +3,7 @@
 mod contexts;
 mod drain;
 mod faults;
+mod full_disk;
 mod panics;
 mod ring;
 mod windows;

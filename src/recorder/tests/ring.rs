@@ -7,13 +7,13 @@ use proptest::prelude::*;
 use super::*;
 
 /// Entries in a ring of 64 KiB.
-const CAPACITY: usize = skprof_kernel_abi::ring::capacity(64 * 1024) as usize;
+pub(super) const CAPACITY: usize = skprof_kernel_abi::ring::capacity(64 * 1024) as usize;
 /// A core that takes part in every launch.
 const BUSY_CORE: u16 = 30;
 
 impl Case {
     /// Runs launches on the busy core alone, until it has stored at least so many more records.
-    fn store_on_busy_core(&mut self, records: usize) {
+    pub(super) fn store_on_busy_core(&mut self, records: usize) {
         let goal = self.stored.len() + records;
         while self.stored.len() < goal {
             let mut launch = self.schedule.next().unwrap();
@@ -24,7 +24,7 @@ impl Case {
     }
 
     /// Does `work` while the drain can do nothing.
-    fn while_host_stalls(&mut self, work: impl FnOnce(&mut Self)) {
+    pub(super) fn while_host_stalls(&mut self, work: impl FnOnce(&mut Self)) {
         let handle = self.rig.recorder.handle(0).unwrap();
         handle.worker.borrow(|_| work(self)).unwrap();
     }

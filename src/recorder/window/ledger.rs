@@ -12,24 +12,28 @@
 //!
 //! An endless gap ends with the window in which it starts. So it must start inside that window,
 //! and is held back until the window has a record to say where that is.
+//!
+//! When recording ends for good, one gap stands for all cores. Cores are read one after another,
+//! and a failed write takes records and gaps with it. So the gap starts where the core that was
+//! furthest behind stood at the last commit:
+//!
+//! ```text
+//! core 0   ▇▇▇ ▇▇▇ ▇▇▇ ▇▇▇│▒▒▒ ▒▒▒          ▒ was in the write that failed
+//! core 1   ▇▇▇ ▇▇▇│░░░ ░░░ ░░░ ░░░          ░ was never read
+//! core 2                  │                 was idle whenever it was read
+//!                 └── `lose_all_from_now` ───▶
+//! ```
 
 use skprof_formats::data::{CoreId, DeviceTime, Gap, GapCause, Loss, Record, Window};
 use skprof_formats::meta::Tally;
 
+use super::core_progress::CoreProgress;
+
 /// Windows that `sk_meta.json` lists.
 const LISTED_WINDOWS: usize = 100;
 
-/// One core in the open window.
-#[derive(Clone, Copy, Default)]
-struct Core {
-    /// The end of its latest record.
-    last_end: Option<DeviceTime>,
-    /// A gap that its next record will close.
-    gap: Option<Gap>,
-}
-
 struct OpenWindow {
-    cores: Vec<Core>,
+    cores: Vec<CoreProgress>,
     records: u64,
     first_start: Option<DeviceTime>,
     last_end: DeviceTime,
@@ -82,8 +86,8 @@ pub struct Ledger {
     counts: Counts,
     /// Gaps that the sink does not have yet.
     unsent_gaps: Vec<Gap>,
-    /// From when records would be missing if recording stopped now, unless all have been kept.
-    at_risk_from: Option<DeviceTime>,
+    /// The sink has kept each record that ended before this, or a gap that holds it.
+    kept_until: DeviceTime,
     /// The gap with which recording has ended for good.
     final_gap: Option<Gap>,
 }
@@ -129,7 +133,7 @@ impl Ledger {
         self.counts.window_loss = Loss::default();
         self.closed = None;
         self.open = Some(OpenWindow {
-            cores: vec![Core::default(); cores.into()],
+            cores: vec![CoreProgress::default(); cores.into()],
             records: 0,
             first_start: None,
             last_end: DeviceTime::ZERO,
@@ -181,26 +185,26 @@ impl Ledger {
         for tally in self.counts.tallies() {
             tally.records += records.len() as u64;
         }
-        let at_risk_from = self.at_risk_from.get_or_insert(first.end);
-        *at_risk_from = first.end.min(*at_risk_from);
 
         let gap = core.gap.take()?;
         let from = gap.from.max(self.counts.previous_end().unwrap_or(DeviceTime::ZERO));
         Some(Gap { from, to: Some(first.end.max(from)), ..gap })
     }
 
-    /// Notes, just before recording stops, that a core has records which were never read. They may
-    /// be older than the latest of other cores.
-    pub fn note_unread(&mut self, core: CoreId) {
-        let Some(open) = &self.open else { return };
-        let Some(state) = open.cores.get(core.index()) else { return };
-        let from = state.last_end.unwrap_or(DeviceTime::ZERO);
-        self.at_risk_from = Some(from.min(self.at_risk_from.unwrap_or(from)));
+    /// Notes that all has been read that a core's slot has announced.
+    pub fn note_read_to_end(&mut self, core: CoreId) {
+        let Some(open) = &mut self.open else { return };
+        let Some(state) = open.cores.get_mut(core.index()) else { return };
+        state.note_read_to_end(open.last_end);
     }
 
-    /// Notes that the sink has kept every record so far.
+    /// Notes that the sink has kept all that it was given.
     pub fn note_committed(&mut self) {
-        self.at_risk_from = None;
+        let settled_until = match &self.open {
+            Some(open) => open.cores.iter().map(CoreProgress::settled_until).min(),
+            None => self.counts.previous_end(),
+        };
+        self.kept_until = self.kept_until.max(settled_until.unwrap_or(DeviceTime::ZERO));
     }
 
     /// Notes loss on a core, which its next record ends. Nothing is lost outside a window.
@@ -252,9 +256,15 @@ impl Ledger {
         if let Some(open) = &mut self.open {
             open.records = open.records.saturating_sub(records_not_kept);
         }
-        let last_end = self.open.as_ref().map(|open| open.last_end);
-        let from = self.at_risk_from.or(last_end).unwrap_or(DeviceTime::ZERO);
-        let gap = self.start_within_window(Gap { cause, core: None, from, to: None, lost: None });
+        let mut gap = Gap { cause, core: None, from: self.kept_until, to: None, lost: None };
+        // A core that was never read may have begun before the window's first record. An endless
+        // gap cannot start there, so that part is stated apart.
+        if let Some(window) = self.latest_window()
+            && gap.from < window.from
+        {
+            self.unsent_gaps.push(Gap { to: Some(window.from), ..gap });
+            gap.from = window.from;
+        }
         self.add_lasting_gap(gap);
         self.final_gap = Some(gap);
     }

@@ -111,31 +111,71 @@ fn missing_launches_are_stated_once_in_each_window() {
     }
 }
 
+/// A gap of all cores, with which recording ends.
+fn final_gap(from_ns: u64, to_ns: Option<u64>) -> Gap {
+    Gap { core: None, ..gap(DiskBudget, from_ns, to_ns) }
+}
+
 #[test]
 fn the_final_gap_covers_what_was_not_kept_and_every_later_section() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
+    ledger.note_read_to_end(CoreId(1));
     ledger.note_committed();
     ledger.add(&[record(0, 50, 60)]);
     ledger.add(&[record(1, 30, 40)]);
     ledger.lose_all_from_now(DiskBudget, 2);
     assert_eq!(ledger.close_window().map(|window| window.records), Some(1));
-    let last = Gap { core: None, ..gap(DiskBudget, 40, None) };
-    assert_eq!(ledger.take_gaps(), [last]);
-    assert_eq!(ledger.begin_section(), [last]);
+    assert_eq!(ledger.take_gaps(), [final_gap(20, None)]);
+    assert_eq!(ledger.begin_section(), [final_gap(20, None)]);
     assert_eq!(ledger.records(), 1);
 }
 
 #[test]
-fn the_final_gap_reaches_back_to_a_core_that_was_behind() {
+fn the_final_gap_reaches_back_to_a_core_that_was_behind_but_not_to_an_idle_one() {
+    const SECOND: u64 = 1_000_000_000;
+    let start_of_final_gap = |visit_core_0: fn(&mut Ledger)| {
+        let mut ledger = opened();
+        ledger.add(&[record(0, 10, 20)]);
+        ledger.add(&[record(1, 30, 5 * SECOND)]);
+        visit_core_0(&mut ledger);
+        ledger.note_committed();
+        ledger.lose_all_from_now(DiskBudget, 0);
+        ledger.take_gaps()[0].from.ns()
+    };
+    assert_eq!(start_of_final_gap(|_| {}), 20);
+    assert_eq!(start_of_final_gap(|ledger| ledger.note_read_to_end(CoreId(0))), 4 * SECOND);
+    let is_blind = |ledger: &mut Ledger| {
+        ledger.lose(CoreId(0), Recycled, None);
+        ledger.note_read_to_end(CoreId(0));
+    };
+    assert_eq!(start_of_final_gap(is_blind), 20);
+}
+
+#[test]
+fn the_final_gap_covers_the_gaps_of_a_window_whose_end_was_not_kept() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
     ledger.add(&[record(1, 30, 40)]);
+    ledger.lose(CoreId(0), Recycled, None);
     ledger.note_committed();
-    ledger.note_unread(CoreId(0));
-    ledger.note_unread(CoreId(1));
-    ledger.lose_all_from_now(GapCause::Abandoned, 0);
-    assert_eq!(ledger.take_gaps(), [Gap { core: None, ..gap(GapCause::Abandoned, 20, None) }]);
+    ledger.close_window();
+    assert_eq!(ledger.take_gaps(), [gap(Recycled, 20, None)]);
+    ledger.lose_all_from_now(DiskBudget, 0);
+    assert_eq!(ledger.take_gaps(), [final_gap(20, None)]);
+}
+
+#[test]
+fn the_final_gap_of_a_window_that_was_never_committed_starts_after_the_one_before() {
+    let mut ledger = opened();
+    ledger.add(&[record(0, 10, 20)]);
+    ledger.close_window();
+    ledger.note_committed();
+    ledger.open_window(2);
+    ledger.add(&[record(0, 50, 60)]);
+    ledger.lose_all_from_now(DiskBudget, 0);
+    assert_eq!(ledger.take_gaps(), [final_gap(20, Some(50)), final_gap(50, None)]);
+    assert_eq!(ledger.total().loss.gaps[&DiskBudget], 1);
 }
 
 #[test]

@@ -6,6 +6,7 @@
 //! | [`Phase`] | Which steps open or close it, from where the device's recording is now? |
 //! | [`Ledger`] | What has it recorded and lost, and where in time is each gap? |
 
+mod core_progress;
 mod demand;
 mod ledger;
 #[cfg(test)]

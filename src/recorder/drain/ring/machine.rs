@@ -163,8 +163,7 @@ impl RingSlot {
 
     /// How many unread entries the kernel is known to have written over.
     fn overwritten(&self) -> u64 {
-        let unread = self.position.announced - self.position.consumed;
-        unread.saturating_sub(self.capacity)
+        self.position.unread().saturating_sub(self.capacity)
     }
 
     /// Plans a read. An invalid entry before position `give_up_before` is not waited for.
