@@ -46,8 +46,22 @@ struct ThreadLog {
     id: u32,
     exited: OnceLock<HostTime>,
     buffer: Mutex<ThreadBuffer>,
-    /// Takes turns with the buffer's list, so that a call never has to touch a new page.
-    spare_calls: Mutex<Vec<buffer::Call>>,
+    spare: Mutex<SpareLists>,
+}
+
+/// Empty lists that take turns with a buffer's. With new ones, the application's thread would pay
+/// a page fault for every hundred or so events.
+#[derive(Default)]
+struct SpareLists {
+    events: Vec<buffer::Buffered>,
+    calls: Vec<buffer::Call>,
+}
+
+/// Empties a list, and gives back the room that a burst has left in it.
+fn emptied<T>(mut list: Vec<T>) -> Vec<T> {
+    list.shrink_to(2 * list.len());
+    list.clear();
+    list
 }
 
 /// What one collection has taken out of one thread's buffer.
@@ -99,7 +113,7 @@ impl HostLog {
             id: os::thread_id(),
             exited: OnceLock::new(),
             buffer: buffer.into(),
-            spare_calls: Mutex::default(),
+            spare: Mutex::default(),
         });
         lock(&self.threads).push(thread.clone());
         Membership { log: self.number, thread }
@@ -155,10 +169,9 @@ impl HostLog {
         } else if open_ranges == OpenRanges::Close {
             buffer.close_all(os::host_time());
         }
-        let room = Vec::with_capacity(buffer.events.len());
-        let events = std::mem::replace(&mut buffer.events, room);
-        let room = std::mem::take(&mut *lock(&thread.spare_calls));
-        let calls = std::mem::replace(&mut buffer.calls, room);
+        let spare = std::mem::take(&mut *lock(&thread.spare));
+        let events = std::mem::replace(&mut buffer.events, spare.events);
+        let calls = std::mem::replace(&mut buffer.calls, spare.calls);
         let names = if events.is_empty() { Vec::new() } else { buffer.names.clone() };
         // A thread that has never had an event is not worth a name in the capture.
         let has_events = !events.is_empty() || !calls.is_empty();
@@ -176,14 +189,14 @@ impl HostLog {
 
     /// Adds what was taken from a thread to `all`, in the capture's form.
     fn convert(&self, thread: &ThreadLog, taken: TakenEvents, all: &mut Vec<HostEvent>) {
-        let TakenEvents { events, names, mut calls, thread_name } = taken;
+        let TakenEvents { events, names, calls, thread_name } = taken;
         if let Some(name) = thread_name {
             let time = events.first().map_or_else(os::host_time, |event| event.time);
             let event = HostEvent { thread: thread.id, time, name, kind: Kind::ThreadName };
             lock(&self.thread_names).insert(thread.id, event.clone());
             all.push(event);
         }
-        all.extend(events.into_iter().map(|event| HostEvent {
+        all.extend(events.iter().map(|event| HostEvent {
             thread: thread.id,
             time: event.time,
             name: names[event.name as usize].clone(),
@@ -198,15 +211,13 @@ impl HostLog {
             }));
         }
         let mut function_names = FxHashMap::<&str, Arc<str>>::default();
-        let call_count = calls.len();
-        all.extend(calls.drain(..).map(|call| HostEvent {
+        all.extend(calls.iter().map(|call| HostEvent {
             thread: thread.id,
             time: call.start,
             name: function_names.entry(call.name).or_insert_with(|| call.name.into()).clone(),
             kind: Kind::Call { end: call.end, arguments: call.arguments },
         }));
-        calls.shrink_to(2 * call_count);
-        *lock(&thread.spare_calls) = calls;
+        *lock(&thread.spare) = SpareLists { events: emptied(events), calls: emptied(calls) };
     }
 
     /// While there is nowhere to put events: drops those of threads that have exited, and counts
@@ -316,6 +327,26 @@ mod tests {
         let log = recording();
         log.record(|_| assert_eq!(log.collect(OpenRanges::Close), []));
         assert_eq!(log.loss().dropped, 1);
+    }
+
+    #[test]
+    fn a_steady_thread_needs_no_new_memory_and_a_quiet_one_keeps_none() {
+        let log = recording();
+        let list_before = |marks: u64| {
+            let mut address_and_room = (0, 0);
+            log.record(|buffer| {
+                address_and_room = (buffer.events.as_ptr().addr(), buffer.events.capacity());
+                for time in 0..marks {
+                    buffer.add(b"mark", at(time), BufferedKind::Mark);
+                }
+            });
+            log.collect(OpenRanges::Keep);
+            address_and_room
+        };
+        let lists = [1000, 1000, 1000, 1000, 1000, 0, 0, 0].map(list_before);
+        assert_eq!([lists[4], lists[6]], [lists[2]; 2]);
+        assert_eq!(lists[3], lists[5]);
+        assert_eq!(lists[7].1, 0);
     }
 
     #[test]
