@@ -8,6 +8,7 @@
 #include <cassert>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -162,6 +163,17 @@ void own_announcements() {
     }
 }
 
+// The copy and the last replay come $PAUSE seconds after a slot of 64 KiB has filled.
+void spent_slots() {
+    set_device();
+    const Model model;
+    model.serve(700);
+    sleep(std::atoi(std::getenv("PAUSE")));
+    uint64_t word = 0;
+    assert(aclrtMemcpy(&word, sizeof word, model.word, sizeof word, 2) == 0);
+    model.serve(1);
+}
+
 void every_call() {
     set_device();
     Model model;
@@ -208,6 +220,7 @@ const std::map<std::string, std::function<void()>> CASES = {
     {"late_rank", late_rank},       {"own_announcements", own_announcements},
     {"warm_up", warm_up},           {"every_call", every_call},
     {"killed", killed},             {"contexts_of_two_devices", contexts_of_two_devices},
+    {"spent_slots", spent_slots},
 };
 
 }  // namespace

@@ -541,6 +541,23 @@ mod calls {
     }
 
     #[test]
+    fn only_replays_get_spans_once_the_slots_are_spent() {
+        let late_copies = |pause_seconds: u32, flags: &str| {
+            let variables = format!("PAUSE={pause_seconds}");
+            let flags = format!("--slot-kib 64 {flags}");
+            let timeline =
+                Recorded::new(&SMALL_SERVER, "spent_slots", &variables, &flags).timeline();
+            let count = |name: &str| timeline.iter().filter(|it| it["name"] == name).count();
+            assert_eq!(count("aclmdlRIExecuteAsync"), 701);
+            assert!(count("aclrtSynchronizeStream") > 0);
+            count("aclrtMemcpy")
+        };
+        assert_eq!(late_copies(2, "--buffer recycle"), 1);
+        // On a busy machine, our threads may need more than a second to notice.
+        assert!([2, 10, 30].into_iter().any(|pause_seconds| late_copies(pause_seconds, "") == 0));
+    }
+
+    #[test]
     fn each_replay_is_announced_once_and_gets_its_arrow() {
         let timeline = small("own_announcements", "").timeline();
         let count = |key: &str, value: Value| timeline.iter().filter(|it| it[key] == value).count();
