@@ -46,7 +46,7 @@ fn fill_slots(device: &mut Device) {
 
 /// Records, the CPU of our threads, bytes copied, bytes of an idle poll, and KiB of host memory.
 fn fill(save: bool) -> Vec<f64> {
-    let mut device = Device::new(0, &decode(), 0);
+    let mut device = Device::new(0, &decode(), None);
     let resident = host::status("VmRSS");
     skprof::flush().unwrap();
     let cpu = others_cpu(|| {
@@ -94,7 +94,7 @@ fn register(count: u16) -> Vec<f64> {
 /// The CPU seconds of reading the clock, and of a push or a pop.
 fn ranges() -> Vec<f64> {
     const CALLS: usize = 20_000;
-    let _device = Device::new(0, &Workload::default(), 0);
+    let _device = Device::new(0, &Workload::default(), None);
     let round = || {
         let reading =
             thread_cpu(|| (0..CALLS).for_each(|_| _ = black_box(clock(libc::CLOCK_MONOTONIC_RAW))));
@@ -112,7 +112,7 @@ fn ranges() -> Vec<f64> {
 
 /// The slowest registration and the slowest range, in wall seconds, while a full buffer drains.
 fn latency() -> Vec<f64> {
-    let (mut device, names) = (Device::new(0, &decode(), 0), node_names());
+    let (mut device, names) = (Device::new(0, &decode(), None), node_names());
     fill_slots(&mut device);
     let (flush, mut slowest) = (std::thread::spawn(skprof::flush), [0.0f64; 2]);
     for scope in (0..).take_while(|_| !flush.is_finished()) {
@@ -130,7 +130,7 @@ fn latency() -> Vec<f64> {
 
 /// Launches, records, the share of a core that our threads took, records lost, and wall seconds.
 fn paced(speed: f64, seconds: f64) -> Vec<f64> {
-    let (mut device, began, mut ran) = (Device::new(0, &decode(), 0), Instant::now(), (0, 0));
+    let (mut device, began, mut ran) = (Device::new(0, &decode(), None), Instant::now(), (0, 0));
     let cpu = others_cpu(|| {
         ran = device.run_paced(speed, Duration::from_secs_f64(seconds));
         skprof::flush().unwrap();

@@ -94,7 +94,8 @@ pub fn merge(
     strings: &dyn Strings,
 ) -> Merged {
     let mut merged = Merged { bytes: vec![0; size_of::<Header>()], ..Merged::default() };
-    let (mut header, mut attributes) = (Header::default(), Vec::new());
+    let mut header = Header::default();
+    let mut attributes = Vec::new();
     for bytes in nodes.iter().filter(|bytes| !bytes.is_empty()) {
         let Some(blob) = Blob::parse(bytes) else {
             merged.undersized += 1;

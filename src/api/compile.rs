@@ -10,7 +10,7 @@ use super::process::process;
 use crate::device::ProfilerStrings;
 use crate::error::{Error, ErrorKind};
 use crate::os;
-use crate::recorder::{self, NO_MODEL, Node};
+use crate::recorder::{self, Node};
 
 /// The name that CANN gives a superkernel, from its scope and its first and last kernels.
 ///
@@ -23,7 +23,8 @@ use crate::recorder::{self, NO_MODEL, Node};
 /// assert_eq!(superkernel_name(65535, "", &nodes[..1]), b"sk_65535_no_kernel_scope_");
 /// ```
 pub fn superkernel_name(scope_id: u16, scope_name: impl AsRef<[u8]>, nodes: &[Node]) -> Vec<u8> {
-    let (prefix, scope) = (format!("sk_{scope_id}_"), scope_name.as_ref());
+    let prefix = format!("sk_{scope_id}_");
+    let scope = scope_name.as_ref();
     let kernels = || nodes.iter().filter_map(|node| node.name);
     match kernels().next().zip(kernels().next_back()) {
         Some((first, last)) => {
@@ -58,10 +59,14 @@ pub fn register_superkernel(
         nodes,
         device_args.as_deref_mut(),
     );
-    if let (Ok(()), Some(preload)) = (&result, Preload::find()) {
+    if result.is_ok()
+        && let Some(preload) = Preload::find()
+    {
         return preload.register(model_id.as_ref(), scope_id, name.as_ref(), nodes, device_args);
     }
-    process.built.fetch_add(uses_device.into(), Relaxed);
+    if uses_device {
+        process.launches_built.fetch_add(1, Relaxed);
+    }
     if let Some(recorder) = recorder {
         if uses_device && result.is_ok() {
             process.note_device_use();
@@ -74,10 +79,8 @@ pub fn register_superkernel(
 /// The index of a model, which is registered if it is new. Indices count up from 0.
 pub fn register_model(model_id: impl AsRef<[u8]>) -> Result<u16, Error> {
     match process().registry.model_index(&Name::new(model_id)) {
-        NO_MODEL => {
-            Err(Error::new(ErrorKind::InvalidArgument, "the table of 65,535 models is full"))
-        }
-        index => Ok(index.0),
+        Some(index) => Ok(index.0),
+        None => Err(Error::new(ErrorKind::InvalidArgument, "the table of 65,535 models is full")),
     }
 }
 
@@ -91,13 +94,14 @@ pub fn merge_shape_blobs(
     num_blocks: u32,
     blobs: &[&[u8]],
 ) -> Vec<u8> {
-    let (process, name) = (process(), name.as_ref());
-    let merged =
-        shape::merge(name, entry_type, num_blocks, blobs, &ProfilerStrings(process.msprof().ok()));
+    let process = process();
+    let name = name.as_ref();
+    let strings = ProfilerStrings(process.msprof().ok());
+    let merged = shape::merge(name, entry_type, num_blocks, blobs, &strings);
     let warn = |count: usize, what| {
-        (count > 0).then(|| {
-            process.log().warn_of_shapes(format_args!("{}: {count} {what}", Name::new(name)))
-        })
+        if count > 0 {
+            process.log().warn_of_shapes(format_args!("{}: {count} {what}", Name::new(name)));
+        }
     };
     warn(merged.undersized, "shape blobs are shorter than they claim, and were left out");
     warn(merged.over_cap, "tensors were left out, since the profiler takes at most 800");

@@ -11,7 +11,7 @@ use super::handover::Preload;
 use super::process::process;
 use crate::error::{Error, ErrorKind};
 use crate::os;
-use crate::recorder::{Holder, LogLevel, Recorder, Subscription};
+use crate::recorder::{LogLevel, Recorder, Requester, Subscription};
 
 /// Reads the environment, and starts the recorder if `SKPROF_SLOT_KIB` or `ASCEND_PROF_SK_ON` asks
 /// for it. Any thread may call it any number of times.
@@ -56,12 +56,12 @@ fn timed(name: &CStr, call: impl FnOnce(&Recorder) -> Result<(), Error>) -> Resu
 
 /// Opens a window on every device, and returns once their slots are armed.
 pub fn start() -> Result<(), Error> {
-    timed(c"skprof_start", |recorder| recorder.hold(Holder::Application, true))
+    timed(c"skprof_start", |recorder| recorder.request_window(Requester::Application, true))
 }
 
 /// Closes the window, unless the profiler or a trigger holds it open too. Its files are then whole.
 pub fn stop() -> Result<(), Error> {
-    timed(c"skprof_stop", |recorder| recorder.hold(Holder::Application, false))
+    timed(c"skprof_stop", |recorder| recorder.request_window(Requester::Application, false))
 }
 
 /// Writes every record that the devices have made visible, and `sk_meta.json`. With profiling off
@@ -132,7 +132,10 @@ pub fn subscribe(capacity: usize) -> Result<Subscription, Error> {
 pub fn set_logger(logger: Option<Box<dyn Fn(LogLevel, &str) + Send + Sync>>) -> Result<(), Error> {
     let has_logger = logger.is_some();
     process().set_logger(logger)?;
-    Preload::find().map_or(Ok(()), |preload| preload.log_through_this_copy(has_logger))
+    match Preload::find() {
+        Some(preload) => preload.log_through_this_copy(has_logger),
+        None => Ok(()),
+    }
 }
 
 /// Totals over all devices, as of their latest polls.
@@ -165,12 +168,13 @@ pub fn stats() -> Stats {
         return preload.stats();
     }
     let Some(recorder) = process().recorder() else { return Stats::default() };
-    let (shared, host) = (&recorder.shared, recorder.shared.host.loss());
+    let shared = &recorder.shared;
+    let host_loss = shared.host.loss();
     let mut stats = Stats {
         bytes_written: shared.disk_spent.load(Relaxed),
         unrecorded_superkernels: shared.unrecorded.total(),
-        dropped_host_events: host.dropped,
-        unbalanced_ranges: host.unbalanced,
+        dropped_host_events: host_loss.dropped,
+        unbalanced_ranges: host_loss.unbalanced,
         ..Stats::default()
     };
     for tally in recorder.devices().into_iter().filter_map(|device| device.recorded) {

@@ -4,7 +4,7 @@
 //! crate, or opened by handle. The two may be of different releases, so they meet at the C API.
 #![allow(unsafe_code, reason = "calls to another copy of the C API")]
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr;
@@ -47,7 +47,9 @@ macro_rules! preload_functions {
                 Some(Self {
                     object,
                     // SAFETY: the signature is that of `skprof.h`, which never changes.
-                    $($name: unsafe { function(object, &std::ffi::CString::new(stringify!($name)).ok()?) }.ok()?,)+
+                    $($name: unsafe {
+                        function(object, &CString::new(stringify!($name)).ok()?).ok()?
+                    },)+
                 })
             }
         }
@@ -96,10 +98,6 @@ unsafe fn function<F: Copy>(object: LoadedObject, name: &CStr) -> Result<F, Erro
     })?;
     // SAFETY: the caller's.
     Ok(unsafe { std::mem::transmute_copy(&address) })
-}
-
-fn c_text(name: &Name) -> *const c_char {
-    name.bytes_with_nul().as_ptr().cast()
 }
 
 impl Preload {
@@ -209,7 +207,7 @@ impl Preload {
     ) -> Result<(), Error> {
         let names: Vec<_> = nodes.iter().map(|node| node.name.map(Name::new)).collect();
         let convert = |(node, name): (&Node, &Option<Name>)| CNode {
-            name: name.as_ref().map_or(ptr::null(), c_text),
+            name: name.as_ref().map_or(ptr::null(), Name::as_c_ptr),
             num_blocks: node.num_blocks,
             kernel_type: node.kernel_type.map_or(0, |kind| kind as u32),
             stream_id: node.stream_id.unwrap_or(0),
@@ -220,14 +218,14 @@ impl Preload {
         };
         let nodes: Vec<_> = nodes.iter().zip(&names).map(convert).collect();
         let args = args.unwrap_or_default();
-        let identity = DeviceArgs::new(args).map(|args| args.identity());
+        let our_identity = DeviceArgs::new(args).map(|args| args.identity());
         let address = if args.is_empty() { ptr::null_mut() } else { args.as_mut_ptr() };
         // SAFETY: each pointer is to a value that outlives the call, with the length given.
         let status = unsafe {
             (self.skprof_register_superkernel)(
-                c_text(&Name::new(model_id)),
+                Name::new(model_id).as_c_ptr(),
                 scope_id,
-                c_text(&Name::new(name)),
+                Name::new(name).as_c_ptr(),
                 nodes.as_ptr(),
                 nodes.len(),
                 address,
@@ -235,7 +233,9 @@ impl Preload {
             )
         };
         // An exception handler looks the word up in this copy's table, not in the preload's.
-        if let (Ok(identity), Ok(mut args)) = (identity, DeviceArgs::new(args)) {
+        if let Ok(identity) = our_identity
+            && let Ok(mut args) = DeviceArgs::new(args)
+        {
             args.patch(identity, args.config());
         }
         self.outcome(status)
@@ -251,7 +251,7 @@ impl Preload {
 
     fn with_name(&self, name: &[u8], call: impl FnOnce(*const c_char)) {
         if self.is_recording_host() {
-            call(c_text(&Name::new(name)));
+            call(Name::new(name).as_c_ptr());
         }
     }
 
@@ -282,6 +282,6 @@ impl Preload {
 
     pub fn name_thread(&self, name: &[u8]) {
         // SAFETY: the name is a C string.
-        unsafe { (self.skprof_name_thread)(c_text(&Name::new(name))) };
+        unsafe { (self.skprof_name_thread)(Name::new(name).as_c_ptr()) };
     }
 }

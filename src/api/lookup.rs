@@ -18,7 +18,9 @@ pub(crate) fn with_superkernel<T>(
     scope_id: u16,
     look: impl FnOnce(&Superkernel) -> Option<T>,
 ) -> Option<T> {
-    look(&*process().registry.superkernel(&Name::new(model_id), ScopeId(scope_id.into()))?)
+    let registry = &process().registry;
+    let superkernel = registry.superkernel(&Name::new(model_id), ScopeId(scope_id.into()))?;
+    look(&superkernel)
 }
 
 /// The number of registered models.
@@ -53,7 +55,8 @@ pub fn find_node(
 pub fn log_models() {
     let log = process().log();
     log.say(LogLevel::Error, format_args!("{} models are registered", model_count()));
-    for (index, id) in (0..=u16::MAX).map_while(|index| Some((index, model_name(index)?))) {
+    for index in 0..=u16::MAX {
+        let Some(id) = model_name(index) else { break };
         log.say(LogLevel::Error, format_args!("model index {index} is {id}"));
     }
 }

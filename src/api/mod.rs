@@ -17,7 +17,7 @@ pub use lookup::{
 };
 pub(crate) use lookup::{model_name, with_superkernel};
 #[cfg(skprof_preload)]
-pub(crate) use process::{GATE, process};
+pub(crate) use process::{GATE, process, with_thread_buffer};
 pub(crate) use ranges::is_recording_host;
 pub use ranges::{
     RangeGuard, counter, graph_launch, mark, name_thread, range, range_pop, range_push,

@@ -3,7 +3,7 @@
 use std::panic::catch_unwind;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
 use skprof_formats::data::{Rank, UnrecordedCause};
@@ -11,7 +11,9 @@ use skprof_formats::data::{Rank, UnrecordedCause};
 use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, ForkLocal, lock};
-use crate::recorder::{Gate, Log, LogLevel, LogSink, Recorder, Registry, STUCK_AFTER, Settings};
+use crate::recorder::{
+    Gate, Log, LogLevel, LogSink, Recorder, Registry, STUCK_AFTER, Settings, ThreadBuffer,
+};
 
 static PROCESS: ForkLocal<Process> = ForkLocal::new();
 /// Whether host events are wanted.
@@ -19,22 +21,25 @@ pub static GATE: Gate = Gate::new();
 /// A device buffer was asked for, here or in a process that this one was forked from.
 static DEVICE_USED: AtomicBool = AtomicBool::new(false);
 /// This process must not record: it is exiting, or its parent had a device when it forked.
-static BARRED: AtomicBool = AtomicBool::new(false);
+static MUST_NOT_RECORD: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct Process {
     pub registry: Arc<Registry>,
     logger: RwLock<Option<Box<LogSink>>>,
     recorder: Mutex<Option<Arc<Recorder>>>,
-    /// Held through init and shutdown. Holds the last reason for staying off that was logged.
-    turn: Mutex<String>,
+    /// Held through init and shutdown.
+    turn: Mutex<()>,
+    /// The latest reason for staying off that was logged.
+    logged_failure: Mutex<Option<String>>,
     acl: OnceLock<Result<Arc<Acl>, String>>,
     msprof: OnceLock<Result<Msprof, String>>,
-    hooked: AtomicBool,
+    /// The hooks outlive a shutdown, so a later init finds them in place.
+    has_hooks: AtomicBool,
     /// The rank that the application has set.
     rank: Mutex<Option<Rank>>,
     /// Launches that have been built. A recorder that starts later has none of them.
-    pub built: AtomicU64,
+    pub launches_built: AtomicU64,
     /// The profiler may have been running when we registered, and has sent no start since.
     expects_replay: AtomicBool,
 }
@@ -44,7 +49,7 @@ pub fn process() -> &'static Process {
     extern "C" fn in_child() {
         PROCESS.forget();
         GATE.reset();
-        BARRED.store(DEVICE_USED.load(Relaxed), Relaxed);
+        MUST_NOT_RECORD.store(DEVICE_USED.load(Relaxed), Relaxed);
     }
     PROCESS.get_or_make(|| {
         os::on_fork_in_child(in_child);
@@ -52,8 +57,15 @@ pub fn process() -> &'static Process {
     })
 }
 
+/// Lends the calling thread's buffer of host events, if there is a recorder.
+#[inline]
+pub fn with_thread_buffer(work: impl FnOnce(&mut ThreadBuffer)) {
+    let join = || process().recorder().map(|recorder| recorder.shared.host.join());
+    GATE.with_buffer(join, work);
+}
+
 extern "C" fn at_exit() {
-    BARRED.store(true, Relaxed);
+    MUST_NOT_RECORD.store(true, Relaxed);
     // The failures have been logged. A forked child finds no state, or only its own.
     let _ = catch_unwind(|| PROCESS.get().map(Process::shutdown));
 }
@@ -111,7 +123,7 @@ impl Process {
         self.msprof.get_or_init(Msprof::load).as_ref()
     }
 
-    fn take_turn(&self) -> Result<std::sync::MutexGuard<'_, String>, Error> {
+    fn take_turn(&self) -> Result<MutexGuard<'_, ()>, Error> {
         os::lock_within(&self.turn, 4 * STUCK_AFTER).ok_or_else(|| {
             Error::new(ErrorKind::Timeout, "another thread is still starting or stopping skprof")
         })
@@ -121,35 +133,42 @@ impl Process {
         if self.recorder().is_some() {
             return Ok(());
         }
-        let mut logged = self.take_turn()?;
+        let _turn = self.take_turn()?;
         if self.recorder().is_some() {
             return Ok(());
         }
-        let started = self.start_recorder();
-        if let Some(error) = started
-            .as_ref()
-            .err()
-            .filter(|error| error.kind() != ErrorKind::Disabled && error.to_string() != *logged)
-        {
-            *logged = error.to_string();
-            let prefix =
-                if error.kind() == ErrorKind::InvalidSetting { "" } else { "profiling is off: " };
-            self.log().say(LogLevel::Error, format_args!("{prefix}{error}"));
+        self.start_recorder().inspect_err(|error| self.log_failure_to_start(error))
+    }
+
+    /// A compiler calls init for every superkernel, so the same reason is logged only once.
+    fn log_failure_to_start(&'static self, error: &Error) {
+        let prefix = match error.kind() {
+            ErrorKind::Disabled => return,
+            ErrorKind::InvalidSetting => "",
+            _ => "profiling is off: ",
+        };
+        let reason = error.to_string();
+        let logged_before = lock(&self.logged_failure).replace(reason.clone());
+        if logged_before.as_ref() != Some(&reason) {
+            self.log().say(LogLevel::Error, format_args!("{prefix}{reason}"));
         }
-        started
     }
 
     fn start_recorder(&'static self) -> Result<(), Error> {
         let off = |why| Error::new(ErrorKind::Disabled, format!("profiling is off: {why}"));
         let rank = *lock(&self.rank);
-        let settings =
-            rank.map_or_else(Settings::from_env, Settings::from_env_with_rank)?.ok_or_else(
-                || off("set ASCEND_PROF_SK_ON or SKPROF_SLOT_KIB to the KiB for each core"),
-            )?;
-        if BARRED.load(Relaxed) {
+        let settings = match rank {
+            Some(rank) => Settings::from_env_with_rank(rank)?,
+            None => Settings::from_env()?,
+        };
+        let Some(settings) = settings else {
+            return Err(off("set ASCEND_PROF_SK_ON or SKPROF_SLOT_KIB to the KiB for each core"));
+        };
+        if MUST_NOT_RECORD.load(Relaxed) {
             return Err(off("this process is exiting, or was forked from one that used a device"));
         }
-        let (acl, log) = (self.acl()?, self.log());
+        let acl = self.acl()?;
+        let log = self.log();
         let modes = format!(
             "{} KiB a core, start {}, buffer {}",
             settings.slot_bytes / 1024,
@@ -163,15 +182,22 @@ impl Process {
             format_args!("recording into {} ({modes})", recorder.folder().display()),
         );
         *lock(&self.recorder) = Some(recorder.clone());
-        let earlier = self.built.load(Relaxed);
+        let earlier = self.launches_built.load(Relaxed);
         if earlier > 0 {
             recorder.shared.unrecorded.add(UnrecordedCause::BuiltEarlier, earlier);
-            log.warn(format_args!("{earlier} superkernels were built before this recording began, and are not in it; call skprof_init first"));
+            log.warn(format_args!(
+                "{earlier} superkernels were built before this recording began, \
+                 and are not in it; call skprof_init first"
+            ));
         }
+        if !self.has_hooks.swap(true, Relaxed) {
+            self.install_hooks(acl, &log);
+        }
+        Ok(())
+    }
 
-        if self.hooked.swap(true, Relaxed) {
-            return Ok(());
-        }
+    /// Asks to be told of the process's exit, of device resets and of profiler runs.
+    fn install_hooks(&self, acl: &Acl, log: &Log) {
         os::stay_loaded();
         os::at_exit(at_exit);
         for error in acl.follow_devices::<Hooks>() {
@@ -179,8 +205,8 @@ impl Process {
                 "{error}; call skprof_shutdown before resetting a device or finalising ACL"
             ));
         }
-        self.expects_replay
-            .store(self.msprof().is_ok_and(|msprof| msprof.path() != Path::new("")), Relaxed);
+        let profiler_has_run = self.msprof().is_ok_and(|msprof| msprof.path() != Path::new(""));
+        self.expects_replay.store(profiler_has_run, Relaxed);
         // This comes last, since the profiler may replay a start at once on another thread.
         match self.msprof().map(|msprof| msprof.listen::<Hooks>()) {
             Ok(true) => {}
@@ -189,13 +215,15 @@ impl Process {
             ),
             Err(message) => log.warn(format_args!("profiler runs are not followed: {message}")),
         }
-        Ok(())
     }
 
     pub fn set_rank(&self, rank: Rank) -> Result<(), Error> {
         let _turn = self.take_turn()?;
         *lock(&self.rank) = Some(rank);
-        self.recorder().map_or(Ok(()), |recorder| recorder.set_rank(rank))
+        match self.recorder() {
+            Some(recorder) => recorder.set_rank(rank),
+            None => Ok(()),
+        }
     }
 
     /// Call this when a registration has used a device.
@@ -256,8 +284,8 @@ impl Listener for Hooks {
             {
                 switch.devices.clear();
             }
-            recorder
-                .follow_profiler(command, &process.msprof().map(Msprof::path).unwrap_or_default());
+            let run_folder = process.msprof().map(Msprof::path).unwrap_or_default();
+            recorder.follow_profiler(command, &run_folder);
         });
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::handover::{self, Preload};
-use super::process::{GATE, process};
+use super::process::{GATE, with_thread_buffer};
 use crate::os::host_time;
 use crate::recorder::{BufferedKind, ThreadBuffer};
 
@@ -13,16 +13,17 @@ pub(crate) fn is_recording_host() -> bool {
     GATE.is_open() | handover::is_possible()
 }
 
+/// Keeps the work out of the application's code, which then inlines only the look at the gate.
 #[inline(never)]
-fn with_buffer(work: impl FnOnce(&mut ThreadBuffer)) {
-    GATE.with_buffer(|| process().recorder().map(|recorder| recorder.shared.host.join()), work);
+fn record_out_of_line(work: impl FnOnce(&mut ThreadBuffer)) {
+    with_thread_buffer(work);
 }
 
 /// Stores an event with `work`, or with `hand_over` if a preload has the process's recorder.
 #[inline]
 fn record(work: impl FnOnce(&mut ThreadBuffer), hand_over: impl FnOnce(&Preload)) {
     if GATE.is_open() {
-        with_buffer(work);
+        record_out_of_line(work);
     } else if handover::is_possible()
         && let Some(preload) = Preload::find()
     {
@@ -55,8 +56,9 @@ pub struct RangeGuard {
 /// Opens a range that lasts as long as the guard.
 #[inline]
 pub fn range(name: impl AsRef<[u8]>) -> RangeGuard {
-    let pushed = GATE.is_open()
+    let preload_records =
         || handover::is_possible() && Preload::find().is_some_and(Preload::is_recording_host);
+    let pushed = GATE.is_open() || preload_records();
     if pushed {
         range_push(name);
     }
@@ -107,6 +109,6 @@ pub fn graph_launch(model_id: impl AsRef<[u8]>, device: i32) {
 pub fn name_thread(name: impl AsRef<[u8]>) {
     match Preload::find() {
         Some(preload) => preload.name_thread(name.as_ref()),
-        None => with_buffer(|buffer| buffer.set_name(name.as_ref())),
+        None => with_thread_buffer(|buffer| buffer.set_name(name.as_ref())),
     }
 }

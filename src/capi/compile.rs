@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int, c_void};
 use skprof_formats::data::KernelType;
 
 use super::guard::{
-    check_output, give, invalid, optional_text, put, slice, slice_mut, status, text,
+    check_output, copy_for_caller, invalid, optional_text, put, slice, slice_mut, status, text,
 };
 use crate::api;
 use crate::error::Error;
@@ -42,39 +42,47 @@ pub struct skprof_blob {
 }
 
 fn kernel_type(code: u32) -> Result<Option<KernelType>, Error> {
-    match skprof_formats::data::kernel_type(code) {
-        None if code != 0 && code != 255 => Err(invalid(format_args!("{code} is no SkKernelType"))),
-        known => Ok(known),
+    /// Those of a zeroed struct and of CANN's default.
+    const NOT_GIVEN: [u32; 2] = [0, 255];
+    let known = skprof_formats::data::kernel_type(code);
+    if known.is_none() && !NOT_GIVEN.contains(&code) {
+        return Err(invalid(format_args!("{code} is no SkKernelType")));
     }
+    Ok(known)
 }
 
 /// A node with no blob has a null one, whatever size comes with it.
 unsafe fn blob<'a>(data: *const c_void, size: usize) -> Result<&'a [u8], Error> {
+    if data.is_null() {
+        return Ok(&[]);
+    }
     // SAFETY: the caller's.
-    unsafe { slice(data.cast(), if data.is_null() { 0 } else { size }, "a shape blob") }
+    unsafe { slice(data.cast(), size, "a shape blob") }
+}
+
+unsafe fn node<'a>(given: &skprof_node) -> Result<Node<'a>, Error> {
+    if given.reserved != [0; 4] {
+        return Err(invalid(
+            "a skprof_node was not zeroed, or uses a field that this version of skprof lacks",
+        ));
+    }
+    // SAFETY: the caller's.
+    let Some(name) = (unsafe { optional_text(given.name) }) else { return Ok(Node::other()) };
+    // SAFETY: the caller's.
+    let shape_blob = unsafe { blob(given.shape_blob, given.shape_blob_size) }?;
+    let mut node = Node::kernel(name, given.num_blocks).shape_blob(shape_blob);
+    if let Some(kernel_type) = kernel_type(given.kernel_type)? {
+        node = node.kernel_type(kernel_type);
+    }
+    if given.stream_id != 0 || given.has_stream_id != 0 {
+        node = node.stream_id(given.stream_id);
+    }
+    Ok(node)
 }
 
 unsafe fn nodes<'a>(nodes: *const skprof_node, count: usize) -> Result<Vec<Node<'a>>, Error> {
-    let convert = |given: &skprof_node| {
-        if given.reserved != [0; 4] {
-            return Err(invalid(
-                "a skprof_node was not zeroed, or uses a field that this version of skprof lacks",
-            ));
-        }
-        // SAFETY: the caller's.
-        let Some(name) = (unsafe { optional_text(given.name) }) else { return Ok(Node::other()) };
-        // SAFETY: the caller's.
-        let node = Node::kernel(name, given.num_blocks)
-            .shape_blob(unsafe { blob(given.shape_blob, given.shape_blob_size) }?);
-        let node = kernel_type(given.kernel_type)?.map_or(node, |kind| node.kernel_type(kind));
-        Ok(if given.stream_id != 0 || given.has_stream_id != 0 {
-            node.stream_id(given.stream_id)
-        } else {
-            node
-        })
-    };
     // SAFETY: the caller's.
-    unsafe { slice(nodes, count, "nodes") }?.iter().map(convert).collect()
+    unsafe { slice(nodes, count, "nodes")?.iter().map(|given| node(given)).collect() }
 }
 
 /// Gives the name that CANN has for a superkernel, from its scope and its first and last kernels.
@@ -95,7 +103,7 @@ pub unsafe extern "C" fn skprof_superkernel_name(
             &self::nodes(nodes, node_count)?,
         );
         check_output(name, "name")?;
-        put(name, give(&made)?.cast(), "name")
+        put(name, copy_for_caller(&made)?.cast(), "name")
     })
 }
 
@@ -117,9 +125,11 @@ pub unsafe extern "C" fn skprof_register_superkernel(
 ) -> c_int {
     // SAFETY: the header's conventions.
     status(|| unsafe {
-        let args = (!device_args.is_null())
-            .then(|| slice_mut(device_args.cast(), device_args_size, "device_args"))
-            .transpose()?;
+        let args = if device_args.is_null() {
+            None
+        } else {
+            Some(slice_mut(device_args.cast(), device_args_size, "device_args")?)
+        };
         api::register_superkernel(
             text(model_id, "model_id")?,
             scope_id,
@@ -134,7 +144,10 @@ pub unsafe extern "C" fn skprof_register_superkernel(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn skprof_register_model(model_id: *const c_char, index: *mut u16) -> c_int {
     // SAFETY: the header's conventions.
-    status(|| unsafe { put(index, api::register_model(text(model_id, "model_id")?)?, "index") })
+    status(|| unsafe {
+        let registered = api::register_model(text(model_id, "model_id")?)?;
+        put(index, registered, "index")
+    })
 }
 
 /// Merges the shape blobs of a superkernel's nodes, in their order before fusion, into its own.
@@ -166,6 +179,6 @@ pub unsafe extern "C" fn skprof_merge_shape_blobs(
         );
         check_output(merged, "merged")?;
         put(merged_size, bytes.len(), "merged_size")?;
-        put(merged, give(&bytes)?.cast(), "merged")
+        put(merged, copy_for_caller(&bytes)?.cast(), "merged")
     })
 }

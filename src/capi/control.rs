@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use skprof_formats::data::Name;
 
-use super::guard::{give, invalid, lend, put, put_sized, quiet, status};
+use super::guard::{copy_for_caller, invalid, or_default_on_panic, put, put_sized, status};
 use crate::api;
 use crate::error::{Error, ErrorKind};
 
@@ -27,7 +27,7 @@ pub extern "C" fn skprof_init() -> c_int {
 /// 1 if skprof_init has succeeded and skprof_shutdown has not been called since, else 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_is_enabled() -> c_int {
-    quiet(api::is_enabled).into()
+    or_default_on_panic(api::is_enabled).into()
 }
 
 /// Opens a window on every device, and returns once their slots are armed.
@@ -86,14 +86,14 @@ pub unsafe extern "C" fn skprof_output_dir(path: *mut *mut c_char) -> c_int {
             return Err(invalid("path is null"));
         }
         // SAFETY: the header's conventions.
-        unsafe { put(path, give(folder.as_os_str().as_bytes())?.cast(), "path") }
+        unsafe { put(path, copy_for_caller(folder.as_os_str().as_bytes())?.cast(), "path") }
     })
 }
 
 /// Releases what skprof has given to the caller. Null is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn skprof_free(memory: *mut c_void) {
-    // SAFETY: it is null or came from `give`.
+    // SAFETY: it is null or came from `copy_for_caller`.
     unsafe { libc::free(memory) };
 }
 
@@ -123,21 +123,16 @@ pub unsafe extern "C" fn skprof_set_log_callback(
     callback: skprof_log_callback,
     user_data: *mut c_void,
 ) -> c_int {
+    let Some(callback) = callback else { return status(|| api::set_logger(None)) };
+    // As a number, it can go to other threads.
     let user_data = user_data.expose_provenance();
-    status(|| {
-        api::set_logger(callback.map(|callback| {
-            Box::new(move |level: crate::LogLevel, line: &str| {
-                // SAFETY: the caller gave both, for use from any thread. The line outlives the call.
-                unsafe {
-                    callback(
-                        level as c_int,
-                        lend(&Name::new(line)),
-                        std::ptr::with_exposed_provenance_mut(user_data),
-                    )
-                };
-            }) as Box<_>
-        }))
-    })
+    let logger = move |level: crate::LogLevel, line: &str| {
+        let line = Name::new(line);
+        let user_data = std::ptr::with_exposed_provenance_mut(user_data);
+        // SAFETY: the caller gave both, for use from any thread. The line outlives the call.
+        unsafe { callback(level as c_int, line.as_c_ptr(), user_data) };
+    };
+    status(|| api::set_logger(Some(Box::new(logger))))
 }
 
 /// Totals over all devices, as of their latest polls.

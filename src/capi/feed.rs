@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::time::Duration;
 
-use super::guard::{check_output, invalid, put, put_sized, quiet, slice_mut, status};
+use super::guard::{check_output, invalid, or_default_on_panic, put, put_sized, slice_mut, status};
 use crate::api;
 use crate::recorder::Subscription;
 
@@ -34,6 +34,21 @@ pub struct skprof_record {
     pub core_kind: u8,
     /// Zero.
     pub reserved: [u8; 9],
+}
+
+fn c_record(record: &crate::Record) -> skprof_record {
+    skprof_record {
+        start_ns: record.start_ns,
+        end_ns: record.end_ns,
+        sk_id: record.sk_id,
+        node_id: record.node_id,
+        model_index: record.model,
+        core: record.core,
+        block: record.block,
+        blocks: record.blocks,
+        core_kind: record.kind as u8,
+        reserved: [0; 9],
+    }
 }
 
 /// Consecutive records of one core, in the order that it wrote them.
@@ -96,45 +111,15 @@ pub unsafe extern "C" fn skprof_next_batch(
         }
         let batch = queue.next(Duration::from_millis(timeout_ms.into()))?;
         lent.clear();
-        lent.extend(batch.records().iter().map(
-            |&crate::Record {
-                 start_ns,
-                 end_ns,
-                 sk_id,
-                 node_id,
-                 model,
-                 core,
-                 block,
-                 blocks,
-                 kind,
-                 ..
-             }| {
-                skprof_record {
-                    start_ns,
-                    end_ns,
-                    sk_id,
-                    node_id,
-                    model_index: model,
-                    core,
-                    block,
-                    blocks,
-                    core_kind: kind as u8,
-                    reserved: [0; 9],
-                }
-            },
-        ));
-        let (missed_batches, missed_records) = (queue.missed_batches(), queue.missed_records());
-        put_sized(
-            out,
-            size,
-            &skprof_batch {
-                records: lent.as_ptr(),
-                count: lent.len(),
-                device: batch.device().into(),
-                missed_batches,
-                missed_records,
-            },
-        )
+        lent.extend(batch.records().iter().map(c_record));
+        let batch = skprof_batch {
+            records: lent.as_ptr(),
+            count: lent.len(),
+            device: batch.device().into(),
+            missed_batches: queue.missed_batches(),
+            missed_records: queue.missed_records(),
+        };
+        put_sized(out, size, &batch)
     })
 }
 
@@ -142,7 +127,7 @@ pub unsafe extern "C" fn skprof_next_batch(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn skprof_unsubscribe(subscription: *mut skprof_subscription) {
     // SAFETY: it is null or came from `skprof_subscribe`, and is not used again.
-    quiet(|| unsafe {
+    or_default_on_panic(|| unsafe {
         if subscription.as_ref().is_some_and(|handle| handle.pid == std::process::id()) {
             drop(Box::from_raw(subscription));
         }

@@ -37,7 +37,8 @@ thread_local!(static LAST_ERROR: RefCell<Name> = RefCell::default());
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_last_error() -> *const c_char {
     // Touching a thread's locals while they are being destroyed finds nothing.
-    quiet(|| LAST_ERROR.try_with(|text| lend(&text.borrow())).ok()).unwrap_or(EMPTY)
+    or_default_on_panic(|| LAST_ERROR.try_with(|text| text.borrow().as_c_ptr()).ok())
+        .unwrap_or(EMPTY)
 }
 
 /// The empty C string.
@@ -45,11 +46,10 @@ pub(super) const EMPTY: *const c_char = c"".as_ptr();
 
 /// Runs a call that has a status.
 pub(super) fn status(call: impl FnOnce() -> Result<(), Error>) -> c_int {
-    let outcome = catch_unwind(AssertUnwindSafe(call));
-    let Err(error) =
-        outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "skprof has hit a bug")))
-    else {
-        return SKPROF_OK;
+    let error = match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(Ok(())) => return SKPROF_OK,
+        Ok(Err(error)) => error,
+        Err(_panic) => Error::new(ErrorKind::Internal, "skprof has hit a bug"),
     };
     let _ = LAST_ERROR.try_with(|text| text.replace(Name::new(error.to_string())));
     match error.kind() {
@@ -67,16 +67,12 @@ pub(super) fn status(call: impl FnOnce() -> Result<(), Error>) -> c_int {
 
 /// Runs a call that has none. A panic gives the default value.
 #[inline]
-pub(super) fn quiet<T: Default>(call: impl FnOnce() -> T) -> T {
+pub(super) fn or_default_on_panic<T: Default>(call: impl FnOnce() -> T) -> T {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_default()
 }
 
 pub(super) fn invalid(what: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidArgument, what)
-}
-
-pub(super) fn lend(name: &Name) -> *const c_char {
-    name.bytes_with_nul().as_ptr().cast()
 }
 
 /// The bytes of a C string, or `None` for null.
@@ -97,11 +93,13 @@ pub(super) unsafe fn text<'a>(text: *const c_char, argument: &str) -> Result<&'a
 
 fn check<T>(pointer: *const T, count: usize, argument: &str) -> Result<(), Error> {
     // No array here is near 4 GiB, so a larger count is a negative number or garbage.
-    let sound =
+    let is_sound =
         !pointer.is_null() && pointer.is_aligned() && count <= u32::MAX as usize / size_of::<T>();
-    sound.then_some(()).ok_or_else(|| {
-        invalid(format_args!("{argument} is null or misaligned, or its size makes no sense"))
-    })
+    if !is_sound {
+        let problem = "is null or misaligned, or its size makes no sense";
+        return Err(invalid(format_args!("{argument} {problem}")));
+    }
+    Ok(())
 }
 
 /// An array that the caller lends. With no items, the pointer does not matter.
@@ -116,8 +114,9 @@ pub(super) unsafe fn slice<'a, T>(
     if count == 0 {
         return Ok(&[]);
     }
+    check(items, count, argument)?;
     // SAFETY: the caller's, and the check's.
-    check(items, count, argument).map(|()| unsafe { std::slice::from_raw_parts(items, count) })
+    Ok(unsafe { std::slice::from_raw_parts(items, count) })
 }
 
 /// Checks an output before work whose result would leak if it could not be stored. The output may
@@ -132,8 +131,9 @@ pub(super) unsafe fn slice_mut<'a, T>(
     count: usize,
     argument: &str,
 ) -> Result<&'a mut [T], Error> {
+    check(items, count, argument)?;
     // SAFETY: the caller's, and the check's.
-    check(items, count, argument).map(|()| unsafe { std::slice::from_raw_parts_mut(items, count) })
+    Ok(unsafe { std::slice::from_raw_parts_mut(items, count) })
 }
 
 /// Stores a result.
@@ -141,8 +141,10 @@ pub(super) unsafe fn slice_mut<'a, T>(
 /// # Safety
 /// `out` is null or valid for writing.
 pub(super) unsafe fn put<T>(out: *mut T, value: T, argument: &str) -> Result<(), Error> {
+    check(out, 1, argument)?;
     // SAFETY: the caller's, and the check's.
-    check(out, 1, argument).map(|()| unsafe { out.write(value) })
+    unsafe { out.write(value) };
+    Ok(())
 }
 
 /// Stores as much of a struct as the caller's version of it has, and zeroes what it has beyond.
@@ -153,15 +155,17 @@ pub(super) unsafe fn put_sized<T>(out: *mut T, size: usize, value: &T) -> Result
     if !(8..=4096).contains(&size) {
         return Err(invalid("size is not that of the struct"));
     }
+    check(out, 1, "out")?;
     // SAFETY: the caller's, and the check's. No more than `value` has is read.
-    check(out, 1, "out").map(|()| unsafe {
+    unsafe {
         out.cast::<u8>().write_bytes(0, size);
         out.cast::<u8>().copy_from(std::ptr::from_ref(value).cast(), size.min(size_of::<T>()));
-    })
+    }
+    Ok(())
 }
 
 /// Hands bytes to the caller, with a NUL after them, to be given to `skprof_free`.
-pub(super) fn give(bytes: &[u8]) -> Result<*mut u8, Error> {
+pub(super) fn copy_for_caller(bytes: &[u8]) -> Result<*mut u8, Error> {
     // SAFETY: the allocation is zeroed and one byte longer than what is copied into it.
     unsafe {
         let copy = libc::calloc(bytes.len() + 1, 1).cast::<u8>();
@@ -190,7 +194,7 @@ mod tests {
     #[test]
     fn a_panic_in_a_call_with_no_status_gives_the_default() {
         extern "C" fn export() -> usize {
-            quiet(|| panic!("planted"))
+            or_default_on_panic(|| panic!("planted"))
         }
         assert_eq!(export(), 0);
     }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use skprof_formats::data::NodeId;
 
-use super::guard::{EMPTY, invalid, lend, optional_text, put, put_sized, quiet, status};
+use super::guard::{EMPTY, invalid, optional_text, or_default_on_panic, put, put_sized, status};
 use crate::api;
 
 /// The number of registered models.
@@ -13,13 +13,13 @@ use crate::api;
 /// that they return are never null, are empty for what is unknown, and last until the process ends.
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_model_count() -> usize {
-    quiet(api::model_count)
+    or_default_on_panic(api::model_count)
 }
 
 /// The id of the model with this index.
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_find_model(index: u16) -> *const c_char {
-    quiet(|| api::model_name(index).map(|id| lend(&id))).unwrap_or(EMPTY)
+    or_default_on_panic(|| api::model_name(index).map(|id| id.as_c_ptr())).unwrap_or(EMPTY)
 }
 
 /// The name of a superkernel.
@@ -30,8 +30,8 @@ pub unsafe extern "C" fn skprof_find_superkernel(
 ) -> *const c_char {
     // SAFETY: the header's conventions.
     let model_id = unsafe { optional_text(model_id) };
-    quiet(|| {
-        api::with_superkernel(model_id?, scope_id, |superkernel| Some(lend(&superkernel.name)))
+    or_default_on_panic(|| {
+        api::with_superkernel(model_id?, scope_id, |superkernel| Some(superkernel.name.as_c_ptr()))
     })
     .unwrap_or(EMPTY)
 }
@@ -44,11 +44,11 @@ pub unsafe extern "C" fn skprof_find_node(
     node_id: u32,
     num_blocks: *mut u32,
 ) -> *const c_char {
-    let found = quiet(|| {
+    let found = or_default_on_panic(|| {
         // SAFETY: the header's conventions.
         let model_id = unsafe { optional_text(model_id) }?;
         api::with_superkernel(model_id, scope_id, |superkernel| {
-            superkernel.node(NodeId(node_id)).map(|node| (lend(&node.name), node.num_blocks))
+            superkernel.node(NodeId(node_id)).map(|node| (node.name.as_c_ptr(), node.num_blocks))
         })
     });
     let (name, blocks) = found.unwrap_or((EMPTY, 0));
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn skprof_find_node(
 /// Logs each model's index and id, at the error level.
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_log_models() {
-    quiet(api::log_models);
+    or_default_on_panic(api::log_models);
 }
 
 /// A core kind: Cube (AIC).
@@ -79,13 +79,10 @@ pub unsafe extern "C" fn skprof_core_kind(soc: *const c_char, core: u32, kind: *
     status(|| unsafe {
         let soc = optional_text(soc).map(String::from_utf8_lossy);
         let found = core.try_into().ok().and_then(|core| api::core_kind(soc.as_deref(), core));
-        put(
-            kind,
-            found
-                .ok_or_else(|| invalid(format_args!("the chip is unknown or has no core {core}")))?
-                as u8,
-            "kind",
-        )
+        let Some(found) = found else {
+            return Err(invalid(format_args!("the chip is unknown or has no core {core}")));
+        };
+        put(kind, found as u8, "kind")
     })
 }
 
@@ -110,12 +107,7 @@ pub unsafe extern "C" fn skprof_decode_cond(
     size: usize,
 ) -> c_int {
     let api::Cond { model_index, scope_id, task, state } = api::decode_cond(word);
+    let cond = skprof_cond { model_index, scope_id, task: task.into(), state: state.into() };
     // SAFETY: the header's conventions.
-    status(|| unsafe {
-        put_sized(
-            out,
-            size,
-            &skprof_cond { model_index, scope_id, task: task.into(), state: state.into() },
-        )
-    })
+    status(|| unsafe { put_sized(out, size, &cond) })
 }

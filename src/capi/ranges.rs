@@ -2,13 +2,13 @@
 
 use std::ffi::c_char;
 
-use super::guard::{optional_text, quiet};
+use super::guard::{optional_text, or_default_on_panic};
 use crate::api;
 
 #[inline]
-unsafe fn named(name: *const c_char, call: impl FnOnce(&[u8])) {
+unsafe fn with_name(name: *const c_char, call: impl FnOnce(&[u8])) {
     // SAFETY: the caller's.
-    quiet(|| call(unsafe { optional_text(name) }.unwrap_or_default()));
+    or_default_on_panic(|| call(unsafe { optional_text(name) }.unwrap_or_default()));
 }
 
 /// Opens a range on the calling thread. Ranges nest.
@@ -19,14 +19,14 @@ unsafe fn named(name: *const c_char, call: impl FnOnce(&[u8])) {
 pub unsafe extern "C" fn skprof_range_push(name: *const c_char) {
     if api::is_recording_host() {
         // SAFETY: the header's conventions.
-        unsafe { named(name, |name| api::range_push(name)) };
+        unsafe { with_name(name, |name| api::range_push(name)) };
     }
 }
 
 /// Closes the calling thread's innermost range. A pop with no push is counted and ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_range_pop() {
-    quiet(api::range_pop);
+    or_default_on_panic(api::range_pop);
 }
 
 /// Marks this instant on the calling thread.
@@ -34,7 +34,7 @@ pub extern "C" fn skprof_range_pop() {
 pub unsafe extern "C" fn skprof_mark(name: *const c_char) {
     if api::is_recording_host() {
         // SAFETY: the header's conventions.
-        unsafe { named(name, |name| api::mark(name)) };
+        unsafe { with_name(name, |name| api::mark(name)) };
     }
 }
 
@@ -43,7 +43,7 @@ pub unsafe extern "C" fn skprof_mark(name: *const c_char) {
 pub unsafe extern "C" fn skprof_counter(name: *const c_char, value: f64) {
     if api::is_recording_host() {
         // SAFETY: the header's conventions.
-        unsafe { named(name, |name| api::counter(name, value)) };
+        unsafe { with_name(name, |name| api::counter(name, value)) };
     }
 }
 
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn skprof_counter(name: *const c_char, value: f64) {
 pub unsafe extern "C" fn skprof_graph_launch(model_id: *const c_char, device: i32) {
     if api::is_recording_host() {
         // SAFETY: the header's conventions.
-        unsafe { named(model_id, |model_id| api::graph_launch(model_id, device)) };
+        unsafe { with_name(model_id, |model_id| api::graph_launch(model_id, device)) };
     }
 }
 
@@ -61,5 +61,5 @@ pub unsafe extern "C" fn skprof_graph_launch(model_id: *const c_char, device: i3
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn skprof_name_thread(name: *const c_char) {
     // SAFETY: the header's conventions.
-    unsafe { named(name, |name| api::name_thread(name)) };
+    unsafe { with_name(name, |name| api::name_thread(name)) };
 }

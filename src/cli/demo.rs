@@ -14,7 +14,7 @@ use skprof_sim::{Kernel, Machine, Plants, Visibility, Workload};
 use super::terminal::{self, Progress};
 use super::{Outcome, UsageError, report};
 use crate::os;
-use crate::recorder::simulation::Rig;
+use crate::recorder::simulation::SimulatedHost;
 use crate::recorder::{BufferedKind, Log, LogLevel};
 
 /// How far apart the counters of two dies have been seen to be.
@@ -225,7 +225,7 @@ fn record(
             terminal::warn(line);
         }
     }));
-    let rig = Rig::start(Machine::new(workloads[0].soc()), &variables, log)?;
+    let simulated = SimulatedHost::start(Machine::new(workloads[0].soc()), &variables, log)?;
     let kernel = if args.buffer == "ring" { Kernel::Header } else { Kernel::Stock };
 
     // The host launches a step 30 us before the devices begin it.
@@ -234,17 +234,19 @@ fn record(
     for (device, workload) in (0..).zip(&workloads) {
         let is_last = workload.die + 1 == u64::from(args.ranks * args.devices);
         let begins = first_step + 30_000 + if is_last { u64::from(args.skew_us) * 1000 } else { 0 };
-        rig.machine.set_counter(device, workload.start_ns, begins.ns());
-        let built = rig.build(device, workload, kernel, Visibility::Immediate)?;
+        simulated.machine.set_counter(device, workload.start_ns, begins.ns());
+        let built = simulated.build(device, workload, kernel, Visibility::Immediate)?;
         devices.push((built, workload, workload.launches(args.steps), begins));
     }
 
-    let registry = &rig.recorder.shared.registry;
+    let registry = &simulated.recorder.shared.registry;
     for model in workloads[0].graphs() {
-        registry.set_graph(registry.model_index(&Name::new(&model.id)), workload_graph(&model));
+        if let Some(index) = registry.model_index(&Name::new(&model.id)) {
+            registry.set_graph(index, workload_graph(&model));
+        }
     }
 
-    let host = &rig.recorder.shared.host;
+    let host = &simulated.recorder.shared.host;
     host.record(|thread| thread.set_name(b"simulated server"));
     let model = workloads[0].graphs().remove(0).id;
     let steps_per_flush = (u64::from(args.slot_kib) * 2 / u64::from(args.superkernels)).max(1);
@@ -271,15 +273,15 @@ fn record(
         step_start = next_step;
         // The simulation outruns real time, which no dump thread could be asked to match.
         if args.buffer != "once" && step % steps_per_flush == 0 {
-            rig.recorder.flush()?;
+            simulated.recorder.flush()?;
         }
         progress.advance(1);
     }
     if args.buffer == "once" {
-        rig.recorder.save_images()?;
+        simulated.recorder.save_images()?;
     }
-    rig.recorder.shutdown()?;
-    Ok(rig
+    simulated.recorder.shutdown()?;
+    Ok(simulated
         .recorder
         .devices()
         .iter()

@@ -156,7 +156,8 @@ impl Driver for Acl {
     }
 
     fn default_context_is_active(&self, device: i32) -> Option<bool> {
-        let (mut flags, mut active) = (0, 0);
+        let mut flags = 0;
+        let mut active = 0;
         call!(self.aclrtGetPrimaryCtxState(device, &mut flags, &mut active)).ok()?;
         Some(active != 0)
     }

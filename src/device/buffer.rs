@@ -41,8 +41,8 @@ pub struct DeviceIds {
 /// Whose thread makes the calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Thread {
-    /// Ours, on which nothing needs restoring.
-    Own,
+    /// One of skprof's, on which nothing needs restoring.
+    Ours,
     /// The application's, which gets its context and capture mode back.
     Borrowed,
 }
@@ -86,11 +86,18 @@ impl Buffer {
             |call: &dyn Fn() -> DeviceResult| call().or_else(|_| call()).or_else(|_| call());
         let prepared = buffer.enter(Thread::Borrowed).and_then(|access| {
             persist(&|| buffer.driver.zero(address, len))?;
-            (0..chip.slots())
-                .filter(|_| !header.is_empty())
-                .try_for_each(|core| persist(&|| access.write(CoreId(core), 0, header)))
+            if !header.is_empty() {
+                for core in 0..chip.slots() {
+                    persist(&|| access.write(CoreId(core), 0, header))?;
+                }
+            }
+            Ok(())
         });
-        prepared.inspect_err(|_| buffer.free_unused()).map(|()| buffer)
+        if let Err(error) = prepared {
+            buffer.free_unused();
+            return Err(error);
+        }
+        Ok(buffer)
     }
 
     /// Frees a buffer whose set-up failed, before any graph has its address.
@@ -134,7 +141,7 @@ impl Buffer {
     /// context is dead, and the default one keeps the device open.
     pub fn context_of_last_resort(&self) -> Option<Temporary<'_>> {
         let is_needed = !self.is_revoked()
-            && !self.is_reachable(Thread::Own)
+            && !self.is_reachable(Thread::Ours)
             && self.contexts.are_gone()
             && !self.contexts.are_gone_and_drained();
         (is_needed && self.contexts.default_is_active()).then(|| self.contexts.make_temporary())?

@@ -33,6 +33,19 @@ fn describe(address: *const c_void) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
+/// What the loader knows of the object that holds this very code.
+fn describe_ours() -> Option<libc::Dl_info> {
+    describe(describe as *const c_void)
+}
+
+/// Makes the shared object that holds this code impossible to unload. `libskprof.so` already is,
+/// but a plug-in that links `libskprof.a` need not be.
+pub fn stay_loaded() {
+    if let Some(ours) = describe_ours() {
+        LoadedObject::open(ours.dli_fname, libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+    }
+}
+
 /// The definition of a function that ours hides, among the objects in the global scope.
 #[cfg(skprof_preload)]
 pub fn next_definition(name: &CStr) -> Option<NonNull<c_void>> {
@@ -48,7 +61,7 @@ impl LoadedObject {
     /// The object in the global scope that defines `name`, unless it holds this very code.
     pub fn other_definer_of(name: &CStr) -> Option<Self> {
         let definer = describe(symbol(libc::RTLD_DEFAULT, name)?.as_ptr())?;
-        let ours = describe(describe as *const c_void).map(|info| info.dli_fbase);
+        let ours = describe_ours().map(|info| info.dli_fbase);
         if Some(definer.dli_fbase) == ours {
             return None;
         }

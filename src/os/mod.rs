@@ -13,9 +13,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use skprof_formats::data::{HostTime, WallTime};
 
 pub use fork::{ForkLocal, on_fork_in_child};
-pub use loader::LoadedObject;
 #[cfg(skprof_preload)]
 pub use loader::next_definition;
+pub use loader::{LoadedObject, stay_loaded};
 pub use reserve::Reservation;
 #[cfg(feature = "cli")]
 pub use signals::set_of;
@@ -71,19 +71,4 @@ pub fn host_name() -> String {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: `stay_loaded` keeps the handler's code mapped.
     unsafe { libc::atexit(handler) };
-}
-
-/// Makes the shared object that holds this code impossible to unload. `libskprof.so` already is,
-/// but a plug-in that links `libskprof.a` need not be.
-pub fn stay_loaded() {
-    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: `info` is valid for writing, and on success names an object that is loaded.
-    unsafe {
-        if libc::dladdr(stay_loaded as *const _, info.as_mut_ptr()) != 0 {
-            libc::dlopen(
-                info.assume_init().dli_fname,
-                libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
-            );
-        }
-    }
 }

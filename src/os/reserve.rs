@@ -16,7 +16,8 @@ impl Reservation {
     /// Call this before a write that ends at `end`. The file's size does not change.
     pub fn cover(&mut self, file: &File, end: u64) {
         if end > self.0.max(FIRST_BYTES) {
-            let (from, to) = (self.0, end + end.min(MAX_STEP));
+            let from = self.0;
+            let to = end + end.min(MAX_STEP);
             // SAFETY: the descriptor is open. If this fails, the writes find their own space.
             unsafe {
                 libc::fallocate(
@@ -32,7 +33,9 @@ impl Reservation {
 
     /// Gives back what lies beyond the file's end.
     pub fn release(&mut self, file: &File) {
-        if let Some(len) = file.metadata().ok().map(|it| it.len()).filter(|&len| len < self.0) {
+        let Ok(metadata) = file.metadata() else { return };
+        let len = metadata.len();
+        if len < self.0 {
             // If this fails the file is whole all the same.
             let _ = super::without_io_signals(|| file.set_len(len));
             self.0 = len;

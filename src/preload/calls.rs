@@ -6,10 +6,10 @@ use skprof_formats::data::{CallArguments, HostTime};
 
 use super::recent::Recent;
 use super::{compile, guarded, models};
-use crate::api::{GATE, process};
+use crate::api::{GATE, process, with_thread_buffer};
 use crate::device::Handle;
 use crate::os::host_time;
-use crate::recorder::{Call, ThreadBuffer};
+use crate::recorder::Call;
 
 /// The longest that a stream's id is remembered. Its handle may be given to a new stream after a destroy
 /// that we do not see, such as a reset's, but not this quickly.
@@ -75,11 +75,6 @@ fn stream_id(handle: Handle, now: HostTime) -> Option<u32> {
     IDS.with(|ids| ids.get(epoch, handle, ask))
 }
 
-#[inline]
-fn with_buffer(work: impl FnOnce(&mut ThreadBuffer)) {
-    GATE.with_buffer(|| process().recorder().map(|recorder| recorder.shared.host.join()), work);
-}
-
 /// Makes a call, and stores its span.
 #[inline]
 pub fn timed(name: &'static str, described: Described, call: impl FnOnce() -> i32) -> i32 {
@@ -87,7 +82,7 @@ pub fn timed(name: &'static str, described: Described, call: impl FnOnce() -> i3
     let status = call();
     guarded(|| {
         let call = described.into_call(name, start, status);
-        with_buffer(|buffer| buffer.add_call(call));
+        with_thread_buffer(|buffer| buffer.add_call(call));
     });
     status
 }
@@ -114,7 +109,7 @@ pub fn replay(
     guarded(|| {
         let mut call = described.into_call(name, start, status);
         let fusions = if status == 0 { models::fusions_of(model) } else { &[] };
-        with_buffer(|buffer| {
+        with_thread_buffer(|buffer| {
             if !buffer.take_announcement() {
                 call.launched = fusions;
             }

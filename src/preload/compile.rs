@@ -230,7 +230,7 @@ impl Compile {
         let scope_id = api::decode_cond(identity).scope_id;
         let nodes = self.find_nodes(&sections, task, scope_id);
         let model_index = if is_registered {
-            ModelIndex(config.model as u16)
+            Some(ModelIndex(config.model as u16))
         } else {
             let model_index = self.register_names(recorder, &sections, scope_id, &nodes);
             // The recorder has counted and logged what kept it from giving a buffer.
@@ -243,7 +243,7 @@ impl Compile {
             model_index
         };
         if self.recorded.is_none() {
-            self.recorded = recorder.current_device().ok().map(|device| (model_index, device));
+            self.recorded = model_index.zip(recorder.current_device().ok());
         }
         Ok(Some(ScopeId(scope_id.into())))
     }
@@ -281,7 +281,7 @@ impl Compile {
         sections: &Sections<'_>,
         scope_id: u16,
         found: &[Option<FoundNode>],
-    ) -> ModelIndex {
+    ) -> Option<ModelIndex> {
         let noted = |node: &FoundNode| node.noted.map(|position| self.notes.task(position));
         let mut nodes = Vec::with_capacity(found.len());
         for found in found {

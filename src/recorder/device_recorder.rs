@@ -97,7 +97,7 @@ impl DeviceRecorder {
         let Some(drain) = &mut self.drain else { return Ok(()) };
         let buffer = drain.buffer.clone();
         let temporary_context = match drain.thread {
-            Thread::Own => buffer.context_of_last_resort(),
+            Thread::Ours => buffer.context_of_last_resort(),
             Thread::Borrowed => None,
         };
         let result = work(drain, &mut self.output);
@@ -183,7 +183,7 @@ impl DeviceRecorder {
         // A caller that gave up waiting has revoked it, and the device may have closed since.
         if !buffer.is_revoked() {
             let _context = buffer.contexts.make_temporary();
-            self.drain_tail(&buffer, Thread::Own);
+            self.drain_tail(&buffer, Thread::Ours);
         }
     }
 
@@ -191,7 +191,7 @@ impl DeviceRecorder {
         self.set_thread(thread);
         // What fails is a gap.
         let _ = self.catch_up(LateRecords::GiveUp);
-        self.set_thread(Thread::Own);
+        self.set_thread(Thread::Ours);
         if self.output.is_open() {
             self.output.add_anchor(buffer.anchor());
         }
@@ -208,7 +208,7 @@ impl DeviceRecorder {
     pub fn resume_or_retire(&mut self) -> bool {
         let Some(Drain { buffer, .. }) = &self.drain else { return false };
         // Trying them shows which contexts are dead.
-        if buffer.is_reachable(Thread::Own) || !buffer.contexts.are_gone() {
+        if buffer.is_reachable(Thread::Ours) || !buffer.contexts.are_gone() {
             return true;
         }
         if buffer.contexts.default_is_active() {
@@ -345,15 +345,15 @@ impl Routine for DeviceRecorder {
         }
         self.add_anchor_if_due();
         // While a slot is about to fill, there is no time for a write.
-        if polled != Ok(Polled::UrgentOnly) {
+        if polled != Ok(Polled::AtMostUrgent) {
             self.commit_if_due();
             if self.output.records() > records_before {
                 self.shared.host.own_range("skprof drain", began);
             }
         }
         let backoff = (BACKOFF_STEP * self.failed_polls_in_a_row).min(LONGEST_POLL_INTERVAL);
-        let rest = self.drain.as_ref().map_or(LONGEST_POLL_INTERVAL, Drain::rest);
-        rest.max(backoff)
+        let wait = self.drain.as_ref().map_or(LONGEST_POLL_INTERVAL, Drain::time_to_next_poll);
+        wait.max(backoff)
     }
 
     fn after_job(&mut self) {

@@ -215,8 +215,8 @@ mod tests {
     #[test]
     fn nothing_is_written_through_a_planted_link() {
         let root = tempfile::tempdir().unwrap();
-        let (folder, victim) =
-            (Folder::claim(&root.path().join("out"), b"").unwrap(), root.path().join("victim"));
+        let folder = Folder::claim(&root.path().join("out"), b"").unwrap();
+        let victim = root.path().join("victim");
         fs::write(&victim, "safe").unwrap();
         for name in ["grows", "replaced"] {
             std::os::unix::fs::symlink(&victim, folder.path().join(name)).unwrap();

@@ -14,7 +14,7 @@ const PIECE_BYTES: u32 = 64 * 1024;
 
 /// Writes the image. Zeros become holes, so the file takes only what was recorded.
 pub fn write(buffer: &Buffer, file: &File, heartbeat: &Heartbeat) -> io::Result<()> {
-    let access = buffer.enter(Thread::Own).map_err(io::Error::other)?;
+    let access = buffer.enter(Thread::Ours).map_err(io::Error::other)?;
     let mut piece = vec![0; PIECE_BYTES as usize];
     let mut file_offset = 0;
     for core in (0..buffer.chip.slots()).map(CoreId) {

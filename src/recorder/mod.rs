@@ -54,9 +54,9 @@ pub use record::Record;
 #[cfg(skprof_preload)]
 pub use registration::register_names;
 pub use registration::{Node, register};
-pub use registry::{NO_MODEL, Registry};
+pub use registry::Registry;
 pub use settings::{Settings, Start};
-pub use window::Holder;
+pub use window::Requester;
 pub use worker::STUCK_AFTER;
 
 use skprof_formats::data::Rank;
@@ -110,7 +110,7 @@ impl Recorder {
         let shared = Arc::new(Shared::new(settings, folder, registry, log, gate));
         let handles = DeviceHandles::default();
         let meta_writer = Worker::spawn(
-            "skprof-clerk".into(),
+            "skprof-meta".into(),
             Heartbeat::default(),
             MetaWriter::new(shared.clone(), handles.clone()),
         )?;
@@ -209,13 +209,13 @@ impl Recorder {
     }
 
     /// Asks for a window, or stops asking. When one closes, its files are whole.
-    pub fn hold(&self, holder: Holder, held: bool) -> Result<(), Error> {
-        if matches!(holder, Holder::Application) {
+    pub fn request_window(&self, requester: Requester, is_wanted: bool) -> Result<(), Error> {
+        if matches!(requester, Requester::Application) {
             self.offer_callers_context();
         }
-        lock(&self.control).demand.set(holder, held);
+        lock(&self.control).demand.set(requester, is_wanted);
         let updated = self.update_windows();
-        if held {
+        if is_wanted {
             return updated;
         }
         let written = self.write_meta();

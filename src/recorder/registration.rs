@@ -9,7 +9,7 @@ use skprof_kernel_abi::queue::Sections;
 use skprof_kernel_abi::{ArgsHeader, DeviceArgs, EventConfig, identity_word, tagged_model};
 use zerocopy::FromBytes;
 
-use super::{Log, NO_MODEL, Recorder, Registry};
+use super::{Log, Recorder, Registry};
 use crate::error::{Error, ErrorKind};
 
 /// One task of a superkernel. Its id is its position in the list.
@@ -84,18 +84,21 @@ pub fn register(
         Ok(Some(enabled)) => enabled,
         Ok(None) | Err(_) => EventConfig::default(),
     };
-    args.patch(identity_word(model.0, scope_id), patched_config);
+    // No model has the last index, so an exception handler finds no name rather than a wrong one.
+    let model_word = model.map_or(u16::MAX, |model| model.0);
+    args.patch(identity_word(model_word, scope_id), patched_config);
     config.map(|_| ())
 }
 
 /// Stores a superkernel's names with what its args say of it, and returns its model's index.
+/// That is `None`, and nothing is stored, if the table of models is full.
 pub fn register_names(
     registry: &Registry,
     log: &Log,
     (model_id, scope_id, name): (&[u8], u16, &[u8]),
     nodes: &[Node],
     sections: Option<&Sections<'_>>,
-) -> ModelIndex {
+) -> Option<ModelIndex> {
     let mut kernel_types = vec![None; nodes.len()];
     for task in sections.into_iter().flat_map(Sections::kernels) {
         if let Some(kernel_type) = kernel_types.get_mut(task.index as usize) {
@@ -119,7 +122,7 @@ pub fn register_names(
             tensors: blob.map(|blob| blob.tensors()).unwrap_or_default(),
         });
     }
-    let model = registry.model_index(&Name::new(model_id));
+    let model = registry.model_index(&Name::new(model_id))?;
     registry.register(
         model,
         Superkernel {
@@ -136,7 +139,7 @@ pub fn register_names(
             Name::new(name)
         ));
     }
-    model
+    Some(model)
 }
 
 /// The sections of a compiler's args, which may lie in a larger allocation. Args with no sound
@@ -148,26 +151,27 @@ fn sections_in(args: &[u8]) -> Option<Sections<'_>> {
 
 impl Recorder {
     /// The config for a launch on the calling thread's device; `None` if it must stay disabled.
-    pub fn config(&self, model: ModelIndex, scope_id: u16) -> Result<Option<EventConfig>, Error> {
+    pub fn config(
+        &self,
+        model: Option<ModelIndex>,
+        scope_id: u16,
+    ) -> Result<Option<EventConfig>, Error> {
         let device = self
             .current_device()
             .inspect_err(|error| self.leave_disabled(UnrecordedCause::NoBuffer, error))?;
-        let buffer = match model {
-            NO_MODEL => Err(Error::new(ErrorKind::InvalidArgument, "there are over 65,535 models")),
-            _ => self.buffer(device),
+        let leave_disabled = |why: &dyn std::fmt::Display| {
+            self.leave_disabled(UnrecordedCause::NoBuffer, &format!("device {device}: {why}"));
+            Ok(None)
         };
-        match buffer {
+        let Some(model) = model else { return leave_disabled(&"there are over 65,535 models") };
+        match self.buffer(device) {
             Ok(buffer) => Ok(Some(EventConfig::enabled(
                 buffer.address,
                 buffer.slot_bytes,
                 tagged_model(model.0),
                 scope_id.into(),
             ))),
-            Err(error) => {
-                let reason = format!("device {device}: {error}");
-                self.leave_disabled(UnrecordedCause::NoBuffer, &reason);
-                Ok(None)
-            }
+            Err(error) => leave_disabled(&error),
         }
     }
 

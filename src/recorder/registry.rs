@@ -7,8 +7,8 @@ use skprof_formats::data::{Graph, ModelIndex, Name, Names, ScopeId, Superkernel,
 
 use crate::os::lock;
 
-/// The index that every model past the 65,535th gets. It has no id and is not recorded.
-pub const NO_MODEL: ModelIndex = ModelIndex(u16::MAX);
+/// Indices have 16 bits, and the last is kept for launches whose model found the table full.
+const MAX_MODELS: usize = u16::MAX as usize;
 
 /// Names by id. Nothing registered is ever dropped, so the C API can lend pointers to it.
 #[derive(Default)]
@@ -30,19 +30,20 @@ enum Entry {
 }
 
 impl Registry {
-    /// The index of a model, which is registered if it is new.
-    pub fn model_index(&self, id: &Name) -> ModelIndex {
+    /// The index of a model, which is registered if it is new; `None` if the table is full.
+    pub fn model_index(&self, id: &Name) -> Option<ModelIndex> {
         let mut tables = lock(&self.0);
         if let Some(&index) = tables.indices.get(id) {
-            return index;
+            return Some(index);
+        }
+        if tables.ids.len() == MAX_MODELS {
+            return None;
         }
         let index = ModelIndex(tables.ids.len() as u16);
-        if index != NO_MODEL {
-            let id = Arc::new(id.clone());
-            tables.indices.insert(id.clone(), index);
-            tables.ids.push(id);
-        }
-        index
+        let id = Arc::new(id.clone());
+        tables.indices.insert(id.clone(), index);
+        tables.ids.push(id);
+        Some(index)
     }
 
     /// Adds a superkernel to a registered model, or replaces the one with its id.
@@ -50,7 +51,7 @@ impl Registry {
         let key = SuperkernelKey { model, sk_id: superkernel.id };
         let superkernel = Arc::new(superkernel);
         let mut tables = lock(&self.0);
-        if model != NO_MODEL && tables.current.get(&key) != Some(&superkernel) {
+        if tables.current.get(&key) != Some(&superkernel) {
             tables.current.insert(key, superkernel.clone());
             tables.history.push((model, Entry::Superkernel(superkernel)));
         }
@@ -134,7 +135,7 @@ mod tests {
         let registry = Registry::default();
         assert_eq!(registry.model_id(ModelIndex(0)), None);
         assert_eq!(
-            ["48_1", "48_2", "48_1"].map(|id| registry.model_index(&Name::new(id))),
+            ["48_1", "48_2", "48_1"].map(|id| registry.model_index(&Name::new(id)).unwrap()),
             [0, 1, 0].map(ModelIndex)
         );
         std::thread::scope(|scope| {
@@ -145,7 +146,7 @@ mod tests {
                         .flat_map(|n| [format!("{thread}_{n}"), "common".into()])
                         .map(Name::new)
                     {
-                        let index = registry.model_index(&id);
+                        let index = registry.model_index(&id).unwrap();
                         registry.register(index, named(thread, &id));
                         assert_eq!(*registry.model_id(index).unwrap(), id);
                         assert_eq!(registry.superkernel(&id, ScopeId(thread)).unwrap().name, id);
@@ -159,17 +160,18 @@ mod tests {
     #[test]
     fn a_full_table_aliases_no_model() {
         let registry = Registry::default();
-        let last = (0..65_537).map(|n| registry.model_index(&Name::new(n.to_string()))).last();
-        assert_eq!(
-            (last, registry.model_id(NO_MODEL), registry.model_count()),
-            (Some(NO_MODEL), None, 65_535)
-        );
+        let index_of = |number: u32| registry.model_index(&Name::new(number.to_string()));
+        assert_eq!((0..65_537).filter_map(index_of).count(), 65_535);
+        assert_eq!(index_of(65_534), Some(ModelIndex(65_534)));
+        assert_eq!(index_of(65_535), None);
+        assert_eq!(registry.model_id(ModelIndex(u16::MAX)), None);
     }
 
     #[test]
     fn registering_again_replaces_and_a_copy_sees_only_what_changed() {
-        let (registry, mut names_copy) = (Registry::default(), NamesCopy::default());
-        let model = registry.model_index(&Name::new("m"));
+        let registry = Registry::default();
+        let mut names_copy = NamesCopy::default();
+        let model = registry.model_index(&Name::new("m")).unwrap();
         registry.register(model, named(1, "old"));
         registry.register(model, named(2, "other"));
         assert!(names_copy.update(&registry).is_some());

@@ -9,7 +9,7 @@ use super::{Log, Node, Recorder, Registry, Settings, register};
 use crate::error::{Error, ErrorKind};
 
 /// A machine and the recorder of its process.
-pub struct Rig {
+pub struct SimulatedHost {
     /// The simulated runtime.
     pub machine: Arc<Machine>,
     /// The recorder.
@@ -24,7 +24,7 @@ pub struct BuiltGraphs {
     pub args: Vec<Vec<Vec<u64>>>,
 }
 
-impl Rig {
+impl SimulatedHost {
     /// Starts a recorder as if the environment held these variables and no others.
     pub fn start(
         machine: Arc<Machine>,

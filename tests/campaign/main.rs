@@ -18,6 +18,7 @@ mod soak;
 mod truth;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -52,26 +53,37 @@ fn main() -> ExitCode {
 
     println!("{} planted faults were caught", plants::run());
     let (first, count) = if let [first, count] = numbers[..] { (first, count) } else { (0, 300) };
-    let (next, failed, totals) =
-        (AtomicU64::new(first), AtomicU64::new(0), Mutex::new(BTreeMap::<String, u64>::new()));
+    let failed = run_schedules(first..first + count);
+    println!("{} passed, {failed} failed", count - failed);
+    if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints what the schedules exercised, and returns how many failed.
+fn run_schedules(seeds: Range<u64>) -> u64 {
+    let seeds = Mutex::new(seeds);
+    let next_seed = || seeds.lock().unwrap().next();
+    let failed = AtomicU64::new(0);
+    let totals = Mutex::new(BTreeMap::<String, u64>::new());
     let work = || {
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|&seed| seed < first + count)
-        {
-            match std::panic::catch_unwind(|| judge::run(&plan::Plan::new(seed))) {
-                Ok(seen) => seen.into_iter().for_each(|(what, count)| {
-                    *totals.lock().unwrap().entry(what).or_default() += count
-                }),
-                Err(_) => {
-                    println!("seed {seed} failed: {:?}", plan::Plan::new(seed));
-                    failed.fetch_add(1, Relaxed);
-                }
+        while let Some(seed) = next_seed() {
+            let plan = plan::Plan::new(seed);
+            let Ok(counts) = std::panic::catch_unwind(|| judge::run(&plan)) else {
+                println!("seed {seed} failed: {plan:?}");
+                failed.fetch_add(1, Relaxed);
+                continue;
+            };
+            for (what, count) in counts {
+                *totals.lock().unwrap().entry(what).or_default() += count;
             }
         }
     };
-    std::thread::scope(|scope| (0..AT_ONCE).for_each(|_| drop(scope.spawn(work))));
-    totals.into_inner().unwrap().iter().for_each(|(what, count)| println!("{count:>12}  {what}"));
-    let failed = failed.into_inner();
-    println!("{} passed, {failed} failed", count - failed);
-    ExitCode::from(u8::from(failed > 0))
+    std::thread::scope(|scope| {
+        for _ in 0..AT_ONCE {
+            scope.spawn(work);
+        }
+    });
+    for (what, count) in totals.into_inner().unwrap() {
+        println!("{count:>12}  {what}");
+    }
+    failed.into_inner()
 }

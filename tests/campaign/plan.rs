@@ -81,10 +81,8 @@ pub struct Plan {
 impl Plan {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (start, buffer) = (
-            ["launch", "profiler", "manual"][(seed % 3) as usize],
-            ["once", "recycle", "ring"][(seed / 3 % 3) as usize],
-        );
+        let start = ["launch", "profiler", "manual"][(seed % 3) as usize];
+        let buffer = ["once", "recycle", "ring"][(seed / 3 % 3) as usize];
         let contexts =
             [Contexts::Default, Contexts::Explicit, Contexts::Both][(seed / 9 % 3) as usize];
         let mut steps = vec![if start == "profiler" { Step::ProfilerStart } else { Step::Start }];

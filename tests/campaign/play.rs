@@ -17,7 +17,12 @@ static BEGUN: AtomicUsize = AtomicUsize::new(0);
 static SETTLED: AtomicUsize = AtomicUsize::new(0);
 
 fn report(device: &Device, settled_before: usize, succeeded: bool) {
-    let disabled = (0..).zip(device.enabled()).map(|(bit, is)| u32::from(!is) << bit).sum();
+    let mut disabled = 0;
+    for (bit, is_enabled) in device.enabled().enumerate() {
+        if !is_enabled {
+            disabled |= 1 << bit;
+        }
+    }
     let report = Report { succeeded, settled_before, begun_after: BEGUN.load(SeqCst), disabled };
     println!("{}", serde_json::to_string(&report).unwrap());
 }
@@ -35,6 +40,39 @@ fn fork_and_wait() {
         libc::waitpid(child, &mut status, 0);
     }
     assert_eq!(status, 0);
+}
+
+/// Makes writes fail as on a full disk.
+fn limit_file_size(bytes: u64) {
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the limit is initialised.
+    unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) };
+}
+
+fn kill_this_process_after(delay: Duration) {
+    spawn(move || {
+        sleep(delay);
+        // SAFETY: it ends the process.
+        unsafe { libc::kill(libc::getpid(), libc::SIGKILL) }
+    });
+}
+
+/// Runs device 1's launches on a thread of its own.
+fn start_background(plan: &Plan, late_seed: Option<u64>) {
+    const LAUNCHES_BETWEEN_WRITE_BACKS: usize = 30;
+    let mut device = Device::new(1, &plan.workload(1), late_seed);
+    let launches = plan.launches(1).take(BACKGROUND_LAUNCHES);
+    spawn(move || {
+        for launch in launches {
+            let begun = BEGUN.fetch_add(1, SeqCst) + 1;
+            let settles = begun.is_multiple_of(LAUNCHES_BETWEEN_WRITE_BACKS);
+            device.run(&launch, settles);
+            if settles {
+                SETTLED.store(begun, SeqCst);
+                sleep(Duration::from_millis(1));
+            }
+        }
+    });
 }
 
 /// Opens device 0, and returns its explicit context if the plan has one.
@@ -58,21 +96,9 @@ pub fn play(plan: &Plan) {
     // SAFETY: a host that hangs is ended by the signal, which the judge sees.
     unsafe { libc::alarm(120) };
     let folder = PathBuf::from(std::env::var_os("SKPROF_DIR").unwrap());
-    let late_seed = if plan.late_lines { plan.seed + 1 } else { 0 };
+    let late_seed = plan.late_lines.then_some(plan.seed + 1);
     if plan.background {
-        let mut device = Device::new(1, &plan.workload(1), late_seed);
-        let launches = plan.launches(1).take(BACKGROUND_LAUNCHES);
-        spawn(move || {
-            for launch in launches {
-                let begun = BEGUN.fetch_add(1, SeqCst) + 1;
-                let settles = begun.is_multiple_of(30);
-                device.run(&launch, settles);
-                if settles {
-                    SETTLED.store(begun, SeqCst);
-                    sleep(Duration::from_millis(1));
-                }
-            }
-        });
+        start_background(plan, late_seed);
     }
     let mut explicit = open_device(plan.contexts);
     let mut device = Device::on_current_context(0, &plan.workload(0), late_seed);
@@ -90,7 +116,9 @@ pub fn play(plan: &Plan) {
         let mut result = Ok(());
         match step {
             Step::Launch(count) => {
-                launches.by_ref().take(count).for_each(|launch| device.run(&launch, false))
+                for launch in launches.by_ref().take(count) {
+                    device.run(&launch, false);
+                }
             }
             Step::Pause { micros } => sleep(Duration::from_micros(micros)),
             Step::AwaitBackground => {
@@ -130,18 +158,8 @@ pub fn play(plan: &Plan) {
             Step::Faults { fail_per_mille, delay_per_mille } => {
                 host::set_faults(fail_per_mille, delay_per_mille, 500, plan.seed)
             }
-            // SAFETY: the limit is initialised.
-            Step::FillDisk { bytes } => drop(unsafe {
-                libc::setrlimit(
-                    libc::RLIMIT_FSIZE,
-                    &libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY },
-                )
-            }),
-            Step::Kill { micros } => drop(spawn(move || {
-                sleep(Duration::from_micros(micros));
-                // SAFETY: it ends the process.
-                unsafe { libc::kill(libc::getpid(), libc::SIGKILL) }
-            })),
+            Step::FillDisk { bytes } => limit_file_size(bytes),
+            Step::Kill { micros } => kill_this_process_after(Duration::from_micros(micros)),
         }
         report(&device, settled_before, result.is_ok());
     }

@@ -31,13 +31,13 @@ pub struct Written {
 }
 
 /// Who holds the window open, as the plan goes on.
-struct Window {
+struct WindowDemand {
     follows_profiler: bool,
     is_held: bool,
     in_profiler_run: bool,
 }
 
-impl Window {
+impl WindowDemand {
     fn at_start(plan: &Plan) -> Self {
         let is_held = plan.start == "launch";
         Self { follows_profiler: plan.start == "profiler", is_held, in_profiler_run: false }
@@ -59,14 +59,15 @@ impl Window {
     }
 }
 
+/// What a device's cores have tried to log.
 #[derive(Default)]
-struct Log {
+struct CoreLogs {
     written: Vec<Written>,
     /// Each core's records in the present buffer.
     counts: BTreeMap<CoreId, u32>,
 }
 
-impl Log {
+impl CoreLogs {
     fn add(&mut self, records: impl Iterator<Item = Record>, owed: Owed) {
         for record in records {
             let count = self.counts.entry(record.core).or_default();
@@ -94,11 +95,11 @@ pub fn written(plan: &Plan, device: i32, reports: &[Report]) -> Vec<Written> {
 }
 
 /// Device 0 runs launches only when the plan says.
-fn foreground(plan: &Plan, reports: &[Report]) -> Log {
+fn foreground(plan: &Plan, reports: &[Report]) -> CoreLogs {
     let workload = plan.workload(0);
     let mut launches = plan.launches(0);
-    let mut window = Window::at_start(plan);
-    let mut log = Log::default();
+    let mut window = WindowDemand::at_start(plan);
+    let mut log = CoreLogs::default();
     // A host that was killed may have been in the step after its last report, and in no later one.
     for (number, (&step, before)) in plan.steps.iter().zip(reports).enumerate() {
         let is_enabled = |launch: &Launch| {
@@ -111,11 +112,15 @@ fn foreground(plan: &Plan, reports: &[Report]) -> Log {
                 }
             }
             Step::Flush if reports.get(number + 1).is_some_and(|after| after.succeeded) => {
-                log.unflushed().for_each(|written| written.owed = Owed::Always);
+                for written in log.unflushed() {
+                    written.owed = Owed::Always;
+                }
             }
             Step::Reset => {
                 if plan.contexts == Contexts::Explicit {
-                    log.unflushed().for_each(|written| written.went_with_the_device = true);
+                    for written in log.unflushed() {
+                        written.went_with_the_device = true;
+                    }
                 }
                 log.counts.clear();
             }
@@ -127,9 +132,9 @@ fn foreground(plan: &Plan, reports: &[Report]) -> Log {
 
 /// Device 1 runs on whatever the host does. A launch is owed if it began after a window had opened,
 /// and was in memory before the step that closed it began.
-fn background(plan: &Plan, reports: &[Report]) -> Log {
+fn background(plan: &Plan, reports: &[Report]) -> CoreLogs {
     let mut owed = vec![Owed::No; BACKGROUND_LAUNCHES];
-    let mut window = Window::at_start(plan);
+    let mut window = WindowDemand::at_start(plan);
     let mut first_in_window = (window.owes() != Owed::No).then_some(0);
     // The ending has a report too, and closes the window as a stop does.
     let steps = plan.steps.iter().copied().chain([Step::Stop]);
@@ -151,7 +156,7 @@ fn background(plan: &Plan, reports: &[Report]) -> Log {
     }
 
     let workload = plan.workload(1);
-    let mut log = Log::default();
+    let mut log = CoreLogs::default();
     for (launch, owed) in plan.launches(1).zip(owed) {
         log.add(simulated::records(&workload, &launch), owed);
     }

@@ -22,8 +22,8 @@ pub fn compile(source: &str, output: &str, flags: &[&str]) -> PathBuf {
     let _ =
         std::os::unix::fs::symlink(libraries().join("libskprof.so"), folder.join("libskprof.so.0"));
     // Test runners that give each test a process build this many times at once.
-    let (output, staged) =
-        (folder.join(output), folder.join(format!("{output}.{}", std::process::id())));
+    let staged = folder.join(format!("{output}.{}", std::process::id()));
+    let output = folder.join(output);
     fs::create_dir_all(output.parent().unwrap()).unwrap();
     let (compiler, standard) =
         if source.ends_with(".c") { ("cc", "-std=c99") } else { ("c++", "-std=c++17") };

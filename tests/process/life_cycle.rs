@@ -22,6 +22,11 @@ fn run(case: &str, variables: &str) -> (Scratch, Ran) {
     (scratch, ran)
 }
 
+/// What the metadata says that the first device has recorded.
+fn recorded(scratch: &Scratch) -> serde_json::Value {
+    scratch.json("out/sk_meta.json")["devices"][0]["recorded"].take()
+}
+
 /// Checks that a device's trace, capture and metadata all hold so many launches and are finished.
 #[track_caller]
 fn assert_whole(scratch: &Scratch, folder: &str, device: usize, launches: usize) {
@@ -82,7 +87,7 @@ fn the_buffer_is_read_through_any_live_context() {
 fn a_device_that_closed_unannounced_gets_a_new_buffer_and_its_tail_is_a_gap() {
     let (scratch, ran) = run("context_recreated", "");
     ran.ok();
-    let recorded = &scratch.json("out/sk_meta.json")["devices"][0]["recorded"];
+    let recorded = recorded(&scratch);
     assert_eq!(recorded["records"], 10 * RECORDS_PER_LAUNCH);
     assert!(recorded["loss"]["gaps"]["abandoned"].is_u64(), "{recorded}");
 }
@@ -145,7 +150,7 @@ fn a_chip_that_we_do_not_know_gets_no_buffer() {
 fn no_device_call_follows_a_reset_that_overlaps_a_shutdown() {
     let (scratch, ran) = run("reset_during_shutdown", "");
     ran.ok();
-    let recorded = &scratch.json("out/sk_meta.json")["devices"][0]["recorded"];
+    let recorded = recorded(&scratch);
     assert!(recorded["records"] == 240 || recorded["loss"]["uncounted_gaps"] != 0, "{recorded}");
 }
 
@@ -185,9 +190,11 @@ fn a_device_call_that_never_returns_is_abandoned_and_said_to_be() {
         for case in ["hang_at_stop", "hang_at_exit", "hang_at_reset"] {
             scope.spawn(move || {
                 let (scratch, ran) = run(case, "");
-                assert_eq!(ran.ok().says("240 records, and the unknown number after them is abandoned").stderr.lines().count(), 1);
+                let ran =
+                    ran.ok().says("240 records, and the unknown number after them is abandoned");
+                assert_eq!(ran.stderr.lines().count(), 1);
                 assert_eq!(scratch.events("out/sk_prof_device_0.json").len(), 240);
-                assert_eq!(scratch.json("out/sk_meta.json")["devices"][0]["recorded"]["loss"]["gaps"]["abandoned"], 1);
+                assert_eq!(recorded(&scratch)["loss"]["gaps"]["abandoned"], 1);
             });
         }
     });
@@ -201,10 +208,7 @@ fn on_a_full_disk_the_files_stay_valid_and_the_host_runs_on() {
         (240..500 * RECORDS_PER_LAUNCH)
             .contains(&scratch.events("out/sk_prof_device_0.json").len())
     );
-    assert_eq!(
-        scratch.json("out/sk_meta.json")["devices"][0]["recorded"]["loss"]["gaps"]["write_failed"],
-        1
-    );
+    assert_eq!(recorded(&scratch)["loss"]["gaps"]["write_failed"], 1);
     scratch.skprof("replay out -o /dev/null").ok().says("unknown number");
 }
 
@@ -219,9 +223,9 @@ fn a_profiler_runs_folder_is_whole_when_its_stop_returns() {
     ] {
         let (scratch, ran) = run(case, "SKPROF_START=profiler");
         assert_eq!(ran.ok().stderr, "", "{case}");
-        devices
-            .iter()
-            .for_each(|&(device, launches)| assert_whole(&scratch, "PROF_1", device, launches));
+        for &(device, launches) in devices {
+            assert_whole(&scratch, "PROF_1", device, launches);
+        }
         assert_eq!(
             scratch.path("PROF_1").read_dir().unwrap().count(),
             1 + 2 * devices.len(),
@@ -232,14 +236,9 @@ fn a_profiler_runs_folder_is_whole_when_its_stop_returns() {
 
 #[test]
 fn the_example_compiler_gets_two_runs_and_its_tail() {
-    let (scratch, example) = (
-        Scratch::new(),
-        compile(
-            "examples/graph_compiler/main.cpp",
-            "compiler",
-            &["-lskprof", "-lacl_rt", "-lprofapi"],
-        ),
-    );
+    let scratch = Scratch::new();
+    let libraries = ["-lskprof", "-lacl_rt", "-lprofapi"];
+    let example = compile("examples/graph_compiler/main.cpp", "compiler", &libraries);
     Ran::from(scratch.command(&example, ON).output().unwrap())
         .ok()
         .says("is Gelu in sk_3_mlp_start_MatMulV3_end_Gelu of model 48_1");

@@ -4,9 +4,10 @@
 #![allow(unsafe_code, reason = "calls to the stand-ins")]
 #![allow(dead_code, reason = "each of the two programs uses a part")]
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_char};
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use skprof::Node;
@@ -15,19 +16,57 @@ use skprof_kernel_abi::DeviceArgs;
 use skprof_sim::{Event, Graph, Launch, Schedule, Superkernel, Workload};
 use zerocopy::IntoBytes;
 
-/// Calls a function of a stand-in. It is loaded as skprof loads it, so both get the same copy.
+/// A function of a stand-in, which is loaded as skprof loads it, so that both get the same copy.
+fn address_of(library: &CStr, function: &str) -> usize {
+    let function = CString::new(function).unwrap();
+    // SAFETY: both names are C strings.
+    let address = unsafe {
+        let library = libc::dlopen(library.as_ptr(), libc::RTLD_NOW);
+        libc::dlsym(library, function.as_ptr())
+    };
+    assert!(!address.is_null(), "the stand-ins must be in LD_LIBRARY_PATH");
+    address as usize
+}
+
+/// Declares functions of a stand-in. Each is looked up at its first call.
 macro_rules! standin {
-    ($library:literal, $function:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
-        static ADDRESS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-            // SAFETY: both names are C strings.
-            let address = unsafe { libc::dlsym(libc::dlopen($library.as_ptr(), libc::RTLD_NOW), concat!(stringify!($function), "\0").as_ptr().cast()) };
-            assert!(!address.is_null(), "the stand-ins must be in LD_LIBRARY_PATH");
-            address as usize
-        });
-        // SAFETY: each use below gives the signature that the stand-in has.
-        let function = unsafe { std::mem::transmute::<usize, extern "C" fn($($type),*) -> $result>(*ADDRESS) };
-        function($($argument),*)
-    }};
+    ($library:literal: $(fn $function:ident($($name:ident: $type:ty),*) $(-> $result:ty)?;)+) => {$(
+        #[allow(non_snake_case, reason = "CANN's names")]
+        fn $function($($name: $type),*) $(-> $result)? {
+            type Function = extern "C" fn($($type),*) $(-> $result)?;
+            static ADDRESS: LazyLock<usize> =
+                LazyLock::new(|| address_of($library, stringify!($function)));
+            // SAFETY: each declaration below has the stand-in's signature.
+            let function = unsafe { std::mem::transmute::<usize, Function>(*ADDRESS) };
+            function($($name),*)
+        }
+    )+};
+}
+
+standin! { c"libacl_rt.so":
+    fn aclrtSetDevice(device: i32) -> i32;
+    fn aclrtResetDeviceForce(device: i32) -> i32;
+    fn aclrtCreateContext(context: &mut u64, device: i32) -> i32;
+    fn aclrtSetCurrentContext(context: u64) -> i32;
+    fn aclrtDestroyContext(context: u64) -> i32;
+    fn aclFinalize() -> i32;
+    fn standin_set_capturing(capturing: i32);
+    fn standin_set_faults(fail_per_mille: u32, delay_per_mille: u32, delay_us: u64, seed: u64);
+    fn standin_read_bytes() -> u64;
+    fn standin_cores_new(uses_header: bool, late_seed: Option<&u64>) -> usize;
+    fn standin_cores_run(
+        cores: usize,
+        args: *mut u8,
+        args_size: usize,
+        events: *const Event,
+        count: usize,
+        settle: bool
+    );
+}
+
+standin! { c"libprofapi.so":
+    fn standin_profiler_start(path: *const c_char, devices: *const i32, count: usize);
+    fn standin_profiler_stop();
 }
 
 /// This program again, as a host with these `NAME=value` words for settings.
@@ -44,54 +83,51 @@ pub fn command(role: &str, folder: &Path, settings: &str) -> Command {
 }
 
 pub fn set_device(device: i32) {
-    assert_eq!(standin!(c"libacl_rt.so", aclrtSetDevice(device => i32) -> i32), 0);
+    assert_eq!(aclrtSetDevice(device), 0);
 }
 
 pub fn reset_device(device: i32) {
-    assert_eq!(standin!(c"libacl_rt.so", aclrtResetDeviceForce(device => i32) -> i32), 0);
+    assert_eq!(aclrtResetDeviceForce(device), 0);
 }
 
 /// Makes an explicit context, and binds it.
 pub fn create_context(device: i32) -> u64 {
     let mut context = 0;
-    assert_eq!(
-        standin!(c"libacl_rt.so", aclrtCreateContext(&mut context => *mut u64, device => i32) -> i32),
-        0
-    );
+    assert_eq!(aclrtCreateContext(&mut context, device), 0);
     context
 }
 
 pub fn bind_context(context: u64) {
-    assert_eq!(standin!(c"libacl_rt.so", aclrtSetCurrentContext(context => u64) -> i32), 0);
+    assert_eq!(aclrtSetCurrentContext(context), 0);
 }
 
 pub fn destroy_context(context: u64) {
-    assert_eq!(standin!(c"libacl_rt.so", aclrtDestroyContext(context => u64) -> i32), 0);
+    assert_eq!(aclrtDestroyContext(context), 0);
 }
 
 pub fn finalize() {
-    assert_eq!(standin!(c"libacl_rt.so", aclFinalize() -> i32), 0);
+    assert_eq!(aclFinalize(), 0);
 }
 
 pub fn set_capturing(capturing: bool) {
-    standin!(c"libacl_rt.so", standin_set_capturing(capturing.into() => i32) -> ());
+    standin_set_capturing(capturing.into());
 }
 
 pub fn set_faults(fail_per_mille: u32, delay_per_mille: u32, delay_us: u64, seed: u64) {
-    standin!(c"libacl_rt.so", standin_set_faults(fail_per_mille => u32, delay_per_mille => u32, delay_us => u64, seed => u64) -> ());
+    standin_set_faults(fail_per_mille, delay_per_mille, delay_us, seed);
 }
 
 pub fn read_bytes() -> u64 {
-    standin!(c"libacl_rt.so", standin_read_bytes() -> u64)
+    standin_read_bytes()
 }
 
 pub fn start_profiler(folder: &Path, devices: &[i32]) {
     let path = CString::new(folder.as_os_str().as_encoded_bytes()).unwrap();
-    standin!(c"libprofapi.so", standin_profiler_start(path.as_ptr().cast() => *const u8, devices.as_ptr() => *const i32, devices.len() => usize) -> ());
+    standin_profiler_start(path.as_ptr(), devices.as_ptr(), devices.len());
 }
 
 pub fn stop_profiler() {
-    standin!(c"libprofapi.so", standin_profiler_stop() -> ());
+    standin_profiler_stop();
 }
 
 /// A figure in KiB, or a count, from `/proc/self/status`.
@@ -128,23 +164,23 @@ fn register(model_id: &str, superkernel: &Superkernel) -> Vec<u64> {
 pub struct Device {
     id: i32,
     workload: Workload,
+    /// The address of the stand-in's simulated cores.
     cores: usize,
     args: Vec<Vec<Vec<u64>>>,
     pub schedule: Schedule,
 }
 
 impl Device {
-    /// Opens the device and builds the graphs. A `late_seed` other than 0 reorders write-backs.
-    pub fn new(id: i32, workload: &Workload, late_seed: u64) -> Self {
+    /// Opens the device and builds the graphs. A `late_seed` reorders write-backs.
+    pub fn new(id: i32, workload: &Workload, late_seed: Option<u64>) -> Self {
         set_device(id);
         Self::on_current_context(id, workload, late_seed)
     }
 
     /// The same, where the calling thread has a context of the device already.
-    pub fn on_current_context(id: i32, workload: &Workload, late_seed: u64) -> Self {
-        let header = std::env::var("SKPROF_BUFFER").is_ok_and(|mode| mode == "ring");
-        let cores = standin!(c"libacl_rt.so", standin_cores_new(header => bool, late_seed => u64) -> *mut c_void)
-            as usize;
+    pub fn on_current_context(id: i32, workload: &Workload, late_seed: Option<u64>) -> Self {
+        let uses_header = std::env::var("SKPROF_BUFFER").is_ok_and(|mode| mode == "ring");
+        let cores = standin_cores_new(uses_header, late_seed.as_ref());
         let mut device = Self {
             id,
             workload: workload.clone(),
@@ -181,23 +217,34 @@ impl Device {
 
     /// Runs a launch, and then writes the cache back if `settle`.
     pub fn run(&mut self, launch: &Launch, settle: bool) {
-        let (args, events) = (&mut self.args[launch.model][launch.position], &launch.events);
-        standin!(c"libacl_rt.so", standin_cores_run(self.cores => usize, args.as_mut_ptr() => *mut u64, 8 * args.len() => usize, events.as_ptr() => *const Event, events.len() => usize, settle => bool) -> ());
+        let args = self.args[launch.model][launch.position].as_mut_bytes();
+        let events = &launch.events;
+        standin_cores_run(
+            self.cores,
+            args.as_mut_ptr(),
+            args.len(),
+            events.as_ptr(),
+            events.len(),
+            settle,
+        );
     }
 
     /// Runs launches at `speed` times their real rate, and returns the launches and records.
     pub fn run_paced(&mut self, speed: f64, duration: Duration) -> (u64, u64) {
-        let (began, mut first_ns, mut totals) = (Instant::now(), None, (0, 0));
+        let began = Instant::now();
+        let mut first_start_ns = None;
+        let mut launches = 0;
+        let mut records = 0;
         loop {
             let launch = self.schedule.next().unwrap();
-            let due =
-                Duration::from_nanos(launch.end_ns - *first_ns.get_or_insert(launch.start_ns))
-                    .div_f64(speed);
+            let first_start_ns = *first_start_ns.get_or_insert(launch.start_ns);
+            let due = Duration::from_nanos(launch.end_ns - first_start_ns).div_f64(speed);
             std::thread::sleep(due.saturating_sub(began.elapsed()));
             self.run(&launch, true);
-            totals = (totals.0 + 1, totals.1 + launch.events.len() as u64);
+            launches += 1;
+            records += launch.events.len() as u64;
             if due >= duration {
-                return totals;
+                return (launches, records);
             }
         }
     }

@@ -39,7 +39,8 @@ fn small() -> (Vec<u8>, Vec<Record>, Vec<usize>) {
     let mut encoder =
         Encoder::new(workload.chip, &ProcessInfo::default(), &simulated::device(&workload));
     encoder.names(&simulated::names(&workload));
-    let (mut all, mut ends) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut ends = Vec::new();
     for launch in workload.launches(3) {
         let records: Vec<_> = simulated::records(&workload, &launch).take(48).collect();
         for run in records.chunks(1) {

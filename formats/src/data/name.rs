@@ -1,6 +1,7 @@
 //! Users' text: kept byte for byte, shown repaired.
 
 use std::borrow::Cow;
+use std::ffi::c_char;
 use std::fmt;
 use std::ops::Deref;
 
@@ -29,6 +30,11 @@ impl Name {
     /// The bytes as they were given.
     pub fn bytes(&self) -> &[u8] {
         self.bytes_with_nul().split_last().map_or(&[], |(_, bytes)| bytes)
+    }
+
+    /// The bytes as a C string, which lasts as long as this does.
+    pub fn as_c_ptr(&self) -> *const c_char {
+        self.bytes_with_nul().as_ptr().cast()
     }
 
     /// The bytes as they were given, and a NUL.

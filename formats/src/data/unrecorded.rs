@@ -33,19 +33,22 @@ impl UnrecordedCause {
                 "they were built before the recording began; call skprof_init first"
             }
             Self::ConstantCodegen => {
-                "they have constant-codegen entries, which never record; unset SK_CONSTANT and turn that fusion option off"
+                "they have constant-codegen entries, which never record; unset SK_CONSTANT and \
+                 turn that fusion option off"
             }
             Self::UnknownArgs => {
                 "their device args have an unknown layout; use CANN 9.1.0 or later, or upgrade skprof"
             }
             Self::OtherRecorder => {
-                "the application started the stock recorder itself, which has them; stop it from setting ASCEND_PROF_SK_ON"
+                "the application started the stock recorder itself, which has them; stop it from \
+                 setting ASCEND_PROF_SK_ON"
             }
             Self::NoRecordingEntry => {
                 "this CANN has no recording entry (_dump_profiling) for them; run `skprof doctor`"
             }
             Self::UnseenCompile => {
-                "the graph compiler was not seen to call aclmdlRIGetId; put skprof first in LD_PRELOAD, and use CANN 9.1.0 or later"
+                "the graph compiler was not seen to call aclmdlRIGetId; put skprof first in \
+                 LD_PRELOAD, and use CANN 9.1.0 or later"
             }
             Self::NoBuffer => "their device got no buffer; the process's log says why",
             Self::Other => "a later skprof knows why; upgrade skprof",

@@ -52,9 +52,16 @@ pub fn open(
     let unnamed =
         survey.superkernels.iter().filter(|&&key| names.superkernel(key).is_none()).count();
     if meta.is_none() {
-        warnings.push("there is no sk_meta.json for this dump, so names are placeholders; give one with --meta".into());
+        warnings.push(
+            "there is no sk_meta.json for this dump, so names are placeholders; give one with \
+             --meta"
+                .into(),
+        );
     } else if unnamed > 0 {
-        warnings.push(format!("the metadata lacks {unnamed} of the dump's superkernels, so their names are placeholders; check that it is from the same run"));
+        warnings.push(format!(
+            "the metadata lacks {unnamed} of the dump's superkernels, so their names are \
+             placeholders; check that it is from the same run"
+        ));
     }
     let header = RecordingHeader {
         path: path.into(),
@@ -121,14 +128,31 @@ fn choose_geometry(
         } else {
             "comes with no chip".into()
         };
-        warnings.push(format!("the dump {stated}; by its size it has {found}, and was read as architecture {}; check --soc or --meta", geometry.chip.arch()));
+        warnings.push(format!(
+            "the dump {stated}; by its size it has {found}, and was read as architecture {}; \
+             check --soc or --meta",
+            geometry.chip.arch()
+        ));
     } else if let Some(stated) = stated_bytes.filter(|&stated| stated != geometry.slot_bytes) {
-        warnings.push(format!("the dump does not fit its metadata's slots of {} KiB, and was read as {found}; check that both are from the same run", stated / 1024));
+        warnings.push(format!(
+            "the dump does not fit its metadata's slots of {} KiB, and was read as {found}; check \
+             that both are from the same run",
+            stated / 1024
+        ));
     }
     if dump.len() < geometry.bytes() {
-        warnings.push(format!("the dump is cut: it has {} of the {} bytes of {found}; the whole records were read; copy it again to get the rest", dump.len(), geometry.bytes()));
+        warnings.push(format!(
+            "the dump is cut: it has {} of the {} bytes of {found}; the whole records were read; \
+             copy it again to get the rest",
+            dump.len(),
+            geometry.bytes()
+        ));
     } else if dump.len() > geometry.bytes() {
-        warnings.push(format!("the dump is {} bytes longer than the {found} in its metadata; those bytes were left out", dump.len() - geometry.bytes()));
+        warnings.push(format!(
+            "the dump is {} bytes longer than the {found} in its metadata; those bytes were left \
+             out",
+            dump.len() - geometry.bytes()
+        ));
     }
     Ok(geometry)
 }

@@ -54,7 +54,8 @@ pub struct Micros {
 impl Micros {
     #[cold]
     fn rebase(&mut self, ns: u64) {
-        let (seconds, mut digits) = (ns / 1_000_000_000, itoa::Buffer::new());
+        let seconds = ns / 1_000_000_000;
+        let mut digits = itoa::Buffer::new();
         *self = Self {
             base_ns: seconds * 1_000_000_000,
             seconds: Snippet::new(if seconds == 0 { "" } else { digits.format(seconds) }),
@@ -124,7 +125,8 @@ impl<'a> Field<'a> {
             last.rebase(ns);
         }
         let rest = (ns - last.base_ns) as u32;
-        let (millis, micros) = (rest / 1_000_000, rest / 1000);
+        let millis = rest / 1_000_000;
+        let micros = rest / 1000;
         if last.base_ns > 0 {
             self.put_snippet(&last.seconds);
             self.put_three(millis);

@@ -75,7 +75,8 @@ fn a_kernel_type_without_a_stream_is_left_out() {
 
 #[test]
 fn any_name_round_trips_or_is_repaired() {
-    let (long, huge) = ("x".repeat(4096), "\"".repeat(300_000));
+    let long = "x".repeat(4096);
+    let huge = "\"".repeat(300_000);
     for name in [
         &b"a\"b\\c"[..],
         b"line\nbreak\x01\0",

@@ -130,9 +130,9 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
         partial => format!("{} left out of the statistics", counted(partial, "partial launch")),
     };
     screen.paragraph((BAD, "Not complete: "), PLAIN, &left_out);
-    let mut by_cause: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    let mut by_cause: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for loss in &summary.losses {
-        by_cause.entry(loss.cause.label()).or_default().push(loss);
+        by_cause.entry(loss.cause).or_default().push(loss);
     }
     for losses in by_cause.values() {
         // One setting serves all ranks, so the remedy is that of the rank which needs most.

@@ -12,6 +12,14 @@
 //!
 //! [`stock`] and [`ring`] each have a reader and a state machine. A poll is one pass, when [`pace`]
 //! says so. A catch-up repeats passes until it has all that was announced, or [`retries`] run out.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | announced | The slot's header counts the record. Its bytes may still be in the core's cache |
+//! | parked | The header says full, so that the kernel stores nothing |
+//! | to arm | To reset the header of a zeroed slot, so that the kernel stores again |
+//! | a refill | Zeroing and arming a full slot, for the kernel to fill it again |
+//! | blind | Of a core whose slot is full or parked: what it does is not recorded |
 
 mod io;
 mod pace;
@@ -20,6 +28,7 @@ mod retries;
 mod ring;
 mod slot;
 mod stock;
+mod target;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -36,6 +45,7 @@ use self::position::COPY_RECORDS;
 pub use self::retries::LateRecords;
 use self::retries::Retries;
 use self::slot::Slot;
+use self::target::Target;
 use super::output::Output;
 use super::settings::{BufferMode, Settings, Start};
 use super::worker::Heartbeat;
@@ -58,8 +68,8 @@ pub fn first_header(settings: &Settings) -> Vec<u8> {
 pub enum Polled {
     /// Every slot.
     All,
-    /// At most the slots that are nearly full.
-    UrgentOnly,
+    /// The slots that are nearly full, if there are any and the device can be reached.
+    AtMostUrgent,
 }
 
 /// Follows every slot of one buffer.
@@ -90,7 +100,7 @@ impl Drain {
         let capacity = must_keep_up.then(|| abi::stock::capacity(settings.slot_bytes));
         Self {
             buffer,
-            thread: Thread::Own,
+            thread: Thread::Ours,
             is_new: true,
             heartbeat,
             pace: Pace::new(slots.len(), capacity, Instant::now()),
@@ -135,15 +145,17 @@ impl Drain {
     /// Does what is due, if anything.
     pub fn poll(&mut self, output: &mut Output) -> DeviceResult<Polled> {
         if !self.buffer.contexts.any_is_usable() {
-            return Ok(Polled::UrgentOnly);
+            return Ok(Polled::AtMostUrgent);
         }
         let began = Instant::now();
         if self.pace.full_poll_is_due(began) {
             let result = self.pass(output, |slot, io, scratch| slot.read(io, scratch, None));
-            self.pace.note_full_poll(began, &self.slots);
+            let announced = self.slots.iter().map(|slot| slot.position().announced);
+            self.pace.note_full_poll(began, announced);
             return result.map(|()| Polled::All);
         }
-        let some_slot_needs_watching = self.slots.iter().any(|slot| slot.room().is_some());
+        let some_slot_needs_watching =
+            self.slots.iter().any(|slot| slot.room_until_refill().is_some());
         if some_slot_needs_watching {
             self.pass(
                 output,
@@ -152,13 +164,14 @@ impl Drain {
                 },
             )?;
         }
-        Ok(Polled::UrgentOnly)
+        Ok(Polled::AtMostUrgent)
     }
 
     /// The time until the next poll.
-    pub fn rest(&self) -> Duration {
+    pub fn time_to_next_poll(&self) -> Duration {
         if self.buffer.contexts.any_is_usable() {
-            self.pace.rest(&self.slots, Instant::now())
+            let rooms = self.slots.iter().map(Slot::room_until_refill);
+            self.pace.time_to_next_poll(rooms, Instant::now())
         } else {
             LONGEST_POLL_INTERVAL
         }
@@ -169,21 +182,11 @@ impl Drain {
         if self.buffer.contexts.are_gone_and_drained() {
             return Ok(());
         }
-        // For each core, what its slot had announced when it was first read without a failure.
-        let mut targets: Vec<Option<u64>> = vec![None; self.slots.len()];
+        let mut targets = vec![Target::default(); self.slots.len()];
         let mut result = Ok(());
         for attempt in Retries::new(late_records) {
             result = self.pass(output, |slot, io, scratch| {
-                let target = &mut targets[slot.core().index()];
-                // A slot that has filled meanwhile is read on, or its core would stay blind.
-                if has_reached(slot, *target) && !slot.awaits_refill() {
-                    return Ok(());
-                }
-                let end = target.unwrap_or(slot.position().announced);
-                let end_is_known = target.is_some() || slot.position_is_current();
-                slot.read(io, scratch, attempt.gives_up.then_some(end))?;
-                *target = end_is_known.then_some(end);
-                Ok(())
+                targets[slot.core().index()].read_towards(slot, io, scratch, &attempt)
             });
             if result.is_ok() && self.cores_behind(&targets).next().is_none() {
                 return Ok(());
@@ -198,9 +201,9 @@ impl Drain {
         result
     }
 
-    fn cores_behind(&self, targets: &[Option<u64>]) -> impl Iterator<Item = CoreId> {
+    fn cores_behind(&self, targets: &[Target]) -> impl Iterator<Item = CoreId> {
         let slots = self.slots.iter().zip(targets);
-        slots.filter(|(slot, target)| !has_reached(slot, **target)).map(|(slot, _)| slot.core())
+        slots.filter(|(slot, target)| !target.is_reached(slot)).map(|(slot, _)| slot.core())
     }
 
     /// Arms the slots for the window that `output` has just opened. Polls retry what fails.
@@ -231,13 +234,9 @@ impl Drain {
     }
 }
 
-fn has_reached(slot: &Slot, target: Option<u64>) -> bool {
-    target.is_some_and(|target| slot.position().consumed >= target)
-}
-
 /// Whether a slot cannot wait for the next full poll. Its core is blind from the moment that it
 /// fills until it has been read and emptied, so little must be left to read by then.
 fn is_urgent(slot: &Slot) -> bool {
-    let Some(room) = slot.room() else { return false };
+    let Some(room) = slot.room_until_refill() else { return false };
     room == 0 || slot.position().unread() > u64::from(room.max(SMALLEST_EARLY_COPY))
 }

@@ -6,12 +6,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::slot::Slot;
-
 /// The time between full polls when no slot can overflow through our fault.
 pub const LONGEST_POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SHORTEST_POLL_INTERVAL: Duration = Duration::from_micros(250);
-const SHORTEST_REST: Duration = Duration::from_micros(40);
+const SHORTEST_WAIT: Duration = Duration::from_micros(40);
+/// Full polls in the time that the fastest core needs to fill its slot.
+const POLLS_PER_FILLING: f64 = 4.0;
+/// Steps come in bursts, so a rate rises at once and fades only in about so many seconds.
+const FADING_SECONDS: f64 = 0.25;
 /// Records a second that an idle core is assumed to be able to start at: five times the busiest
 /// core of a real decode.
 const BURST_RATE: f64 = 225_000.0;
@@ -51,14 +53,13 @@ impl Pace {
         now >= self.last_full_poll + self.interval
     }
 
-    /// Notes a full poll that began at `began`.
-    pub fn note_full_poll(&mut self, began: Instant, slots: &[Slot]) {
-        let seconds = (began - self.last_full_poll).as_secs_f64().max(1e-6);
-        // A rate rises at once and fades in about half a second, since steps come in bursts.
-        let share_kept = (1.0 - 4.0 * seconds).max(0.0);
+    /// Notes a full poll that began at `began`, and each slot's announced records since set-up.
+    pub fn note_full_poll(&mut self, began: Instant, announced: impl IntoIterator<Item = u64>) {
+        let elapsed = (began - self.last_full_poll).max(Duration::from_micros(1));
+        let seconds = elapsed.as_secs_f64();
+        let share_kept = (1.0 - seconds / FADING_SECONDS).max(0.0);
         let mut fastest = BURST_RATE;
-        for (rate, slot) in self.rates.iter_mut().zip(slots) {
-            let announced = slot.position().announced;
+        for (rate, announced) in self.rates.iter_mut().zip(announced) {
             let measured = announced.saturating_sub(rate.announced) as f64 / seconds;
             let faded = rate.records_per_second * share_kept;
             *rate = FillRate { announced, records_per_second: measured.max(faded) };
@@ -66,21 +67,93 @@ impl Pace {
         }
         self.last_full_poll = began;
         let interval = match self.capacity {
-            Some(capacity) => Duration::from_secs_f64(f64::from(capacity) / 4.0 / fastest),
+            Some(capacity) => {
+                let seconds_to_fill = f64::from(capacity) / fastest;
+                Duration::from_secs_f64(seconds_to_fill / POLLS_PER_FILLING)
+            }
             None => LONGEST_POLL_INTERVAL,
         };
         self.interval = interval.clamp(SHORTEST_POLL_INTERVAL, LONGEST_POLL_INTERVAL);
     }
 
     /// The time until the next full poll, or half the time until some slot needs emptying.
-    pub fn rest(&self, slots: &[Slot], now: Instant) -> Duration {
-        let mut rest = (self.last_full_poll + self.interval).saturating_duration_since(now);
-        let seconds_until_full = slots.iter().zip(&self.rates).filter_map(|(slot, rate)| {
-            Some(f64::from(slot.room()? + 1) / rate.records_per_second.max(IDLE_RATE))
-        });
-        if let Some(soonest) = seconds_until_full.reduce(f64::min) {
-            rest = rest.min(Duration::from_secs_f64(soonest / 2.0));
+    /// `rooms` has the records that each slot can still take, if it must be emptied after them.
+    pub fn time_to_next_poll(
+        &self,
+        rooms: impl IntoIterator<Item = Option<u32>>,
+        now: Instant,
+    ) -> Duration {
+        let mut wait = (self.last_full_poll + self.interval).saturating_duration_since(now);
+        for (room, rate) in rooms.into_iter().zip(&self.rates) {
+            let Some(room) = room else { continue };
+            // The record after the last that fits is the first to be lost.
+            let seconds_to_loss = f64::from(room + 1) / rate.records_per_second.max(IDLE_RATE);
+            wait = wait.min(Duration::from_secs_f64(seconds_to_loss / 2.0));
         }
-        rest.max(SHORTEST_REST)
+        wait.max(SHORTEST_WAIT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TENTH_SECOND: Duration = Duration::from_millis(100);
+
+    /// Two slots, of which the second has got so many records in a tenth of a second.
+    fn after_a_poll(capacity: Option<u32>, records: u64) -> (Pace, Instant) {
+        let start = Instant::now();
+        let mut pace = Pace::new(2, capacity, start);
+        assert!(pace.full_poll_is_due(start));
+        let now = start + TENTH_SECOND;
+        pace.note_full_poll(now, [0, records]);
+        (pace, now)
+    }
+
+    fn wait_us(pace: &Pace, rooms: [Option<u32>; 2], now: Instant) -> u64 {
+        (pace.time_to_next_poll(rooms, now).as_secs_f64() * 1e6).round() as u64
+    }
+
+    #[test]
+    fn full_polls_come_four_times_in_a_filling_within_limits() {
+        for (capacity, records, expected_us) in [
+            (Some(9000), 90_000, 2500),
+            // A core that has been idle or slow may start a burst at any moment.
+            (Some(9000), 0, 10_000),
+            (Some(9000), 9_000_000, 250),
+            (Some(131_000), 0, 50_000),
+            (None, 9_000_000, 50_000),
+        ] {
+            let (pace, now) = after_a_poll(capacity, records);
+            assert_eq!(wait_us(&pace, [None; 2], now), expected_us);
+            assert!(!pace.full_poll_is_due(now + Duration::from_micros(expected_us - 1)));
+            assert!(pace.full_poll_is_due(now + Duration::from_micros(expected_us + 1)));
+        }
+    }
+
+    #[test]
+    fn a_rate_fades_after_a_burst() {
+        let (mut pace, mut now) = after_a_poll(Some(9000), 90_000);
+        let waits = [(); 3].map(|()| {
+            now += TENTH_SECOND;
+            pace.note_full_poll(now, [0, 90_000]);
+            wait_us(&pace, [None; 2], now)
+        });
+        assert_eq!(waits, [4167, 6944, 10_000]);
+    }
+
+    #[test]
+    fn a_slot_is_looked_at_ever_more_often_as_it_nears_full() {
+        let (pace, now) = after_a_poll(None, 100);
+        let waits = [999, 79, 39, 19, 0].map(|room| wait_us(&pace, [None, Some(room)], now));
+        assert_eq!(waits, [50_000, 40_000, 20_000, 10_000, 500]);
+        assert_eq!(wait_us(&pace, [Some(9), Some(79)], now), 10_000, "an idle core may wake");
+    }
+
+    #[test]
+    fn the_thread_always_sleeps_a_little() {
+        let (pace, now) = after_a_poll(Some(9000), 90_000);
+        assert_eq!(wait_us(&pace, [None, Some(0)], now), 40);
+        assert_eq!(wait_us(&pace, [None; 2], now + TENTH_SECOND), 40);
     }
 }

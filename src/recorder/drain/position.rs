@@ -35,13 +35,13 @@ impl Position {
 #[derive(Clone, Copy, Debug)]
 pub struct Stall {
     /// The position after the last record that it covers.
-    pub announced: u64,
+    pub end: u64,
     pub since: Instant,
 }
 
 impl Stall {
     pub fn covers(&self, position: u64) -> bool {
-        position < self.announced
+        position < self.end
     }
 
     pub fn is_overdue(&self, now: Instant) -> bool {

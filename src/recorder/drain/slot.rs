@@ -51,9 +51,9 @@ impl Slot {
     }
 
     /// Records until the slot is full, if it has to be emptied then.
-    pub fn room(&self) -> Option<u32> {
+    pub fn room_until_refill(&self) -> Option<u32> {
         match self {
-            Self::Stock(slot) => slot.room(),
+            Self::Stock(slot) => slot.room_until_refill(),
             Self::Ring(_) => None,
         }
     }
@@ -66,7 +66,8 @@ impl Slot {
         }
     }
 
-    /// Whether the position comes from the latest header. A ring's header can be read torn.
+    /// Whether the position comes from the latest header. A ring's header can be read torn, and
+    /// is then ignored. A stock slot with a corrupt offset is read until its records end.
     pub fn position_is_current(&self) -> bool {
         match self {
             Self::Stock(_) => true,

@@ -204,7 +204,8 @@ mod tests {
     /// Each word is a command (`i`, `f`, or `s` or `t` with switches, a colon and devices), an `@`
     /// and a path. Returns the actions in a like shorthand.
     fn follow(script: &str) -> String {
-        let (mut runs, mut said) = (ProfilerRuns::default(), Vec::new());
+        let mut runs = ProfilerRuns::default();
+        let mut said = Vec::new();
         for word in script.split(' ') {
             let (command, path) = word.split_once('@').unwrap_or((word, ""));
             let switch = || Switch {

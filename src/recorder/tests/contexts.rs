@@ -8,7 +8,8 @@ use crate::device::Ending;
 /// A case whose graphs are built on an explicit context, which it returns too.
 fn on_explicit_context(default_is_active: bool) -> (Case, Context) {
     let mut case = case("");
-    let (machine, recorder) = (case.rig.machine.clone(), case.rig.recorder.clone());
+    let machine = case.host.machine.clone();
+    let recorder = case.host.recorder.clone();
     let context = machine.create_context(0).unwrap();
     if !default_is_active {
         // A device that has an explicit context must be shown one before its default one goes.
@@ -22,7 +23,8 @@ fn on_explicit_context(default_is_active: bool) -> (Case, Context) {
 
 /// Resets device 0, and does `meanwhile` between the two callbacks.
 fn reset(case: &mut Case, meanwhile: impl FnOnce(&mut Case)) {
-    let (machine, recorder) = (case.rig.machine.clone(), case.rig.recorder.clone());
+    let machine = case.host.machine.clone();
+    let recorder = case.host.recorder.clone();
     machine.reset_device(0, true, &|| recorder.before_context_ends(0, Ending::Reset)).unwrap();
     meanwhile(case);
     recorder.after_context_ended(0, Ending::Reset);
@@ -33,10 +35,10 @@ fn nothing_is_copied_during_a_reset_through_a_context_that_it_may_end() {
     let (mut case, _) = on_explicit_context(true);
     case.launch(5);
     reset(&mut case, |case| {
-        let read_bytes = case.rig.machine.traffic().read_bytes;
+        let read_bytes = case.host.machine.traffic().read_bytes;
         case.launch(5);
-        assert!(case.rig.recorder.flush().is_err());
-        assert_eq!(case.rig.machine.traffic().read_bytes, read_bytes);
+        assert!(case.host.recorder.flush().is_err());
+        assert_eq!(case.host.machine.traffic().read_bytes, read_bytes);
     });
     case.launch(5);
     let files = case.finish();
@@ -49,9 +51,10 @@ fn a_stop_during_such_a_reset_states_its_gap() {
     case.launch(5);
     reset(&mut case, |case| {
         case.launch(5);
-        assert!(case.rig.recorder.hold(Holder::Application, false).is_err());
+        assert!(case.host.recorder.request_window(Requester::Application, false).is_err());
     });
-    let (files, truth) = (case.finish(), case.truth());
+    let files = case.finish();
+    let truth = case.truth();
     assert!(files.records.len() < truth.len());
     files.assert_accounts_for(&truth);
 }
@@ -59,7 +62,7 @@ fn a_stop_during_such_a_reset_states_its_gap() {
 #[test]
 fn a_context_that_is_surely_explicit_records_right_through_a_reset() {
     let (mut case, _) = on_explicit_context(false);
-    case.rig.machine.set_device(0).unwrap();
+    case.host.machine.set_device(0).unwrap();
     reset(&mut case, |case| {
         case.launch(5);
         case.window(false);
@@ -71,7 +74,8 @@ fn a_context_that_is_surely_explicit_records_right_through_a_reset() {
 #[test]
 fn two_contexts_that_end_at_once_do_not_end_the_recording_of_a_third() {
     let (mut case, first) = on_explicit_context(false);
-    let (machine, recorder) = (case.rig.machine.clone(), case.rig.recorder.clone());
+    let machine = case.host.machine.clone();
+    let recorder = case.host.recorder.clone();
     let [second, _third] = [(); 2].map(|()| {
         let context = machine.create_context(0).unwrap();
         recorder.buffer(0).unwrap();
@@ -93,9 +97,9 @@ fn two_contexts_that_end_at_once_do_not_end_the_recording_of_a_third() {
 fn a_failure_to_bind_that_passes_does_not_cost_the_context() {
     let mut case = case("");
     let faults = Faults { fail_next: vec![(Call::Bind, 3)], ..Faults::default() };
-    case.rig.machine.set_faults(faults);
+    case.host.machine.set_faults(faults);
     case.launch(5);
     // Polls alone must get there, since a flush would lend them the caller's context.
     let launched = case.stored.len() as u64;
-    eventually(|| case.rig.recorder.devices()[0].recorded.as_ref().unwrap().records == launched);
+    eventually(|| case.host.recorder.devices()[0].recorded.as_ref().unwrap().records == launched);
 }

@@ -64,7 +64,7 @@ fn the_trace_is_valid_from_set_up_on_and_the_thread_needs_no_flush() {
     for _ in 0..3 {
         case.launch(5);
         eventually(|| {
-            case.rig.recorder.devices()[0].recorded.as_ref().unwrap().records
+            case.host.recorder.devices()[0].recorded.as_ref().unwrap().records
                 == case.stored.len() as u64
         });
         case.flush();
@@ -76,18 +76,18 @@ fn the_trace_is_valid_from_set_up_on_and_the_thread_needs_no_flush() {
 #[test]
 fn only_headers_and_new_bytes_are_copied_and_nothing_is_written() {
     let mut case = case("ASCEND_PROF_SK_ON=1024");
-    let at_set_up = case.rig.machine.traffic();
+    let at_set_up = case.host.machine.traffic();
     let buffer_of = |position: usize| case.built.args[0][position].iter().rev().nth(3).copied();
     assert_eq!(buffer_of(0), buffer_of(1), "every launch gets the same address");
     case.launch(1600);
     case.flush();
-    let busy = case.rig.machine.traffic();
+    let busy = case.host.machine.traffic();
     assert!(
         (busy.read_bytes - at_set_up.read_bytes) as f64 <= 1.1 * 40.0 * case.stored.len() as f64
     );
-    eventually(|| case.rig.machine.traffic().read_bytes > busy.read_bytes);
+    eventually(|| case.host.machine.traffic().read_bytes > busy.read_bytes);
     assert_eq!(
-        (case.rig.machine.traffic().read_bytes - busy.read_bytes) % (75 * 8),
+        (case.host.machine.traffic().read_bytes - busy.read_bytes) % (75 * 8),
         0,
         "an idle poll reads the headers alone"
     );
@@ -95,7 +95,7 @@ fn only_headers_and_new_bytes_are_copied_and_nothing_is_written() {
     case.window(true);
     case.finish();
     assert_eq!(
-        (case.rig.machine.traffic().written_bytes, case.rig.machine.references(0)),
+        (case.host.machine.traffic().written_bytes, case.host.machine.references(0)),
         (at_set_up.written_bytes, 1)
     );
 }
@@ -137,7 +137,7 @@ fn a_full_slot_gives_one_warning_and_a_setting_that_is_enough() {
 fn each_device_has_its_own_buffer_and_files() {
     let mut case = case("");
     let other = Workload { die: 1, ..Workload::default() };
-    let mut built = case.rig.build(17, &other, Kernel::Stock, Visibility::Immediate).unwrap();
+    let mut built = case.host.build(17, &other, Kernel::Stock, Visibility::Immediate).unwrap();
     for launch in other.launches(2) {
         built.run(&launch, |_| {});
     }
@@ -153,11 +153,9 @@ fn a_saved_image_replays_to_the_live_records_in_every_mode() {
     for settings in ["", "SKPROF_BUFFER=ring"] {
         let mut case = case(settings);
         case.launch(50);
-        case.rig.recorder.save_images().unwrap();
-        let (path, meta) = (
-            case.folder.path().join("sk_gm_device_0.bin"),
-            Meta::read(&case.folder.path().join("sk_meta.json")).unwrap(),
-        );
+        case.host.recorder.save_images().unwrap();
+        let path = case.folder.path().join("sk_gm_device_0.bin");
+        let meta = Meta::read(&case.folder.path().join("sk_meta.json")).unwrap();
         let dump =
             skprof_formats::gm::open(&path, fs::read(&path).unwrap(), Some(&meta), None).unwrap();
         assert!(
@@ -172,9 +170,10 @@ fn a_saved_image_replays_to_the_live_records_in_every_mode() {
 fn a_slow_subscriber_misses_counted_batches_and_the_files_miss_nothing() {
     let mut case = case("");
     let subscriptions =
-        [1, 10_000].map(|capacity| case.rig.recorder.shared.feed.subscribe(capacity));
+        [1, 10_000].map(|capacity| case.host.recorder.shared.feed.subscribe(capacity));
     case.launch(30);
-    let (files, truth) = (case.finish(), case.truth());
+    let files = case.finish();
+    let truth = case.truth();
     let [slow, mut fast] = subscriptions.each_ref().map(|it| {
         std::iter::from_fn(|| it.next(Duration::ZERO).ok())
             .flat_map(|batch| batch.records().to_vec())
@@ -197,7 +196,7 @@ fn the_disk_budget_stops_recording_cleanly() {
         let mut case = case(&format!("SKPROF_DISK_MIB=1 {settings}"));
         let stopped = (0..40).find_map(|_| {
             case.launch(100);
-            case.rig.recorder.flush().err()
+            case.host.recorder.flush().err()
         });
         assert!(stopped.unwrap().to_string().contains("SKPROF_DISK_MIB"));
         let files = case.finish();

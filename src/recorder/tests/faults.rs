@@ -17,7 +17,7 @@ impl Case {
         count: usize,
         tamper: impl FnOnce(&mut [u8]) -> T,
     ) -> T {
-        let handle = self.rig.recorder.handle(0).unwrap();
+        let handle = self.host.recorder.handle(0).unwrap();
         let paused = handle.worker.borrow(|_| {
             self.launch(count);
             self.slot(0, tamper)
@@ -50,7 +50,7 @@ fn a_record_that_is_late_or_half_visible_is_retried() {
 #[test]
 fn the_newest_record_is_read_again_before_it_is_accepted() {
     let mut case = case("");
-    let handle = case.rig.recorder.handle(0).unwrap();
+    let handle = case.host.recorder.handle(0).unwrap();
     let paused = handle.worker.borrow(|recorder| {
         case.launch(1);
         // The line was evicted before the store of the superkernel's node id.
@@ -77,7 +77,7 @@ fn records_that_never_become_valid_are_counted_and_stepped_over() {
     truth.drain(4..7);
     truth.remove(1);
     eventually(|| {
-        case.rig.recorder.devices()[0].recorded.as_ref().unwrap().records == truth.len() as u64
+        case.host.recorder.devices()[0].recorded.as_ref().unwrap().records == truth.len() as u64
     });
     let files = case.finish();
     assert!(files.records == truth);
@@ -113,10 +113,10 @@ fn a_corrupt_offset_costs_nothing_later() {
 fn failed_copies_cost_nothing_later_with_or_without_2d_copies() {
     for no_2d in [false, true] {
         let mut case = case("");
-        case.rig.machine.set_faults(Faults { fail_per_mille: 1000, no_2d, ..Faults::default() });
+        case.host.machine.set_faults(Faults { fail_per_mille: 1000, no_2d, ..Faults::default() });
         case.launch(20);
-        assert_eq!(case.rig.recorder.flush().unwrap_err().kind(), ErrorKind::Device);
-        case.rig.machine.set_faults(Faults {
+        assert_eq!(case.host.recorder.flush().unwrap_err().kind(), ErrorKind::Device);
+        case.host.machine.set_faults(Faults {
             fail_next: vec![(Call::Read, 5)],
             no_2d,
             ..Faults::default()
@@ -130,7 +130,7 @@ fn failed_copies_cost_nothing_later_with_or_without_2d_copies() {
 #[test]
 fn a_tail_that_cannot_be_copied_is_stated_as_abandoned() {
     let mut case = case("");
-    case.rig.machine.set_faults(Faults { fail_per_mille: 1000, ..Faults::default() });
+    case.host.machine.set_faults(Faults { fail_per_mille: 1000, ..Faults::default() });
     case.launch(2);
     assert_eq!(case.finish().causes(), [(GapCause::Abandoned, 75)]);
 }
@@ -143,7 +143,7 @@ fn a_graph_capture_stops_neither_set_up_nor_polls_and_keeps_the_threads_mode() {
     };
     let mut case =
         Case::new("", Workload::default(), Kernel::Stock, Visibility::Immediate, prepare);
-    assert_eq!(case.rig.machine.exchange_capture_mode(0), Ok(0));
+    assert_eq!(case.host.machine.exchange_capture_mode(0), Ok(0));
     case.launch(4);
     assert!(case.finish().records == case.truth() && case.built.cores.attempted > 0);
 }
@@ -158,7 +158,8 @@ fn a_failed_allocation_leaves_launches_disabled_with_one_message() {
     case.launch(3);
     assert_eq!(case.built.cores.attempted, 0);
     case.launch(3);
-    let (files, warnings) = (case.finish(), case.warnings());
+    let files = case.finish();
+    let warnings = case.warnings();
     assert!(files.records == case.truth() && !files.tally.loss.is_none());
     assert!(warnings.len() == 1 && warnings[0].contains("207001"), "{warnings:?}");
     assert_eq!(
@@ -175,20 +176,20 @@ fn a_failed_allocation_leaves_launches_disabled_with_one_message() {
 fn a_reset_drains_the_tail_on_its_own_thread_and_the_device_records_again() {
     let mut case = case("");
     case.launch(5);
-    case.rig.machine.set_device(1).unwrap();
-    case.rig
+    case.host.machine.set_device(1).unwrap();
+    case.host
         .machine
-        .reset_device(0, false, &|| case.rig.recorder.before_context_ends(0, Ending::Reset))
+        .reset_device(0, false, &|| case.host.recorder.before_context_ends(0, Ending::Reset))
         .unwrap();
-    case.rig.recorder.after_context_ended(0, Ending::Reset);
+    case.host.recorder.after_context_ended(0, Ending::Reset);
     assert_eq!(
-        (case.rig.machine.current_device(), case.rig.machine.exchange_capture_mode(0)),
+        (case.host.machine.current_device(), case.host.machine.exchange_capture_mode(0)),
         (Ok(1), Ok(0))
     );
     assert!(!case.files().recording.cut && case.files().records.len() == case.stored.len());
     case.flush();
 
-    case.built = case.rig.build(0, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
+    case.built = case.host.build(0, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
     assert!(case.files().recording.cut, "a crash now must not look like a clean end");
     case.launch(5);
     let files = case.finish();

@@ -11,10 +11,10 @@ impl Case {
     fn fill_the_disk_after(&mut self, work: impl FnOnce(&mut Self)) {
         self.while_host_stalls(|case| {
             work(case);
-            let shared = &case.rig.recorder.shared;
+            let shared = &case.host.recorder.shared;
             shared.disk_spent.store(shared.settings.disk_bytes, Relaxed);
         });
-        assert!(self.rig.recorder.flush().is_err());
+        assert!(self.host.recorder.flush().is_err());
     }
 
     fn assert_all_loss_is_stated(&mut self) {
@@ -72,7 +72,7 @@ fn it_covers_a_core_that_began_before_all_that_were_read() {
         case.store_on_busy_core(10);
         case.launch(400);
         // There is room for the capture of the first few cores, and not for their trace.
-        let shared = &case.rig.recorder.shared;
+        let shared = &case.host.recorder.shared;
         shared.disk_spent.store(shared.settings.disk_bytes - 200 * 1024, Relaxed);
     });
     let files = case.finish();

@@ -22,12 +22,12 @@ use skprof_formats::{capture, trace};
 use skprof_sim::{Kernel, Launch, Machine, Schedule, Visibility, Workload};
 use tempfile::TempDir;
 
-use super::simulation::{BuiltGraphs, Rig};
-use super::{Holder, Log, LogLevel};
+use super::simulation::{BuiltGraphs, SimulatedHost};
+use super::{Log, LogLevel, Requester};
 
 /// A recorder with one device, and the truth about what its kernels stored.
 struct Case {
-    rig: Rig,
+    host: SimulatedHost,
     built: BuiltGraphs,
     workload: Workload,
     schedule: Schedule,
@@ -96,10 +96,10 @@ impl Case {
             .collect();
         let machine = Machine::new(workload.soc());
         prepare(&machine);
-        let rig = Rig::start(machine, &variables, log_into(warnings.clone())).unwrap();
-        let built = rig.build(0, &workload, kernel, visibility).unwrap();
+        let host = SimulatedHost::start(machine, &variables, log_into(warnings.clone())).unwrap();
+        let built = host.build(0, &workload, kernel, visibility).unwrap();
         Self {
-            rig,
+            host,
             built,
             schedule: Schedule::new(&workload),
             workload,
@@ -120,11 +120,11 @@ impl Case {
     }
 
     fn flush(&self) {
-        self.rig.recorder.flush().unwrap();
+        self.host.recorder.flush().unwrap();
     }
 
     fn window(&self, open: bool) {
-        self.rig.recorder.hold(Holder::Application, open).unwrap();
+        self.host.recorder.request_window(Requester::Application, open).unwrap();
     }
 
     /// Takes the truth so far, core after core.
@@ -139,7 +139,7 @@ impl Case {
         let config = skprof_kernel_abi::DeviceArgs::new(self.built.args[0][0].as_mut_bytes())
             .unwrap()
             .config();
-        self.rig
+        self.host
             .machine
             .with_memory(
                 config.buffer + u64::from(core) * u64::from(config.slot_bytes),
@@ -177,8 +177,8 @@ impl Case {
     /// Shuts down, and checks that no rule of the runtime was broken and the files are whole.
     fn finish(&mut self) -> Files {
         self.built.cores.settle();
-        let _ = self.rig.recorder.shutdown();
-        assert_eq!(self.rig.machine.violations(), [""; 0]);
+        let _ = self.host.recorder.shutdown();
+        assert_eq!(self.host.machine.violations(), [""; 0]);
         let files = self.files();
         assert!(!files.recording.cut && files.tally.closed);
         assert_eq!(files.tally.records, files.records.len() as u64);

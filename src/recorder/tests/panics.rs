@@ -15,7 +15,7 @@ impl Case {
     /// Checks that device 0 records no more and says so, and that its files are valid and state
     /// all that they lack.
     fn assert_stopped_by_a_panic(&mut self) {
-        let error = self.rig.recorder.flush().unwrap_err();
+        let error = self.host.recorder.flush().unwrap_err();
         assert!(error.to_string().contains("skprof has hit a bug"), "{error}");
         let reports = self.warnings().into_iter().filter(|line| line.contains("records no more"));
         assert_eq!(reports.count(), 1);
@@ -40,11 +40,11 @@ impl Case {
 fn a_panic_in_a_job_fails_its_caller_and_stops_only_that_device() {
     let mut case = case("");
     let workload = Workload { die: 1, ..Workload::default() };
-    let mut other = case.rig.build(1, &workload, Kernel::Stock, Visibility::Immediate).unwrap();
+    let mut other = case.host.build(1, &workload, Kernel::Stock, Visibility::Immediate).unwrap();
     case.launch(5);
     case.flush();
 
-    let handle = case.rig.recorder.handle(0).unwrap();
+    let handle = case.host.recorder.handle(0).unwrap();
     let error = handle.worker.submit(|_| inject()).wait().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Internal);
 
@@ -76,8 +76,8 @@ fn a_panic_on_a_borrowed_thread_does_not_reach_the_application() {
     let warning = case.pause_at_next_warning(inject);
     // Polls wait for a missing last record for ever. The drain before a reset warns of it.
     case.launch_and_tamper(1, |slot| slot[record_bytes(2)].fill(0));
-    let machine = case.rig.machine.clone();
-    let recorder = case.rig.recorder.clone();
+    let machine = case.host.machine.clone();
+    let recorder = case.host.recorder.clone();
     let application = std::thread::Builder::new().name("application".into()).spawn(move || {
         machine.set_device(1).unwrap();
         machine.reset_device(0, false, &|| recorder.before_context_ends(0, Ending::Reset)).unwrap();
@@ -95,7 +95,7 @@ fn a_panic_on_a_borrowed_thread_does_not_reach_the_application() {
 #[test]
 fn the_metadata_thread_goes_on_after_a_panic_in_a_job_or_in_its_routine() {
     let mut case = case("");
-    let recorder = case.rig.recorder.clone();
+    let recorder = case.host.recorder.clone();
     let error = recorder.meta_writer.submit(|_| inject()).wait().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Internal);
 
@@ -104,8 +104,8 @@ fn the_metadata_thread_goes_on_after_a_panic_in_a_job_or_in_its_routine() {
     let warning = case.pause_at_next_warning(inject);
     let obstruct = |_: &mut _| fs::remove_file(&path).and_then(|()| fs::create_dir(&path));
     recorder.meta_writer.borrow(obstruct).unwrap().unwrap();
-    case.rig.build(1, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
-    assert_eq!(warning.wait(), "skprof-clerk");
+    case.host.build(1, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
+    assert_eq!(warning.wait(), "skprof-meta");
     fs::remove_dir(&path).unwrap();
     drop(warning);
 
@@ -117,7 +117,7 @@ fn the_metadata_thread_goes_on_after_a_panic_in_a_job_or_in_its_routine() {
 #[test]
 fn the_trigger_thread_still_closes_its_window_and_replies_after_a_panic() {
     let mut case = case("SKPROF_START=manual");
-    let recorder = case.rig.recorder.clone();
+    let recorder = case.host.recorder.clone();
     let watcher = recorder.trigger_watcher.get().unwrap();
     assert_eq!(watcher.submit(|_| inject()).wait().unwrap_err().kind(), ErrorKind::Internal);
 

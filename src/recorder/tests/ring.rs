@@ -25,7 +25,7 @@ impl Case {
 
     /// Does `work` while the drain can do nothing.
     pub(super) fn while_host_stalls(&mut self, work: impl FnOnce(&mut Self)) {
-        let handle = self.rig.recorder.handle(0).unwrap();
+        let handle = self.host.recorder.handle(0).unwrap();
         handle.worker.borrow(|_| work(self)).unwrap();
     }
 
@@ -82,7 +82,7 @@ fn nothing_is_lost_while_the_host_keeps_up() {
         Visibility::Torn(1),
         |_| {},
     );
-    let written = case.rig.machine.traffic().written_bytes;
+    let written = case.host.machine.traffic().written_bytes;
     for _ in 0..6 {
         case.launch(200);
         case.built.cores.settle();
@@ -92,7 +92,7 @@ fn nothing_is_lost_while_the_host_keeps_up() {
     assert!(
         files.records == case.truth()
             && files.causes().is_empty()
-            && case.rig.machine.traffic().written_bytes == written
+            && case.host.machine.traffic().written_bytes == written
     );
     files.assert_trace_matches();
 }
@@ -119,8 +119,8 @@ fn a_kernel_that_laps_the_host_during_its_copies_alters_no_record() {
         delay: Duration::from_millis(2),
         ..Default::default()
     };
-    case.rig.machine.set_faults(slow);
-    let recorder = case.rig.recorder.clone();
+    case.host.machine.set_faults(slow);
+    let recorder = case.host.recorder.clone();
     let has_lapped = || {
         let tally = recorder.devices().remove(0).recorded.unwrap();
         tally.loss.gaps.contains_key(&GapCause::Overrun)
@@ -159,13 +159,14 @@ fn a_window_takes_nothing_from_before_it() {
 fn a_stock_kernel_on_a_ring_is_detected_and_harms_nothing() {
     let mut case = case("SKPROF_BUFFER=ring");
     let mut stock =
-        case.rig.build(0, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
+        case.host.build(0, &case.workload, Kernel::Stock, Visibility::Immediate).unwrap();
     case.launch(8);
     for launch in case.workload.launches(100) {
         stock.run(&launch, |_| {});
     }
     case.launch(8);
-    let (files, warnings) = (case.finish(), case.warnings());
+    let files = case.finish();
+    let warnings = case.warnings();
     assert!(files.records == case.truth() && files.causes() == [(GapCause::StockKernel, 72)]);
     assert!(warnings.len() == 1 && warnings[0].contains("without skprof_kernel.h"));
 }

@@ -26,9 +26,9 @@ fn later_windows_take_full_slots_whole_and_never_reset_a_part_full_one() {
     let mut expected = Vec::new();
     // The first pause leaves every slot part full, and the second leaves the busy ones full.
     for pause in [20, 700, 0] {
-        let written = case.rig.machine.traffic().written_bytes;
+        let written = case.host.machine.traffic().written_bytes;
         case.window(true);
-        assert_eq!(case.rig.machine.traffic().written_bytes == written, pause == 700);
+        assert_eq!(case.host.machine.traffic().written_bytes == written, pause == 700);
         case.launch(24);
         case.window(false);
         expected.append(&mut case.stored);
@@ -73,7 +73,7 @@ fn emptying_slots_at_a_quiet_point_loses_nothing() {
     let mut case = case("");
     for _ in 0..4 {
         case.launch(300);
-        case.rig.recorder.empty_slots().unwrap();
+        case.host.recorder.empty_slots().unwrap();
     }
     let files = case.finish();
     assert!(
@@ -86,7 +86,7 @@ fn check_recycling(seed: u64, fail_per_mille: u32) {
     let settings = "SKPROF_BUFFER=recycle";
     let mut case =
         Case::new(settings, workload.clone(), Kernel::Stock, Visibility::Late(seed), |_| {});
-    case.rig.machine.set_faults(skprof_sim::Faults { fail_per_mille, seed, ..Default::default() });
+    case.host.machine.set_faults(skprof_sim::Faults { fail_per_mille, seed, ..Default::default() });
     for burst in 0..20 {
         case.launch(80);
         let host_catches_up = (seed >> burst) & 1 == 1;
@@ -121,10 +121,10 @@ impl Case {
     /// A profiler run around `launches` launches.
     fn profile(&mut self, folder: &Path, launches: usize) {
         let switch = Switch { bits: 1, devices: vec![0] };
-        self.rig.recorder.follow_profiler(ProfilerCommand::Init, folder);
-        self.rig.recorder.follow_profiler(ProfilerCommand::Start(switch.clone()), folder);
+        self.host.recorder.follow_profiler(ProfilerCommand::Init, folder);
+        self.host.recorder.follow_profiler(ProfilerCommand::Start(switch.clone()), folder);
         self.launch(launches);
-        self.rig.recorder.follow_profiler(ProfilerCommand::Stop(switch), folder);
+        self.host.recorder.follow_profiler(ProfilerCommand::Stop(switch), folder);
     }
 }
 
@@ -152,8 +152,9 @@ fn a_profiler_run_gets_its_window_or_all_since_the_run_before() {
 
 #[test]
 fn a_run_whose_tail_cannot_be_read_says_so() {
-    let (mut case, run) = (case(""), tempfile::tempdir().unwrap());
-    case.rig.machine.set_faults(skprof_sim::Faults { fail_per_mille: 1000, ..Default::default() });
+    let mut case = case("");
+    let run = tempfile::tempdir().unwrap();
+    case.host.machine.set_faults(skprof_sim::Faults { fail_per_mille: 1000, ..Default::default() });
     case.profile(run.path(), 8);
     let files = Files::read(run.path(), 0);
     assert_eq!((files.causes(), files.recording.gaps.len()), (vec![(GapCause::Abandoned, 75)], 75));
@@ -173,7 +174,8 @@ fn a_capture_is_whole_between_windows_and_cut_inside_one() {
 
 #[test]
 fn a_run_after_the_slots_have_filled_says_so() {
-    let (mut case, runs) = (case(""), [(); 2].map(|()| tempfile::tempdir().unwrap()));
+    let mut case = case("");
+    let runs = [(); 2].map(|()| tempfile::tempdir().unwrap());
     case.profile(runs[0].path(), 800);
     case.profile(runs[1].path(), 8);
     let [first, second] = runs.each_ref().map(|run| Files::read(run.path(), 0));
@@ -186,7 +188,8 @@ fn a_run_after_the_slots_have_filled_says_so() {
 
 #[test]
 fn an_empty_or_unwritable_profiler_path_costs_only_the_copy() {
-    let (mut case, file) = (case("SKPROF_START=profiler"), tempfile::NamedTempFile::new().unwrap());
+    let mut case = case("SKPROF_START=profiler");
+    let file = tempfile::NamedTempFile::new().unwrap();
     case.profile(Path::new(""), 3);
     case.profile(&file.path().join("below"), 3);
     assert!(case.finish().records == case.truth());

@@ -10,7 +10,7 @@ use skprof_formats::trigger::{self, Reply, Request};
 
 use self::schedule::{Action, LOOK_INTERVAL, Schedule};
 use super::worker::Routine;
-use super::{Holder, Recorder};
+use super::{Recorder, Requester};
 use crate::os;
 
 /// Launches in this much of a profiler run's first active step may be missed.
@@ -38,7 +38,7 @@ impl TriggerWatcher {
     }
 
     fn open_window(&mut self, recorder: &Recorder, request: Request) {
-        let opened = recorder.hold(Holder::Trigger, true);
+        let opened = recorder.request_window(Requester::Trigger, true);
         let error = opened.err().map(|error| error.to_string());
         let reply = Reply { id: request.id, error, ..Reply::default() };
         // This comes first, so that the window closes whatever becomes of the reply.
@@ -51,7 +51,8 @@ impl TriggerWatcher {
         let Some(mut reply) = self.schedule.end() else { return };
         let Some(recorder) = self.recorder.upgrade() else { return };
         // Someone else may keep the window open, and then only a flush writes its records.
-        let closed = recorder.hold(Holder::Trigger, false).and_then(|()| recorder.flush());
+        let closed =
+            recorder.request_window(Requester::Trigger, false).and_then(|()| recorder.flush());
         if reply.error.is_none() {
             reply.error = closed.err().map(|error| error.to_string());
         }

@@ -12,7 +12,7 @@ use crate::recorder::settings::Start;
 
 /// Who can ask for a window, apart from the profiler.
 #[derive(Clone, Copy)]
-pub enum Holder {
+pub enum Requester {
     /// The application; or nobody, recording from the first launch.
     Application,
     /// `skprof trigger`.
@@ -42,10 +42,10 @@ impl Demand {
     }
 
     /// Notes that someone asks for a window, or no longer does.
-    pub fn set(&mut self, holder: Holder, holds: bool) {
-        match holder {
-            Holder::Application => self.application_holds = holds,
-            Holder::Trigger => self.trigger_holds = holds,
+    pub fn set(&mut self, requester: Requester, holds: bool) {
+        match requester {
+            Requester::Application => self.application_holds = holds,
+            Requester::Trigger => self.trigger_holds = holds,
         }
     }
 
@@ -76,10 +76,11 @@ mod tests {
     use crate::device::{ProfilerCommand, Switch};
 
     #[test]
-    fn a_window_is_open_until_its_last_holder_lets_go() {
-        for [first, last] in
-            [[Holder::Application, Holder::Trigger], [Holder::Trigger, Holder::Application]]
-        {
+    fn a_window_is_open_until_its_last_requester_lets_go() {
+        for [first, last] in [
+            [Requester::Application, Requester::Trigger],
+            [Requester::Trigger, Requester::Application],
+        ] {
             let mut demand = Demand::new(Start::Manual);
             assert!(!demand.wants_window(None));
             demand.set(first, true);
@@ -96,7 +97,7 @@ mod tests {
         let mut demand = Demand::new(Start::Launch);
         assert!(demand.wants_window(Some(0)));
         demand.shut_down();
-        demand.set(Holder::Trigger, true);
+        demand.set(Requester::Trigger, true);
         assert!(!demand.wants_window(Some(0)));
     }
 

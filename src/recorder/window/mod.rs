@@ -13,6 +13,6 @@ mod ledger;
 mod ledger_tests;
 mod phase;
 
-pub use demand::{Demand, Holder};
+pub use demand::{Demand, Requester};
 pub use ledger::Ledger;
 pub use phase::{Phase, Request, Step};

@@ -8,8 +8,8 @@ use crate::driver::with_driver;
 use crate::tasks::Work;
 use crate::{bytes_at, kernel, machine, status};
 
-const HOST_TO_DEVICE: u32 = 1;
-const DEVICE_TO_HOST: u32 = 2;
+pub const HOST_TO_DEVICE: u32 = 1;
+pub const DEVICE_TO_HOST: u32 = 2;
 const DEVICE_TO_DEVICE: u32 = 3;
 const FIXED_COST_NS: u64 = 2_000;
 const BYTES_PER_NS: u64 = 20;

@@ -14,6 +14,8 @@ const ENTRY_BINARY: u64 = 0x66 << 40;
 const FIRST_CODE: u64 = 0x1200_0000_0000;
 /// Between the handles, the binaries and the code of consecutive functions.
 const STRIDE: u64 = 0x1000;
+/// CANN's code for a function whose cores are not known.
+const NO_KERNEL_TYPE: u8 = 255;
 
 /// The cores that an entry runs on.
 #[derive(Clone, Copy)]
@@ -87,7 +89,8 @@ impl Functions {
 
     /// Makes a handle of the caller's choice mean a kernel of that name, which computes nothing.
     pub fn adopt(&mut self, handle: u64, name: &CStr) {
-        let own = self.add(name, Body::Kernel { kernel_type: u8::MAX, duration_ns: 0 }, None);
+        let own =
+            self.add(name, Body::Kernel { kernel_type: NO_KERNEL_TYPE, duration_ns: 0 }, None);
         self.positions.insert(handle, self.positions[&own]);
     }
 
@@ -182,7 +185,7 @@ pub extern "C" fn standin_describe_kernel(
         let function = driver.functions.get(function)?;
         *type_out = match function.body {
             Body::Kernel { kernel_type, .. } => kernel_type,
-            Body::Entry { .. } => u8::MAX,
+            Body::Entry { .. } => NO_KERNEL_TYPE,
         };
         *code_out = function.code;
         Ok(())

@@ -31,18 +31,31 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use skprof_sim::{AclResult, DeviceState, Machine, code};
 
+use crate::copies::{DEVICE_TO_HOST, HOST_TO_DEVICE};
+
 /// Logical ids differ from user ids, as they do under `ASCEND_RT_VISIBLE_DEVICES`.
 const FIRST_LOGICAL_ID: i32 = 5;
+/// The only kind of finalize callback that an application may register.
+const DEFAULT_CALLBACK_KIND: u32 = 0xFFFF;
+/// The module and the item by which the driver is asked for a device's counter.
+const SYSTEM_COUNTER: (i32, i32) = (0, 13);
 
 type StateCallback = unsafe extern "C" fn(i32, u32, *mut c_void);
 type FinalizeCallback = unsafe extern "C" fn(*mut c_void) -> i32;
+
+/// A callback, and the address that it is to be given.
+#[derive(Clone, Copy)]
+struct Registered<F> {
+    callback: F,
+    data: usize,
+}
 
 struct Runtime {
     machine: Arc<Machine>,
     soc: CString,
     finalized: AtomicBool,
-    state_callbacks: Mutex<Vec<(CString, StateCallback, usize)>>,
-    finalize_callbacks: Mutex<Vec<(FinalizeCallback, usize)>>,
+    state_callbacks: Mutex<Vec<(CString, Registered<StateCallback>)>>,
+    finalize_callbacks: Mutex<Vec<Registered<FinalizeCallback>>>,
 }
 
 /// Set in a child of the process that started the runtime. Unlike `getpid`, it is free to read.
@@ -103,13 +116,11 @@ fn status(result: AclResult) -> i32 {
     result.err().unwrap_or(0)
 }
 
+/// Stores a result that is a success, and gives its status.
 unsafe fn answer<T>(out: *mut T, result: AclResult<T>) -> i32 {
     // SAFETY: the caller's pointer is null or valid for writing.
-    status(
-        unsafe { out.as_mut() }
-            .ok_or(code::BAD_PARAMETER)
-            .and_then(|out| result.map(|value| *out = value)),
-    )
+    let Some(out) = (unsafe { out.as_mut() }) else { return code::BAD_PARAMETER };
+    status(result.map(|value| *out = value))
 }
 
 /// The bytes at a pointer that may be null.
@@ -123,7 +134,7 @@ fn tell_state(device: i32, state: DeviceState) {
         RUNTIME.machine.set_counter(device, 0, 0);
     }
     let callbacks = RUNTIME.state_callbacks.lock().unwrap().clone();
-    for (_, callback, data) in callbacks {
+    for (_, Registered { callback, data }) in callbacks {
         // SAFETY: the registrant gave both.
         unsafe { callback(device, state as u32, data as _) };
     }
@@ -139,27 +150,34 @@ pub extern "C" fn aclInit(_: *const c_char) -> i32 {
     0
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn aclFinalize() -> i32 {
+/// Ends the stand-in profiler's run, if that library is loaded.
+fn finalize_profiler() {
     // SAFETY: the names are C strings, and the symbol, if it is there, takes no arguments.
     unsafe {
         let profiler = libc::dlopen(c"libprofapi.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        let finalize = if profiler.is_null() {
-            profiler
-        } else {
-            libc::dlsym(profiler, c"standin_profiler_finalize".as_ptr())
-        };
-        std::mem::transmute::<*mut c_void, Option<extern "C" fn()>>(finalize)
-            .inspect(|finalize| finalize());
+        if profiler.is_null() {
+            return;
+        }
+        let symbol = libc::dlsym(profiler, c"standin_profiler_finalize".as_ptr());
+        if !symbol.is_null() {
+            std::mem::transmute::<*mut c_void, extern "C" fn()>(symbol)();
+        }
     }
-    let callbacks = RUNTIME.finalize_callbacks.lock().unwrap();
-    // SAFETY: the registrant gave both.
-    let failure = callbacks
-        .iter()
-        .map(|(callback, data)| unsafe { callback(*data as _) })
-        .find(|&code| code != 0);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn aclFinalize() -> i32 {
+    finalize_profiler();
+    let mut code = 0;
+    for &Registered { callback, data } in RUNTIME.finalize_callbacks.lock().unwrap().iter() {
+        // SAFETY: the registrant gave both.
+        code = unsafe { callback(data as _) };
+        if code != 0 {
+            break;
+        }
+    }
     RUNTIME.finalized.store(true, SeqCst);
-    failure.unwrap_or(0)
+    code
 }
 
 #[unsafe(no_mangle)]
@@ -168,12 +186,12 @@ pub extern "C" fn aclFinalizeCallbackRegister(
     callback: Option<FinalizeCallback>,
     data: *mut c_void,
 ) -> i32 {
-    let callback = callback.filter(|_| kind == 0xFFFF).ok_or(code::BAD_PARAMETER);
-    status(
-        callback.map(|callback| {
-            RUNTIME.finalize_callbacks.lock().unwrap().push((callback, data as usize))
-        }),
-    )
+    let Some(callback) = callback else { return code::BAD_PARAMETER };
+    if kind != DEFAULT_CALLBACK_KIND {
+        return code::BAD_PARAMETER;
+    }
+    RUNTIME.finalize_callbacks.lock().unwrap().push(Registered { callback, data: data as usize });
+    0
 }
 
 #[unsafe(no_mangle)]
@@ -183,13 +201,15 @@ pub unsafe extern "C" fn aclrtRegDeviceStateCallback(
     data: *mut c_void,
 ) -> i32 {
     // SAFETY: the caller gives a C string.
-    let (name, mut callbacks) =
-        (unsafe { CStr::from_ptr(name) }, RUNTIME.state_callbacks.lock().unwrap());
+    let name = unsafe { CStr::from_ptr(name) };
+    let mut callbacks = RUNTIME.state_callbacks.lock().unwrap();
     match callback {
         Some(_) if callbacks.iter().any(|(taken, ..)| **taken == *name) => {
             return code::BAD_PARAMETER;
         }
-        Some(callback) => callbacks.push((name.into(), callback, data as usize)),
+        Some(callback) => {
+            callbacks.push((name.into(), Registered { callback, data: data as usize }))
+        }
         None => callbacks.retain(|(taken, ..)| **taken != *name),
     }
     0
@@ -280,9 +300,11 @@ pub unsafe extern "C" fn halGetDeviceInfo(
     info: i32,
     value: *mut u64,
 ) -> i32 {
-    let ticks = machine()
-        .counter_ticks(logical_id - FIRST_LOGICAL_ID)
-        .filter(|_| (module, info) == (0, 13));
+    let machine = machine();
+    if (module, info) != SYSTEM_COUNTER {
+        return code::BAD_PARAMETER;
+    }
+    let ticks = machine.counter_ticks(logical_id - FIRST_LOGICAL_ID);
     // SAFETY: the caller's.
     unsafe { answer(value, ticks.ok_or(code::BAD_PARAMETER)) }
 }
@@ -324,10 +346,10 @@ pub unsafe extern "C" fn aclrtMemcpy(
     // SAFETY: the host side of the copy is the caller's, with `count` bytes.
     status(unsafe {
         match kind {
-            1 if count <= max_count => {
+            HOST_TO_DEVICE if count <= max_count => {
                 machine().write(to as u64, slice::from_raw_parts(from, count))
             }
-            2 if count <= max_count => {
+            DEVICE_TO_HOST if count <= max_count => {
                 machine().read(from as u64, slice::from_raw_parts_mut(to, count))
             }
             _ => Err(code::BAD_PARAMETER),
@@ -348,11 +370,10 @@ pub unsafe extern "C" fn aclrtMemcpy2d(
     if let Err(code) = failures::admit("aclrtMemcpy2d") {
         return code;
     }
-    if kind != 2 || to_pitch != width {
+    if kind != DEVICE_TO_HOST || to_pitch != width {
         return code::UNSUPPORTED;
     }
     // SAFETY: the caller's buffer has `height` rows with no room between them.
-    status(machine().read_rows(from, from_pitch, width, unsafe {
-        slice::from_raw_parts_mut(to, width * height)
-    }))
+    let rows = unsafe { slice::from_raw_parts_mut(to, width * height) };
+    status(machine().read_rows(from, from_pitch, width, rows))
 }

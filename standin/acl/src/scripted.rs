@@ -45,9 +45,10 @@ pub unsafe extern "C" fn standin_script_task(
     let made = with_driver(|driver| {
         let work = params.work()?;
         if let Work::Kernel(launch) = work {
-            // SAFETY: for a kernel the caller gives a C string, and args of the size in `params`.
-            let (name, args) =
-                unsafe { (CStr::from_ptr(function_name), bytes_at(args, launch.args_size)) };
+            // SAFETY: for a kernel the caller gives a C string.
+            let name = unsafe { CStr::from_ptr(function_name) };
+            // SAFETY: and args of the size in `params`.
+            let args = unsafe { bytes_at(args, launch.args_size) };
             driver.functions.adopt(launch.function, name);
             let model = driver.models.get_mut(model)?;
             model.placed.push(machine().place(model.device, Some(launch.args_address), args));

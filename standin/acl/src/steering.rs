@@ -44,17 +44,16 @@ pub extern "C" fn standin_check_rules() {
     fail_on_violation();
 }
 
-/// Simulated cores for a Rust host: of the stock kernel or of our header, and with a seed other
-/// than 0 under a cache that reorders write-backs.
+/// Simulated cores for a Rust host: of the stock kernel or of our header. With a seed, they run
+/// under a cache that reorders write-backs.
 #[unsafe(no_mangle)]
-pub extern "C" fn standin_cores_new(header: bool, late_seed: u64) -> Box<Cores> {
-    let visibility =
-        if late_seed == 0 { Visibility::Immediate } else { Visibility::Late(late_seed) };
-    Box::new(Cores::new(
-        RUNTIME.machine.clone(),
-        if header { Kernel::Header } else { Kernel::Stock },
-        visibility,
-    ))
+pub extern "C" fn standin_cores_new(uses_header: bool, late_seed: Option<&u64>) -> Box<Cores> {
+    let kernel = if uses_header { Kernel::Header } else { Kernel::Stock };
+    let visibility = match late_seed {
+        Some(&seed) => Visibility::Late(seed),
+        None => Visibility::Immediate,
+    };
+    Box::new(Cores::new(RUNTIME.machine.clone(), kernel, visibility))
 }
 
 /// Runs a launch, then writes the cache back if `settle`.

@@ -19,6 +19,10 @@ const STOP: u32 = 2;
 const FINALIZE: u32 = 3;
 const SUBSCRIBE: u32 = 4;
 const UNSUBSCRIBE: u32 = 5;
+/// The kind of message that carries a command.
+const SWITCH_MESSAGE: u32 = 1;
+/// The module that skprof registers as.
+const SUPERKERNEL_MODULE: u32 = 69;
 /// As in the stand-in runtime.
 const FIRST_LOGICAL_ID: i32 = 5;
 
@@ -35,15 +39,23 @@ static REPLAY: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 
 /// Sends a handle laid out by offsets, so that this checks the bindings and does not repeat them.
 fn send_to(callbacks: &[Callback], command: u32, devices: &[i32]) {
-    let mut handle = [0u32; 5424 / 4];
-    (handle[0], handle[16 / 4], handle[280 / 4]) = (1, devices.len() as u32, command);
-    handle[20 / 4..]
-        .iter_mut()
-        .zip(devices)
-        .for_each(|(id, device)| *id = (device + FIRST_LOGICAL_ID) as u32);
+    const HANDLE_BYTES: usize = 5424;
+    const SWITCH_AT: usize = 0;
+    const DEVICE_COUNT_AT: usize = 16;
+    const DEVICES_AT: usize = 20;
+    const COMMAND_AT: usize = 280;
+
+    let mut handle = [0u32; HANDLE_BYTES / 4];
+    let mut store = |offset: usize, word: u32| handle[offset / 4] = word;
+    store(SWITCH_AT, 1);
+    store(DEVICE_COUNT_AT, devices.len() as u32);
+    for (index, device) in devices.iter().enumerate() {
+        store(DEVICES_AT + 4 * index, (device + FIRST_LOGICAL_ID) as u32);
+    }
+    store(COMMAND_AT, command);
     for callback in callbacks {
         // SAFETY: the handle has the length that is given with it.
-        unsafe { callback(1, handle.as_mut_ptr().cast(), 5424) };
+        unsafe { callback(SWITCH_MESSAGE, handle.as_mut_ptr().cast(), HANDLE_BYTES as u32) };
     }
 }
 
@@ -75,7 +87,7 @@ fn write_start_info(device: i32) {
     std::fs::write(file, "{}\n").expect("the warm-up made the folder");
 }
 
-fn result(text: &[u8]) -> *const u8 {
+fn lend_result(text: &[u8]) -> *const u8 {
     let mut result = RESULT.lock().unwrap();
     *result = [text, b"\0"].concat();
     result.as_ptr()
@@ -83,13 +95,14 @@ fn result(text: &[u8]) -> *const u8 {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn MsprofRegisterCallback(module: u32, callback: Option<Callback>) -> i32 {
-    let Some(callback) = callback.filter(|_| module == 69) else { return -1 };
+    let Some(callback) = callback.filter(|_| module == SUPERKERNEL_MODULE) else { return -1 };
     CALLBACKS.lock().unwrap().push(callback);
     // Only the last command is replayed, and that named one device.
-    let running = Vec::from_iter(RUNNING.lock().unwrap().last().copied());
-    if !running.is_empty() {
+    let last_device = RUNNING.lock().unwrap().last().copied();
+    if let Some(device) = last_device {
         let replay = move || {
-            [INIT, START].into_iter().for_each(|command| send_to(&[callback], command, &running))
+            send_to(&[callback], INIT, &[device]);
+            send_to(&[callback], START, &[device]);
         };
         *REPLAY.lock().unwrap() = Some(std::thread::spawn(replay));
     }
@@ -98,7 +111,7 @@ pub extern "C" fn MsprofRegisterCallback(module: u32, callback: Option<Callback>
 
 #[unsafe(no_mangle)]
 pub extern "C" fn MsprofGetPath() -> *const u8 {
-    result(&PATH.lock().unwrap())
+    lend_result(&PATH.lock().unwrap())
 }
 
 #[unsafe(no_mangle)]
@@ -108,20 +121,21 @@ pub unsafe extern "C" fn MsprofStr2Id(text: *const u8, len: usize) -> u64 {
     }
     // SAFETY: the caller lends that many bytes.
     let text = unsafe { std::slice::from_raw_parts(text, len) };
-    let sum =
-        |factor| {
-            u64::from(text.iter().fold(0u32, |sum, &byte| {
-                sum.wrapping_mul(factor).wrapping_add(byte as c_char as u32)
-            }))
-        };
-    let id = sum(29) << 32 | sum(131);
+    let hash = |factor: u32| {
+        let mut hash = 0u32;
+        for &byte in text {
+            hash = hash.wrapping_mul(factor).wrapping_add(byte as c_char as u32);
+        }
+        u64::from(hash)
+    };
+    let id = hash(29) << 32 | hash(131);
     STRINGS.lock().unwrap().insert(id, text.into());
     id
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn MsprofId2Str(id: u64) -> *const u8 {
-    result(STRINGS.lock().unwrap().get(&id).map_or(&[], Vec::as_slice))
+    lend_result(STRINGS.lock().unwrap().get(&id).map_or(&[], Vec::as_slice))
 }
 
 #[unsafe(no_mangle)]
@@ -130,9 +144,10 @@ pub unsafe extern "C" fn standin_profiler_start(
     devices: *const i32,
     count: usize,
 ) {
-    // SAFETY: the caller gives a C string and an array of that length.
-    let (path, devices) =
-        unsafe { (CStr::from_ptr(path), std::slice::from_raw_parts(devices, count)) };
+    // SAFETY: the caller gives a C string.
+    let path = unsafe { CStr::from_ptr(path) };
+    // SAFETY: and an array of that length.
+    let devices = unsafe { std::slice::from_raw_parts(devices, count) };
     let warming = std::mem::take(&mut *WARMING.lock().unwrap());
     if warming.is_empty() {
         *PATH.lock().unwrap() = path.to_bytes().into();
@@ -152,9 +167,10 @@ pub unsafe extern "C" fn standin_profiler_warm_up(
     devices: *const i32,
     count: usize,
 ) {
-    // SAFETY: the caller gives a C string and an array of that length.
-    let (path, devices) =
-        unsafe { (CStr::from_ptr(path), std::slice::from_raw_parts(devices, count)) };
+    // SAFETY: the caller gives a C string.
+    let path = unsafe { CStr::from_ptr(path) };
+    // SAFETY: and an array of that length.
+    let devices = unsafe { std::slice::from_raw_parts(devices, count) };
     for &device in devices {
         let folder = device_folder(path.to_bytes(), device);
         std::fs::create_dir_all(folder).expect("the profiler's path is writable");
@@ -173,19 +189,24 @@ pub extern "C" fn standin_profiler_stop() {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_profiler_finalize() {
-    let running = end();
-    running.into_iter().for_each(|device| send(STOP, &[device]));
+    for device in end() {
+        send(STOP, &[device]);
+    }
     send(FINALIZE, &[]);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_profiler_subscribe(device: i32, subscribe: i32) {
     let commands = if subscribe == 0 { [STOP, UNSUBSCRIBE] } else { [START, SUBSCRIBE] };
-    commands.into_iter().for_each(|command| send(command, &[device]));
+    for command in commands {
+        send(command, &[device]);
+    }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn standin_profiler_await_replay() {
     let replay = REPLAY.lock().unwrap().take();
-    replay.into_iter().for_each(|replay| replay.join().unwrap());
+    if let Some(replay) = replay {
+        replay.join().unwrap();
+    }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use skprof_formats::data::{CoreId, GapCause};
 
 /// Why a recording is not complete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LossCause {
@@ -43,28 +43,6 @@ pub enum LossCause {
 }
 
 impl LossCause {
-    /// Its name, as in JSON.
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::SlotFull => "slot_full",
-            Self::SlotFullInferred => "slot_full_inferred",
-            Self::Recycled => "recycled",
-            Self::Overrun => "overrun",
-            Self::Rejected => "rejected",
-            Self::CorruptOffset => "corrupt_offset",
-            Self::StockKernel => "stock_kernel",
-            Self::Abandoned => "abandoned",
-            Self::DiskBudget => "disk_budget",
-            Self::WriteFailed => "write_failed",
-            Self::Damaged => "damaged",
-            Self::NotSetUp => "not_set_up",
-            Self::Other => "other",
-            Self::Cut => "cut",
-            Self::PartialLaunches => "partial_launches",
-            Self::DamagedHostEvents => "damaged_host_events",
-        }
-    }
-
     pub(super) fn of_gap(cause: GapCause) -> Self {
         match cause {
             GapCause::SlotFull => Self::SlotFull,

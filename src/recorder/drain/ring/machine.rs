@@ -171,7 +171,7 @@ impl RingSlot {
         let overdue = self.stall.filter(|stall| stall.is_overdue(now));
         Read {
             end: self.position.announced,
-            reject_before: give_up_before.max(overdue.map(|stall| stall.announced)),
+            reject_before: give_up_before.max(overdue.map(|stall| stall.end)),
             is_stalled: false,
         }
     }
@@ -222,7 +222,7 @@ impl RingSlot {
             GapCause::Rejected
         } else {
             if !self.stall.is_some_and(|stall| stall.covers(position)) {
-                self.stall = Some(Stall { announced: read.end, since: now });
+                self.stall = Some(Stall { end: read.end, since: now });
             }
             read.is_stalled = true;
             return Verdict::Wait;

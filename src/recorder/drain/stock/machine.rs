@@ -40,6 +40,9 @@ use crate::recorder::drain::position::{
 };
 use crate::recorder::settings::{BufferMode, Start};
 
+/// One reread confirms a newest record that was whole, and another one that was half written.
+const URGENT_REREADS: u32 = 2;
+
 #[derive(Clone, Copy)]
 enum State {
     /// Full to the kernel and zeroed: arming it takes one store.
@@ -196,7 +199,7 @@ impl StockSlot {
     }
 
     /// Records until the slot is full, if it has to be emptied then.
-    pub fn room(&self) -> Option<u32> {
+    pub fn room_until_refill(&self) -> Option<u32> {
         let room = if self.takes_records() { self.capacity - self.filling.announced } else { 0 };
         self.may_be_refilled().then_some(room)
     }
@@ -246,7 +249,7 @@ impl StockSlot {
 
     /// Whether the kernel takes it for full, and the window may empty it.
     pub fn awaits_refill(&self) -> bool {
-        self.room() == Some(0)
+        self.room_until_refill() == Some(0)
     }
 
     /// Plans a read. An invalid record before position `give_up_before` is not waited for.
@@ -256,22 +259,23 @@ impl StockSlot {
         probed: Option<&RawRecord>,
         now: Instant,
     ) -> Read {
+        // A stall that the read has moved past is forgotten.
         let stall = self.stall();
         self.filling.stall = stall;
         let kernel_is_past_it =
             self.awaits_refill() || probed.is_some_and(|raw| self.validator.check(raw).is_some());
         let overdue = stall.filter(|stall| kernel_is_past_it && stall.is_overdue(now));
-        let reject_late_before = give_up_before.max(overdue.map(|stall| stall.announced));
+        let reject_late_before = give_up_before.max(overdue.map(|stall| stall.end));
         // Waiting for the next poll would keep a full slot blind, or a closing window open.
         let is_urgent = self.filling.announced == self.capacity || give_up_before.is_some();
         Read {
             reject_late_before,
             // A late cache line leaves zeros. A record that is invalid without any will not be
             // mended by waiting, so it gets one more look, in case the copy tore it.
-            reject_nonsense_before: reject_late_before.max(stall.map(|stall| stall.announced)),
+            reject_nonsense_before: reject_late_before.max(stall.map(|stall| stall.end)),
             // One record tells whether a stall is over.
             copy_size: if stall.is_some() { 1 } else { COPY_RECORDS },
-            rereads_left: if is_urgent { 2 } else { 0 },
+            rereads_left: if is_urgent { URGENT_REREADS } else { 0 },
             unconfirmed: None,
             is_over: false,
         }
@@ -346,7 +350,7 @@ impl StockSlot {
             return Verdict::Rejected;
         }
         if self.stall().is_none() {
-            self.filling.stall = Some(Stall { announced: position.announced, since: now });
+            self.filling.stall = Some(Stall { end: position.announced, since: now });
         }
         Verdict::Wait
     }

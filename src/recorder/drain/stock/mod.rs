@@ -63,9 +63,9 @@ fn read_announced(
     let mut read = slot.begin_read(give_up_before, probed.as_ref(), io.headers_read_at);
     while let Some(indices) = slot.next_copy(&mut read) {
         let copied = copy(slot, io, indices, scratch)?;
-        let mut rest = slot.hold_back_newest(&mut read, copied);
+        let mut unchecked = slot.hold_back_newest(&mut read, copied);
         loop {
-            let invalid = slot.accept_valid(&mut rest, io.records);
+            let invalid = slot.accept_valid(&mut unchecked, io.records);
             io.deliver();
             let Some(invalid) = invalid else { break };
             match slot.judge_invalid(&read, invalid, Instant::now()) {
@@ -81,15 +81,15 @@ fn read_announced(
 /// With no offset to trust, reads on until a record is invalid.
 fn read_unannounced(slot: &mut StockSlot, io: &mut Io, scratch: &mut Scratch) -> DeviceResult {
     // Most polls find nothing new, so copies start small.
-    let mut most = 1;
-    while let Some(indices) = slot.next_unannounced(most) {
+    let mut copy_size = 1;
+    while let Some(indices) = slot.next_unannounced(copy_size) {
         let mut copied = copy(slot, io, indices, scratch)?;
         let invalid = slot.accept_valid(&mut copied, io.records);
         io.deliver();
         if invalid.is_some() {
             break;
         }
-        most = (most * 8).min(COPY_RECORDS);
+        copy_size = (copy_size * 8).min(COPY_RECORDS);
     }
     Ok(())
 }

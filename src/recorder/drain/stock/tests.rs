@@ -152,14 +152,14 @@ fn by_default_a_full_slot_is_reported_once_a_window_and_never_written() {
 fn recycling_reports_a_gap_for_each_refill_until_the_window_ends() {
     let mut slot = slot(Start::Launch, BufferMode::Recycle);
     for _ in 0..3 {
-        assert_eq!(slot.room(), Some(CAPACITY));
+        assert_eq!(slot.room_until_refill(), Some(CAPACITY));
         fill(&mut slot);
-        assert_eq!(slot.room(), Some(0));
+        assert_eq!(slot.room_until_refill(), Some(0));
         assert_eq!(refill(&mut slot), Some(GapCause::Recycled));
     }
     assert_eq!(slot.position(), Position { announced: 12, consumed: 12 });
     slot.end_window();
-    assert_eq!(slot.room(), None);
+    assert_eq!(slot.room_until_refill(), None);
 }
 
 #[test]

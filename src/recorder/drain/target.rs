@@ -1,0 +1,43 @@
+//! How far a catch-up must read one slot.
+//!
+//! A busy device never stops announcing, so the target is fixed at the first sound look at the
+//! slot. If that shows 100 records, the catch-up is done with the slot once 100 are consumed,
+//! though a later pass may show 130. Only those 100 can be given up as lost.
+
+use super::io::{Io, Scratch};
+use super::retries::Attempt;
+use super::slot::Slot;
+use crate::device::DeviceResult;
+
+/// A count of consumed records; `None` until the slot has been read without a failure.
+#[derive(Clone, Copy, Default)]
+pub struct Target(Option<u64>);
+
+impl Target {
+    pub fn is_reached(self, slot: &Slot) -> bool {
+        self.0.is_some_and(|end| slot.position().consumed >= end)
+    }
+
+    /// Makes one attempt at a slot, unless there is no need.
+    pub fn read_towards(
+        &mut self,
+        slot: &mut Slot,
+        io: &mut Io,
+        scratch: &mut Scratch,
+        attempt: &Attempt,
+    ) -> DeviceResult {
+        // A slot that has filled meanwhile is read on, or its core would stay blind.
+        if self.is_reached(slot) && !slot.awaits_refill() {
+            return Ok(());
+        }
+        let end = self.0.unwrap_or(slot.position().announced);
+        // Asked first, since reading a ring may take in a newer header than `end` is from.
+        let end_can_be_trusted = slot.position_is_current();
+        let give_up_before = attempt.gives_up.then_some(end);
+        slot.read(io, scratch, give_up_before)?;
+        if end_can_be_trusted {
+            self.0 = Some(end);
+        }
+        Ok(())
+    }
+}
