@@ -33,7 +33,7 @@ pub struct RecordBatch<'a> {
 }
 
 impl Input {
-    /// Opens it for its records and launches. The profiler's CSV has [`Input::tasks`] instead.
+    /// Opens it for its records and launches. The profiler's tables have [`Input::tasks`] instead.
     pub fn reader(&self, observer: &dyn Observer) -> Result<Reader, Error> {
         let recording = self.open().map_err(Failure::from)?;
         self.warn(&recording.warnings, observer);

@@ -62,8 +62,8 @@ fn only_input(run: &Run) -> Result<&Input, FileError> {
     match run.inputs() {
         [input] if input.kind == RecordingKind::Kernels => Err(FileError::new(
             &input.path,
-            "it is a profiler CSV, which holds no records of cores",
-            "read it with `skprof summary`",
+            "it is a table of the profiler, which holds no records of cores",
+            "use `skprof export --format json`, or read it with `skprof summary`",
         )),
         [input] => Ok(input),
         several => {

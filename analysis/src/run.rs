@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use skprof_formats::data::RecordingKind;
 
 use crate::error::Failure;
+use crate::input::Unread;
 use crate::{
-    CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat, ExportOptions,
-    Exported, Filter, Input, Observer, OpenOptions, Replayed, Report, ReportOptions, Summary,
-    SummaryOptions, Warning, WarningKind, compare, export, input, replay, report, summary,
+    CompareBy, CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat,
+    ExportOptions, Exported, Filter, Input, Observer, OpenOptions, Replayed, Report, ReportOptions,
+    Summary, SummaryOptions, Warning, WarningKind, compare, export, input, replay, report, summary,
 };
 
 /// The recordings of one run of a program: one for each device of each process.
@@ -19,14 +20,18 @@ pub struct Run {
     /// The first path that was given, which stands for the run in messages.
     path: PathBuf,
     inputs: Vec<Input>,
+    unread: Vec<Unread>,
+    earlier_runs: usize,
     options: OpenOptions,
 }
 
 impl Run {
     /// Finds the recordings in files and folder trees. `-` is standard input.
     ///
-    /// Captures, GM dumps, trace JSON and the profiler's CSV are known by content, gzipped or not.
-    /// Of one device's files in a folder, only the richest is taken.
+    /// Captures, GM dumps, trace JSON and the profiler's CSVs and databases are known by content,
+    /// gzipped or not. Of one device's files in a folder only the richest is taken, and of several
+    /// runs of the profiler the newest. A rank that cannot be read is a warning, and makes results
+    /// incomplete.
     pub fn open(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         options: &OpenOptions,
@@ -42,7 +47,13 @@ impl Run {
         for warning in found.warnings {
             observer.warning(warning);
         }
-        Ok(Self { path, inputs: found.inputs, options: options.clone() })
+        Ok(Self {
+            path,
+            inputs: found.inputs,
+            unread: found.unread,
+            earlier_runs: found.earlier_runs,
+            options: options.clone(),
+        })
     }
 
     /// Its recordings in order of rank. There is at least one.
@@ -72,8 +83,7 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Comparison, Error> {
         warn_of_unused_options(&[base, self], observer);
-        let mut comparison = compare::compare(&base.inputs, &self.inputs, options.by, observer)
-            .map_err(Failure::from)?;
+        let mut comparison = self.compare_inputs(base, &Filter::default(), options.by, observer)?;
         comparison.base_path = base.path.clone();
         comparison.new_path = self.path.clone();
         Ok(comparison)
@@ -119,6 +129,44 @@ impl Run {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The ranks that were not read, and that the filter may want.
+    pub(crate) fn unread(&self, filter: &Filter) -> impl Iterator<Item = &Unread> {
+        let of_ranks = Filter { ranks: filter.ranks.clone(), ..Filter::default() };
+        self.unread.iter().filter(move |unread| match unread.device {
+            Some(device) => filter.keeps_recording(unread.rank, device),
+            None => of_ranks.keeps_recording(unread.rank, 0),
+        })
+    }
+
+    /// The runs of the profiler that lie beside this one.
+    pub(crate) fn earlier_runs(&self) -> usize {
+        self.earlier_runs
+    }
+
+    /// Compares the ranks that the filter wants. A side with an unread rank is not complete.
+    pub(crate) fn compare_inputs(
+        &self,
+        base: &Run,
+        filter: &Filter,
+        by: CompareBy,
+        observer: &dyn Observer,
+    ) -> Result<Comparison, Failure> {
+        let mut sides = [base.wanted(filter, observer)?, self.wanted(filter, &())?];
+        // Equally many ranks are paired in order, which unread ones would put out of step.
+        let is_read = |input: &Input| {
+            base.unread.iter().chain(&self.unread).all(|unread| unread.rank != input.rank)
+        };
+        if sides[0].len() == sides[1].len() && sides.iter().all(|side| side.iter().any(is_read)) {
+            for side in &mut sides {
+                side.retain(is_read);
+            }
+        }
+        let mut comparison = compare::compare(&sides[0], &sides[1], by, observer)?;
+        comparison.base.complete &= base.unread(filter).next().is_none();
+        comparison.new.complete &= self.unread(filter).next().is_none();
+        Ok(comparison)
     }
 
     /// The files that an output must not replace.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use skprof_formats::data::{DeviceTime, FileError};
+use skprof_formats::data::DeviceTime;
 
 use crate::error::Failure;
 use crate::input::KernelTable;
-use crate::{Counters, Error, Input, InputKind, Observer};
+use crate::{Counters, Error, Input, Observer};
 
 /// One row of the profiler: one run of a kernel. What the file does not say is `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,13 +49,8 @@ pub struct Tasks {
 }
 
 impl Input {
-    /// Reads the rows of the profiler's CSV. Other kinds of input have none, and are refused.
+    /// Reads the rows of the profiler's CSV or database. Other kinds of input have none, and are refused.
     pub fn tasks(&self, observer: &dyn Observer) -> Result<Tasks, Error> {
-        if self.kind() != InputKind::ProfilerCsv {
-            let cause = "it is a recording of cores, which holds none of the profiler's tasks";
-            let remedy = "read its records, or give a kernel_details.csv or an op_summary_*.csv";
-            return Err(Failure::from(FileError::new(&self.path, cause, remedy)).into());
-        }
         let table = self.kernels().map_err(Failure::from)?;
         self.warn(&table.warnings, observer);
         Ok(Tasks { table })

@@ -11,7 +11,7 @@ use super::terminal::{self, Console};
 /// `INPUT... [--meta FILE] [--soc NAME]`.
 #[derive(clap::Args)]
 pub(super) struct Inputs {
-    /// Captures, trace JSON or GM dumps, gzipped or not, or folders of them
+    /// Captures, trace JSON, GM dumps, or the profiler's CSVs or databases, gzipped or not, or folders of them
     #[arg(value_name = "INPUT", required = true)]
     paths: Vec<PathBuf>,
     #[command(flatten)]

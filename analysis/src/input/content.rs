@@ -1,9 +1,10 @@
 //! A file's bytes, with gzip and byte order marks taken off.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use skprof_formats::data::{FileError, IoContext};
@@ -14,8 +15,6 @@ const MAX_GZIP_RATIO: u64 = 250;
 pub const GZIP_ALLOWANCE: u64 = 64 << 20;
 /// The same for a dump, which is mostly zeros: the largest device buffer.
 pub const DUMP_ALLOWANCE: u64 = 108 * (5 << 20);
-/// UTF-16 is converted in memory.
-const MAX_UTF16_BYTES: u64 = 1 << 30;
 
 /// The warning about a [`Content`] that is cut.
 pub const CUT: &str = "its gzip stream is cut short";
@@ -84,19 +83,8 @@ impl Read for Content {
 }
 
 /// The text in `bytes` as UTF-8, without its byte order mark.
-pub fn text<'a>(mut bytes: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    let mut head = Vec::new();
-    bytes.by_ref().take(3).read_to_end(&mut head)?;
-    match encoding_rs::Encoding::for_bom(&head) {
-        None => Ok(Box::new(Cursor::new(head).chain(bytes))),
-        Some((encoding, _)) if encoding == encoding_rs::UTF_8 => Ok(Box::new(bytes)),
-        Some((encoding, _)) => {
-            if bytes.take(MAX_UTF16_BYTES).read_to_end(&mut head)? as u64 == MAX_UTF16_BYTES {
-                return Err(refusal("it holds more than 1 GiB of UTF-16", "save it as UTF-8"));
-            }
-            Ok(Box::new(Cursor::new(encoding.decode(&head).0.into_owned())))
-        }
-    }
+pub fn text(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 /// Why a reader, which does not know its file's name, will not go on.

@@ -1,4 +1,4 @@
-//! Finds and opens whatever a user gives: captures, GM dumps, trace JSON and the profiler's CSV.
+//! Finds and opens whatever a user gives: captures, GM dumps, trace JSON and the profiler's tables.
 //!
 //! [`discover()`] reads only the start of each file, and each [`Input`] is opened on its own, so that
 //! hundreds of ranks need not be in memory together.
@@ -12,12 +12,15 @@ mod kernels;
 mod natural;
 pub mod parallel;
 mod place;
+mod profiler;
 mod rank;
+mod search;
 mod sidecar;
 mod sniff;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod unread;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,12 +29,14 @@ pub use contents::Contents;
 pub use discover::discover;
 pub use kernels::{Counter, Counters, Kernel, KernelTable, TaskList};
 pub use rank::RankLabel;
+pub use unread::{Unread, UnreadCause};
 
 use skprof_formats::blocks::MemorySource;
 use skprof_formats::data::{
     Chip, DeviceTime, FileError, Gap, GapCause, Names, Rank, Record, Recording, RecordingHeader,
     RecordingKind,
 };
+use skprof_formats::units::counted;
 use skprof_formats::{capture, gm};
 
 use self::candidate::Candidate;
@@ -79,6 +84,8 @@ pub enum InputKind {
     Trace,
     /// A CSV file of CANN's profiler: a row for each task, and nothing about cores.
     ProfilerCsv,
+    /// The profiler's SQLite database, which has the same rows.
+    ProfilerDatabase,
 }
 
 /// One device's recording, found and not yet read.
@@ -114,6 +121,7 @@ impl Input {
             RecordingKind::Capture => InputKind::Capture,
             RecordingKind::Dump => InputKind::Dump,
             RecordingKind::Trace => InputKind::Trace,
+            RecordingKind::Kernels if self.file.is_database => InputKind::ProfilerDatabase,
             RecordingKind::Kernels => InputKind::ProfilerCsv,
         }
     }
@@ -144,7 +152,9 @@ impl Input {
 
     /// The files that opening it reads.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
-        std::iter::once(&*self.path).chain(self.file.meta.as_deref())
+        let slices = self.file.table.iter().flat_map(|table| &table.source.files);
+        let slices = slices.map(|file| &*file.place.path);
+        std::iter::once(&*self.path).chain(slices).chain(self.file.meta.as_deref())
     }
 
     /// Fails for a file that says nothing about cores.
@@ -155,7 +165,7 @@ impl Input {
     fn no_records(&self) -> FileError {
         FileError::new(
             &self.path,
-            "it is a profiler CSV, which holds no records of cores",
+            "it is a table of the profiler, which holds no records of cores",
             "give a capture, a trace JSON or a GM dump, or read it with `skprof summary` or `skprof diff`",
         )
     }
@@ -184,9 +194,7 @@ impl Input {
             (_, RecordingKind::Kernels) => return Err(self.no_records()),
             (_, RecordingKind::Trace) => self.open_trace()?,
             (_, RecordingKind::Dump) => self.open_dump()?,
-            (_, RecordingKind::Capture) => {
-                capture::open(&self.path, self.file.place.unpacked(GZIP_ALLOWANCE)?)?
-            }
+            (_, RecordingKind::Capture) => self.open_capture()?,
         };
         self.identify(&mut recording.header);
         if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
@@ -203,16 +211,34 @@ impl Input {
 
     /// Whether the metadata of its run lies beside it and says that `SKPROF_START` was `manual`.
     pub(crate) fn was_started_manually(&self) -> bool {
-        let path = self.file.meta.clone().or_else(|| sidecar::beside(&self.file.place));
-        path.and_then(|path| sidecar::read(&path).ok()).is_some_and(|meta| {
-            meta.process.run_id == self.file.process.run_id
-                && meta.run.is_some_and(|run| run.start == "manual")
-        })
+        self.file.run.as_ref().is_some_and(|run| run.start == "manual")
     }
 
-    /// Reads the rows of a profiler CSV.
+    /// The host events that its process dropped, as far as the metadata beside it says. Only a
+    /// capture has any.
+    pub(crate) fn dropped_host_events(&self) -> u64 {
+        let run = self.file.run.as_ref().filter(|_| self.kind == RecordingKind::Capture);
+        run.map_or(0, |run| run.host_events.dropped)
+    }
+
+    /// Reads the rows of a table of the profiler. Other kinds of input have none.
     pub(crate) fn kernels(&self) -> Result<Arc<KernelTable>, FileError> {
-        self.file.kernels()
+        let cause = "it is a recording of cores, which holds none of the profiler's tasks";
+        let remedy = "read its records, or give the profiler's CSV or database";
+        self.file.table.as_ref().ok_or_else(|| FileError::new(&self.path, cause, remedy))?.rows()
+    }
+
+    fn open_capture(&self) -> Result<Recording, FileError> {
+        let Candidate { described, run, .. } = &self.file;
+        let mut recording = capture::open(&self.path, self.file.capture_file()?)?;
+        sidecar::check_count(&mut recording.header, described.as_ref(), run.as_ref());
+        if self.dropped_host_events() > 0 {
+            recording.header.warnings.push(format!(
+                "its process dropped {}, so ranges, marks or calls are missing",
+                counted(self.dropped_host_events(), "host event")
+            ));
+        }
+        Ok(recording)
     }
 
     fn open_trace(&self) -> Result<Recording, FileError> {
@@ -238,7 +264,7 @@ impl Input {
         gm::open(&self.path, bytes, meta.as_ref(), self.options.soc.as_deref())
     }
 
-    fn lost(&self, fault: &str) -> Recording {
+    fn lost(&self, fault: &FileError) -> Recording {
         let mut recording = in_memory(&self.path, self.kind, Vec::new(), Names::default());
         let gap = Gap {
             cause: GapCause::Damaged,
@@ -248,7 +274,7 @@ impl Input {
             lost: None,
         };
         recording.header.gaps.push(gap);
-        recording.header.warnings.push(fault.into());
+        recording.header.warnings.push(format!("{}; {}", fault.cause, fault.remedy));
         recording
     }
 }

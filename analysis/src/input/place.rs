@@ -48,6 +48,10 @@ impl Place {
         self.spool.as_deref().map_or(&self.path, |spool| spool)
     }
 
+    pub fn is_pipe(&self) -> bool {
+        self.spool.is_some()
+    }
+
     /// The folder that it is in.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
@@ -80,6 +84,11 @@ impl Place {
         let mut file = tempfile::tempfile().cannot("write into", &std::env::temp_dir())?;
         copy(content, &self.path, &mut file)?;
         Ok(file)
+    }
+
+    /// Writes its unpacked bytes to a temporary file.
+    pub fn unpack_into(&self, file: &mut File, allowance: u64) -> Result<(), FileError> {
+        copy(self.content(allowance)?, &self.path, file)
     }
 
     /// Its unpacked bytes in memory.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use skprof_formats::data::Rank;
 
 use super::candidate::{Candidate, number_after};
+use super::unread::Unread;
 use super::{Input, OpenOptions, natural};
 
 /// A rank as users know it. It displays as `rank 1`, or as `rank 1 (4242, device 3)`.
@@ -36,8 +37,13 @@ impl fmt::Display for RankLabel {
 /// Numbers the recordings and puts them in that order.
 ///
 /// A rank that the file or its path states is kept unless two recordings state the same, as the
-/// devices of one process do. All others take the lowest free numbers.
-pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
+/// devices of one process do. All others take the lowest free numbers. The `unread` get
+/// numbers too.
+pub fn assign(
+    mut files: Vec<Candidate>,
+    unread: &mut [Unread],
+    options: &OpenOptions,
+) -> Vec<Input> {
     // With a process for each device, the device orders them better than process ids in paths do.
     let by_device = distinct(files.iter().map(|file| file.device));
     files.sort_by(|a, b| {
@@ -47,7 +53,8 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
         key(a).cmp(&key(b)).then(by_path).then(a.device.cmp(&b.device))
     });
     let keep = distinct(files.iter().filter_map(stated));
-    let taken: HashSet<Rank> = files.iter().filter_map(stated).filter(|_| keep).collect();
+    let mut taken: HashSet<Rank> = files.iter().filter_map(stated).filter(|_| keep).collect();
+    taken.extend(unread.iter().filter_map(|it| it.stated));
     let mut free = (0..).map(Rank).filter(|rank| !taken.contains(rank));
     let origins = origins(&files);
     let are_devices = files.iter().all(|file| stated(file).is_some())
@@ -66,10 +73,15 @@ pub fn assign(mut files: Vec<Candidate>, options: &OpenOptions) -> Vec<Input> {
         })
         .collect();
     inputs.sort_by_key(|input| input.rank);
+    for it in &mut *unread {
+        it.rank = it.stated.or_else(|| free.next()).expect("there are more numbers than files");
+    }
+    unread.sort_by_key(|it| it.rank);
     inputs
 }
 
-fn stated(file: &Candidate) -> Option<Rank> {
+/// The rank that a file or its path states.
+pub fn stated(file: &Candidate) -> Option<Rank> {
     file.process.rank.or_else(|| number_after("rank", &file.place.path.to_string_lossy()).map(Rank))
 }
 

@@ -12,10 +12,13 @@ pub const HEAD_BYTES: u64 = 64 << 10;
 /// What [`describe_json`] calls a trace of superkernels.
 pub const TRACE: &str = "a superkernel trace";
 
+/// What it calls a timeline or other JSON of CANN's profiler.
+pub const PROFILER_FILE: &str = "one of the profiler's files that hold no table of kernels";
+
 /// The start of a file's text, as UTF-8.
 pub fn text_of(head: &[u8]) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
-    content::text(head)?.read_to_end(&mut text)?;
+    content::text(head).read_to_end(&mut text)?;
     Ok(text)
 }
 
@@ -35,6 +38,8 @@ pub fn describe_json(text: &[u8]) -> &'static str {
         TRACE
     } else if has("ph") && has("origin_ns") {
         "a timeline that `skprof export` wrote for a viewer"
+    } else if has("ph") && (has("Ascend Hardware") || has("Task Type")) {
+        PROFILER_FILE
     } else if has("ph") || has("traceEvents") {
         "another tool's trace, with no superkernel events on AIC or AIV cores"
     } else if has("core_size") {
@@ -52,7 +57,7 @@ pub fn describe_json(text: &[u8]) -> &'static str {
 
 /// The format that a magic number announces.
 fn announced(head: &[u8]) -> Option<&'static str> {
-    const MAGICS: [(usize, &[u8], &str); 12] = [
+    const MAGICS: [(usize, &[u8], &str); 11] = [
         (0, b"PK\x03\x04", "a zip archive or a spreadsheet's workbook"),
         (0, b"\xD0\xCF\x11\xE0", "a spreadsheet's workbook"),
         (0, b"\x28\xB5\x2F\xFD", "compressed with zstd, where only gzip is read"),
@@ -61,7 +66,6 @@ fn announced(head: &[u8]) -> Option<&'static str> {
         (0, b"\x1F\x8B", "gzipped twice"),
         (257, b"ustar", "a tar archive, which must be unpacked first"),
         (0, b"PAR1", "a Parquet table"),
-        (0, b"SQLite format 3", "an SQLite database"),
         (0, b"\x7FELF", "a program or a library"),
         (0, b"\x89PNG", "a picture"),
         (0, b"version https://git-lfs", "a Git LFS pointer in place of the file"),
@@ -102,6 +106,6 @@ pub fn describe(head: &[u8]) -> &'static str {
 pub fn foreign(seems: &str) -> io::Error {
     refusal(
         format!("it seems to be {seems}"),
-        "give a capture, a trace JSON, a GM dump, a profiler CSV or a folder of them",
+        "give a capture, a trace JSON, a GM dump, the profiler's CSV or database, or a folder of them",
     )
 }

@@ -10,11 +10,12 @@ use tempfile::TempDir;
 
 use super::content::Content;
 use super::*;
+use crate::{LossCause, Run, Summary, SummaryOptions, Warnings};
 
 const TRACE: &[u8] = br#"[{"ph":"X","name":"[0/1] s","pid":"AIC","tid":0,"ts":1.0,"dur":2.0,"args":{"modelId":"1_1","skId":7}},{}]"#;
 const CSV: &[u8] = b"Device_id,Name,Start Time(us),Duration(us)\n4,a,1.5,1.5\n5,a,2.5,1.5\n";
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -26,7 +27,7 @@ fn capture(rank: u32) -> Vec<u8> {
     bytes
 }
 
-fn tree(files: &[(&str, &[u8])]) -> TempDir {
+pub(super) fn tree(files: &[(&str, &[u8])]) -> TempDir {
     let root = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
         let path = root.path().join(name);
@@ -36,7 +37,7 @@ fn tree(files: &[(&str, &[u8])]) -> TempDir {
     root
 }
 
-fn find(path: &Path) -> Result<discover::Found, FileError> {
+pub(super) fn find(path: &Path) -> Result<discover::Found, FileError> {
     discover(&[path.into()], &OpenOptions::default())
 }
 
@@ -209,4 +210,108 @@ fn a_trace_that_the_recorder_did_not_finish_says_why() {
     assert_eq!(open(r#""records":2,"closed":true"#), (false, vec![GapCause::Damaged]));
     let budget = r#""records":2,"closed":true,"loss":{"gaps":{"disk_budget":1}}"#;
     assert_eq!(open(budget), (false, vec![GapCause::DiskBudget]));
+}
+
+/// The summary of a path, and every warning in words.
+pub(super) fn summarise(path: &Path, options: &SummaryOptions) -> (Summary, String) {
+    let warnings = Warnings::default();
+    let run = Run::open([path], &OpenOptions::default(), &warnings).unwrap();
+    let summary = run.summary(options, &warnings).unwrap();
+    (summary, warnings.take().iter().map(|warning| format!("{warning}\n")).collect())
+}
+
+pub(super) fn losses(summary: &Summary) -> Vec<(u32, LossCause)> {
+    assert_eq!(summary.complete, summary.losses.is_empty());
+    summary.losses.iter().map(|loss| (loss.rank.0, loss.cause)).collect()
+}
+
+const RELEASED: &[u8] = include_bytes!("../../../tests/compat/v1/sk_capture_device_0.skcap");
+
+/// Metadata for the released capture, which counts `more` records than that holds.
+fn released_meta(more: u64, run: &str) -> Vec<u8> {
+    let capture = open(RELEASED).unwrap();
+    let recorded = serde_json::json!({"records": capture.records + more, "closed": true});
+    let device = format!(r#"{{"id":0,"soc":"","core_size":0,"recorded":{recorded}}}"#);
+    let process = serde_json::to_string(&capture.process).unwrap();
+    format!(r#"{{"version":1,"process":{process},"run":{run},"devices":[{device}],"models":[]}}"#)
+        .into()
+}
+
+#[test]
+fn the_metadata_exposes_an_old_copy_of_a_capture() {
+    let lost = |meta: &[u8]| {
+        let root = tree(&[("c.skcap", RELEASED), ("sk_meta.json", meta)]);
+        let (summary, _) = summarise(root.path(), &SummaryOptions::default());
+        summary.losses.iter().map(|loss| loss.lost_records).collect::<Vec<_>>()
+    };
+    assert_eq!(lost(&released_meta(0, "{}")), []);
+    let longer = String::from_utf8(released_meta(7, "{}")).unwrap();
+    assert_eq!(lost(longer.as_bytes()), [Some(7)]);
+    assert_eq!(lost(longer.replace(r#""run_id":""#, r#""run_id":"other"#).as_bytes()), []);
+}
+
+#[test]
+fn a_whole_chunk_that_is_gone_or_doubled_is_noticed() {
+    // "SKCH" and the kind of a chunk of records. Its length follows, in a header of 40 bytes.
+    let start = memchr::memmem::find(RELEASED, b"SKCH\x03\0").unwrap();
+    let end =
+        start + 40 + u32::from_le_bytes(RELEASED[start + 8..][..4].try_into().unwrap()) as usize;
+    for (before, after, why) in
+        [(start, end, "a part is missing"), (end, start, "a part is doubled")]
+    {
+        let capture = open(&[&RELEASED[..before], &RELEASED[after..]].concat()).unwrap();
+        assert!(capture.warnings[0].ends_with(why), "{:?}", capture.warnings);
+        assert_eq!(capture.gaps[0].cause, GapCause::Damaged);
+    }
+}
+
+#[test]
+fn dropped_host_events_are_stated_and_spoil_only_ranges() {
+    let meta = released_meta(0, r#"{"host_events":{"dropped":1000000}}"#);
+    let root = tree(&[("c.skcap", RELEASED), ("sk_meta.json", &meta)]);
+    let (summary, warnings) = summarise(root.path(), &SummaryOptions::default());
+    assert!(summary.complete && warnings.contains("dropped 1,000,000 host events"), "{warnings}");
+    let (summary, _) =
+        summarise(root.path(), &SummaryOptions { ranges: true, ..Default::default() });
+    assert_eq!(summary.losses[0].cause, LossCause::DroppedHostEvents);
+}
+
+#[test]
+fn a_rank_that_got_no_buffer_is_missed_and_a_launcher_is_not() {
+    let meta = |rank: u32, unrecorded: u32| {
+        let run = format!(
+            r#"{{"unrecorded_superkernels":{unrecorded},"unrecorded_causes":{{"no_buffer":1}}}}"#
+        );
+        let process = format!(r#"{{"rank":{rank},"run_id":"of {rank}"}}"#);
+        format!(r#"{{"version":1,"process":{process},"run":{run},"devices":[],"models":[]}}"#)
+    };
+    let root = tree(&[
+        ("10/c.skcap", &capture(0)),
+        ("11/sk_meta.json", meta(1, 4).as_bytes()),
+        ("12/sk_meta.json", meta(2, 0).as_bytes()),
+    ]);
+    let (summary, warnings) = summarise(root.path(), &SummaryOptions::default());
+    assert_eq!(losses(&summary), [(1, LossCause::NotSetUp)]);
+    assert!(
+        warnings.contains("rank 1 is left out") && warnings.contains("no buffer"),
+        "{warnings}"
+    );
+    assert!(find(&root.path().join("11")).err().unwrap().cause.contains("4 superkernels"));
+}
+
+#[test]
+fn a_gzipped_capture_is_unpacked_once() {
+    let root = tree(&[("c.skcap.gz", &gzip(&capture(5)))]);
+    let input = find(root.path()).unwrap().inputs.remove(0);
+    fs::remove_file(&input.path).unwrap();
+    assert_eq!(input.rank, Rank(5));
+    assert_eq!(input.open().unwrap().records, open(&capture(5)).unwrap().records);
+}
+
+#[test]
+fn utf16_is_converted_as_it_is_read() {
+    let endless = std::io::Read::chain(&b"\xFF\xFE"[..], std::io::repeat(0x41));
+    let mut start = [0; 6];
+    std::io::Read::read_exact(&mut content::text(endless), &mut start).unwrap();
+    assert_eq!(start, "\u{4141}\u{4141}".as_bytes());
 }

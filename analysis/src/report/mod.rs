@@ -18,7 +18,7 @@ use crate::observer::Progress;
 use crate::output::Output;
 use crate::{
     CompareBy, Destination, Error, Filter, Input, Observer, Run, Stage, Summary, SummaryOptions,
-    compare, summary,
+    summary,
 };
 
 /// What [`Run::report`] is asked.
@@ -72,12 +72,11 @@ pub(crate) fn read(
     let output = Output::create(destination, protected)?;
 
     let asked = SummaryOptions { filter: filter.clone(), ranges: true, ..Default::default() };
-    let summary = summary::of_inputs(&inputs, &asked, observer)?;
+    let summary = summary::of_inputs(run, &inputs, &asked, observer)?;
     let samples = sample(&inputs, filter, &SamplePlan::of(&summary), observer)?;
     let mut diff = None;
     if let Some(base) = &options.base {
-        let base = base.wanted(filter, observer)?;
-        diff = Some(compare::compare(&base, &inputs, CompareBy::Superkernel, observer)?);
+        diff = Some(run.compare_inputs(base, filter, CompareBy::Superkernel, observer)?);
     }
     let page = Page {
         summary,

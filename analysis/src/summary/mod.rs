@@ -169,6 +169,7 @@ impl Summarizer {
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
             cautions: cautions::of(pool),
+            earlier_runs: 0,
             findings: Vec::new(),
             findings_left_out: 0,
             outliers,

@@ -90,10 +90,4 @@ impl RankReading {
             outside_graphs,
         })
     }
-
-    /// Says whether `SKPROF_START` was `manual`, so that this is not advised.
-    pub fn started_manually(mut self, is_manual: bool) -> Self {
-        self.circumstances.is_manual = is_manual;
-        self
-    }
 }

@@ -1,7 +1,7 @@
 //! From a caller's options to a summary of a run.
 
 use super::rows::Summary;
-use super::{RankReading, Request, Summarizer};
+use super::{RankReading, Request, Summarizer, losses};
 use crate::error::Failure;
 use crate::input::{Contents, parallel};
 use crate::observer::Progress;
@@ -35,7 +35,7 @@ pub(crate) fn of_run(
     observer: &dyn Observer,
 ) -> Result<Summary, Failure> {
     let Some(id) = options.launch else {
-        return of_inputs(&run.wanted(&options.filter, observer)?, options, observer);
+        return of_inputs(run, &run.wanted(&options.filter, observer)?, options, observer);
     };
     let filter = Filter {
         ranks: vec![id.rank()..=id.rank()],
@@ -47,7 +47,7 @@ pub(crate) fn of_run(
         ..options.filter.clone()
     };
     let inputs = run.wanted(&filter, observer).map_err(|_| no_launch(id))?;
-    let summary = of_inputs(&inputs, &SummaryOptions { filter, ..options.clone() }, observer)?;
+    let summary = of_inputs(run, &inputs, &SummaryOptions { filter, ..options.clone() }, observer)?;
     if summary.launch.is_none() {
         return Err(no_launch(id).into());
     }
@@ -59,8 +59,9 @@ fn no_launch(id: LaunchId) -> Error {
         .with_remedy("give the inputs of the summary that named it, and no filter that excludes it")
 }
 
-/// Reads the ranks in parallel, a few at a time.
+/// Reads some of a run's ranks in parallel, a few at a time.
 pub(crate) fn of_inputs(
+    run: &Run,
     inputs: &[Input],
     options: &SummaryOptions,
     observer: &dyn Observer,
@@ -73,9 +74,12 @@ pub(crate) fn of_inputs(
         several_ranks: inputs.len() > 1,
     };
     let read = |input: &Input, contents: Contents| {
-        // Only the advice after a loss needs to know, and the metadata can be large.
-        let is_manual = !contents.gaps.is_empty() && input.was_started_manually();
-        Ok(RankReading::of(contents, input.label.clone(), &request)?.started_manually(is_manual))
+        let mut reading = RankReading::of(contents, input.label.clone(), &request)?;
+        reading.circumstances.is_manual = input.was_started_manually();
+        if request.ranges {
+            reading.circumstances.dropped_host_events = input.dropped_host_events();
+        }
+        Ok(reading)
     };
     let mut summarizer = Summarizer::default();
     let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));
@@ -85,7 +89,10 @@ pub(crate) fn of_inputs(
         }
     }
     drop(progress);
-    let (summary, unusable_clocks) = summarizer.finish(&request)?;
+    let (mut summary, unusable_clocks) = summarizer.finish(&request)?;
+    summary.losses.extend(run.unread(&options.filter).map(losses::of_unread));
+    summary.complete &= summary.losses.is_empty();
+    summary.earlier_runs = run.earlier_runs();
     for error in &unusable_clocks {
         observer.warning(Warning::of_error(WarningKind::Clock, error));
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::{GroupRow, Level, OutlierTotal, Summary, SuperkernelRow, Times};
+use skprof_analysis::{GroupRow, Level, Loss, OutlierTotal, Summary, SuperkernelRow, Times};
 use skprof_formats::units::{count, counted, percent, ratio, runs, time};
 
 use super::Grouping;
@@ -85,6 +85,11 @@ pub fn header(screen: &mut Screen, summary: &Summary) {
     if summary.records == 0 && summary.complete {
         return screen.paragraph((BAD, "No events. "), PLAIN, "Nothing was recorded.");
     }
+    if summary.earlier_runs > 0 {
+        let text =
+            format!("This is the newest of {} runs in this place.", summary.earlier_runs + 1);
+        screen.paragraph((PLAIN, ""), PLAIN, &text);
+    }
     completeness(screen, summary);
     for caution in &summary.cautions {
         screen.paragraph((BAD, "Caution: "), PLAIN, &caution.message);
@@ -134,13 +139,17 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
     for loss in &summary.losses {
         by_cause.entry(loss.cause).or_default().push(loss);
     }
+    let is_only_rank = |losses: &[&Loss]| match &summary.ranks[..] {
+        [only] => losses.iter().all(|loss| loss.rank == only.rank),
+        _ => false,
+    };
     for losses in by_cause.values() {
         // One setting serves all ranks, so the remedy is that of the rank which needs most.
         let neediest = losses.iter().rev().max_by_key(|loss| loss.suggested_slot_kib);
         let Some(first) = neediest else { continue };
         let ranks = runs(losses.iter().map(|loss| loss.rank.0));
         let text = match losses.len() {
-            _ if summary.ranks.len() == 1 => first.message.clone(),
+            _ if is_only_rank(losses) => first.message.clone(),
             1 => format!("rank {ranks}: {}", first.message),
             _ => format!("ranks {ranks}; on rank {}, {}", first.rank, first.message),
         };

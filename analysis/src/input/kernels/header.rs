@@ -1,5 +1,6 @@
 //! Finds the header of a profiler CSV, below any title rows, and its separator.
 
+use super::column::bare;
 use super::counters::Counter;
 
 /// How many lines may come before the header.
@@ -59,7 +60,9 @@ impl Header {
                 .collect()
         };
         let mut reader = reader(line, separator, line_end);
-        let titles: Vec<_> = reader.byte_records().next()?.ok()?.iter().map(simplify).collect();
+        let cells = reader.byte_records().next()?.ok()?;
+        let titles: Vec<_> = cells.iter().map(simplify).collect();
+        let titled = cells.iter().enumerate().filter(|(_, title)| !bare(title).is_empty());
         let column = |names: &[&str]| {
             names.iter().find_map(|name| titles.iter().position(|title| title == name.as_bytes()))
         };
@@ -68,7 +71,7 @@ impl Header {
             line: 0,
             separator,
             line_end,
-            width: titles.iter().rposition(|title| !title.is_empty())? + 1,
+            width: titled.last()?.0 + 1,
             name: column(&["opname", "name"])?,
             start: column(&["taskstarttimeus", "starttimeus"])?,
             duration: column(&["taskdurationus", "durationus"])?,

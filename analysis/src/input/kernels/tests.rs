@@ -117,3 +117,15 @@ fn types_cores_and_counters_are_read() {
     assert_eq!(counters(b), []);
     assert_eq!(counters(c), [(Counter::VectorVec, 0.25)]);
 }
+
+#[test]
+fn a_column_with_a_title_in_another_script_is_a_column() {
+    let table = open("\u{FEFF}Name,Start Time(us),Duration(us),说明\na,1.5,2.0,快\n");
+    assert_eq!((table.kernels.len(), table.warnings.len()), (1, 0));
+}
+
+#[test]
+fn names_that_are_not_utf8_are_pointed_out() {
+    let table = open(b"Name,Start Time(us),Duration(us)\nscope_\xB2\xE3,1.5,2.0\n");
+    assert!(table.warnings[0].contains("not UTF-8"), "{:?}", table.warnings);
+}

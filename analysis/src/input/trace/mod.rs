@@ -25,7 +25,7 @@ use super::sniff;
 /// Reads a trace. `path` is only for messages.
 pub fn read(bytes: impl Read, path: &Path) -> Result<Recording, FileError> {
     let mut reader = Reader {
-        window: Window::new(content::text(bytes).reading(path)?),
+        window: Window::new(content::text(bytes)),
         events: Collector::new(),
         foreign: 0,
         damage: Damage::default(),

@@ -1,7 +1,9 @@
 //! What is known of a loss, before it is put into words.
 
 use serde::Serialize;
-use skprof_formats::data::{CoreId, GapCause};
+use skprof_formats::data::{CoreId, FileError, GapCause};
+
+use crate::input::UnreadCause;
 
 /// Why a recording is not complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,9 +42,23 @@ pub enum LossCause {
     PartialLaunches,
     /// Host events could not be read.
     DamagedHostEvents,
+    /// The process dropped host events.
+    DroppedHostEvents,
+    /// The rank is missing, as the profiler's data is not parsed yet.
+    NotParsed,
+    /// The rank is missing, as its files are damaged or gone.
+    NotRead,
 }
 
 impl LossCause {
+    pub(super) fn of_unread(cause: UnreadCause) -> Self {
+        match cause {
+            UnreadCause::NotParsed => Self::NotParsed,
+            UnreadCause::Unreadable => Self::NotRead,
+            UnreadCause::NotSetUp => Self::NotSetUp,
+        }
+    }
+
     pub(super) fn of_gap(cause: GapCause) -> Self {
         match cause {
             GapCause::SlotFull => Self::SlotFull,
@@ -85,6 +101,9 @@ pub enum LossFacts {
         may_hide_loss: bool,
     },
     DamagedHostEvents(u64),
+    DroppedHostEvents(u64),
+    /// A whole rank is missing.
+    Unread(UnreadCause, FileError),
 }
 
 /// Where records are missing, and how many.

@@ -15,6 +15,7 @@ pub use self::overflow::Circumstances;
 use self::overflow::{LARGEST_SLOT_KIB, Overflow, SLOT_STEP_KIB};
 use super::cores::Cores;
 use super::rows::Loss;
+use crate::input::Unread;
 use crate::measure::Profile;
 use crate::measure::launch_id::{rank, zero};
 
@@ -49,7 +50,15 @@ pub fn of(
     if lost_host_events > 0 {
         losses.push(LossFacts::DamagedHostEvents(lost_host_events));
     }
+    if circumstances.dropped_host_events > 0 {
+        losses.push(LossFacts::DroppedHostEvents(circumstances.dropped_host_events));
+    }
     losses.into_iter().map(|facts| words::loss(rank(header), facts)).collect()
+}
+
+/// The loss of a whole rank.
+pub fn of_unread(unread: &Unread) -> Loss {
+    words::loss(unread.rank, LossFacts::Unread(unread.cause, unread.error.clone()))
 }
 
 fn of_gaps(

@@ -19,6 +19,8 @@ pub const LARGEST_SLOT_KIB: u32 = 5120;
 pub struct Circumstances {
     /// `SKPROF_START` was `manual`.
     pub is_manual: bool,
+    /// Host events that the process dropped, if the question needs host events.
+    pub dropped_host_events: u64,
     /// The application's last range or graph launch.
     host_end: Option<DeviceTime>,
 }
@@ -43,7 +45,7 @@ impl Circumstances {
             let ns = time.ns().checked_add(anchor.device.ns())?.checked_sub(anchor.host.ns())?;
             Some(DeviceTime::from_ns(ns))
         };
-        Ok(Self { is_manual: false, host_end: last.and_then(place) })
+        Ok(Self { host_end: last.and_then(place), ..Self::default() })
     }
 }
 
@@ -137,8 +139,11 @@ mod tests {
         let blind = remedy(Circumstances::default());
         assert!(blind.contains("=128 or more (that holds about 100 us; every slot"), "{blind}");
         assert!(blind.contains("SKPROF_START=manual"));
-        let told =
-            remedy(Circumstances { is_manual: true, host_end: Some(DeviceTime::from_ns(120_000)) });
+        let told = remedy(Circumstances {
+            is_manual: true,
+            host_end: Some(DeviceTime::from_ns(120_000)),
+            dropped_host_events: 0,
+        });
         assert!(told.contains("=192 or more") && told.contains("a run of 120 us"), "{told}");
         assert!(!told.contains("manual"));
     }

@@ -20,6 +20,8 @@ pub fn loss(rank: Rank, facts: LossFacts) -> Loss {
         LossFacts::Cut => (LossCause::Cut, Extent::default(), None),
         LossFacts::PartialLaunches { .. } => (LossCause::PartialLaunches, Extent::default(), None),
         LossFacts::DamagedHostEvents(_) => (LossCause::DamagedHostEvents, Extent::default(), None),
+        LossFacts::DroppedHostEvents(_) => (LossCause::DroppedHostEvents, Extent::default(), None),
+        LossFacts::Unread(cause, _) => (LossCause::of_unread(cause), Extent::default(), None),
     };
     let Extent { cores, from_ns, lost_records } = extent;
     Loss { rank, cause, message, remedy, from_ns, cores, lost_records, suggested_slot_kib }
@@ -54,6 +56,15 @@ fn message(facts: &LossFacts) -> String {
         LossFacts::DamagedHostEvents(count) => {
             format!("{} could not be read", counted(*count, "host event"))
         }
+        LossFacts::DroppedHostEvents(count) => {
+            format!(
+                "the process dropped {}, so ranges may be missing",
+                counted(*count, "host event")
+            )
+        }
+        LossFacts::Unread(_, error) => {
+            format!("nothing was read, as {} ({})", error.cause, error.path.display())
+        }
     }
 }
 
@@ -79,6 +90,10 @@ fn remedy(facts: &LossFacts) -> String {
         }
         LossFacts::PartialLaunches { may_hide_loss: false, .. } => String::new(),
         LossFacts::DamagedHostEvents(_) => "copy the file again from its source".into(),
+        LossFacts::DroppedHostEvents(_) => {
+            "push fewer ranges and marks, and none before the first superkernel is built".into()
+        }
+        LossFacts::Unread(_, error) => error.remedy.clone(),
     }
 }
 

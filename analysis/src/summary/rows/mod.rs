@@ -38,7 +38,7 @@ pub struct Summary {
     pub level: Level,
     /// The records of the recordings that were read, whatever the filters.
     pub records: u64,
-    /// Those recordings lost nothing and hold no partial launch.
+    /// Every rank was read, lost nothing and holds no partial launch.
     pub complete: bool,
     /// The complete launches that pass the filters.
     pub launches: u64,
@@ -52,6 +52,8 @@ pub struct Summary {
     pub losses: Vec<Loss>,
     /// Reasons to read some numbers with care.
     pub cautions: Vec<Caution>,
+    /// The runs of the profiler that lie in the same place, and were left out for being older.
+    pub earlier_runs: usize,
     /// What is worth a look, the most at stake first.
     pub findings: Vec<Finding>,
     /// The findings that are left out, since twenty of their kind have more at stake.
