@@ -8,7 +8,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
+UNITS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 TIMES = ["total", "p50", "p90", "p99", "max"]
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;/*DATA*/"
 

@@ -76,6 +76,8 @@ mod reader;
 mod replay;
 mod report;
 mod run;
+#[cfg(test)]
+mod simulated_table;
 mod steps;
 mod summary;
 mod task;
@@ -98,11 +100,12 @@ pub use run::Run;
 pub use skprof_formats::data::{
     CoreId, CoreKind, DeviceTime, ModelIndex, NodeId, Rank, Record, ScopeId, Span, SuperkernelKey,
 };
+pub use steps::Budget;
 pub use summary::rows::{
     CauseKind, CauseRow, Caution, CautionKind, CollectiveRow, Collectives, CoreKindDetail,
-    CoreKindRow, FamilyRow, Finding, FindingKind, FindingPlace, GroupRow, LaunchDetail, Level,
-    Loss, ModelRow, NodeDetail, NodeRow, OutlierTotal, RangeTimes, RankFamily, RankRow, SlowRow,
-    Stats, Summary, SuperkernelRow, Times,
+    CoreKindRow, FamilyRow, Finding, FindingKind, FindingPlace, GroupRow, LaunchDetail,
+    LeftOutStep, Level, Loss, ModelRow, NodeDetail, NodeRow, OutlierTotal, RangeTimes, RankFamily,
+    RankRow, Setup, SlowRow, Stats, Summary, SuperkernelRow, TaskDetail, Times,
 };
 pub use summary::{FindingFacts, LossCause, SummaryOptions};
 pub use task::{Task, Tasks};

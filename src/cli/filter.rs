@@ -25,7 +25,7 @@ pub(super) struct FilterArgs {
     /// Only superkernels with this text in their own, their family's or a node's name; may be repeated
     #[arg(long, value_name = "TEXT")]
     name: Vec<String>,
-    /// Only these steps of each model, counted from 1, as in 5 or 3-
+    /// Only these steps of each model, counted from 1 or by the profiler's Step Id, as in 5 or 3-
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
     step: Vec<RangeInclusive<u32>>,
     /// Only these windows of a capture, counted from 1

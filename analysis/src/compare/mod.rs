@@ -11,21 +11,20 @@ mod tests;
 mod verdict;
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 pub use result::{
     ChangeCause, ChangeCauseKind, ComparedRow, Comparison, Evidence, NodeChange, Replaced, Shift,
     Side, Unmatched,
 };
-use skprof_formats::data::{FileError, RecordingKind};
+use skprof_formats::data::FileError;
 pub use verdict::{Change, ComparedTimes, Verdict};
 
 use self::fusion::Fused;
 pub use self::gate::Gate;
 use self::mismatch::Mismatch;
 use self::rank::RankTimes;
-use crate::input::{Contents, Input, KernelTable, TaskList, parallel};
+use crate::input::{Contents, Input, TaskList, parallel};
 use crate::measure::Distribution;
 use crate::observer::Progress;
 use crate::{Observer, Stage, Warning, WarningKind};
@@ -120,74 +119,67 @@ struct Loaded<'a> {
 
 enum Data {
     Recorded(RankTimes),
-    Table(Arc<KernelTable>),
+    Tasks(Box<TaskList>),
 }
 
 impl<'a> Loaded<'a> {
     fn of(input: &'a Input) -> Result<Self, FileError> {
-        let (data, warnings) = if input.kind == RecordingKind::Kernels {
-            let table = input.kernels()?;
-            (Data::Table(table.clone()), table.warnings.clone())
-        } else {
-            let recording = input.open()?;
-            (Data::Recorded(RankTimes::of(&recording, input.rank)?), recording.header.warnings)
-        };
+        let contents = input.contents()?;
+        let warnings = &contents.warnings;
         let warnings =
             warnings.iter().map(|it| Warning::about(WarningKind::Input, &input.path, it)).collect();
+        let data = match contents {
+            Contents::Tasks(tasks) => Data::Tasks(tasks.into()),
+            records => Data::Recorded(RankTimes::of(&records, input.rank)?),
+        };
         Ok(Self { input, data, warnings })
     }
 
     fn evidence(&self) -> Evidence {
         match &self.data {
             Data::Recorded(run) => run.evidence,
-            Data::Table(table) => Evidence {
-                complete: !table.cut && table.skipped == 0,
-                launches: table.kernels.len() as u64,
+            Data::Tasks(tasks) => Evidence {
+                complete: !tasks.table.cut && tasks.table.skipped == 0,
+                launches: tasks.table.kernels.len() as u64,
                 partial_launches: 0,
             },
         }
     }
 
-    /// Its rows, if it is a CSV without superkernels.
-    fn unfused(&self) -> Option<Arc<KernelTable>> {
+    /// Whether it is a table of the profiler without superkernels.
+    fn is_unfused(&self) -> bool {
         match &self.data {
-            Data::Table(table) if !table.kernels.iter().any(|it| it.is_superkernel) => {
-                Some(table.clone())
-            }
-            _ => None,
+            Data::Tasks(tasks) => !tasks.table.kernels.iter().any(|row| row.is_superkernel),
+            Data::Recorded(_) => false,
         }
     }
 
     fn into_fused(self) -> Fused {
         match self.data {
             Data::Recorded(run) => Fused::of_rank(run),
-            Data::Table(table) => Fused::of_table(&table, self.input.rank),
+            Data::Tasks(tasks) => Fused::of_tasks(&tasks, self.input.rank),
         }
     }
 
     fn into_times(self) -> Result<RankTimes, FileError> {
         match self.data {
             Data::Recorded(run) => Ok(run),
-            Data::Table(table) => {
-                let tasks = TaskList::new(table, &self.input.path)?;
-                RankTimes::of(&Contents::Tasks(tasks), self.input.rank)
-            }
+            Data::Tasks(tasks) => RankTimes::of(&Contents::Tasks(*tasks), self.input.rank),
         }
     }
 }
 
 fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: CompareBy) -> Result<Comparison, FileError> {
     let mut out = Comparison { base: base.evidence(), new: new.evidence(), ..Comparison::empty() };
-    let base_unfused = base.unfused();
-    let new_unfused = new.unfused();
-    out.fusion = base_unfused.is_some() != new_unfused.is_some();
-    match (base_unfused, new_unfused) {
-        (Some(off), None) => fusion::compare(&off, &new.into_fused(), Side::New, by, &mut out),
-        (None, Some(off)) => fusion::compare(&off, &base.into_fused(), Side::Base, by, &mut out),
-        _ => {
-            let by_ends = matches!(base.data, Data::Table(_)) != matches!(new.data, Data::Table(_));
-            structure::compare(&base.into_times()?, &new.into_times()?, by, by_ends, &mut out);
+    out.fusion = base.is_unfused() != new.is_unfused();
+    match (&base.data, &new.data) {
+        (Data::Tasks(off), _) if out.fusion && base.is_unfused() => {
+            fusion::compare(off, &new.into_fused(), Side::New, by, &mut out)
         }
+        (_, Data::Tasks(off)) if out.fusion => {
+            fusion::compare(off, &base.into_fused(), Side::Base, by, &mut out)
+        }
+        _ => structure::compare(&base.into_times()?, &new.into_times()?, by, &mut out),
     }
     Ok(out)
 }

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{
-    DeviceTime, FileError, ModelIndex, NodeId, Rank, RecordingHeader, RecordingKind, ScopeId,
-    SuperkernelKey,
-};
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{FileError, ModelIndex, NodeId, Rank, ScopeId, Span, SuperkernelKey};
 
 use super::Evidence;
-use crate::measure::{self, Distribution, Family, Filter, LaunchSource, Profile, Tally, operator};
-use crate::steps::{Ids, Member, put_in_step_order};
+use crate::input::{Contents, TaskKernel};
+use crate::measure::{self, Distribution, Family, Filter, Profile, Tally, operator};
+use crate::steps::{Step, StepSize, StepTracker};
 
 /// The models of a recording.
 pub struct RankTimes {
@@ -29,6 +28,8 @@ pub struct Model {
 pub struct Unit {
     /// Its scope id, unless it comes from a CSV.
     pub id: Option<ScopeId>,
+    /// What it is, if it comes from one.
+    pub kernel: Option<TaskKernel>,
     pub name: String,
     pub family: Family,
     /// The operator of each node by id; empty if no node has a name.
@@ -38,80 +39,96 @@ pub struct Unit {
     pub tail: Distribution,
 }
 
-/// A superkernel during a scan.
-#[derive(Default)]
-struct Seen {
-    member: Member,
-    tail: Distribution,
-}
-
-#[derive(Default)]
-struct SeenModel {
-    /// In order of first launch.
-    units: Vec<Seen>,
-    end: Option<DeviceTime>,
-}
+/// When each superkernel first ran in one step.
+type FirstRuns = FxHashMap<ScopeId, Span>;
 
 impl RankTimes {
-    pub fn of(recording: &impl LaunchSource, rank: Rank) -> Result<Self, FileError> {
+    pub fn of(contents: &Contents, rank: Rank) -> Result<Self, FileError> {
         let mut evidence = Evidence::NONE;
-        let mut models = BTreeMap::<ModelIndex, SeenModel>::new();
-        let mut places: Vec<Option<usize>> = Vec::new();
-        let mut profile = Profile::watching(recording, &Filter::default(), 0, |launch, _| {
-            let model = models.entry(launch.model).or_default();
-            places.resize(places.len().max(launch.ordinal + 1), None);
-            let place = *places[launch.ordinal].get_or_insert_with(|| {
-                let member = Member { id: launch.sk_id, ..Member::default() };
-                model.units.push(Seen { member, ..Seen::default() });
-                model.units.len() - 1
-            });
-            let seen = &mut model.units[place];
-            let pause_ns = model.end.map(|end| launch.start.since(end));
-            seen.member.pause_ns = seen.member.pause_ns.into_iter().chain(pause_ns).min();
-            seen.member.launches += 1;
-            model.end = model.end.max(Some(launch.end));
+        let mut tails = FxHashMap::<SuperkernelKey, Distribution>::default();
+        let mut fullest_steps = FxHashMap::<ModelIndex, (StepSize, FirstRuns)>::default();
+        let mut keep_if_fullest = |step: Step, runs| {
+            let fullest = fullest_steps.entry(step.model).or_default();
+            if step.size > fullest.0 {
+                *fullest = (step.size, runs);
+            }
+        };
+        let mut tracker = StepTracker::<FirstRuns>::new(contents);
+        let profile = Profile::watching(contents, &Filter::default(), 0, |launch, _| {
+            if let Some(runs) = tracker.add(launch, &mut keep_if_fullest) {
+                runs.entry(launch.sk_id).or_insert(Span { start: launch.start, end: launch.end });
+            }
             if launch.complete {
                 evidence.launches += 1;
-                seen.tail.add(launch.tail_ns());
+                tails.entry(launch.key()).or_default().add(launch.tail_ns());
             }
         })?;
+        tracker.finish(keep_if_fullest);
         evidence.partial_launches = profile.partial_launches;
         evidence.complete = evidence.partial_launches == 0
-            && !recording.cut
-            && recording.gaps.is_empty()
+            && !contents.cut
+            && contents.gaps.is_empty()
             && profile.damage.is_empty();
-        let model = |(index, seen): (ModelIndex, SeenModel)| {
-            Model::of(recording, index, seen.units, &mut profile)
+
+        let mut units = BTreeMap::<ModelIndex, Vec<(ScopeId, Unit)>>::new();
+        for (key, tally) in profile.superkernels {
+            let unit = Unit::of(contents, key, tally, tails.remove(&key).unwrap_or_default());
+            units.entry(key.model).or_default().push((key.sk_id, unit));
+        }
+        let model = |(index, mut units): (ModelIndex, Vec<(ScopeId, Unit)>)| {
+            let (_, runs) = fullest_steps.remove(&index).unwrap_or_default();
+            put_in_order_of(&runs, &mut units);
+            let units = units.into_iter().map(|(_, unit)| unit).collect();
+            Model { id: contents.names.model_label(index).into(), units }
         };
-        Ok(Self { rank, evidence, models: models.into_iter().map(model).collect() })
+        Ok(Self { rank, evidence, models: units.into_iter().map(model).collect() })
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &TaskKernel> {
+        self.models.iter().flat_map(|model| &model.units).filter_map(|unit| unit.kernel.as_ref())
     }
 }
 
-impl Model {
-    fn of(
-        recording: &RecordingHeader,
-        index: ModelIndex,
-        mut seen: Vec<Seen>,
-        profile: &mut Profile,
-    ) -> Self {
-        let names = &recording.names;
-        let has_ids = recording.kind != RecordingKind::Kernels;
-        let ids = if has_ids { Ids::Scopes } else { Ids::FirstSeen };
-        put_in_step_order(&mut seen, ids, |it| it.member);
-        let unit = |Seen { member, tail }| {
-            let key = SuperkernelKey { model: index, sk_id: member.id };
-            let nodes = names.superkernel(key).into_iter().flat_map(|it| &it.nodes);
-            let named = nodes.filter(|node| *node.name != format!("node_{}", node.id));
-            Unit {
-                id: has_ids.then_some(key.sk_id),
-                name: names.superkernel_label(key).into(),
-                family: Family::of(names, key),
-                operators: named.map(|node| (node.id, operator(&node.name).into())).collect(),
-                tally: profile.superkernels.remove(&key).unwrap_or_default(),
-                tail,
-            }
-        };
-        Self { id: names.model_label(index).into(), units: seen.into_iter().map(unit).collect() }
+/// Sorts units as one step ran them; those that it lacks come last.
+fn put_in_order_of(runs: &FirstRuns, units: &mut [(ScopeId, Unit)]) {
+    units.sort_by_key(|(id, _)| (!runs.contains_key(id), runs.get(id).map(|span| span.start)));
+    // Streams race, so which of two that start together is first differs between runs.
+    let race = |(early, _): &(ScopeId, Unit), (late, _): &(ScopeId, Unit)| {
+        let (Some(early), Some(late)) = (runs.get(early), runs.get(late)) else { return false };
+        late.start - early.start < early.duration_ns().min(late.duration_ns()) / 2
+    };
+    for racers in units.chunk_by_mut(race) {
+        racers.sort_by_key(|&(id, _)| id);
+    }
+}
+
+impl Unit {
+    fn of(contents: &Contents, key: SuperkernelKey, tally: Tally, tail: Distribution) -> Self {
+        let names = &contents.names;
+        let kernel = contents.tasks().map(|tasks| tasks.kernels[&key].clone());
+        let nodes = names.superkernel(key).into_iter().flat_map(|it| &it.nodes);
+        let named = nodes.filter(|node| *node.name != format!("node_{}", node.id));
+        Self {
+            id: kernel.is_none().then_some(key.sk_id),
+            kernel,
+            name: names.superkernel_label(key).into(),
+            family: Family::of(names, key),
+            operators: named.map(|node| (node.id, operator(&node.name).into())).collect(),
+            tally,
+            tail,
+        }
+    }
+
+    /// The tensors of one of the profiler's kernels. Those of a superkernel are all its nodes', and
+    /// change with the scope, so they are left out.
+    pub fn shapes(&self) -> Option<String> {
+        let form = &self.kernel.as_ref()?.form;
+        form.shapes.text().filter(|_| !form.is_superkernel)
+    }
+
+    /// Whether it is one of the profiler's kernels outside a graph, whose order means nothing.
+    pub fn is_eager(&self) -> bool {
+        self.kernel.as_ref().is_some_and(|kernel| !kernel.has_place)
     }
 }
 

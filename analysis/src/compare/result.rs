@@ -77,6 +77,8 @@ pub struct ComparedRow {
     pub name: String,
     /// Its operators.
     pub family: String,
+    /// The tensors of one of the profiler's kernels, as in `BF16[16,64] -> BF16[16,8]`.
+    pub shapes: Option<String>,
     /// The rank, in the same run as `name`.
     pub rank: Rank,
     /// The model's id, in the same run as `name`.

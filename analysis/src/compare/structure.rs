@@ -16,27 +16,56 @@ use crate::measure::{Distribution, Tally};
 const MAX_MODEL_PAIRS: usize = 4096;
 
 /// A model's superkernels by what they are made of, each group in the order of a step.
-type Groups<'a> = BTreeMap<Vec<String>, Vec<&'a Unit>>;
+type Groups<'a> = BTreeMap<Likeness, Vec<&'a Unit>>;
+
+/// What two units must share to be compared.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likeness {
+    operators: Vec<String>,
+    /// A kernel's shapes. Outside a graph, its name stands in for shapes that are unknown.
+    variant: Option<String>,
+}
+
+/// How much both runs tell of their units.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    /// One is a recording. Of a superkernel the other tells only the first and last operator, and
+    /// its other kernels are left out.
+    Ends,
+    /// Only one has shapes.
+    Operators,
+    Everything,
+}
+
+impl Detail {
+    fn of(runs: [&RankTimes; 2]) -> Self {
+        let has_tasks = runs.map(|run| run.kernels().next().is_some());
+        let has_shapes = runs.map(|run| run.kernels().any(|it| !it.form.shapes.is_empty()));
+        if has_tasks[0] != has_tasks[1] {
+            Self::Ends
+        } else if has_shapes[0] != has_shapes[1] {
+            Self::Operators
+        } else {
+            Self::Everything
+        }
+    }
+}
 
 /// Adds the rows of one rank.
-///
-/// With `by_ends`, superkernels are known by their first and last operator, which is all that a
-/// CSV tells of them, and other kernels are left out.
-pub fn compare(
-    base: &RankTimes,
-    new: &RankTimes,
-    by: CompareBy,
-    by_ends: bool,
-    out: &mut Comparison,
-) {
+pub fn compare(base: &RankTimes, new: &RankTimes, by: CompareBy, out: &mut Comparison) {
+    let detail = Detail::of([base, new]);
     let [base_groups, new_groups] = [base, new]
-        .map(|run| run.models.iter().map(|model| group(model, by_ends)).collect::<Vec<_>>());
+        .map(|run| run.models.iter().map(|model| group(model, detail)).collect::<Vec<_>>());
     let partners = pair_models((base, &base_groups), (new, &new_groups));
     let mut base_left = base_groups;
     let mut unmatched = Vec::new();
     let mut leave = |side, run: &RankTimes, model: &Model, units: &[&Unit]| {
         for unit in units {
-            let mismatch = Mismatch::NoSuchFamily(unit.family.name());
+            let family = unit.family.name();
+            let mismatch = Mismatch::NoSuchFamily(match unit.shapes() {
+                Some(shapes) => format!("{family} of {shapes}"),
+                None => family,
+            });
             unmatched.push(Unmatched::new(side, run.rank, &model.id, &unit.name, mismatch));
         }
     };
@@ -46,10 +75,13 @@ pub fn compare(
                 leave(Side::New, new, model, &news);
                 continue;
             };
-            let row =
-                |bases: &[&Unit], news: &[&Unit], name| row(name, new.rank, model, bases, news);
+            let row = |bases: &[&Unit], news: &[&Unit], name| ComparedRow {
+                shapes: news[0].shapes().filter(|_| detail == Detail::Everything),
+                ..row(name, new.rank, model, bases, news)
+            };
             // With more on one side, nothing tells which is which, so the family is judged whole.
-            if by == CompareBy::Family || bases.len() != news.len() {
+            let is_unordered = news.len() > 1 && news.iter().all(|unit| unit.is_eager());
+            if by == CompareBy::Family || bases.len() != news.len() || is_unordered {
                 out.rows.push(row(&bases, &news, news[0].family.name()));
             } else {
                 let pairs = bases.iter().zip(&news);
@@ -65,18 +97,20 @@ pub fn compare(
     out.unmatched.append(&mut unmatched);
 }
 
-fn group(model: &Model, by_ends: bool) -> Groups<'_> {
+fn group(model: &Model, detail: Detail) -> Groups<'_> {
     let mut groups = Groups::new();
     for unit in &model.units {
-        let key = match by_ends {
-            false => unit.family.operators.clone(),
-            true => match ends(&unit.name) {
-                Some(ends) => ends.into(),
-                None if unit.id.is_some() => unit.family.operators.clone(),
-                None => continue,
-            },
-        };
-        groups.entry(key).or_default().push(unit);
+        let mut likeness = Likeness { operators: unit.family.operators.clone(), variant: None };
+        match (detail, ends(&unit.name)) {
+            (Detail::Ends, Some(ends)) => likeness.operators = ends.into(),
+            (Detail::Ends, None) if unit.id.is_none() => continue,
+            (Detail::Everything, None) => {
+                let name = || unit.is_eager().then(|| unit.name.clone());
+                likeness.variant = unit.shapes().or_else(name);
+            }
+            _ => {}
+        }
+        groups.entry(likeness).or_default().push(unit);
     }
     groups
 }
@@ -86,8 +120,8 @@ fn pair_models(
     (base, base_groups): (&RankTimes, &[Groups<'_>]),
     (new, new_groups): (&RankTimes, &[Groups<'_>]),
 ) -> Vec<Option<usize>> {
-    fn shape<'a>(groups: &'a Groups<'_>) -> Vec<(&'a [String], usize)> {
-        groups.iter().map(|(key, units)| (&**key, units.len())).collect()
+    fn shape<'a>(groups: &'a Groups<'_>) -> Vec<(&'a Likeness, usize)> {
+        groups.iter().map(|(key, units)| (key, units.len())).collect()
     }
     let mut alike = BTreeMap::<_, [Vec<usize>; 2]>::new();
     for (side, models) in [base_groups, new_groups].into_iter().enumerate() {
@@ -165,6 +199,7 @@ fn row(name: String, rank: Rank, model: &Model, bases: &[&Unit], news: &[&Unit])
     ComparedRow {
         name,
         family: news[0].family.name(),
+        shapes: None,
         rank,
         model: model.id.clone(),
         base_ids: ids(bases),

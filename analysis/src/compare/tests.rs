@@ -6,6 +6,7 @@ use skprof_sim::{Plants, Workload};
 
 use super::*;
 use crate::input::{OpenOptions, discover};
+use crate::simulated_table::{Row, Table, all_reduce, kernel};
 
 fn diff(base: impl AsRef<[u8]>, new: impl AsRef<[u8]>, by: CompareBy) -> Comparison {
     let folder = tempfile::tempdir().unwrap();
@@ -224,4 +225,82 @@ fn a_fused_csv_is_compared_with_a_trace_of_the_same_superkernels() {
     let found =
         fusion(&csv("Copy:5 Mm-Add:30"), &trace_of([(3, &["Mm", "Act", "Add"][..], 15); 4]));
     assert_eq!(found, ["Mm+Act+Add 30x5 15x4"]);
+}
+
+/// Each row's name and shapes, median in us on either side, and verdict.
+fn verdicts(base: &Table, new: &Table) -> Vec<String> {
+    let found = new.compare_with_base(base);
+    assert_eq!(found.unmatched.len(), 0);
+    let row = |row: &ComparedRow| {
+        let [base, new] = [row.change.base, row.change.new].map(|it| it.p50_ns.unwrap() / 1000);
+        let shapes = row.shapes.as_deref().unwrap_or("");
+        format!("{}{shapes} {base} {new} {}", row.name, row.change.verdict.label())
+    };
+    found.rows.iter().map(row).collect()
+}
+
+#[test]
+fn kernels_are_compared_shape_by_shape() {
+    let run = |large_us, has_shapes: bool| {
+        let matmul =
+            |shapes, us| Row { shapes: if has_shapes { shapes } else { "" }, ..kernel("Mm", us) };
+        Table::of_steps(4, |table, _| {
+            table.eager([matmul("8,8", 10), matmul("8,8", 10), matmul("8,900", large_us)]);
+        })
+    };
+    let expected = ["Mm[8,900] 700 900 regressed", "Mm[8,8] 10 10 neutral"];
+    assert_eq!(verdicts(&run(700, true), &run(900, true)), expected);
+    assert_eq!(verdicts(&run(700, true), &run(700, false)), ["Mm 10 10 neutral"]);
+}
+
+#[test]
+fn running_numbers_do_not_part_a_collective() {
+    let run = |group: u32, us| {
+        Table::of_steps(5, |table, step| {
+            table.eager([all_reduce(&format!("hcom_allReduce__{group}_{step}_1"), us)]);
+        })
+    };
+    assert_eq!(verdicts(&run(17, 30), &run(912, 45)), ["hcom_allReduce_ 30 45 regressed"]);
+}
+
+#[test]
+fn without_shapes_kernels_of_one_operator_are_matched_by_name() {
+    let small = Row { name: "aclnnCopy_Slice", ..kernel("Slice", 3) };
+    let large = Row { name: "aclnnSplit_Slice", ..kernel("Slice", 40) };
+    let run = |order: [Row<'_>; 2]| Table::of_steps(4, |table, _| table.eager(order));
+    assert_eq!(
+        verdicts(&run([small, large]), &run([large, small])),
+        ["aclnnCopy_Slice 3 3 neutral", "aclnnSplit_Slice 40 40 neutral"]
+    );
+}
+
+#[test]
+fn layers_with_instance_suffixes_each_find_their_own_operators() {
+    let run = |is_fused: bool| {
+        let mut names = Vec::new();
+        for (layer, suffix) in ["", "_1", "_2"].into_iter().enumerate() {
+            names.push((format!("Norm{suffix}"), "Norm", 5));
+            if is_fused {
+                let name = format!("sk_b_split_{layer}_9_start_Gate{suffix}_end_Combine{suffix}");
+                names.push((name, "SuperKernel", 50));
+            } else {
+                names.extend(["Gate", "Mm", "Combine"].map(|it| (format!("{it}{suffix}"), it, 20)));
+            }
+        }
+        let rows = names.iter().map(|(name, operator, us)| Row { name, ..kernel(operator, *us) });
+        Table::of_steps(4, |table, _| table.replay(3, rows.clone()))
+    };
+    let found = run(true).compare_with_base(&run(false));
+    let rows: Vec<_> = found.rows.iter().map(|row| (&*row.family, row.change.change_ns)).collect();
+    assert_eq!(rows, [("Gate+Mm+Combine", -12_000); 3]);
+    assert_eq!(run(true).summary().families[0].superkernels, 3);
+}
+
+#[test]
+fn layers_meet_in_the_order_of_a_step_whatever_their_ids() {
+    let step =
+        |ids: [u32; 3]| [(ids[0], &["A"][..], 10), (ids[1], &["A"], 20), (ids[2], &["A"], 30)];
+    let run = |ids| trace_of(step(ids).repeat(5));
+    let found = diff(run([1, 2, 3]), run([9, 5, 4]), CompareBy::Superkernel);
+    assert_eq!(found.count(Verdict::Neutral), 3);
 }

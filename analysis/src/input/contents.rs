@@ -22,6 +22,13 @@ impl Contents {
         }
     }
 
+    pub fn tasks(&self) -> Option<&TaskList> {
+        match self {
+            Self::Records(_) => None,
+            Self::Tasks(tasks) => Some(tasks),
+        }
+    }
+
     /// Lets go of the records or the rows.
     pub fn into_header(self) -> RecordingHeader {
         match self {

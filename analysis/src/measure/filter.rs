@@ -23,7 +23,7 @@ pub struct Filter {
     pub families: Vec<String>,
     /// Parts of the name of a superkernel, its family or one of its nodes, in any case.
     pub names: Vec<String>,
-    /// Steps of each model.
+    /// Steps of each model: by the profiler's `Step Id` if there is one, and otherwise from 1.
     pub steps: Vec<RangeInclusive<u32>>,
     /// Windows.
     pub windows: Vec<RangeInclusive<u32>>,

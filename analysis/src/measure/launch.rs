@@ -5,6 +5,7 @@ use skprof_formats::data::{
 };
 
 use super::envelope::Envelope;
+use crate::input::Kernel;
 
 /// The core kinds, in the order of every array that is indexed by kind.
 pub const KINDS: [CoreKind; 2] = [CoreKind::Cube, CoreKind::Vector];
@@ -38,7 +39,7 @@ pub struct Launch<'a> {
     pub end: DeviceTime,
     /// Every block is there and no gap cuts it.
     pub complete: bool,
-    /// The step of its model, from 1.
+    /// The step of its model, from 1, or the profiler's `Step Id`. Set-up work has 0.
     pub step: u32,
     /// The index of its window; 1 in a recording without windows.
     pub window: u32,
@@ -49,6 +50,8 @@ pub struct Launch<'a> {
     pub records: &'a [Record],
     /// Its nodes in order of start.
     pub nodes: &'a [NodeSpan],
+    /// Its row, if it is a task of the profiler.
+    pub(crate) task: Option<&'a Kernel>,
 }
 
 impl Launch<'_> {
@@ -97,11 +100,9 @@ impl NodeSpan {
         Self { id, start, end, wait_ns: 0, inner_wait_ns: 0, own_ns, sides: [None; 2] }
     }
 
-    /// The operator of one of the profiler's tasks. Its kind of core is known, and no core.
-    pub(super) fn of_task(kind: CoreKind, start: DeviceTime, end: DeviceTime) -> Self {
-        let mut node = Self::new(NodeId(0), Span { start, end });
-        node.sides[kind as usize] = Some(Envelope::of_block(Span { start, end }, 1, None));
-        node
+    /// The operator of one of the profiler's tasks. Nothing is known of its cores.
+    pub(super) fn of_task(start: DeviceTime, end: DeviceTime) -> Self {
+        Self::new(NodeId(0), Span { start, end })
     }
 
     /// The node time.

@@ -3,12 +3,16 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use skprof_formats::data::{Names, SuperkernelKey};
+use skprof_formats::data::{Names, ScopeId, SuperkernelKey};
 
+/// The operator of a superkernel whose nodes are unknown. It is the type that the profiler gives it.
+pub const SUPERKERNEL: &str = "SuperKernel";
 /// Shorter runs of hex digits may be part of a real name.
 const HASH_DIGITS: usize = 16;
 /// The demangler's time and output grow quickly with its input.
 const LONGEST_MANGLED: usize = 2048;
+/// Operators whose own name ends in a number that is no version.
+const TYPES_WITH_A_NUMBER: [&str; 6] = ["Atan2", "Exp2", "Expm1", "Log10", "Log2", "Relu6"];
 
 /// The operator that a kernel runs: its name without decoration, hash or process id.
 pub fn operator(kernel: &str) -> Cow<'_, str> {
@@ -31,6 +35,44 @@ pub fn operator(kernel: &str) -> Cow<'_, str> {
         name = name.rsplit('_').next().unwrap_or(name);
     }
     if name.is_empty() { kernel } else { name }.into()
+}
+
+/// A name of the profiler's without the number that tells one instance from the next.
+pub fn without_instance(name: &str) -> &str {
+    // A collective has its group and a running number, as in `hcom_allReduce__586_3_1`.
+    if let Some(end) = name.find("__").filter(|_| name.starts_with("hcom_")) {
+        return &name[..=end];
+    }
+    let name = without_suffix(name);
+    // The graph engine appends a number to a type, as in `Conv2D14` and `MatMulV214`.
+    let is_type = name.starts_with(|first: char| first.is_ascii_uppercase()) && !name.contains('_');
+    let letters = name.trim_end_matches(|last: char| last.is_ascii_digit());
+    if !is_type || letters == name {
+        return name;
+    }
+    let ends_type = |known: &&str| name.starts_with(known) && known.len() > letters.len();
+    match TYPES_WITH_A_NUMBER.into_iter().find(ends_type) {
+        Some(known) => known,
+        None if letters.ends_with('V') => &name[..=letters.len()],
+        None => letters,
+    }
+}
+
+/// `RmsNorm` of `RmsNorm_2`.
+fn without_suffix(mut name: &str) -> &str {
+    while let Some((head, number)) = name.rsplit_once('_')
+        && is_number(number)
+        && !head.is_empty()
+    {
+        name = head;
+    }
+    name
+}
+
+/// The scope id in a name such as `sk_12_mlp_start_...`. Names from GE mode have none.
+pub fn scope_id(superkernel: &str) -> Option<ScopeId> {
+    let number = superkernel.strip_prefix("sk_")?.split('_').next()?;
+    number.parse::<u16>().ok().map(|id| ScopeId(id.into()))
 }
 
 /// Whether an operator's name says that it waits for other ranks.
@@ -68,7 +110,10 @@ fn demangled(name: &str) -> Option<String> {
 pub fn ends(name: &str) -> Option<(&str, [Cow<'_, str>; 2])> {
     let (rest, last) = name.rsplit_once("_end_")?;
     let (head, first) = rest.rsplit_once("_start_")?;
-    Some((head, [first, last].map(operator)))
+    // In GE mode they are nodes of the graph, where a repeated name ends in `_1`, `_2` and so on.
+    let is_ge_mode = scope_id(head).is_none() || head.contains("_split_");
+    let kernels = if is_ge_mode { [first, last].map(without_suffix) } else { [first, last] };
+    Some((head, kernels.map(operator)))
 }
 
 fn from_to([first, last]: [Cow<'_, str>; 2]) -> String {
@@ -140,6 +185,23 @@ mod tests {
             (String::new(), ""),
         ] {
             assert_eq!(operator(&kernel), expected);
+        }
+    }
+
+    #[test]
+    fn instances_lose_their_numbers_and_types_keep_theirs() {
+        for (name, expected) in [
+            ("hcom_allReduce__586_3_1", "hcom_allReduce_"),
+            ("trans_TransData_12", "trans_TransData"),
+            ("Conv2D14", "Conv2D"),
+            ("MatMulV214", "MatMulV2"),
+            ("Relu63", "Relu6"),
+            ("Relu3", "Relu"),
+        ] {
+            assert_eq!(without_instance(name), expected);
+        }
+        for name in ["MatMulV3", "Relu6", "Conv2D", "cast_fp16", "aclnnExp2_Exp2", "_1", "7", ""] {
+            assert_eq!(without_instance(name), name);
         }
     }
 

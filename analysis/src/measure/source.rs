@@ -2,10 +2,10 @@
 
 use std::ops::{ControlFlow, Deref};
 
-use skprof_formats::data::{FileError, Gap, Recording, RecordingHeader};
+use skprof_formats::data::{FileError, Gap, Recording, RecordingHeader, SuperkernelKey};
 
 use super::{Launch, Launches, tasks};
-use crate::input::Contents;
+use crate::input::{Contents, TaskKernel};
 
 /// An open input that has launches. It reads as its header.
 pub trait LaunchSource: Deref<Target = RecordingHeader> {
@@ -14,6 +14,11 @@ pub trait LaunchSource: Deref<Target = RecordingHeader> {
         &self,
         visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError>;
+
+    /// What a key stands for, if the launches are the profiler's tasks.
+    fn task_kernel(&self, _: SuperkernelKey) -> Option<&TaskKernel> {
+        None
+    }
 }
 
 impl LaunchSource for Recording {
@@ -26,6 +31,10 @@ impl LaunchSource for Recording {
 }
 
 impl LaunchSource for Contents {
+    fn task_kernel(&self, key: SuperkernelKey) -> Option<&TaskKernel> {
+        self.tasks()?.kernels.get(&key)
+    }
+
     fn scan_launches(
         &self,
         visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,

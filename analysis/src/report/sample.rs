@@ -6,9 +6,7 @@ use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use skprof_formats::data::{
-    CoreId, FileError, NodeId, Rank, Record, RecordingHeader, ScopeId, SuperkernelKey,
-};
+use skprof_formats::data::{CoreId, FileError, NodeId, Rank, Record, ScopeId, SuperkernelKey};
 
 use super::series::Series;
 use crate::measure::{Family, Filter, Launch, LaunchId, LaunchSource};
@@ -46,7 +44,7 @@ impl SamplePlan {
     pub fn of(summary: &Summary) -> Self {
         let mut by_cost: Vec<_> =
             summary.superkernels.iter().filter(|it| it.stats.launches > 0).collect();
-        by_cost.sort_by_key(|row| Reverse(row.stats.times.total_ns));
+        by_cost.sort_by(|a, b| b.stats.share.total_cmp(&a.stats.share));
         let places = summary.findings.iter().map(|finding| &finding.place);
         let found = places
             .clone()
@@ -96,7 +94,7 @@ pub(super) struct Drawn {
 }
 
 impl Drawn {
-    fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
+    fn of(recording: &impl LaunchSource, launch: &Launch<'_>) -> Self {
         let mut detail = LaunchDetail::of(recording, launch);
         detail.nodes.sort_by_key(|node| Reverse(node.duration_ns.saturating_add(node.wait_ns)));
         detail.nodes.truncate(MOST_NODES);
@@ -144,7 +142,7 @@ struct CellSums {
 }
 
 impl Chart {
-    fn add(&mut self, recording: &RecordingHeader, launch: &Launch<'_>, plan: &SamplePlan) {
+    fn add(&mut self, recording: &impl LaunchSource, launch: &Launch<'_>, plan: &SamplePlan) {
         if self.distance(launch.duration_ns()) < self.distance(self.typical.detail.duration_ns) {
             self.typical = Drawn::of(recording, launch);
         }
@@ -229,7 +227,14 @@ impl Samples {
             let look_up = || plan.rows.get(&row_key(launch)).copied().unwrap_or_default();
             let (median_ns, place) = *by_ordinal.entry(launch.ordinal).or_insert_with(look_up);
             if let Some(own_ns) = own_medians.and_then(|it| it.get(&launch.key())) {
-                series.add(recording, launch, *own_ns);
+                // Without shapes, a long task may only have had larger tensors.
+                let kernel = recording.task_kernel(launch.key());
+                let has_usual = kernel.is_none_or(|it| it.is_uniform() && !it.is_setup);
+                series.add(
+                    recording,
+                    launch,
+                    if has_usual { *own_ns } else { launch.duration_ns() },
+                );
             }
             if let Some(place) = place.filter(|_| launch.complete) {
                 let chart = charts.entry(place).or_insert_with(|| {

@@ -1,104 +1,103 @@
 //! Numbers the steps as launches stream by.
+//!
+//! Here the [`Cycle`] is 1 3 3 3 4 5, recording begins late, and one launch of 1 is lost:
+//!
+//! ```text
+//! launches   4 5   1 3 3 3 4 5   1 3 3 3 4 5   3 3 3 4 5   1 3
+//! steps      1 1   2 2 2 2 2 2   3 3 3 3 3 3   3 3 3 4 4   5 5
+//! ```
+//!
+//! A window's first launch begins a step, which may be only the end of one, so the opener ends it
+//! at once. Later steps end at the opener too. Where that is lost, they end when a superkernel that
+//! runs once a step comes a second time, as 4 does.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skprof_formats::data::{ModelIndex, Names, ScopeId, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, ModelIndex, Names, ScopeId, Span, SuperkernelKey, Window};
 
-use super::{Ids, Member, put_in_step_order};
+use super::cycle::{Arrival, Cycle};
 
-/// A superkernel's first few launches tell how soon it comes round. Later ones are the likelier to
-/// be thinned out by full slots.
-const TELLING_LAUNCHES: usize = 3;
+/// One of a recording's first launches, as far as a quick look shows it.
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    pub key: SuperkernelKey,
+    pub span: Span,
+}
 
 /// Counts the steps of every model.
 #[derive(Clone)]
 pub struct StepCounter {
     models: FxHashMap<ModelIndex, ModelCounter>,
+    /// The window of the last launch of any model.
+    window: Option<u32>,
 }
 
 impl StepCounter {
-    /// Learns from the first launches; of other models, from names.
-    pub fn new(names: &Names, first_launches: impl IntoIterator<Item = SuperkernelKey>) -> Self {
-        let mut ids: FxHashMap<ModelIndex, Vec<ScopeId>> = FxHashMap::default();
-        for key in first_launches {
-            ids.entry(key.model).or_default().push(key.sk_id);
+    /// Learns from the first launches, in order of start; of other models, from names.
+    pub fn new(
+        names: &Names,
+        windows: &[Window],
+        sightings: impl IntoIterator<Item = Sighting>,
+    ) -> Self {
+        let recorded_opener = |model| {
+            let graph = names.models.get(&model)?.graph.as_ref()?;
+            graph.superkernels.iter().find_map(|placement| placement.id)
+        };
+        let mut models = FxHashMap::default();
+        for (model, arrivals) in arrivals(windows, sightings) {
+            let cycle = Cycle::of(&arrivals, recorded_opener(model));
+            models.insert(model, ModelCounter { cycle, ..ModelCounter::default() });
         }
         for (&index, model) in &names.models {
-            ids.entry(index).or_insert_with(|| model.superkernels.keys().copied().collect());
+            models.entry(index).or_insert_with(|| {
+                let known = recorded_opener(index);
+                let opener = known.or(model.superkernels.keys().next().copied());
+                let cycle = Cycle { opener, size: model.superkernels.len(), ..Cycle::default() };
+                ModelCounter { cycle, is_guess: known.is_none(), ..ModelCounter::default() }
+            });
         }
-        let counter =
-            |ids: &[ScopeId]| ModelCounter { cycle: Cycle::of(ids), ..Default::default() };
-        Self { models: ids.iter().map(|(&model, ids)| (model, counter(ids))).collect() }
+        Self { models, window: None }
     }
 
     /// The step of the next launch, from 1.
     pub fn advance(&mut self, key: SuperkernelKey, window: u32) -> u32 {
-        self.models.entry(key.model).or_default().advance(key.sk_id, window)
-    }
-}
-
-/// What one model's steps look like.
-#[derive(Clone, Default)]
-struct Cycle {
-    /// The superkernel that begins a step.
-    opener: Option<ScopeId>,
-    /// The last superkernel of a step among those that run once in it.
-    closer: Option<ScopeId>,
-    /// The superkernels that run several times a step.
-    repeated: FxHashSet<ScopeId>,
-    /// The number of different superkernels in a step.
-    size: usize,
-}
-
-impl Cycle {
-    /// Finds the cycle in the ids of a model's first launches.
-    fn of(ids: &[ScopeId]) -> Self {
-        let mut order = Vec::new();
-        let mut places: FxHashMap<ScopeId, Vec<usize>> = FxHashMap::default();
-        for (at, &id) in ids.iter().enumerate() {
-            let places = places.entry(id).or_default();
-            if places.is_empty() {
-                order.push(id);
-            }
-            if places.len() < TELLING_LAUNCHES {
-                places.push(at);
-            }
+        let model = self.models.entry(key.model).or_default();
+        // A graph that first runs in the middle of a window is seen from its beginning.
+        if model.is_guess && model.steps == 0 && self.window == Some(window) {
+            model.cycle.opener = Some(key.sk_id);
         }
-        let period = period(&places, ids.len());
-        let is_repeated = |id: &ScopeId| interval(&places[id]).is_some_and(|it| it * 2 <= period);
-        let repeated: FxHashSet<ScopeId> = order.iter().copied().filter(is_repeated).collect();
-        // Pauses are left out. From the first two steps alone, a long unfused stretch within a
-        // step cannot be told from the pause between steps.
-        put_in_step_order(&mut order, Ids::Scopes, |&id| Member { id, ..Member::default() });
-        Self {
-            opener: order.first().copied(),
-            closer: order.iter().rfind(|id| !repeated.contains(id)).copied(),
-            size: order.len(),
-            repeated,
-        }
+        self.window = Some(window);
+        model.advance(key.sk_id, window)
     }
 }
 
-/// The fewest launches after which a superkernel at these places came round, if it did.
-fn interval(places: &[usize]) -> Option<usize> {
-    places.windows(2).map(|pair| pair[1] - pair[0]).min()
-}
-
-/// The launches in a step, at the least, given each superkernel's places among so many `launches`.
-fn period(places: &FxHashMap<ScopeId, Vec<usize>>, launches: usize) -> usize {
-    let longest_interval = places.values().filter_map(|places| interval(places)).max().unwrap_or(0);
-    let seen_once = places.values().filter(|places| places.len() == 1).map(|places| places[0]);
-    if seen_once.clone().count() * 2 <= places.len() {
-        return longest_interval;
+/// Each model's launches, with what came before each.
+fn arrivals(
+    windows: &[Window],
+    sightings: impl IntoIterator<Item = Sighting>,
+) -> FxHashMap<ModelIndex, Vec<Arrival>> {
+    let mut arrivals: FxHashMap<ModelIndex, Vec<Arrival>> = FxHashMap::default();
+    let mut ends: FxHashMap<(usize, ModelIndex), DeviceTime> = FxHashMap::default();
+    let mut previous = None;
+    for Sighting { key, span } in sightings {
+        let window = windows.partition_point(|window| window.from <= span.start);
+        let end = ends.get(&(window, key.model)).copied();
+        arrivals.entry(key.model).or_default().push(Arrival {
+            id: key.sk_id,
+            pause_ns: end.map(|end| span.start.since(end)),
+            takes_over: previous.is_some_and(|(its, model)| its == window && model != key.model),
+        });
+        ends.insert((window, key.model), span.end.max(end.unwrap_or_default()));
+        previous = Some((window, key.model));
     }
-    // Most never came round, so a step is longer than the stretch on either side of any of them.
-    let reach = |place: usize| place.max(launches - 1 - place) + 1;
-    seen_once.map(reach).fold(longest_interval, usize::max)
+    arrivals
 }
 
 /// Where one model is in its cycle.
 #[derive(Clone, Default)]
 struct ModelCounter {
     cycle: Cycle,
+    /// Only scope ids speak for the cycle's opener.
+    is_guess: bool,
     /// The steps that have begun.
     steps: u32,
     /// The window of the last launch.
@@ -147,7 +146,8 @@ mod tests {
     fn split(text: &str) -> String {
         let ids: Vec<u32> = text.chars().filter_map(|it| it.to_digit(10)).collect();
         let key = |id| SuperkernelKey { model: ModelIndex(0), sk_id: ScopeId(id) };
-        let mut counter = StepCounter::new(&Names::default(), ids.iter().copied().map(key));
+        let sightings = ids.iter().map(|&id| Sighting { key: key(id), span: Span::default() });
+        let mut counter = StepCounter::new(&Names::default(), &[], sightings);
         let steps: Vec<_> = ids.iter().map(|&id| (counter.advance(key(id), 1), id)).collect();
         let digits = |step: &[(u32, u32)]| step.iter().map(|it| it.1.to_string()).collect();
         steps.chunk_by(|a, b| a.0 == b.0).map(digits).collect::<Vec<String>>().join("|")
@@ -161,6 +161,8 @@ mod tests {
             "34|1234|1234",
             "13334|13334|13334",
             "1334",
+            "12345|2|2|2",
+            "12|12|2|2|2",
             "45|133345|133345|13",
             "1213|1213|1213",
             "1112|1112|1112",

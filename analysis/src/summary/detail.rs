@@ -1,14 +1,12 @@
 //! One launch, taken out of its scan.
 
-use skprof_formats::data::RecordingHeader;
-
-use super::rows::{CoreKindDetail, LaunchDetail, NodeDetail};
+use super::rows::{CoreKindDetail, LaunchDetail, NodeDetail, TaskDetail};
 use crate::measure::overlap::OverlapMeter;
-use crate::measure::{KINDS, Launch, LaunchId, NodeSpan, operator};
+use crate::measure::{KINDS, Launch, LaunchId, LaunchSource, NodeSpan, operator};
 
 impl LaunchDetail {
     /// Describes a launch of `recording`.
-    pub(crate) fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
+    pub(crate) fn of(recording: &impl LaunchSource, launch: &Launch<'_>) -> Self {
         let names = &recording.names;
         let key = launch.key();
         let mut meter = OverlapMeter::default();
@@ -47,6 +45,13 @@ impl LaunchDetail {
             overlap_ns: overlap.total_ns,
             tail_ns: launch.tail_ns(),
             nodes: launch.nodes.iter().zip(overlap.by_node_ns).map(detail).collect(),
+            task: launch.task.zip(recording.task_kernel(key)).map(|(row, kernel)| TaskDetail {
+                id: row.task,
+                stream: row.stream,
+                core: kernel.form.core.clone(),
+                shapes: kernel.form.shapes.text(),
+                counters: row.counters.iter().collect(),
+            }),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod cautions;
 mod collectives;
 mod cores;
+mod counters;
 mod detail;
 mod findings;
 mod losses;
@@ -13,6 +14,9 @@ mod reading;
 mod request;
 pub mod rows;
 mod steps;
+mod tabulator;
+#[cfg(test)]
+mod task_tests;
 #[cfg(test)]
 mod tests;
 
@@ -24,24 +28,27 @@ use self::collectives::RankArrivals;
 pub use self::findings::FindingFacts;
 use self::findings::{Detection, OutlierPool};
 pub use self::losses::LossCause;
-use self::pool::{Pool, Tabulator};
+use self::pool::{Contribution, Pool};
 use self::ranges::RangePool;
+use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
 use self::rows::{CauseKind, CauseRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy};
 use self::steps::StepTally;
+use self::tabulator::Tabulator;
 use crate::clock::{Base, ClockBasis, Timeline};
-use crate::input::RankLabel;
+use crate::input::{RankLabel, TaskKernel};
 use crate::measure::launch_id::rank;
-use crate::measure::{Family, KINDS, Slow, Tally, operator};
+use crate::measure::{Family, KINDS, Slow, operator};
 
 /// Pools readings one at a time, so that hundreds of ranks need not be in memory together.
 #[derive(Default)]
 pub struct Summarizer {
     pool: Pool,
     ranks: Vec<RankRow>,
-    costs: Vec<ranks::Costs>,
+    costs: RankCosts,
+    shares_from_whole_steps: bool,
     clock_bases: Vec<ClockBasis>,
     /// Whether any input says anything about cores.
     has_cores: bool,
@@ -65,12 +72,13 @@ impl Summarizer {
             header,
             profile,
             cores,
-            steps,
+            mut steps,
             ranges,
             arrivals,
             launch,
             circumstances,
-            outside_graphs,
+            kernels,
+            counters,
         } = reading;
         let names = &header.names;
         let rank = rank(&header);
@@ -78,28 +86,34 @@ impl Summarizer {
         let losses = losses::of(&header, &profile, &cores, circumstances, host_events);
         let is_lossless = losses.is_empty();
         let mut row = rank_row(&header, label, is_lossless);
-        let mut costs = ranks::Costs::new();
+        if !is_lossless {
+            steps.values_mut().for_each(StepTally::note_loss);
+        }
+        let needs_whole_steps = !is_lossless && header.kind != RecordingKind::Kernels;
+        self.shares_from_whole_steps |= needs_whole_steps;
+        let in_whole_steps: BTreeMap<_, _> =
+            steps.iter().map(|(&model, steps)| (model, steps.representative_launches())).collect();
+        self.costs.begin_rank();
         for (&key, tally) in &profile.superkernels {
-            let family = self.pool.add(names, key, tally);
             let launches = tally.time.count();
+            let counted_launches = match in_whole_steps.get(&key.model) {
+                Some(counts) if needs_whole_steps => counts.get(&key).copied().unwrap_or(0),
+                _ => launches,
+            };
+            let kernel = kernels.get(&key);
+            let counters = counters.get(&key);
+            let contribution = Contribution { key, tally, kernel, counters, counted_launches };
+            let family = self.pool.add(names, contribution);
+            self.costs.add(family, &names.model_label(key.model), kernel, &tally.time);
             row.medians_ns.push((key, profile.usual(key).time.median() as u64));
             row.launches += launches;
             row.partial_launches += tally.partial_launches;
             row.total_ns = row.total_ns.saturating_add(tally.time.total_ns());
-            if launches > 0 {
-                let cost = costs.entry(family).or_default();
-                cost.launches += launches;
-                cost.ns += tally.time.median() * launches as f64;
-            }
         }
-        for slow in profile.slowest.iter().filter(|slow| slow.excess_ns > 0.0) {
-            self.slowest.push(slow_row(names, slow, profile.usual(slow.key)));
-        }
-        // Outside a graph, a CSV's kernels of one name run on tensors of any shape.
-        for found in profile.outliers.iter().filter(|it| outside_graphs != Some(it.worst.key.model))
-        {
-            let worst = slow_row(names, &found.worst, profile.usual(found.worst.key));
-            self.outliers.add(found.count, found.excess_ns, worst);
+        let slow_row = |slow: &Slow| slow_row(names, slow, kernels.get(&slow.key));
+        self.slowest.extend(profile.slowest.iter().filter(|it| it.excess_ns > 0.0).map(slow_row));
+        for found in &profile.outliers {
+            self.outliers.add(found.count, found.excess_ns, slow_row(&found.worst));
         }
         if header.kind != RecordingKind::Kernels {
             self.has_cores = true;
@@ -115,7 +129,6 @@ impl Summarizer {
         self.launch = self.launch.take().or(launch);
         self.losses.extend(losses);
         self.ranks.push(row);
-        self.costs.push(costs);
         self.arrivals.push(RankArrivals { rank, is_lossless, arrivals });
         self.clock_bases.push(ClockBasis::of(&header));
     }
@@ -124,11 +137,11 @@ impl Summarizer {
     pub fn finish(mut self, request: &Request) -> Result<(Summary, Vec<FileError>), FileError> {
         let pool = &self.pool;
         let has_cores = self.has_cores;
-        let mut table = Tabulator { total_ns: pool.total_ns(), has_cores, estimated: false };
+        let mut table = Tabulator::new(pool);
         let families = table.families(pool);
         let models = self.models.iter().filter_map(|(model, steps)| steps.row(model));
         let (models, estimates): (Vec<_>, Vec<bool>) = models.unzip();
-        ranks::compare(&mut self.ranks, &self.costs, pool);
+        self.costs.compare(&mut self.ranks, pool);
         self.slowest.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
         self.slowest.truncate(request.slowest);
 
@@ -163,6 +176,8 @@ impl Summarizer {
             launches: self.ranks.iter().map(|rank| rank.launches).sum(),
             partial_launches: self.ranks.iter().map(|rank| rank.partial_launches).sum(),
             total_ns: table.total_ns,
+            setup: pool.setup(),
+            shares_from_whole_steps: self.shares_from_whole_steps,
             superkernels: table.superkernels(pool),
             operators: table.operators(pool),
             ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
@@ -211,7 +226,7 @@ fn rank_row(recording: &RecordingHeader, label: RankLabel, complete: bool) -> Ra
     }
 }
 
-fn slow_row(names: &Names, slow: &Slow, tally: &Tally) -> SlowRow {
+fn slow_row(names: &Names, slow: &Slow, kernel: Option<&TaskKernel>) -> SlowRow {
     let cause = slow.cause.map(|cause| CauseRow {
         kind: cause.kind,
         node: cause.node,
@@ -227,7 +242,8 @@ fn slow_row(names: &Names, slow: &Slow, tally: &Tally) -> SlowRow {
         family: Family::of(names, slow.key).id(),
         step: slow.step,
         duration_ns: slow.end - slow.start,
-        median_ns: tally.time.median(),
+        median_ns: (slow.end - slow.start) as f64 - slow.excess_ns,
+        shapes: kernel.and_then(|kernel| kernel.form.shapes.text()),
         excess_ns: slow.excess_ns,
         cause,
     }

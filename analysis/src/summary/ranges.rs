@@ -14,8 +14,8 @@ use skprof_formats::data::{
     DeviceTime, FileError, HostEventKind, ModelIndex, ProcessInfo, Recording,
 };
 
-use super::pool::Tabulator;
 use super::rows::{GroupRow, RangeTimes, Times};
+use super::tabulator::Tabulator;
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::measure::{Distribution, Launch};
 

@@ -1,64 +1,196 @@
 //! Which rank is slow, and in which family.
 //!
 //! Ranks are compared by their superkernels' medians, so that neither one outlier nor a longer
-//! recording makes a rank look slow.
+//! recording makes a rank look slow. And they are compared like with like, model by model and shape
+//! by shape, so that neither does a larger share of the work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+use skprof_formats::units::ratio;
 
 use super::pool::Pool;
 use super::rows::{RankFamily, RankRow, tidy};
+use crate::input::{Shapes, TaskKernel};
+use crate::measure::Distribution;
 use crate::measure::naming::is_collective;
-use skprof_formats::units::ratio;
 
-/// One family on one rank.
-#[derive(Clone, Copy, Default)]
-pub struct Cost {
-    pub launches: u64,
-    /// The time that they would take at their superkernels' medians.
-    pub ns: f64,
+/// What the launches of each rank cost.
+#[derive(Default)]
+pub struct RankCosts {
+    models: FxHashMap<String, usize>,
+    /// Numbers the profiler's shapes. Where there are none, a name stands in.
+    variants: FxHashMap<(Shapes, Option<String>), usize>,
+    ranks: Vec<BTreeMap<Likeness, Cost>>,
 }
 
-/// By family number.
-pub type Costs = BTreeMap<usize, Cost>;
+/// What launches must share to be compared.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Likeness {
+    family: usize,
+    variant: Option<usize>,
+    model: Option<usize>,
+}
 
-/// Fills in how each rank stands against the median rank.
-pub fn compare(rows: &mut [RankRow], costs: &[Costs], pool: &Pool) {
-    if rows.len() < 2 {
-        return;
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    launches: u64,
+    /// The time that they would take if each took as long as is typical of it.
+    ns: f64,
+}
+
+/// One family on one rank, against the median rank.
+#[derive(Default)]
+struct Standing {
+    all: Cost,
+    /// The launches that another rank has too.
+    shared: Cost,
+    /// The time that those would take on the median rank.
+    usual_ns: f64,
+    most_peers: usize,
+}
+
+impl Cost {
+    fn add(&mut self, other: Self) {
+        self.launches += other.launches;
+        self.ns += other.ns;
     }
-    let mut typical = vec![Vec::new(); pool.family_ids.len()];
-    for (&family, &Cost { launches, ns }) in costs.iter().flatten() {
-        typical[family].push(ns / launches as f64);
+
+    fn each_ns(self) -> f64 {
+        ratio(self.ns, self.launches as f64)
     }
-    typical.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-    let mut waits_for_others = vec![false; typical.len()];
-    for (family, number) in pool.families() {
-        waits_for_others[number] = family.operators.iter().any(|name| is_collective(name));
+}
+
+impl RankCosts {
+    pub fn begin_rank(&mut self) {
+        self.ranks.push(BTreeMap::new());
     }
-    for (row, costs) in rows.iter_mut().zip(costs) {
-        let mut most_ns = 0.0;
-        for (&family, &Cost { launches, ns }) in costs {
-            let (id, peers) = (&pool.family_ids[family], &typical[family]);
-            let (own_ns, usual_ns) = (ns / launches as f64, peers[(peers.len() - 1) / 2]);
-            let excess_ns = (own_ns - usual_ns) * launches as f64;
-            // All ranks leave a collective together, so the one that is long there came early.
-            if !waits_for_others[family] {
-                row.excess_ns = tidy(row.excess_ns + excess_ns);
-                if excess_ns > most_ns {
-                    most_ns = excess_ns;
-                    row.slow_family = Some(id.clone());
-                }
-            }
-            let ratio =
-                if usual_ns > 0.0 { (ratio(own_ns, usual_ns) * 1e4).round() / 1e4 } else { 1.0 };
-            row.families.push(RankFamily {
-                family: id.clone(),
-                launches,
-                typical_ns: tidy(own_ns),
-                ratio,
-            });
+
+    /// Adds the launch `times` of a superkernel of the rank that was begun last.
+    pub fn add(
+        &mut self,
+        family: usize,
+        model: &str,
+        kernel: Option<&TaskKernel>,
+        times: &Distribution,
+    ) {
+        if times.count() == 0 || kernel.is_some_and(|kernel| kernel.is_setup) {
+            return;
+        }
+        let variant = kernel.map(|kernel| {
+            let name = (!kernel.is_uniform()).then(|| kernel.form.name.clone());
+            let next = self.variants.len();
+            *self.variants.entry((kernel.form.shapes.clone(), name)).or_insert(next)
+        });
+        let next = self.models.len();
+        let model = Some(*self.models.entry(model.into()).or_insert(next));
+        let is_uniform = kernel.is_none_or(TaskKernel::is_uniform);
+        let typical_ns = if is_uniform { times.median() } else { mean_without_peaks(times) };
+        let cost = Cost { launches: times.count(), ns: typical_ns * times.count() as f64 };
+        if let Some(costs) = self.ranks.last_mut() {
+            costs.entry(Likeness { family, variant, model }).or_default().add(cost);
         }
     }
+
+    /// Fills in how each rank stands against the median rank.
+    pub fn compare(mut self, rows: &mut [RankRow], pool: &Pool) {
+        if rows.len() < 2 {
+            return;
+        }
+        self.forget_models_unless_shared();
+        let mut peers = BTreeMap::<Likeness, Vec<f64>>::new();
+        for (&likeness, cost) in self.ranks.iter().flatten() {
+            peers.entry(likeness).or_default().push(cost.each_ns());
+        }
+        for times in peers.values_mut() {
+            times.sort_by(f64::total_cmp);
+        }
+        let mut waits_for_others = vec![false; pool.family_ids.len()];
+        for (family, number) in pool.families() {
+            waits_for_others[number] = family.operators.iter().any(|name| is_collective(name));
+        }
+        for (row, costs) in rows.iter_mut().zip(&self.ranks) {
+            let mut most_ns = 0.0;
+            for (family, standing) in standings(costs, &peers) {
+                let id = &pool.family_ids[family];
+                let excess_ns = standing.shared.ns - standing.usual_ns;
+                // A slow rank makes the *others* long in a collective. That is no credit to it, and
+                // of two ranks no fault of the other's.
+                if !waits_for_others[family] || (excess_ns > 0.0 && standing.most_peers > 2) {
+                    row.excess_ns = tidy(row.excess_ns + excess_ns);
+                    if excess_ns > most_ns {
+                        most_ns = excess_ns;
+                        row.slow_family = Some(id.clone());
+                    }
+                }
+                row.families.push(standing.row(id));
+            }
+        }
+    }
+
+    /// Ranks need not number their models alike. An id tells something only if all ranks have it.
+    fn forget_models_unless_shared(&mut self) {
+        let mut ranks_with = vec![0; self.models.len()];
+        for costs in &self.ranks {
+            let models: BTreeSet<usize> = costs.keys().filter_map(|it| it.model).collect();
+            for model in models {
+                ranks_with[model] += 1;
+            }
+        }
+        let ranks = self.ranks.iter().filter(|costs| !costs.is_empty()).count();
+        for costs in &mut self.ranks {
+            for (mut likeness, cost) in std::mem::take(costs) {
+                likeness.model = likeness.model.filter(|&model| ranks_with[model] == ranks);
+                costs.entry(likeness).or_default().add(cost);
+            }
+        }
+    }
+}
+
+/// One rank's families by number. `peers` has every rank's typical time, in ascending order.
+fn standings(
+    costs: &BTreeMap<Likeness, Cost>,
+    peers: &BTreeMap<Likeness, Vec<f64>>,
+) -> BTreeMap<usize, Standing> {
+    let mut standings = BTreeMap::<usize, Standing>::new();
+    for (likeness, &cost) in costs {
+        let peers = &peers[likeness];
+        let standing = standings.entry(likeness.family).or_default();
+        standing.all.add(cost);
+        if peers.len() > 1 {
+            standing.shared.add(cost);
+            standing.usual_ns += peers[(peers.len() - 1) / 2] * cost.launches as f64;
+            standing.most_peers = standing.most_peers.max(peers.len());
+        }
+    }
+    standings
+}
+
+impl Standing {
+    fn row(&self, family: &str) -> RankFamily {
+        let is_compared = self.usual_ns > 0.0;
+        let cost = if is_compared { self.shared } else { self.all };
+        RankFamily {
+            family: family.into(),
+            launches: cost.launches,
+            typical_ns: tidy(cost.each_ns()),
+            ratio: if is_compared { (cost.ns / self.usual_ns * 1e4).round() / 1e4 } else { 1.0 },
+        }
+    }
+}
+
+/// The mean of all but the longest tenth. A median of mixed shapes jumps from one to another.
+fn mean_without_peaks(times: &Distribution) -> f64 {
+    let peaks = if times.count() < 3 { 0 } else { times.count().div_ceil(10) };
+    let kept = times.count() - peaks;
+    let mut left = kept;
+    let mut total_ns = 0.0;
+    for (ns, count) in times.values() {
+        let taken = count.min(left);
+        total_ns += ns as f64 * taken as f64;
+        left -= taken;
+    }
+    total_ns / kept as f64
 }
 
 impl RankRow {

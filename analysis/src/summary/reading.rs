@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{FileError, ModelIndex, RecordingHeader};
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{FileError, ModelIndex, RecordingHeader, SuperkernelKey};
 
 use super::collectives::Arrivals;
 use super::cores::Cores;
+use super::counters::CounterMeans;
 use super::losses::Circumstances;
 use super::ranges::RangeTally;
 use super::rows::LaunchDetail;
-use super::steps::StepTally;
-use crate::input::{Contents, RankLabel};
+use super::steps::{StepNotes, StepTally};
+use crate::input::{Contents, Counters, RankLabel, TaskKernel};
 use crate::measure::{Filter, LaunchId, Profile};
+use crate::steps::{Step, StepTracker};
 
 /// What to summarise.
 #[derive(Clone, Debug, Default)]
@@ -39,8 +42,9 @@ pub struct RankReading {
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
     pub(super) circumstances: Circumstances,
-    /// The model that stands for the profiler's tasks outside any graph.
-    pub(super) outside_graphs: Option<ModelIndex>,
+    /// What the profiler's tasks ran. A recording has none.
+    pub(super) kernels: FxHashMap<SuperkernelKey, TaskKernel>,
+    pub(super) counters: FxHashMap<SuperkernelKey, CounterMeans>,
 }
 
 impl RankReading {
@@ -52,12 +56,27 @@ impl RankReading {
         };
         let mut arrivals = request.several_ranks.then(|| Arrivals::of(&contents.names));
         let mut cores = Cores::default();
+        let mut counters = FxHashMap::<_, CounterMeans>::default();
         let mut detail = None;
         let mut steps: BTreeMap<ModelIndex, StepTally> = BTreeMap::new();
+        let mut tally_step =
+            |step: Step, notes| steps.entry(step.model).or_default().add(step, notes);
+        let mut tracker = StepTracker::<StepNotes>::new(&contents);
         let Request { filter, slowest, .. } = request;
         let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
             cores.add(launch, wanted);
-            steps.entry(launch.model).or_default().add(launch, wanted);
+            if let Some(notes) = tracker.add(launch, &mut tally_step).filter(|_| wanted) {
+                notes.is_wanted = true;
+                // The profiler loses no kernel more often than another.
+                if launch.task.is_none() {
+                    *notes.wanted_launches.entry(launch.key()).or_default() += 1;
+                }
+            }
+            if let Some(row) =
+                launch.task.filter(|row| wanted && row.counters != Counters::default())
+            {
+                counters.entry(launch.key()).or_default().add(&row.counters, launch.duration_ns());
+            }
             if let Some(ranges) = &mut ranges {
                 ranges.add(launch, wanted);
             }
@@ -68,12 +87,10 @@ impl RankReading {
                 detail.get_or_insert_with(|| LaunchDetail::of(&contents, launch));
             }
         })?;
-        for tally in steps.values_mut() {
-            tally.close();
-        }
-        let (circumstances, outside_graphs) = match &contents {
-            Contents::Records(recording) => (Circumstances::of(recording)?, None),
-            Contents::Tasks(tasks) => (Circumstances::default(), tasks.outside_graphs),
+        tracker.finish(tally_step);
+        let (circumstances, kernels) = match &contents {
+            Contents::Records(recording) => (Circumstances::of(recording)?, FxHashMap::default()),
+            Contents::Tasks(tasks) => (Circumstances::default(), tasks.kernels.clone()),
         };
         let header = contents.into_header();
         let arrivals = arrivals.unwrap_or_default();
@@ -87,7 +104,8 @@ impl RankReading {
             arrivals,
             launch: detail,
             circumstances,
-            outside_graphs,
+            kernels,
+            counters,
         })
     }
 }

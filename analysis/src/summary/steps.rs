@@ -1,94 +1,172 @@
-//! How long each model's steps take.
+//! How long each model's steps take, and which of them are whole.
+//!
+//! Launches can be missing without a trace, so a step is known to be whole only by its size. Steps
+//! are filed by size, and the usual size is chosen at the end:
+//!
+//! ```text
+//! steps of a window     45 | 12345 | 12345 | 123      the size that holds the most launches
+//! with a full slot   12345 | 12?45 | 25 | 25 | 25     the fullest, since small launches live longer
+//! ```
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::DeviceTime;
-
-use super::rows::{ModelRow, Times};
-use crate::measure::{Distribution, Launch};
+use rustc_hash::FxHashMap;
+use skprof_formats::data::SuperkernelKey;
 use skprof_formats::units::ratio;
+
+use super::rows::{LeftOutStep, ModelRow, Times};
+use crate::measure::Distribution;
+use crate::steps::{Budget, Step, StepSize, Wholeness};
+
+/// How often each superkernel was launched.
+pub type LaunchCounts = FxHashMap<SuperkernelKey, u64>;
+
+/// What a summary notes of a step while its launches stream by.
+#[derive(Default)]
+pub struct StepNotes {
+    /// A step counts whole if any of its launches is wanted.
+    pub is_wanted: bool,
+    pub wanted_launches: LaunchCounts,
+}
 
 /// The steps of one model.
 #[derive(Default)]
 pub struct StepTally {
-    steps: u64,
-    /// By their number of launches.
-    by_size: BTreeMap<u64, WholeSteps>,
-    open: Option<Step>,
+    /// The most that one rank has.
+    most_steps: u64,
+    whole: Pile,
+    partial: Pile,
+    /// Those that are whole if their size is the usual one.
+    by_size: BTreeMap<StepSize, Pile>,
+    /// The most superkernels in any step, wanted or not.
+    most_superkernels: u64,
+    /// Whether records are known to be missing.
+    has_loss: bool,
+    /// The fullest wanted step.
+    fullest: (StepSize, LaunchCounts),
 }
 
-/// Steps with no partial launch.
+/// Some steps, added up.
 #[derive(Default)]
-struct WholeSteps {
+struct Pile {
     times: Distribution,
-    /// The time in them in which a launch was running.
-    busy_ns: u64,
+    periods: Distribution,
+    sizes: Distribution,
+    budget: Budget,
+    longest: Option<LeftOutStep>,
+    /// Of one rank only.
+    launches: LaunchCounts,
 }
 
-#[derive(Default)]
-struct Step {
-    number: u32,
-    start: DeviceTime,
-    end: DeviceTime,
-    busy_ns: u64,
-    launches: u64,
-    wanted: bool,
-    broken: bool,
+impl Pile {
+    fn add(&mut self, step: &Step, launches: &LaunchCounts) {
+        let duration_ns = step.span.duration_ns();
+        self.times.add(duration_ns);
+        if let Some(period_ns) = step.period_ns {
+            self.periods.add(period_ns);
+        }
+        self.sizes.add(step.size.launches);
+        self.budget += step.budget;
+        self.offer(LeftOutStep { rank: step.rank, step: step.number, duration_ns });
+        for (&key, count) in launches {
+            *self.launches.entry(key).or_default() += count;
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.times.merge(&other.times);
+        self.periods.merge(&other.periods);
+        self.sizes.merge(&other.sizes);
+        self.budget += other.budget;
+        if let Some(step) = other.longest {
+            self.offer(step);
+        }
+    }
+
+    fn offer(&mut self, step: LeftOutStep) {
+        if self.longest.is_none_or(|longest| longest.duration_ns < step.duration_ns) {
+            self.longest = Some(step);
+        }
+    }
 }
 
 impl StepTally {
-    /// Takes the model's next launch. A step counts whole if any of its launches is wanted.
-    pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) {
-        if self.open.as_ref().is_some_and(|step| step.number != launch.step) {
-            self.close();
+    pub fn add(&mut self, step: Step, notes: StepNotes) {
+        self.most_superkernels = self.most_superkernels.max(step.size.superkernels);
+        if !notes.is_wanted {
+            return;
         }
-        let step = self.open.get_or_insert(Step {
-            number: launch.step,
-            start: launch.start,
-            ..Step::default()
-        });
-        step.busy_ns += launch.end.since(launch.start.max(step.end));
-        step.end = step.end.max(launch.end);
-        step.launches += 1;
-        step.wanted |= wanted;
-        step.broken |= !launch.complete;
+        self.most_steps += 1;
+        let pile = match step.wholeness {
+            Wholeness::Whole => &mut self.whole,
+            Wholeness::Partial => &mut self.partial,
+            Wholeness::IfOfUsualSize => self.by_size.entry(step.size).or_default(),
+        };
+        pile.add(&step, &notes.wanted_launches);
+        if step.size > self.fullest.0 {
+            self.fullest = (step.size, notes.wanted_launches);
+        }
     }
 
-    /// Ends the last step.
-    pub fn close(&mut self) {
-        let Some(step) = self.open.take().filter(|step| step.wanted) else { return };
-        self.steps += 1;
-        if !step.broken {
-            let WholeSteps { times, busy_ns } = self.by_size.entry(step.launches).or_default();
-            times.add(step.end.since(step.start));
-            *busy_ns = busy_ns.saturating_add(step.busy_ns);
-        }
+    /// Says that records are missing.
+    pub fn note_loss(&mut self) {
+        self.has_loss = true;
     }
 
     /// Adds another rank's steps.
     pub fn merge(&mut self, other: &Self) {
-        self.steps = self.steps.max(other.steps);
-        for (&size, WholeSteps { times, busy_ns }) in &other.by_size {
-            let ours = self.by_size.entry(size).or_default();
-            ours.times.merge(times);
-            ours.busy_ns = ours.busy_ns.saturating_add(*busy_ns);
+        self.most_steps = self.most_steps.max(other.most_steps);
+        self.whole.merge(&other.whole);
+        self.partial.merge(&other.partial);
+        for (&size, pile) in &other.by_size {
+            self.by_size.entry(size).or_default().merge(pile);
         }
+        self.most_superkernels = self.most_superkernels.max(other.most_superkernels);
+        self.has_loss |= other.has_loss;
+    }
+
+    /// The size of a whole step, if there is a step of that size with no partial launch.
+    fn usual_size(&self) -> Option<StepSize> {
+        let is_fullest = |size: &StepSize| size.superkernels == self.most_superkernels;
+        // Without loss, a step that is fuller than all others may have run something only once.
+        let recurs = |(size, pile): (&StepSize, &Pile)| is_fullest(size) && pile.times.count() > 1;
+        let needs_all = self.has_loss || self.by_size.iter().any(recurs);
+        let candidates = self.by_size.iter().filter(|(size, _)| is_fullest(size) || !needs_all);
+        candidates.max_by_key(|(_, pile)| pile.sizes.total_ns()).map(|(&size, _)| size)
+    }
+
+    /// One rank's wanted launches in its whole steps or, if it has none, in its fullest step.
+    pub fn representative_launches(&self) -> &LaunchCounts {
+        self.usual_size().map_or(&self.fullest.1, |size| &self.by_size[&size].launches)
     }
 
     /// The row, unless no step was wanted, and whether its percentiles are estimates.
     pub fn row(&self, model: &str) -> Option<(ModelRow, bool)> {
-        let none = Default::default();
-        // The usual size is the one that holds the most launches: steps at an edge are smaller.
-        let usual = self.by_size.iter().max_by_key(|(size, steps)| *size * steps.times.count());
-        let (&launches_per_step, WholeSteps { times, busy_ns }) = usual.unwrap_or((&0, &none));
+        let usual_size = self.usual_size();
+        let mut whole = Pile::default();
+        let mut left_out = Pile::default();
+        whole.merge(&self.whole);
+        left_out.merge(&self.partial);
+        for (&size, pile) in &self.by_size {
+            if Some(size) == usual_size { whole.merge(pile) } else { left_out.merge(pile) }
+        }
+        let total_ns = whole.times.total_ns();
         let row = ModelRow {
             model: model.into(),
-            steps: self.steps,
-            whole_steps: times.count(),
-            launches_per_step,
-            busy_share: ratio(*busy_ns as f64, times.total_ns() as f64),
-            times: Times::of(times),
+            steps: self.most_steps,
+            whole_steps: whole.times.count(),
+            left_out_steps: left_out.times.count(),
+            longest_left_out: left_out.longest,
+            launches_per_step: whole.sizes.median().round() as u64,
+            busy_share: ratio(
+                total_ns.saturating_sub(whole.budget.unseen_ns) as f64,
+                total_ns as f64,
+            ),
+            times: Times::of(&whole.times),
+            period: Times::of(&whole.periods),
+            budget: whole.budget,
         };
-        (self.steps > 0).then_some((row, times.is_estimate()))
+        let is_estimate = whole.times.is_estimate() || whole.periods.is_estimate();
+        (self.most_steps > 0).then_some((row, is_estimate))
     }
 }

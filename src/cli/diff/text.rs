@@ -10,6 +10,7 @@ use skprof_analysis::{
 use skprof_formats::units::{counted, time};
 
 use super::Args;
+use crate::cli::summary::tasks::with_shapes;
 use crate::cli::table::{BOLD, DIM, Screen};
 
 pub(super) fn print(comparison: &Comparison, args: &Args) -> io::Result<()> {
@@ -139,7 +140,7 @@ impl Page {
                 microseconds(base.min_ns),
                 microseconds(new.min_ns),
                 format!("{}/{}", base.count, new.count),
-                name(row.rank, &row.model, &row.name),
+                with_shapes(&name(row.rank, &row.model, &row.name), row.shapes.as_deref()),
             ]
         };
         let titles =

@@ -2,6 +2,8 @@
 
 mod nodes;
 mod overview;
+mod steps;
+pub(super) mod tasks;
 
 use std::io::{self, BufWriter, Write};
 

@@ -8,6 +8,7 @@ use skprof_analysis::{
 use skprof_formats::units::{counted, percent, ratio, time};
 
 use super::overview::{self, BAD, PLAIN, cell, of_all};
+use super::tasks;
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 /// Superkernels or families, and nodes of each, that are shown unless more are asked for.
@@ -17,10 +18,16 @@ const NODES: usize = 40;
 pub fn families(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
     for family in summary.families.iter().take(top.unwrap_or(GROUPS)) {
         screen.heading(&format!("Family {}: {}", family.id, family.name), "");
-        nodes(screen, &family.stats, "position", top);
+        times(screen, &family.stats);
+        match summary.level {
+            Level::Kernel => tasks::kernel(screen, None, None, &family.stats.counters),
+            _ => nodes(screen, &family.stats, "position", top),
+        }
     }
     let why = "A position counts from 0. Findings and diff give node ids, as --superkernel does.";
-    screen.paragraph((PLAIN, "  "), DIM, why);
+    if summary.level != Level::Kernel {
+        screen.paragraph((PLAIN, "  "), DIM, why);
+    }
     overview::superkernels(screen, summary, summary.superkernels.iter(), top.unwrap_or(5));
 }
 
@@ -29,19 +36,27 @@ pub fn superkernels(screen: &mut Screen, summary: &Summary, top: Option<usize>) 
     rows.sort_by_key(|row| Reverse(row.stats.times.total_ns));
     let most = top.unwrap_or(GROUPS);
     for row in rows.iter().take(most) {
-        screen.heading(
-            &format!("Superkernel {} of model {}: {}", row.id, row.model, row.short_name),
-            "",
-        );
-        nodes(screen, &row.stats, "node", top);
+        let is_kernel = summary.level == Level::Kernel && !row.stats.nodes.is_empty();
+        let what = if is_kernel { "Kernel" } else { "Superkernel" };
+        screen
+            .heading(&format!("{what} {} of model {}: {}", row.id, row.model, row.short_name), "");
+        times(screen, &row.stats);
+        match summary.level {
+            Level::Kernel => tasks::kernel(
+                screen,
+                row.core.as_deref(),
+                row.shapes.as_deref(),
+                &row.stats.counters,
+            ),
+            _ => nodes(screen, &row.stats, "node", top),
+        }
     }
     if most < rows.len() {
         screen.heading("Superkernels", &of_all(most, rows.len()));
     }
 }
 
-/// `number` says what the nodes' ids are.
-fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
+fn times(screen: &mut Screen, stats: &Stats) {
     let times = &stats.times;
     let launches = stats.launches as f64;
     let [p50, p90, p99, max] = overview::percentiles(times);
@@ -55,6 +70,11 @@ fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
         text += &format!("; on average {overlap} of overlap, {tail} after the last node");
     }
     screen.paragraph((PLAIN, "  "), PLAIN, &text);
+}
+
+/// `number` says what the nodes' ids are.
+fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
+    let times = &stats.times;
     // Of very many nodes, the costliest are the ones to see.
     let mut shown: Vec<&NodeRow> = stats.nodes.iter().collect();
     shown.sort_by_key(|node| Reverse(node.times.total_ns.saturating_add(node.wait.total_ns)));
@@ -138,15 +158,19 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
         |id| usual_nodes.binary_search_by_key(&id, |it| it.id).ok().map(|at| &usual_nodes[at]);
     let title = format!("Launch {}: {}", launch.id, short_superkernel(&launch.name));
     screen.paragraph((PLAIN, ""), BOLD, &title);
-    let text = format!(
-        "Step {} of model {}: {}, against a median of {}; {} of overlap, {} after the last node",
+    let mut text = format!(
+        "Step {} of model {}: {}, against a median of {}",
         launch.step,
         launch.model,
         time(launch.duration_ns as f64),
         cell(usual.and_then(|stats| stats.times.p50_ns)),
-        time(launch.overlap_ns as f64),
-        time(launch.tail_ns as f64),
     );
+    if let Some(task) = &launch.task {
+        screen.paragraph((PLAIN, ""), PLAIN, &text);
+        return tasks::task(screen, task);
+    }
+    let [overlap, tail] = [launch.overlap_ns, launch.tail_ns].map(|ns| time(ns as f64));
+    text += &format!("; {overlap} of overlap, {tail} after the last node");
     screen.paragraph((PLAIN, ""), PLAIN, &text);
     if !launch.complete {
         screen.paragraph((BAD, "Partial: "), PLAIN, "some of its records are missing");
@@ -156,7 +180,6 @@ pub fn launch(screen: &mut Screen, summary: &Summary, launch: &LaunchDetail, top
         screen.heading("Nodes", "");
         let rows = shown.iter().map(|node| {
             let sides = [&node.cube, &node.vector].map(Option::as_ref);
-            let sides = sides.map(|side| side.filter(|_| summary.level != Level::Kernel));
             let worse =
                 sides.into_iter().flatten().max_by(|a, b| a.imbalance.total_cmp(&b.imbalance));
             [

@@ -1,13 +1,12 @@
 //! The one screen: completeness, where the time goes, the slowest launches, ranks and findings.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::{GroupRow, Level, Loss, OutlierTotal, Summary, SuperkernelRow, Times};
+use skprof_analysis::{GroupRow, Level, Loss, OutlierTotal, Stats, Summary, SuperkernelRow, Times};
 use skprof_formats::units::{count, counted, percent, ratio, runs, time};
 
-use super::Grouping;
+use super::{Grouping, steps, tasks};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 pub const PLAIN: Style = Style::new();
@@ -45,7 +44,7 @@ pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usi
         (Grouping::Superkernel, _) => {
             superkernels(screen, summary, summary.superkernels.iter(), rows)
         }
-        (Grouping::Operator, _) => groups(screen, "operator", &summary.operators, rows),
+        (Grouping::Operator, _) => operators(screen, summary, rows),
         (Grouping::Range, Some(ranges)) if ranges.is_empty() => {
             screen.heading("No host ranges", "");
             let why = "They need a capture with clock anchors, from a process that pushes ranges.";
@@ -53,11 +52,9 @@ pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usi
         }
         (Grouping::Range, Some(ranges)) => host_ranges(screen, ranges, rows),
         _ => {
-            let families = summary.families.iter().map(|it| {
-                let stats = &it.stats;
-                (stats.share, stats.launches, &stats.times, it.id.clone(), &*it.name)
-            });
-            shares(screen, "family", families.collect(), rows);
+            let in_steps = summary.families.iter().filter(|it| !it.stats.setup);
+            let families = in_steps.map(|it| Share::of(&it.stats, it.id.clone(), it.name.clone()));
+            shares(screen, summary, "family", families.collect(), rows);
         }
     }
     answers(screen, summary, top);
@@ -94,32 +91,7 @@ pub fn header(screen: &mut Screen, summary: &Summary) {
     for caution in &summary.cautions {
         screen.paragraph((BAD, "Caution: "), PLAIN, &caution.message);
     }
-    let mut models: Vec<_> = summary.models.iter().collect();
-    models.sort_by_key(|model| Reverse(model.times.total_ns));
-    for model in models.iter().take(3) {
-        let mut text =
-            format!("Model {}: {}", clip(&model.model, 40), counted(model.steps, "step"));
-        if let (Some(p50_ns), Some(max_ns)) = (model.times.p50_ns, model.times.max_ns) {
-            text += &format!(
-                " of {}, p50 {}, max {}, {} of it in {}s",
-                counted(model.launches_per_step, "launch"),
-                time(p50_ns),
-                time(max_ns as f64),
-                percent(model.busy_share),
-                summary.level.label(),
-            );
-        }
-        screen.paragraph((PLAIN, ""), PLAIN, &text);
-    }
-    if models.len() > 3 {
-        screen.line(&[(
-            DIM,
-            &format!(
-                "and {}; choose with --model",
-                counted(models.len() as u64 - 3, "other model")
-            ),
-        )]);
-    }
+    steps::models(screen, summary);
 }
 
 fn completeness(screen: &mut Screen, summary: &Summary) {
@@ -160,21 +132,62 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
     }
 }
 
-/// A share, a count, times, an id and a name.
-type Share<'a> = (f64, u64, &'a Times, String, &'a str);
-
-fn shares(screen: &mut Screen, what: &str, rows: Vec<Share<'_>>, most: usize) {
-    screen.heading(&format!("Where the time goes, by {what}"), &of_all(most, rows.len()));
-    let rows = rows.into_iter().take(most).map(|(share, launches, times, id, name)| {
-        let [p50, p90, p99, max] = percentiles(times);
-        [percent(share), count(launches), p50, p90, p99, max, id, name.into()]
-    });
-    screen.table(["share", "count", "p50", "p90", "p99", "max", "<id", &format!("<{what}")], rows);
+/// A row of the table of where the time goes.
+struct Share<'a> {
+    share: f64,
+    count: u64,
+    times: &'a Times,
+    busiest_pipe: String,
+    id: String,
+    name: String,
 }
 
-fn groups(screen: &mut Screen, what: &str, rows: &[GroupRow], most: usize) {
-    let rows = rows.iter().map(|it| (it.share, it.count, &it.times, String::new(), &*it.name));
-    shares(screen, what, rows.collect(), most);
+impl<'a> Share<'a> {
+    fn of(stats: &'a Stats, id: String, name: String) -> Self {
+        let busiest_pipe = tasks::busiest_pipe(stats);
+        Self {
+            share: stats.share,
+            count: stats.launches,
+            times: &stats.times,
+            busiest_pipe,
+            id,
+            name,
+        }
+    }
+}
+
+fn shares(screen: &mut Screen, summary: &Summary, what: &str, rows: Vec<Share<'_>>, most: usize) {
+    let basis = if summary.shares_from_whole_steps { " in whole steps" } else { "" };
+    screen.heading(&format!("Where the time goes{basis}, by {what}"), &of_all(most, rows.len()));
+    let rows = rows.into_iter().take(most).map(|row| {
+        let [p50, p90, p99, max] = percentiles(row.times);
+        [
+            percent(row.share),
+            count(row.count),
+            p50,
+            p90,
+            p99,
+            max,
+            row.busiest_pipe,
+            row.id,
+            row.name,
+        ]
+    });
+    let name = format!("<{what}");
+    screen
+        .table(["share", "count", "p50", "p90", "p99", "max", "busiest pipe", "<id", &name], rows);
+}
+
+fn operators(screen: &mut Screen, summary: &Summary, most: usize) {
+    let rows = summary.operators.iter().map(|it| Share {
+        share: it.share,
+        count: it.count,
+        times: &it.times,
+        busiest_pipe: String::new(),
+        id: String::new(),
+        name: it.name.clone(),
+    });
+    shares(screen, summary, "operator", rows.collect(), most);
 }
 
 fn host_ranges(screen: &mut Screen, rows: &[GroupRow], most: usize) {
@@ -213,12 +226,12 @@ pub fn superkernels<'a>(
         } else {
             String::new()
         };
-        let stats = &it.stats;
-        (stats.share, stats.launches, &stats.times, format!("{}{model}", it.id), &*it.short_name)
+        let name = tasks::with_shapes(&it.short_name, it.shapes.as_deref());
+        Share::of(&it.stats, format!("{}{model}", it.id), name)
     };
-    let mut rows: Vec<_> = rows.map(row).collect();
-    rows.sort_by_key(|row| Reverse(row.2.total_ns));
-    shares(screen, summary.level.label(), rows, most);
+    let mut rows: Vec<_> = rows.filter(|it| !it.stats.setup).map(row).collect();
+    rows.sort_by(|a, b| b.share.total_cmp(&a.share));
+    shares(screen, summary, summary.level.label(), rows, most);
 }
 
 /// The slowest launches, the ranks and the findings.
@@ -240,7 +253,7 @@ pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
                 median,
                 it.step.to_string(),
                 it.launch.to_string(),
-                cause,
+                tasks::with_shapes(&cause, it.shapes.as_deref()),
             ]
         });
         screen.table(["excess", "time", "median", "step", "<launch", "<what grew most"], rows);

@@ -5,10 +5,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::align::{self, Class, Item, Operator, Place};
-use super::graph::Graph;
+use super::graph::{Graph, GraphTask};
 use super::{Content, FusedKernel};
 use crate::compare::Mismatch;
-use crate::input::{Kernel, KernelTable};
 use crate::measure::operator;
 
 /// The class of an unfused operator that the fused run never names.
@@ -56,24 +55,17 @@ impl<'a> Vocabulary<'a> {
     }
 
     /// A superkernel names its kernels, and a row may have that name as its type or as its own.
-    fn class(&self, table: &KernelTable, kernel: &Kernel) -> Class {
-        let known = |text| self.classes.get(&simplified(&operator(table.text(text)))).copied();
-        known(kernel.operator)
-            .or_else(|| known(kernel.name))
-            .unwrap_or(FIRST_OTHER - kernel.operator)
+    fn class(&self, task: &GraphTask) -> Class {
+        let known = |text: &str| self.classes.get(&simplified(&operator(text))).copied();
+        known(&task.form.operator)
+            .or_else(|| known(&task.name))
+            .or_else(|| known(&task.form.name))
+            .unwrap_or(FIRST_OTHER - task.kernel.operator)
     }
 
-    pub fn lay_over(
-        &self,
-        table: &KernelTable,
-        graph: &Graph,
-        exhaustive: bool,
-    ) -> Result<Matching, Mismatch> {
+    pub fn lay_over(&self, graph: &Graph, exhaustive: bool) -> Result<Matching, Mismatch> {
         let operators: Vec<_> = (graph.tasks.iter())
-            .map(|task| Operator {
-                class: self.class(table, &task.kernel),
-                stream: task.kernel.stream,
-            })
+            .map(|task| Operator { class: self.class(task), stream: task.kernel.stream })
             .collect();
         let (places, score) =
             align::align(&self.items, &operators, exhaustive).map_err(|_| Mismatch::StepTooLong)?;

@@ -15,8 +15,8 @@ use super::rank::{RankTimes, ends, model_number};
 use super::{
     Change, CompareBy, ComparedRow, Comparison, Mismatch, Replaced, Side, Unmatched, distribution,
 };
-use crate::input::KernelTable;
-use crate::measure::{Distribution, operator};
+use crate::input::TaskList;
+use crate::measure::Distribution;
 
 /// The most pairs of a fused and an unfused graph that are tried.
 const MAX_GRAPH_PAIRS: usize = 4096;
@@ -71,42 +71,36 @@ impl Fused {
         Self { rank: run.rank, models: models.collect(), exhaustive: false }
     }
 
-    /// From a CSV.
-    pub fn of_table(table: &KernelTable, rank: Rank) -> Self {
+    /// From the profiler's rows.
+    pub fn of_tasks(list: &TaskList, rank: Rank) -> Self {
         let kernel = |task: &GraphTask| {
-            let name = table.text(task.kernel.name);
+            let name = &task.name;
             FusedKernel {
                 id: None,
                 name: name.into(),
                 content: match task.kernel.is_superkernel {
                     true => ends(name).map_or(Content::Unknown, Content::Ends),
-                    false => Content::Plain(operator(table.text(task.kernel.operator)).into()),
+                    false => Content::Plain(task.form.operator.clone()),
                 },
                 times: distribution(task.occurrences.iter().map(Occurrence::duration_ns)),
             }
         };
         let has_superkernel = |graph: &Graph| graph.tasks.iter().any(|it| it.kernel.is_superkernel);
-        let models = (graphs(table).into_iter().filter(has_superkernel))
+        let models = (graphs(list).into_iter().filter(has_superkernel))
             .map(|it| FusedModel { kernels: it.tasks.iter().map(kernel).collect(), id: it.id });
         Self { rank, models: models.collect(), exhaustive: true }
     }
 }
 
 /// Adds the rows of one rank. `side` is the side of the fused run.
-pub fn compare(
-    unfused: &KernelTable,
-    fused: &Fused,
-    side: Side,
-    by: CompareBy,
-    out: &mut Comparison,
-) {
+pub fn compare(unfused: &TaskList, fused: &Fused, side: Side, by: CompareBy, out: &mut Comparison) {
     let graphs = graphs(unfused);
     for (position, model) in fused.models.iter().enumerate() {
         let mut leave = |side, model: &str, name: &str, mismatch: &Mismatch| {
             out.unmatched.push(Unmatched::new(side, fused.rank, model, name, mismatch.clone()));
         };
         let is_superkernel = |kernel: &&FusedKernel| !matches!(kernel.content, Content::Plain(_));
-        let (graph, matching) = match best_graph(unfused, &graphs, fused, position) {
+        let (graph, matching) = match best_graph(&graphs, fused, position) {
             Ok(best) => best,
             Err(reason) => {
                 let superkernels = model.kernels.iter().filter(is_superkernel);
@@ -122,7 +116,7 @@ pub fn compare(
             match tasks {
                 Ok(tasks) if is_superkernel(&kernel) => {
                     let tasks: Vec<&GraphTask> = tasks.iter().map(|&at| &graph.tasks[at]).collect();
-                    let types: Vec<_> = tasks.iter().map(|task| task.kernel.operator).collect();
+                    let types: Vec<_> = tasks.iter().map(|task| &task.form.operator).collect();
                     let key = ((by == CompareBy::Superkernel).then_some(&kernel.name), types);
                     groups
                         .entry(*firsts.entry(key).or_insert(at))
@@ -134,17 +128,16 @@ pub fn compare(
             }
         }
         for &at in &matching.left_over {
-            let name = unfused.text(graph.tasks[at].kernel.name);
+            let name = &graph.tasks[at].name;
             leave(side.other(), &graph.id, name, &Mismatch::Vanished);
         }
-        let row = |group: Vec<_>| row(unfused, &group, fused.rank, &model.id, side, by);
+        let row = |group: Vec<_>| row(&group, fused.rank, &model.id, side, by);
         out.rows.extend(groups.into_values().map(row));
     }
 }
 
 /// The unfused graph that fits a fused model best, or why there is none.
 fn best_graph<'a>(
-    unfused: &KernelTable,
     graphs: &'a [Graph],
     fused: &Fused,
     position: usize,
@@ -156,7 +149,7 @@ fn best_graph<'a>(
     let vocabulary = Vocabulary::of(&model.kernels);
     let mut best = Vec::new();
     for (at, graph) in graphs.iter().enumerate() {
-        let matching = vocabulary.lay_over(unfused, graph, fused.exhaustive)?;
+        let matching = vocabulary.lay_over(graph, fused.exhaustive)?;
         best.push((at, matching));
     }
     let top = best.iter().map(|(_, matching)| matching.fit).max().ok_or(Mismatch::OnlyEagerRows)?;
@@ -173,7 +166,6 @@ fn best_graph<'a>(
 }
 
 fn row(
-    unfused: &KernelTable,
     group: &[(&FusedKernel, Vec<&GraphTask>)],
     rank: Rank,
     model: &str,
@@ -185,7 +177,7 @@ fn row(
         fused.merge(&kernel.times);
         let mut occurrences: Vec<_> = tasks.iter().flat_map(|task| &task.occurrences).collect();
         occurrences.sort_unstable();
-        let steps = occurrences.chunk_by(|a, b| a.step == b.step);
+        let steps = occurrences.chunk_by(|a, b| a.replay == b.replay);
         for step in steps.filter(|step| step.len() == tasks.len()) {
             let end = step.iter().map(|it| it.end).max().unwrap_or_default();
             spans.add(end - step[0].start);
@@ -193,7 +185,7 @@ fn row(
         }
     }
     let (first, tasks) = &group[0];
-    let operators = tasks.iter().map(|task| operator(unfused.text(task.kernel.operator)).into());
+    let operators = tasks.iter().map(|task| task.form.operator.clone());
     let family = crate::measure::Family { operators: operators.collect() };
     let [fused_ns, span_ns, sum_ns] = [&fused, &spans, &sums].map(Distribution::median);
     let ids = group.iter().filter_map(|(kernel, _)| kernel.id).collect();
@@ -204,6 +196,7 @@ fn row(
     ComparedRow {
         name: if by == CompareBy::Family { family.name() } else { first.name.clone() },
         family: family.name(),
+        shapes: None,
         rank,
         model: model.into(),
         base_ids,

@@ -1,74 +1,176 @@
-//! One device's tasks, with the names under which a summary groups them.
+//! One device's tasks, each with its kernel and its step.
+//!
+//! A kernel is a [`Form`] and, in a graph, a place: the MatMul of each layer is a kernel of its own.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use skprof_formats::data::{
     FileError, Gap, GapCause, ModelIndex, Name, Names, Node, RecordingHeader, RecordingKind,
     ScopeId, Span, Superkernel, SuperkernelKey,
 };
 
-use super::{Kernel, KernelTable};
+use super::{Form, Forms, KernelTable, twins};
+use crate::measure::naming::scope_id;
+use crate::steps::{Owner, Place, RowStep, RowSteps};
+
+/// Beside superkernels, other kernels are numbered from here. Scope ids have 16 bits.
+const FIRST_ID_PAST_SCOPES: u32 = 100_000;
 
 /// The tasks of one device. They have no records, and ran on no known core.
 pub struct TaskList {
     /// Its names list each kernel under its model, with its operator as the only node.
     pub header: RecordingHeader,
+    /// The rows, with one for each collective.
     pub table: Arc<KernelTable>,
-    /// For each row of the table, the kernel that it ran. Ids count from 0 over all models, in
-    /// order of first run.
+    pub forms: Forms,
+    pub steps: RowSteps,
+    /// For each row, the position of its kernel in `keys`.
+    pub ordinals: Vec<u32>,
+    /// The kernels in order of first run. A superkernel has the scope id that its name gives.
     pub keys: Vec<SuperkernelKey>,
-    /// The index of the model that stands for the rows outside any graph, if there are such.
-    pub outside_graphs: Option<ModelIndex>,
+    pub kernels: FxHashMap<SuperkernelKey, TaskKernel>,
+    /// By model index.
+    owners: Vec<Owner>,
 }
 
-impl TaskList {
-    /// Finds the kernels of a table from the file at `path`.
-    pub fn new(table: Arc<KernelTable>, path: &Path) -> Result<Self, FileError> {
-        let models: BTreeSet<_> = table.kernels.iter().map(|row| row.model).collect();
-        let models: Vec<_> = models.into_iter().collect();
-        if models.len() > usize::from(u16::MAX) {
-            let cause = "it names more than 65,535 models";
-            return Err(FileError::new(path, cause, "check its Model ID column"));
-        }
-        let no_graph = if table.has_models { "eager" } else { "unknown" };
-        let label = |model: &Option<u32>| model.map_or(no_graph.into(), |id| id.to_string());
-        let labels: Vec<_> = models.iter().map(|model| Arc::new(Name::new(label(model)))).collect();
+/// What some tasks ran.
+#[derive(Clone, Debug)]
+pub struct TaskKernel {
+    pub form: Arc<Form>,
+    /// It is one task of a graph.
+    pub has_place: bool,
+    /// It ran in no step.
+    pub is_setup: bool,
+}
 
-        let mut names = Names::default();
-        let mut ids = FxHashMap::default();
-        let mut keys = Vec::with_capacity(table.kernels.len());
-        for row in &table.kernels {
-            let nth_model = models.partition_point(|&model| model < row.model);
-            let model = ModelIndex(nth_model as u16);
-            // In a graph, each task is a kernel of its own. Outside, task ids only count up.
-            let place = row.model.and(row.task).map(|task| (row.stream, task));
-            let next_id = ScopeId(ids.len() as u32);
-            let id = *ids.entry((model, place, row.name, row.kind)).or_insert(next_id);
-            if id == next_id {
-                names.insert(model, &labels[nth_model], Arc::new(named(&table, row, id)));
-            }
-            keys.push(SuperkernelKey { model, sk_id: id });
-        }
-        Ok(Self {
-            header: header(&table, path, names),
-            outside_graphs: models.iter().position(Option::is_none).map(|at| ModelIndex(at as u16)),
-            table,
-            keys,
-        })
+impl TaskKernel {
+    /// Whether its tasks are known to do the same work. Otherwise some may have larger tensors.
+    pub fn is_uniform(&self) -> bool {
+        self.has_place || !self.form.shapes.is_empty()
     }
 }
 
-/// The row of a superkernel does not tell its nodes.
-fn named(table: &KernelTable, row: &Kernel, id: ScopeId) -> Superkernel {
-    let operator = Node { name: Name::new(table.text(row.operator)), ..Node::default() };
-    let nodes = if row.is_superkernel { Vec::new() } else { vec![operator] };
-    Superkernel { id, name: Name::new(table.text(row.name)), nodes, queues: None }
+impl TaskList {
+    /// Finds the kernels and the steps of a table from the file at `path`.
+    pub fn new(table: Arc<KernelTable>, path: &Path) -> Result<Self, FileError> {
+        let table = twins::merged(table);
+        let forms = Forms::new(&table);
+        let steps = RowSteps::of(&table, &forms);
+        let runs = steps.of_row.chunk_by(|a, b| a.0 == b.0);
+        let owners: BTreeSet<Owner> = runs.map(|run| run[0].0).collect();
+        if owners.len() > usize::from(u16::MAX) {
+            let cause = "it names more than 65,535 models";
+            return Err(FileError::new(path, cause, "check its Model ID column"));
+        }
+        let mut list = Self {
+            header: header(&table, path),
+            ordinals: Vec::with_capacity(table.kernels.len()),
+            keys: Vec::new(),
+            kernels: FxHashMap::default(),
+            owners: owners.into_iter().collect(),
+            table,
+            forms,
+            steps,
+        };
+        list.find_kernels();
+        Ok(list)
+    }
+
+    /// Whether a model stands for the work that is in no step.
+    pub fn is_setup(&self, model: ModelIndex) -> bool {
+        self.owners[usize::from(model.0)] == Owner::Setup
+    }
+
+    /// What the rows say of a step.
+    pub fn step(&self, model: ModelIndex, number: u32) -> Option<RowStep> {
+        self.steps.step(self.owners[usize::from(model.0)], number)
+    }
+
+    fn find_kernels(&mut self) {
+        let mut places: Vec<Option<Place>> = vec![None; self.table.kernels.len()];
+        for &(at, place) in self.steps.replays.iter().flat_map(|replay| &replay.rows) {
+            places[at] = Some(place);
+        }
+        let labels: Vec<_> = self.owners.iter().map(|&owner| self.label(owner)).collect();
+        let mut ids = Ids::new(&self.table);
+        let mut ordinals = FxHashMap::default();
+        for (at, place) in places.into_iter().enumerate() {
+            let (owner, _) = self.steps.of_row[at];
+            let next = self.keys.len() as u32;
+            let ordinal = *ordinals.entry((owner, place, self.forms.number(at))).or_insert(next);
+            self.ordinals.push(ordinal);
+            if ordinal == next {
+                let position = self.owners.partition_point(|&it| it < owner);
+                let model = ModelIndex(position as u16);
+                let form = self.forms.of(at).clone();
+                let key = ids.next(model, &form);
+                let kernel = TaskKernel {
+                    form,
+                    has_place: place.is_some(),
+                    is_setup: owner == Owner::Setup,
+                };
+                let named = self.named(at, key.sk_id, &kernel);
+                self.header.names.insert(model, &labels[position], named.into());
+                self.keys.push(key);
+                self.kernels.insert(key, kernel);
+            }
+        }
+    }
+
+    fn label(&self, owner: Owner) -> Arc<Name> {
+        let no_graph = if self.table.has_models { "eager" } else { "unknown" };
+        let label = match owner {
+            Owner::Graph(Some(id)) => id.to_string(),
+            Owner::Graph(None) => "unknown".into(),
+            Owner::Eager if self.owners.contains(&Owner::Graph(None)) => "eager".into(),
+            Owner::Eager => no_graph.into(),
+            Owner::Setup => format!("{no_graph}_setup"),
+        };
+        Arc::new(Name::new(label))
+    }
+
+    /// The names of the kernel whose first row is `at`. That of a superkernel does not tell its nodes.
+    fn named(&self, at: usize, id: ScopeId, kernel: &TaskKernel) -> Superkernel {
+        let form = &kernel.form;
+        // In a graph an instance suffix lasts, and helps to find the kernel.
+        let keeps_suffix = kernel.has_place && !form.is_communication;
+        let name =
+            if keeps_suffix { self.table.text(self.table.kernels[at].name) } else { &form.name };
+        let operator = Node { name: Name::new(&form.operator), ..Node::default() };
+        let nodes = if form.is_superkernel { Vec::new() } else { vec![operator] };
+        Superkernel { id, name: Name::new(name), nodes, queues: None }
+    }
 }
 
-fn header(table: &KernelTable, path: &Path, names: Names) -> RecordingHeader {
+/// Gives superkernels their scope ids, and other kernels numbers that are no scope's.
+struct Ids {
+    next_number: u32,
+    scopes: FxHashSet<SuperkernelKey>,
+}
+
+impl Ids {
+    fn new(table: &KernelTable) -> Self {
+        let has_superkernels = table.kernels.iter().any(|row| row.is_superkernel);
+        let next_number = if has_superkernels { FIRST_ID_PAST_SCOPES } else { 0 };
+        Self { next_number, scopes: FxHashSet::default() }
+    }
+
+    fn next(&mut self, model: ModelIndex, form: &Form) -> SuperkernelKey {
+        let scope = scope_id(&form.name).filter(|_| form.is_superkernel);
+        if let Some(key) = scope.map(|sk_id| SuperkernelKey { model, sk_id })
+            && self.scopes.insert(key)
+        {
+            return key;
+        }
+        self.next_number += 1;
+        SuperkernelKey { model, sk_id: ScopeId(self.next_number - 1) }
+    }
+}
+
+fn header(table: &KernelTable, path: &Path) -> RecordingHeader {
     let rows = &table.kernels;
     let mut gaps = Vec::new();
     if table.skipped > 0 {
@@ -81,7 +183,7 @@ fn header(table: &KernelTable, path: &Path, names: Names) -> RecordingHeader {
         kind: RecordingKind::Kernels,
         process: Default::default(),
         device: Default::default(),
-        names,
+        names: Names::default(),
         gaps,
         windows: Vec::new(),
         anchors: Vec::new(),

@@ -3,12 +3,14 @@
 mod column;
 mod counters;
 pub mod database;
+mod form;
 mod header;
 mod list;
 mod sheet;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
@@ -18,8 +20,9 @@ use std::sync::Arc;
 use skprof_formats::data::{CoreKind, DeviceTime, FileError, Span};
 
 pub use self::counters::{Counter, Counters};
+pub use self::form::{Form, Forms, Shapes};
 pub use self::header::Header;
-pub use self::list::TaskList;
+pub use self::list::{TaskKernel, TaskList};
 use self::texts::Texts;
 use super::content::{Reading, refusal};
 
@@ -36,6 +39,8 @@ pub struct Kernel {
     pub name: u32,
     /// Its operator's type, likewise. Without a type, its name.
     pub operator: u32,
+    /// Whether the file gives its type.
+    pub has_type: bool,
     pub is_superkernel: bool,
     pub kind: CoreKind,
     pub device: Option<u32>,

@@ -52,6 +52,7 @@ impl Texts {
             end: DeviceTime::ZERO,
             name: self.index(name),
             operator: self.index(cells.operator.unwrap_or_else(|| without_counters(name))),
+            has_type: cells.operator.is_some(),
             is_superkernel,
             kind: match cells.core {
                 Some(b"AI_CORE" | b"MIX_AIC") => CoreKind::Cube,

@@ -101,6 +101,7 @@ impl<'a> Judge<'a> {
                 blocks: fragment.blocks,
                 records: &fragment.records,
                 nodes,
+                task: None,
             })?;
         }
         ControlFlow::Continue(())

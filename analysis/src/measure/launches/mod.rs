@@ -39,7 +39,7 @@ impl<'a> Launches<'a> {
     /// Reads the first few steps of a recording, to learn what a whole launch looks like.
     pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
         let (catalog, first_launches) = survey(recording)?;
-        let steps = StepCounter::new(&recording.names, first_launches);
+        let steps = StepCounter::new(&recording.names, &recording.windows, first_launches);
         Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording) })
     }
 

@@ -7,8 +7,10 @@ use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{
-    ALL_TIME, CoreId, CoreKind, DeviceTime, FileError, Record, Recording, SuperkernelKey,
+    ALL_TIME, CoreId, CoreKind, DeviceTime, FileError, Record, Recording, Span, SuperkernelKey,
 };
+
+use crate::steps::Sighting;
 
 /// The survey stops after this many records, some ten steps of a large model.
 const SURVEY_RECORDS: usize = 1 << 20;
@@ -65,8 +67,8 @@ impl Catalog {
     }
 }
 
-/// The shapes, and the superkernels of the first launches in order of start.
-pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<SuperkernelKey>), FileError> {
+/// The shapes, and the first launches in order of start.
+pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<Sighting>), FileError> {
     let registered = recording.names.models.values().map(|it| it.superkernels.len()).sum();
     let mut survey = Survey { unseen: registered, ..Survey::default() };
     let mut records = 0;
@@ -92,8 +94,8 @@ pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<SuperkernelKey>), F
 #[derive(Default)]
 struct Survey {
     catalog: Catalog,
-    /// By ordinal and kind of core, when block 0 began each launch.
-    starts: Vec<[Vec<DeviceTime>; 2]>,
+    /// By ordinal and kind of core, when block 0 ran each launch.
+    spans: Vec<[Vec<Span>; 2]>,
     open_parts: FxHashMap<CoreId, OpenPart>,
     /// The registered superkernels that have not been seen often enough.
     unseen: usize,
@@ -123,11 +125,11 @@ impl Survey {
         let nodes = part.node_starts.drain(..).filter(|&start| start >= record.start).count();
         self.catalog.note(record, nodes);
 
-        self.starts.resize_with(self.catalog.shapes.len(), Default::default);
-        let starts = &mut self.starts[ordinal][record.kind as usize];
-        starts.push(record.start);
+        self.spans.resize_with(self.catalog.shapes.len(), Default::default);
+        let spans = &mut self.spans[ordinal][record.kind as usize];
+        spans.push(record.span());
         let shape = &mut self.catalog.shapes[ordinal];
-        if starts.len() as u32 <= shape.sightings {
+        if spans.len() as u32 <= shape.sightings {
             // The other kind of core has shown this launch already.
             return;
         }
@@ -140,14 +142,14 @@ impl Survey {
         }
     }
 
-    fn launches_before(&self, horizon: DeviceTime) -> Vec<SuperkernelKey> {
+    fn launches_before(&self, horizon: DeviceTime) -> Vec<Sighting> {
         let mut launches = Vec::new();
-        for (shape, [cube, vector]) in self.catalog.shapes.iter().zip(&self.starts) {
+        for (shape, [cube, vector]) in self.catalog.shapes.iter().zip(&self.spans) {
             let fuller = if cube.len() >= vector.len() { cube } else { vector };
-            let starts = fuller.iter().filter(|&&start| start < horizon);
-            launches.extend(starts.map(|&start| (start, shape.key)));
+            let spans = fuller.iter().filter(|span| span.start < horizon);
+            launches.extend(spans.map(|&span| Sighting { key: shape.key, span }));
         }
-        launches.sort_unstable();
-        launches.into_iter().map(|(_, key)| key).collect()
+        launches.sort_unstable_by_key(|launch| (launch.span.start, launch.key));
+        launches
     }
 }

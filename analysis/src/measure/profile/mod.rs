@@ -4,6 +4,7 @@ mod cause;
 mod outliers;
 mod slowest;
 mod tally;
+mod yardstick;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -14,6 +15,7 @@ pub use self::outliers::Outliers;
 pub use self::slowest::Slow;
 use self::slowest::{Contender, Longest};
 pub use self::tally::{NodeTally, SideTally, Straggler, Tally};
+use self::yardstick::{Yardstick, Yardsticks};
 use super::overlap::OverlapMeter;
 use super::{Filter, Launch, LaunchSource};
 
@@ -78,6 +80,8 @@ impl Profile {
                 }
                 let wanted =
                     by_ordinal[launch.ordinal].get_or_insert_with(|| Wanted::new(launch.key()));
+                wanted.steps +=
+                    u64::from(wanted.last_step.replace(launch.step) != Some(launch.step));
                 if launch.complete {
                     wanted.tally.add(launch, meter.measure(launch.nodes));
                     wanted.longest.offer(launch, slowest);
@@ -87,11 +91,19 @@ impl Profile {
             }
             ControlFlow::Continue(())
         })?;
-        let contenders = by_ordinal.iter().flatten().map(|it| Contender {
-            key: it.key,
-            usual: whole.get(&it.key).unwrap_or(&it.tally),
-            times: &it.tally.time,
-            longest: &it.longest,
+        let judged = by_ordinal.iter().flatten().filter(|_| slowest > 0);
+        let mut usual: BTreeMap<_, _> = judged.clone().map(|it| (it.key, &it.tally)).collect();
+        usual.extend(whole.iter().map(|(&key, tally)| (key, tally)));
+        let yardsticks = Yardsticks::new(recording, usual);
+        let contenders = judged.filter_map(|it| {
+            let Yardstick { usual, least_ns } = yardsticks.of(it.key, it.steps)?;
+            Some(Contender {
+                key: it.key,
+                usual,
+                least_ns,
+                times: &it.tally.time,
+                longest: &it.longest,
+            })
         });
         let outliers = contenders.clone().filter_map(|it| outliers::of(recording, it)).collect();
         let slowest = slowest::rank(recording, contenders, slowest);
@@ -105,10 +117,13 @@ struct Wanted {
     key: SuperkernelKey,
     tally: Tally,
     longest: Longest,
+    /// The steps that they are in.
+    steps: u64,
+    last_step: Option<u32>,
 }
 
 impl Wanted {
     fn new(key: SuperkernelKey) -> Self {
-        Self { key, tally: Tally::small(), longest: Longest::default() }
+        Self { key, tally: Tally::small(), longest: Longest::default(), steps: 0, last_step: None }
     }
 }

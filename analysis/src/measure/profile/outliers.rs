@@ -3,10 +3,9 @@
 use skprof_formats::data::RecordingHeader;
 
 use super::slowest::{self, Contender, Slow};
+use super::yardstick::LEAST_LAUNCHES;
 use crate::measure::{Distribution, Family, is_collective};
 
-/// Fewer launches than this have no spread to speak of.
-const LEAST_LAUNCHES: u64 = 3;
 /// An outlier exceeds the median by this much at least.
 const LEAST_EXCESS_NS: f64 = 5_000.0;
 /// And by so many times the median distance from the median.
@@ -35,6 +34,7 @@ pub(super) fn of(recording: &RecordingHeader, contender: Contender<'_>) -> Optio
     }
     let family = Family::of(&recording.names, contender.key);
     let least_ns = least_excess_ns(usual, family.operators.iter().any(|it| is_collective(it)));
+    let least_ns = least_ns.max(contender.least_ns - median_ns);
     if most_ns < least_ns {
         return None;
     }

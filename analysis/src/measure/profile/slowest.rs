@@ -61,6 +61,8 @@ impl Longest {
 pub(super) struct Contender<'a> {
     pub key: SuperkernelKey,
     pub usual: &'a Tally,
+    /// No shorter launch can be called slow.
+    pub least_ns: f64,
     /// The times of the launches that are wanted.
     pub times: &'a Distribution,
     pub longest: &'a Longest,
@@ -81,7 +83,8 @@ pub(super) fn rank<'a>(
     let mut all = Vec::new();
     for contender in contenders {
         let median_ns = contender.usual.time.median();
-        for Reverse(launch) in &contender.longest.0 {
+        let longest = contender.longest.0.iter().map(|Reverse(launch)| launch);
+        for launch in longest.filter(|launch| launch.duration_ns as f64 >= contender.least_ns) {
             all.push(Excess { ns: launch.duration_ns as f64 - median_ns, launch, of: contender });
         }
     }

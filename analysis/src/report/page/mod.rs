@@ -90,11 +90,12 @@ impl Page {
             "verdicts": verdicts,
         });
         let mut charts: Vec<_> = std::mem::take(&mut self.samples.charts).into_values().collect();
+        // Shares are not negative, so their bits sort as they do.
         summary.superkernels.sort_by_cached_key(|row| {
             let chart = charts
                 .iter()
                 .position(|it| (it.id, &it.model, &it.family) == (row.id, &row.model, &row.family));
-            (chart.unwrap_or(usize::MAX), Reverse(row.stats.times.total_ns))
+            (chart.unwrap_or(usize::MAX), Reverse(row.stats.share.to_bits()))
         });
         summary.ranks.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
         let mut cuts = Cuts::default();

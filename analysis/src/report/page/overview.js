@@ -6,7 +6,9 @@ function tile(label, value, remark) {
 
 function header() {
   const socs = [...new Set(summary.ranks.map((rank) => rank.soc).filter(Boolean))];
-  const model = summary.models.reduce((a, b) => (b.whole_steps > a.whole_steps ? b : a), summary.models[0]);
+  const graphs = summary.models.filter((it) => it.model !== "eager");
+  const leaders = graphs.length ? graphs : summary.models;
+  const model = leaders.reduce((a, b) => (b.whole_steps > a.whole_steps ? b : a), leaders[0]);
   const steps = summary.models.reduce((sum, it) => sum + it.steps, 0);
   const models = summary.models.length === 1 ? `of model ${clip(model.model, 24)}` : `of ${counted(summary.models.length, "model")}`;
   const which = summary.models.length > 1 ? ` of ${clip(model.model, 16)}` : "";
@@ -51,6 +53,24 @@ function completeness() {
   return banner(true, "Not complete.", lead, el("ul", {}, items));
 }
 
+/** Each model's steps: their times, their period and where the mean one goes. */
+function steps() {
+  const mean = (part) => (model) => (model.whole_steps ? model.budget[part] / model.whole_steps : null);
+  const leftOut = (model) => model.left_out_steps > 0 && `${count(model.left_out_steps)}, up to ${time(model.longest_left_out.duration_ns)}`;
+  const rest = hasCores ? ["Unseen", "Idle, or in kernels that were not fused"] : ["Idle", "No task runs"];
+  return table("Steps", [
+    textColumn("Model", (model) => clip(model.model, 24)),
+    numberColumn("Steps", (model) => model.steps, count),
+    timeColumn("p50", (model) => model.p50_ns),
+    timeColumn("max", (model) => model.max_ns),
+    timeColumn("Period p50", (model) => model.period.p50_ns, { help: "From the end of the step before to its own end" }),
+    timeColumn("Compute", mean("compute_ns"), { help: "In the mean step: anything but a collective runs" }),
+    timeColumn("Communication", mean("communication_ns"), { help: "Only collectives run" }),
+    timeColumn(rest[0], mean("unseen_ns"), { help: rest[1] }),
+    summary.models.some(leftOut) && { title: "Not whole", help: "Steps that are left out", show: leftOut },
+  ], summary.models, { words: (model) => model.model });
+}
+
 function showEvidence(finding) {
   if (finding.superkernel !== undefined) {
     return showSuperkernel({ model: finding.model, id: finding.superkernel, family: finding.family }, finding);
@@ -65,7 +85,7 @@ function findings() {
   const most = summary.findings[0]?.stake_ns || 1;
   const items = summary.findings.map((finding) => el("li", {},
     el("div", { class: "stake" }, time(finding.stake_ns), meter(finding.stake_ns / most)),
-    el("div", {}, el("h3", {}, finding.title), note(`${finding.evidence.replace(/(\d) us\b/g, "$1 µs")}.`)),
+    el("div", {}, el("h3", {}, finding.title), note(`${finding.evidence}.`)),
     button("Show evidence", () => showEvidence(finding), { class: "link", "aria-label": `Show evidence: ${finding.title}` }),
   ));
   const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns / data.totals.ranks)}${data.totals.ranks > 1 ? " a rank" : ""}`);
@@ -93,13 +113,25 @@ function histogram(family) {
   );
 }
 
+const isPipe = ([name]) => name.endsWith("_ratio");
+const counterText = ([name, ratio]) => `${name.replace(/_ratio$|_icache_miss_rate$/, "")} ${percent(ratio)}`;
+const shapesOf = (row) => row.shapes && el("div", { class: "shape" }, clip(row.shapes, 240));
+
+function pipeColumn(rows) {
+  const busiest = (row) => Object.entries(row.counters ?? {}).filter(isPipe).sort((a, b) => b[1] - a[1])[0];
+  return rows.some(busiest) && {
+    title: "Busiest pipe", help: "The share of the core's cycles in which it was busy",
+    value: (row) => busiest(row)?.[1], show: (row) => busiest(row) && counterText(busiest(row)),
+  };
+}
+
 function shares() {
   const make = (label, rows, first, words, ...more) => table(label, [
     ...first, shareColumn(rows), timeColumn("Total", (row) => row.total_ns),
-    numberColumn("Count", (row) => row.launches ?? row.count, count), ...percentileColumns(), ...more,
-  ], [...rows].sort((a, b) => b.total_ns - a.total_ns), { sortedBy: "Share", words });
+    numberColumn("Count", (row) => row.launches ?? row.count, count), ...percentileColumns(), pipeColumn(rows), ...more,
+  ], rows.filter((row) => !row.setup).sort((a, b) => b.share - a.share), { sortedBy: "Share", words });
   const name = (title, show) => textColumn(title, (row) => row.name, show, { wide: true });
-  const open = (row) => link(operatorsOf(familyName(row.family)), () => showSuperkernel(row));
+  const open = (row) => [link(operatorsOf(familyName(row.family)), () => showSuperkernel(row)), shapesOf(row)];
   const views = [
     ["Families", () => make("Families", summary.families,
       [name("Family", (row) => link(operatorsOf(row.name), () => showFamily(row.id)))],
@@ -107,11 +139,12 @@ function shares() {
     [`${capital(summary.level)}s`, () => make("Superkernels", summary.superkernels,
       [numberColumn("Id", (row) => row.id, String), textColumn("Model", (row) => clip(row.model, 24)),
         textColumn("Operators", (row) => familyName(row.family), open, { wide: true })],
-      (row) => `${row.id} ${row.model} ${row.short_name} ${familyName(row.family)}`)],
+      (row) => `${row.id} ${row.model} ${row.short_name} ${familyName(row.family)} ${row.shapes ?? ""}`)],
     summary.operators.length > 0 && ["Operators", () => make("Operators", summary.operators,
       [name("Operator", (row) => operator(row.name))], (row) => row.name)],
     summary.ranges?.length > 0 && ["Host ranges", () => make("Host ranges", summary.ranges,
       [name("Host range")], (row) => row.name)],
+    summary.models.length > 0 && ["Steps", steps],
   ].filter(Boolean);
   const holder = el("div");
   const search = searchBox("Search the table", (text) => holder.firstChild.search(text));
@@ -124,7 +157,9 @@ function shares() {
   });
   tabs[0].click();
   const estimate = summary.estimated ? " Percentiles are within 0.1%." : "";
+  const basis = summary.shares_from_whole_steps ? "the launch time in whole steps" : "all launch time";
+  const setup = summary.setup ? ` Set-up is left out: ${launches(summary.setup.launches)}, ${time(summary.setup.total_ns)}.` : "";
   return section("shares", "Where the step goes", [tabs, search], holder,
-    note(`A family is the ${summary.level}s with the same operators. Shares are of all launch time; operators may overlap, and ranges nest.${estimate}`));
+    note(`A family is the ${summary.level}s with the same operators. Shares are of ${basis}; operators may overlap, and ranges nest.${setup}${estimate}`));
 }
 

@@ -2,7 +2,7 @@
 
 const isSame = (a, b) => a.id === b.id && a.model === b.model && a.family === b.family;
 const chartOf = (row) => hasCores && data.charts.find((chart) => isSame(chart, row));
-const choosable = summary.superkernels.filter((row) => row.launches > 0).sort((a, b) => b.total_ns - a.total_ns);
+const choosable = summary.superkernels.filter((row) => row.launches > 0).sort((a, b) => b.share - a.share);
 const inside = el("div", { class: "stack" });
 let chooser;
 
@@ -19,16 +19,10 @@ function nodeTable(row, marked) {
     shareColumn(row.nodes, (node) => node.own_ns / (row.total_ns || 1)),
     timeColumn("p50", (node) => node.p50_ns),
     timeColumn("max", (node) => node.max_ns),
-    ...(hasCores ? [
-      timeColumn("Wait", (node) => node.wait.p50_ns, { help: "Median time before it in which no node runs" }),
-      ...(row.nodes.some((node) => node.inner_wait_ns > 0) ? [
-        timeColumn("Inner wait", (node) => node.inner_wait_ns / node.launches, { help: "Mean time at its start in which it only waits for another node" }),
-      ] : []),
-      timeColumn("Overlap", (node) => node.overlap_ns / node.launches, { help: "Mean time in which Cube and Vector run different nodes" }),
-      textColumn("Blocks", blocks),
-      numberColumn("Imbalance", (node) => worse(node)?.imbalance, (ratio) => `${ratio?.toFixed(2)}×`, { help: "Longest block over mean block, on the worse kind of core" }),
-      { title: "Straggler", help: "The core that most often ends last, and how often", value: (node) => worse(node)?.straggler_share, show: (node) => straggler(worse(node)) },
-    ] : []),
+    timeColumn("Wait", (node) => node.wait.p50_ns, { help: "Median time before it in which no node runs" }),
+    ...(row.nodes.some((node) => node.inner_wait_ns > 0) ? [
+      timeColumn("Inner wait", (node) => node.inner_wait_ns / node.launches, { help: "Mean time at its start in which it only waits for another node" }),
+
   ], row.nodes, { marked: (node) => node.id === marked });
 }
 
@@ -85,6 +79,18 @@ function launchPair(chart, named) {
   return [key, el("div", { class: "pair" }, panels)];
 }
 
+/** What the profiler says of one of its kernels. */
+function kernelFacts(row) {
+  const counters = Object.entries(row.counters ?? {});
+  const facts = [
+    ["Runs on", row.core],
+    ["Shapes", row.shapes],
+    ["Pipes busy", counters.filter(isPipe).map(counterText).join(", ")],
+    ["Instruction cache misses", counters.filter((it) => !isPipe(it)).map(counterText).join(", ")],
+  ].filter(([, text]) => text);
+  return facts.length > 0 && el("div", { id: "facts" }, facts.map(([title, text]) => el("p", {}, el("strong", {}, `${title}: `), text)));
+}
+
 function drawSuperkernel(row, { launch, node } = {}) {
   chooser.selectedIndex = choosable.indexOf(row);
   const chart = chartOf(row);
@@ -98,10 +104,11 @@ function drawSuperkernel(row, { launch, node } = {}) {
   replace(inside,
     el("div", { id: "chosen" },
       el("h3", { title: row.name }, clip(row.short_name, 200)),
-      note(`Model ${clip(row.model, 60)} · ${launches(row.launches)} · ${spread} · ${percent(row.share)} of all launch time · family ${row.family}`),
+      note(`Model ${clip(row.model, 60)} · ${launches(row.launches)} · ${spread} · ${row.setup ? "set-up" : `a share of ${percent(row.share)}`} · family ${row.family}`),
     ),
+    !hasCores && kernelFacts(row),
     chart ? launchPair(chart, launch) : uncharted,
-    row.nodes.length > 0 && [el("h3", { class: "part" }, "Nodes"), nodeTable(row, node)],
+    hasCores && row.nodes.length > 0 && [el("h3", { class: "part" }, "Nodes"), nodeTable(row, node)],
     chart?.heat?.length > 0 && [
       el("h3", { class: "part", id: "cores", tabindex: -1 }, `Block time by core and node${rank}`),
       chartBox((width) => coreMap(row, chart, width)),
@@ -127,7 +134,7 @@ function showFamily(id) {
 function superkernel() {
   const label = (row) => {
     const model = summary.models.length > 1 ? ` of ${clip(row.model, 16)}` : "";
-    return `${row.id}${model}: ${clip(familyName(row.family), 64)}${hasCores && !chartOf(row) ? " (no chart)" : ""}`;
+    return `${row.id}${model}: ${clip(`${familyName(row.family)} ${row.shapes ?? ""}`.trim(), 64)}${hasCores && !chartOf(row) ? " (no chart)" : ""}`;
   };
   chooser = choice(capital(summary.level), choosable.map((row) => [row, label(row)]), (row) => drawSuperkernel(row));
   if (choosable.length) drawSuperkernel(choosable.find((row) => data.charts[0] && isSame(row, data.charts[0])) ?? choosable[0]);

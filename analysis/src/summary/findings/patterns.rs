@@ -57,7 +57,7 @@ pub fn patterns(
         let alike = group.len() as u64 - 1;
         let Sighting { key, member, pattern } =
             group.into_iter().max_by_key(|it| it.pattern.stake_ns)?;
-        let MemberKey { sk_id, model, family } = key;
+        let MemberKey { sk_id, model, family, .. } = key;
         (stake_ns as f64 > least_ns).then(|| Detection {
             facts: pattern.facts,
             // Ranks run side by side, so mending all of them saves the time of one.

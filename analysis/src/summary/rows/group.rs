@@ -1,10 +1,12 @@
 //! Where the time goes: by family, superkernel, node, operator and range.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Times;
 use crate::measure::Distribution;
-use crate::{CoreId, NodeId, ScopeId};
+use crate::{CoreId, Counter, NodeId, ScopeId};
 
 /// What a family and a superkernel both have.
 #[derive(Clone, Debug, Serialize)]
@@ -14,8 +16,11 @@ pub struct Stats {
     pub launches: u64,
     /// The launches that were left out.
     pub partial_launches: u64,
-    /// Their share of [`Summary::total_ns`](crate::Summary::total_ns).
+    /// Their share of all launch time but set-up's. After a loss, that of whole steps.
     pub share: f64,
+    /// They are set-up work, which is in no step and has no share.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub setup: bool,
     /// The launch times.
     #[serde(flatten)]
     pub times: Times,
@@ -27,8 +32,21 @@ pub struct Stats {
     pub cube_blocks: u8,
     /// The most blocks that it had on Vector cores.
     pub vector_blocks: u8,
+    /// The profiler's pipe ratios and cache misses, averaged over their time. Empty without any.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counters: BTreeMap<Counter, f64>,
     /// In order of id. In a family the id is the position.
     pub nodes: Vec<NodeRow>,
+}
+
+/// The work that ran before the first step and never again, such as loading weights and warm-up.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// Its launches.
+    pub launches: u64,
+    /// The sum of their times.
+    pub total_ns: u64,
 }
 
 /// Superkernels with the same sequence of operators.
@@ -63,6 +81,12 @@ pub struct SuperkernelRow {
     pub short_name: String,
     /// Its family's id.
     pub family: String,
+    /// The tensors of one of the profiler's kernels, as in `BF16[16,64] -> BF16[16,8]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shapes: Option<String>,
+    /// What the profiler says that it ran on, such as `MIX_AIC` or `AI_CPU`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub core: Option<String>,
     /// Its launches.
     #[serde(flatten)]
     pub stats: Stats,
@@ -95,7 +119,7 @@ pub struct NodeRow {
     pub cube: Option<CoreKindRow>,
     /// Its part on Vector cores, if it has one.
     pub vector: Option<CoreKindRow>,
-    /// As in `BF16[16,6144]`. Empty unless the compiler gave shapes, and a family agrees on them.
+    /// As in `BF16[16,6144]`. Empty unless the input has shapes, and a family agrees on them.
     pub inputs: Vec<String>,
     /// Its outputs, likewise.
     pub outputs: Vec<String>,
@@ -123,7 +147,7 @@ pub struct GroupRow {
     pub name: String,
     /// How many times there are.
     pub count: u64,
-    /// Their share of [`Summary::total_ns`](crate::Summary::total_ns).
+    /// Their share: for an operator as in [`Stats::share`], for a range of all launch time.
     pub share: f64,
     /// The times.
     #[serde(flatten)]

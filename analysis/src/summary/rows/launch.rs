@@ -1,8 +1,10 @@
 //! One launch, node by node.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use crate::{CoreId, LaunchId, NodeId, ScopeId};
+use crate::{CoreId, Counter, LaunchId, NodeId, ScopeId};
 
 /// One launch, node by node. Times count from its start.
 #[derive(Clone, Debug, Serialize)]
@@ -28,6 +30,25 @@ pub struct LaunchDetail {
     pub tail_ns: u64,
     /// In order of start.
     pub nodes: Vec<NodeDetail>,
+    /// What else its row says, if it is a task of the profiler.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskDetail>,
+}
+
+/// One row of the profiler. What the file does not say is `None`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskDetail {
+    /// Its `Task ID`.
+    pub id: Option<u32>,
+    /// Its `Stream ID`.
+    pub stream: Option<u32>,
+    /// What it ran on, such as `MIX_AIC` or `AI_CPU`.
+    pub core: Option<String>,
+    /// Its tensors, as in `BF16[16,64] -> BF16[16,8]`.
+    pub shapes: Option<String>,
+    /// Its pipe ratios and cache misses.
+    pub counters: BTreeMap<Counter, f64>,
 }
 
 /// One node in one launch.
@@ -68,6 +89,6 @@ pub struct CoreKindDetail {
     pub blocks: u32,
     /// The longest block's time over the mean.
     pub imbalance: f64,
-    /// The core that ended last; `None` for a row of the profiler's CSV.
+    /// The core that ended last.
     pub straggler: Option<CoreId>,
 }

@@ -18,11 +18,11 @@ pub(crate) use self::collective::Habit;
 pub use self::collective::{CollectiveRow, Collectives};
 pub use self::finding::{Finding, FindingKind, FindingPlace};
 pub use self::group::{
-    CoreKindRow, FamilyRow, GroupRow, NodeRow, RangeTimes, Stats, SuperkernelRow,
+    CoreKindRow, FamilyRow, GroupRow, NodeRow, RangeTimes, Setup, Stats, SuperkernelRow,
 };
-pub use self::launch::{CoreKindDetail, LaunchDetail, NodeDetail};
+pub use self::launch::{CoreKindDetail, LaunchDetail, NodeDetail, TaskDetail};
 pub use self::loss::Loss;
-pub use self::model::ModelRow;
+pub use self::model::{LeftOutStep, ModelRow};
 pub use self::rank::{RankFamily, RankRow};
 pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
 pub use self::times::Times;
@@ -44,8 +44,13 @@ pub struct Summary {
     pub launches: u64,
     /// The partial ones.
     pub partial_launches: u64,
-    /// The sum of the complete launches' times, which shares are of.
+    /// The sum of the complete launches' times.
     pub total_ns: u64,
+    /// The part of the launches that is set-up, and has no share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    /// Records were lost, so shares count only the launches of whole steps.
+    pub shares_from_whole_steps: bool,
     /// Some percentiles are estimates, within 0.1%.
     pub estimated: bool,
     /// Every way in which a rank's recording is not complete.

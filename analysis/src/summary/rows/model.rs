@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Times;
+use crate::{Budget, Rank};
 
 /// A model's steps.
 #[derive(Clone, Debug, Serialize)]
@@ -12,8 +13,12 @@ pub struct ModelRow {
     pub model: String,
     /// The most steps that a rank has, whole or not.
     pub steps: u64,
-    /// The steps of all ranks that have the usual launches, all complete. Only they are timed.
+    /// The steps of all ranks that lack nothing. Only they are timed.
     pub whole_steps: u64,
+    /// The other steps of all ranks.
+    pub left_out_steps: u64,
+    /// The longest of those.
+    pub longest_left_out: Option<LeftOutStep>,
     /// The launches in a usual step.
     pub launches_per_step: u64,
     /// The share of those steps in which a launch was running.
@@ -21,4 +26,20 @@ pub struct ModelRow {
     /// From a step's first start to its last end.
     #[serde(flatten)]
     pub times: Times,
+    /// From the end of the step before to a step's own end, where the step before is known.
+    pub period: Times,
+    /// The whole steps' time, split three ways. It adds up to their total.
+    pub budget: Budget,
+}
+
+/// A step that is not whole.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LeftOutStep {
+    /// Its rank.
+    pub rank: Rank,
+    /// Its number.
+    pub step: u32,
+    /// From the first start to the last end of what was recorded of it.
+    pub duration_ns: u64,
 }

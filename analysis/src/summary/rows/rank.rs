@@ -52,7 +52,7 @@ pub struct RankRow {
 pub struct RankFamily {
     /// The family's id.
     pub family: String,
-    /// Its complete launches on this rank.
+    /// Its complete launches on this rank, without those of shapes that no other rank has.
     pub launches: u64,
     /// The mean of its superkernels' medians.
     pub typical_ns: f64,

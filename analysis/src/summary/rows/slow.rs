@@ -16,11 +16,15 @@ pub struct SlowRow {
     pub superkernel: ScopeId,
     /// Its family's id.
     pub family: String,
-    /// The step of its model, from 1.
+    /// The tensors of one of the profiler's kernels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shapes: Option<String>,
+    /// The step of its model, from 1, or the profiler's `Step Id`.
     pub step: u32,
     /// The launch time.
     pub duration_ns: u64,
-    /// Of its superkernel on its rank, whatever steps, windows or time were chosen.
+    /// Of its superkernel on its rank, whatever steps, windows or time were chosen. With too few
+    /// launches, of those with the same operators and shapes.
     pub median_ns: f64,
     /// Its time less that median.
     pub excess_ns: f64,

@@ -1,0 +1,225 @@
+//! What one model's steps look like, as learnt from its first launches.
+//!
+//! A graph runs superkernel 20, then 3 three times, then 4 and 5. Recording begins late:
+//!
+//! ```text
+//! launches       4  5      20  3  3  3  4  5      20  3  3  3  4  5
+//! pause before   ?  2     400  2  2  2  9  2     400  2  2  2  9  2     (us)
+//! ```
+//!
+//! 1. **The period.** 20, 4 and 5 come round after six launches, and nothing takes longer.
+//! 2. **Repeats.** 3 comes round within one such lap, and in half its length, so it runs several times a step, and its
+//!    return means nothing.
+//! 3. **The opener.** The graph names it, if it was recorded. Otherwise there are three suspects:
+//!
+//!    | Suspect | Here | Because | But |
+//!    |---|---|---|---|
+//!    | The first seen | 4 | Recording mostly begins between steps | A window may open at any time |
+//!    | The lowest id | 3 | The compiler numbers scopes in graph order | Scopes that it splits get new ids |
+//!    | The one after the longest pause | 20 | The host works between steps | So do unfused kernels within one |
+//!
+//!    [`opener`] weighs them. Here the pauses before 4 and 3 are nothing beside that before 20.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use skprof_formats::data::ScopeId;
+
+/// A superkernel's first few launches tell how soon it comes round. Later ones are the likelier to
+/// be thinned out by full slots.
+const TELLING_LAUNCHES: usize = 3;
+/// Streams race, so ids that follow the graph may still fall at one launch in so many.
+const MEMBERS_FOR_EACH_DESCENT: usize = 4;
+/// A pause stands out when it is more than this many times another.
+const LONGER_PAUSE: u64 = 2;
+
+/// One of a model's first launches.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub id: ScopeId,
+    /// The time since the model last ran anything, if that was in the same window.
+    pub pause_ns: Option<u64>,
+    /// The launch before it, in the same window, was another model's.
+    pub takes_over: bool,
+}
+
+/// What one model's steps look like.
+#[derive(Clone, Default)]
+pub struct Cycle {
+    /// The superkernel that begins a step.
+    pub opener: Option<ScopeId>,
+    /// The last superkernel of a step among those that run once in it.
+    pub closer: Option<ScopeId>,
+    /// The superkernels that run several times a step.
+    pub repeated: FxHashSet<ScopeId>,
+    /// The number of different superkernels in a step.
+    pub size: usize,
+}
+
+/// What was seen of one superkernel.
+struct Member {
+    id: ScopeId,
+    /// Where its first few launches are among the model's.
+    places: Vec<usize>,
+    /// The shortest pause before it, so that one stall is not taken for a habit.
+    pause_ns: Option<u64>,
+    launches: usize,
+    /// Those that follow another model's.
+    takeovers: usize,
+}
+
+impl Cycle {
+    /// Finds the cycle in a model's first launches.
+    pub fn of(arrivals: &[Arrival], known_opener: Option<ScopeId>) -> Self {
+        let mut members = members(arrivals);
+        let (period, lap) = lap(&members, arrivals.len());
+        let mut seen = FxHashSet::default();
+        let ids = arrivals[lap].iter().map(|arrival| arrival.id);
+        let twice_in_lap: FxHashSet<ScopeId> = ids.filter(|&id| !seen.insert(id)).collect();
+        // A race between streams can put a superkernel in one lap twice, but only at its two ends.
+        let is_repeated = |member: &Member| {
+            twice_in_lap.contains(&member.id)
+                && member.interval().is_some_and(|it| it * 2 <= period)
+        };
+        let opener = known_opener.or_else(|| Some(opener(&members)?.id));
+        let opener_at = members.iter().position(|member| Some(member.id) == opener);
+        members.rotate_left(opener_at.unwrap_or(0));
+        Self {
+            opener,
+            closer: members.iter().rfind(|member| !is_repeated(member)).map(|member| member.id),
+            repeated: members.iter().filter(|it| is_repeated(it)).map(|it| it.id).collect(),
+            size: members.len(),
+        }
+    }
+}
+
+impl Member {
+    /// The fewest launches after which it came round, if it did.
+    fn interval(&self) -> Option<usize> {
+        self.places.windows(2).map(|pair| pair[1] - pair[0]).min()
+    }
+
+    fn pause_ns(&self) -> u64 {
+        self.pause_ns.unwrap_or(0)
+    }
+
+    fn pauses_longer_than(&self, other: &Self) -> bool {
+        self.pause_ns() > other.pause_ns().saturating_mul(LONGER_PAUSE)
+    }
+}
+
+/// The superkernels in order of first launch.
+fn members(arrivals: &[Arrival]) -> Vec<Member> {
+    let mut members = Vec::new();
+    let mut positions = FxHashMap::default();
+    for (place, &Arrival { id, pause_ns, takes_over }) in arrivals.iter().enumerate() {
+        let position = *positions.entry(id).or_insert_with(|| {
+            members.push(Member {
+                id,
+                places: Vec::new(),
+                pause_ns: None,
+                launches: 0,
+                takeovers: 0,
+            });
+            members.len() - 1
+        });
+        let member = &mut members[position];
+        if member.places.len() < TELLING_LAUNCHES {
+            member.places.push(place);
+        }
+        member.pause_ns = member.pause_ns.into_iter().chain(pause_ns).min();
+        member.launches += 1;
+        member.takeovers += usize::from(takes_over);
+    }
+    members
+}
+
+/// The launches in a step, at the least, and the places of some that lie within one step's length.
+fn lap(members: &[Member], launches: usize) -> (usize, Range<usize>) {
+    // Of several that are equally slow to come round, the first.
+    let slowest = members.iter().rev().max_by_key(|member| member.interval());
+    let longest_interval = slowest.and_then(Member::interval).unwrap_or(0);
+    let seen_once = members.iter().filter(|it| it.places.len() == 1).map(|it| it.places[0]);
+    if seen_once.clone().count() * 2 <= members.len() {
+        let start = slowest.map_or(0, |member| member.places[0]);
+        return (longest_interval, start..start + longest_interval);
+    }
+    // Most never came round, so a step is longer than the stretch on either side of any of them.
+    // Beyond the last of them, full slots may have left only some superkernels of each step.
+    let end = seen_once.clone().max().unwrap_or(0);
+    let reach = |place: usize| place.max(launches - 1 - place) + 1;
+    (seen_once.map(reach).fold(longest_interval, usize::max), 0..end)
+}
+
+/// The member that begins a step.
+fn opener(members: &[Member]) -> Option<&Member> {
+    let first = members.first()?;
+    let lowest = members.iter().min_by_key(|member| member.id)?;
+    let after_longest_pause = members.iter().max_by_key(|member| member.pause_ns())?;
+
+    // Graphs that take turns change places between steps. Those that run side by side do anywhere,
+    // and one that is nested in another does at the same place in every step.
+    let mut takers = members.iter().filter(|member| member.takeovers > 0);
+    if let (Some(taker), None) = (takers.next(), takers.next())
+        && (taker.takeovers < taker.launches
+            || taker.launches == 1
+            || [first.id, lowest.id].contains(&taker.id))
+    {
+        return Some(taker);
+    }
+    // Two suspects seldom agree by chance. And until the first comes round, its pause is unknown.
+    if first.id == lowest.id || first.pause_ns.is_none() {
+        return Some(first);
+    }
+    if follow_their_ids(members) && !first.pauses_longer_than(lowest) {
+        let mut by_pause: Vec<&Member> = members.iter().collect();
+        by_pause.sort_by_key(|member| member.pause_ns());
+        let ordinary = by_pause[(by_pause.len() - 1) / 2];
+        if lowest.pauses_longer_than(ordinary) && descents(members) == 1
+            || !after_longest_pause.pauses_longer_than(lowest)
+        {
+            return Some(lowest);
+        }
+    }
+    Some(if after_longest_pause.pauses_longer_than(first) { after_longest_pause } else { first })
+}
+
+fn follow_their_ids(members: &[Member]) -> bool {
+    // A recording that begins in mid-step has one descent, however few the members are.
+    descents(members) <= (members.len() / MEMBERS_FOR_EACH_DESCENT).max(1)
+}
+
+fn descents(members: &[Member]) -> usize {
+    members.windows(2).filter(|pair| pair[1].id < pair[0].id).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The opener of superkernels that are given by id and pause, and come round twice.
+    fn opener(seen: &[(u32, u64)]) -> u32 {
+        let arrival = |&(id, ns): &(u32, u64)| Arrival {
+            id: ScopeId(id),
+            pause_ns: Some(ns),
+            takes_over: false,
+        };
+        let arrivals: Vec<_> = seen.iter().chain(seen).map(arrival).collect();
+        Cycle::of(&arrivals, None).opener.unwrap().0
+    }
+
+    #[test]
+    fn ids_decide_where_launches_bear_them_out_and_pauses_elsewhere() {
+        assert_eq!(opener(&[(4, 1), (5, 1), (1, 1), (3, 1)]), 1);
+        assert_eq!(opener(&[(4, 9), (5, 1), (1, 1), (3, 1)]), 4);
+        assert_eq!(opener(&[(5, 1), (2, 1), (4, 2), (1, 1), (3, 1)]), 5);
+        assert_eq!(opener(&[(5, 1), (2, 1), (4, 3), (1, 1), (3, 1)]), 4);
+        assert_eq!(opener(&[(4, 9), (5, 2), (20, 400), (3, 2)]), 20);
+    }
+
+    #[test]
+    fn a_long_unfused_stretch_is_not_taken_for_the_pause_between_steps() {
+        assert_eq!(opener(&[(1, 1), (2, 1), (3, 90), (4, 1)]), 1);
+        assert_eq!(opener(&[(2, 1), (3, 90), (4, 1), (1, 20)]), 1);
+    }
+}

@@ -1,0 +1,263 @@
+//! Gathers numbered launches into steps, as they stream by.
+//!
+//! A step's period runs from the end of the step before. A server has a graph for each batch size,
+//! so that may be another model's. But models that run side by side each keep their own pace:
+//!
+//! ```text
+//! in turn        [ A1 ]  [ A2 ]  [ B1 ]  [ A3 ]      A3 follows B1
+//! side by side   [ A1 ]  [ A2 ]  [ A3 ]              A3 follows A2
+//!                    [ B1 ]  [ B2 ]
+//! ```
+
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{DeviceTime, ModelIndex, RecordingHeader, Span, SuperkernelKey};
+
+use super::budget::{BudgetMeter, Communication};
+use super::rows::RowStep;
+use super::{Step, StepSize, Wholeness};
+use crate::input::{Contents, TaskList};
+use crate::measure::{Launch, is_collective, launch_id, operator};
+
+/// Follows the steps of one input. Its caller keeps `Notes` of its own on each open step.
+pub struct StepTracker<'a, Notes> {
+    header: &'a RecordingHeader,
+    tasks: Option<&'a TaskList>,
+    /// The times in which records are missing: in order, and apart from each other.
+    blind: Vec<Span>,
+    /// By model index.
+    models: Vec<ModelSteps<Notes>>,
+    /// By ordinal.
+    superkernels: Vec<Option<Superkernel>>,
+    /// The model that began a step last.
+    latest: Option<ModelIndex>,
+}
+
+struct Superkernel {
+    communication: Communication,
+    last_step: Option<u32>,
+}
+
+#[derive(Default)]
+struct ModelSteps<Notes> {
+    current: Option<Box<OpenStep<Notes>>>,
+    /// The profiler's steps may overlap. These have tasks still to come, by number.
+    interrupted: FxHashMap<u32, Box<OpenStep<Notes>>>,
+    last_closed: Option<Extent>,
+}
+
+/// As much of a step as the next one needs to know.
+#[derive(Clone, Copy)]
+struct Extent {
+    model: ModelIndex,
+    number: u32,
+    window: u32,
+    span: Span,
+    has_partial_launch: bool,
+}
+
+impl Extent {
+    /// Whether it is over when `next` begins. Side streams may overlap a little.
+    fn leads(&self, next: &Self) -> bool {
+        let shorter_ns = self.span.duration_ns().min(next.span.duration_ns());
+        self.span.end.since(next.span.start) <= shorter_ns / 8
+    }
+}
+
+struct OpenStep<Notes> {
+    extent: Extent,
+    size: StepSize,
+    meter: BudgetMeter,
+    /// What the profiler's rows say of it.
+    stated: Option<RowStep>,
+    /// The step of another model that began last before it.
+    other_before: Option<Extent>,
+    /// The model whose step has this one as its `other_before`.
+    follower: Option<ModelIndex>,
+    notes: Notes,
+}
+
+impl<'a, Notes: Default> StepTracker<'a, Notes> {
+    pub fn new(contents: &'a Contents) -> Self {
+        Self {
+            header: contents,
+            tasks: contents.tasks(),
+            blind: blind_spans(contents),
+            models: Vec::new(),
+            superkernels: Vec::new(),
+            latest: None,
+        }
+    }
+
+    /// Takes the next launch, and returns the notes on its step. Set-up work is in no step.
+    ///
+    /// If the launch shows that an earlier step is over, that goes to `done` first.
+    pub fn add(
+        &mut self,
+        launch: &Launch<'_>,
+        done: impl FnOnce(Step, Notes),
+    ) -> Option<&mut Notes> {
+        if self.tasks.is_some_and(|tasks| tasks.is_setup(launch.model)) {
+            return None;
+        }
+        if self.current(launch.model).is_none_or(|step| step.extent.number != launch.step) {
+            self.turn_to(launch, done);
+        }
+        if self.superkernels.len() <= launch.ordinal {
+            self.superkernels.resize_with(launch.ordinal + 1, || None);
+        }
+        let superkernel = self.superkernels[launch.ordinal].get_or_insert_with(|| Superkernel {
+            communication: communication(self.header, self.tasks, launch.key()),
+            last_step: None,
+        });
+        let step = self.models[usize::from(launch.model.0)].current.as_mut()?;
+        if superkernel.last_step.replace(launch.step) != Some(launch.step) {
+            step.size.superkernels += 1;
+        }
+        step.size.launches += 1;
+        step.extent.span.end = step.extent.span.end.max(launch.end);
+        step.extent.has_partial_launch |= !launch.complete;
+        step.meter.add(launch, &superkernel.communication);
+
+        let extent = step.extent;
+        if let Some(follower) = step.follower.and_then(|model| self.current(model))
+            && let Some(before) = &mut follower.other_before
+            && (before.model, before.number) == (extent.model, extent.number)
+        {
+            *before = extent;
+        }
+        self.current(launch.model).map(|step| &mut step.notes)
+    }
+
+    /// Ends the steps that are still open.
+    pub fn finish(mut self, mut done: impl FnMut(Step, Notes)) {
+        for at in 0..self.models.len() {
+            let ModelSteps { current, interrupted, .. } = &mut self.models[at];
+            let mut open: Vec<_> = interrupted.drain().map(|(_, step)| step).collect();
+            open.extend(current.take());
+            open.sort_by_key(|step| step.extent.span.start);
+            for step in open {
+                self.close(*step, &mut done);
+            }
+        }
+    }
+
+    fn current(&mut self, model: ModelIndex) -> Option<&mut OpenStep<Notes>> {
+        self.models.get_mut(usize::from(model.0))?.current.as_deref_mut()
+    }
+
+    /// Makes the step of `launch` the current one of its model.
+    fn turn_to(&mut self, launch: &Launch<'_>, done: impl FnOnce(Step, Notes)) {
+        let at = usize::from(launch.model.0);
+        if self.models.len() <= at {
+            self.models.resize_with(at + 1, ModelSteps::default);
+        }
+        if let Some(step) = self.models[at].current.take() {
+            if step.stated.is_some_and(|stated| step.size.launches < stated.tasks) {
+                self.models[at].interrupted.insert(step.extent.number, step);
+            } else {
+                self.close(*step, done);
+            }
+        }
+        let resumed = self.models[at].interrupted.remove(&launch.step);
+        self.models[at].current = Some(resumed.unwrap_or_else(|| self.open(launch).into()));
+    }
+
+    fn open(&mut self, launch: &Launch<'_>) -> OpenStep<Notes> {
+        let stated = self.tasks.and_then(|tasks| tasks.step(launch.model, launch.step));
+        let mut other_before = None;
+        if !stated.is_some_and(|it| it.is_interlude) {
+            let other = self.latest.replace(launch.model).filter(|&model| model != launch.model);
+            if let Some(other) = other.and_then(|model| self.current(model)) {
+                other.follower = Some(launch.model);
+                other_before = Some(other.extent);
+            }
+        }
+        OpenStep {
+            extent: Extent {
+                model: launch.model,
+                number: launch.step,
+                window: launch.window,
+                span: Span { start: launch.start, end: launch.end },
+                has_partial_launch: false,
+            },
+            size: StepSize::default(),
+            meter: BudgetMeter::default(),
+            stated,
+            other_before,
+            follower: None,
+            notes: Notes::default(),
+        }
+    }
+
+    fn close(&mut self, open: OpenStep<Notes>, done: impl FnOnce(Step, Notes)) {
+        let extent = open.extent;
+        let own_before = self.models[usize::from(extent.model.0)].last_closed.replace(extent);
+        let ran_in_between = |other: &Extent| {
+            let follows_own = own_before.is_none_or(|own| own.leads(other));
+            follows_own && other.leads(&extent)
+        };
+        let before = open.other_before.filter(ran_in_between).or(own_before);
+        let is_interlude = open.stated.is_some_and(|it| it.is_interlude);
+        let step = Step {
+            rank: launch_id::rank(self.header),
+            model: extent.model,
+            number: extent.number,
+            span: extent.span,
+            period_ns: before.filter(|_| !is_interlude).and_then(|it| self.period_ns(it, extent)),
+            budget: open.meter.budget(extent.span),
+            size: open.size,
+            wholeness: match open.stated {
+                Some(stated) => stated.wholeness,
+                None if extent.has_partial_launch => Wholeness::Partial,
+                None => Wholeness::IfOfUsualSize,
+            },
+        };
+        done(step, open.notes);
+    }
+
+    /// `None` if the end of `before` is in doubt, or if other steps may have gone unrecorded.
+    fn period_ns(&self, before: Extent, step: Extent) -> Option<u64> {
+        let next_blind = self.blind.partition_point(|blind| blind.end <= before.span.end);
+        let may_hide_steps =
+            self.blind.get(next_blind).is_some_and(|it| it.start < step.span.start);
+        let is_known =
+            before.window == step.window && !before.has_partial_launch && !may_hide_steps;
+        (is_known && before.span.end <= step.span.end).then(|| step.span.end - before.span.end)
+    }
+}
+
+/// The profiler says which of its tasks are communication. Of nodes, their names tell.
+fn communication(
+    header: &RecordingHeader,
+    tasks: Option<&TaskList>,
+    key: SuperkernelKey,
+) -> Communication {
+    if let Some(tasks) = tasks {
+        let is_communication = tasks.kernels[&key].form.is_communication;
+        return if is_communication { Communication::Everything } else { Communication::Nothing };
+    }
+    let nodes = header.names.superkernel(key).into_iter().flat_map(|it| &it.nodes);
+    let collectives = nodes.filter(|node| is_collective(&operator(&node.name)));
+    let ids: Vec<_> = collectives.map(|node| node.id).collect();
+    if ids.is_empty() { Communication::Nothing } else { Communication::Nodes(ids) }
+}
+
+fn blind_spans(header: &RecordingHeader) -> Vec<Span> {
+    let window_end = |time: DeviceTime| {
+        let next = header.windows.partition_point(|window| window.from <= time);
+        header.windows.get(next.max(1)).map_or(DeviceTime::MAX, |window| window.from)
+    };
+    let mut spans = Vec::new();
+    for gap in &header.gaps {
+        spans.push(Span { start: gap.from, end: gap.to.unwrap_or_else(|| window_end(gap.from)) });
+    }
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            *kept = kept.union(*next);
+        }
+        touches
+    });
+    spans
+}
