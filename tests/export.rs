@@ -184,3 +184,56 @@ fn a_partition_replaces_only_itself_and_follows_no_link() {
     let (_, errors) = folder.export("in.json --format parquet --table nodes -o out", 1);
     assert!(errors.contains("it is a link") && !folder.path().join("rank=0").exists(), "{errors}");
 }
+
+/// Nine steps of a MatMul on stream 2, the fifth slow, and of a collective beside it.
+fn profiler_csv() -> String {
+    let step = |n: u64| {
+        let start = 1_790_000_000_000_000 + n * 1000;
+        let duration = if n == 4 { 40 } else { 10 };
+        format!(
+            "{n},2,mm_1,MatMul,{start}.125,{duration}.0,\"\"\"8,4;4,2\"\"\",FLOAT;INT8,0.5\n\
+             {n},N/A,hcom_allReduce__1_{n}_1,hcom_allReduce_,{start}.375,5.0,N/A,N/A,N/A\n"
+        )
+    };
+    let titles = "Step Id,Stream ID,Name,Type,Start Time(us),Duration(us),Input Shapes,Input Data Types,aic_mac_ratio";
+    format!("{titles}\n{}", (0..9).map(step).collect::<String>())
+}
+
+#[test]
+fn the_profiler_s_tasks_are_drawn_on_their_streams_and_on_no_core() {
+    let folder = Folder::new();
+    folder.write("k.csv", &profiler_csv());
+    let (json, notes) = folder.export("k.csv --format json --slowest 1 -o -", 0);
+    assert!(notes.contains("wrote 2 tasks"), "{notes}");
+    let events: Vec<Value> = serde_json::from_str(&json).unwrap();
+    let tracks = events.iter().filter(|it| it["name"] == "thread_name");
+    let tracks: Vec<_> = tracks.map(|it| &it["args"]["name"]).collect();
+    assert_eq!(tracks, ["Chosen launches", "Stream 2", "Collectives"]);
+    let bar = events.iter().find(|it| it["name"] == "MatMul").unwrap();
+    assert_eq!((&bar["dur"], &bar["args"]["aic_mac_ratio"]), (&json!(40.0), &json!(0.5)));
+    assert_eq!(bar["args"]["shapes"], "FLOAT[8,4] INT8[4,2]");
+}
+
+#[test]
+fn the_profiler_s_tasks_are_a_table_of_their_own() {
+    let folder = Folder::new();
+    folder.write("k.csv", &profiler_csv());
+    let (csv, _) = folder.export("k.csv --format csv --name allReduce -o -", 0);
+    let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
+    let cell = |title| rows[9][rows[0].iter().position(|&it| it == title).unwrap()];
+    assert_eq!(rows.len(), 10);
+    assert_eq!(
+        ["name", "wall_ns", "profiler_step", "collective", "stream"].map(cell),
+        ["hcom_allReduce__1_8_1", "1790000000008000375", "8", "true", ""]
+    );
+    for (words, remedy) in [
+        ("k.csv --format chakra -o out", "use --format perfetto"),
+        ("k.csv --format csv --table records -o out", "use --table tasks"),
+        ("k.csv --format json --clock device -o out", "leave --clock out"),
+        ("in.json --format csv --table tasks -o out", "use --table records"),
+    ] {
+        let (_, errors) = folder.export(words, 2);
+        assert!(errors.contains(remedy), "{words}: {errors}");
+    }
+    assert!(!folder.path().join("out").exists());
+}

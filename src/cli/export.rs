@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use skprof_analysis::{
-    ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, LaunchId, Table,
+    ExportClock, ExportFormat, ExportOptions, Exported, InputKind, Lanes, LaunchChoice, LaunchId,
+    Table,
 };
+use skprof_formats::units::counted;
 
 use super::filter::{FilterArgs, duration_ns};
 use super::inputs::Inputs;
@@ -31,7 +33,7 @@ pub(super) struct Args {
     /// For perfetto and json: the tracks to draw [default: all]
     #[arg(long)]
     lanes: Option<LanesArg>,
-    /// For parquet and csv: what a row stands for [default: records]
+    /// For parquet and csv: what a row stands for [default: records, or tasks for the profiler's files]
     #[arg(long)]
     table: Option<TableArg>,
     /// The clock to show [default: a lone device's counter; for several, the wall clock where there are anchors]
@@ -82,6 +84,8 @@ enum TableArg {
     Nodes,
     /// A launch
     Launches,
+    /// A row of the profiler's CSV or database
+    Tasks,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -106,7 +110,7 @@ impl Args {
         }
     }
 
-    fn options(&self) -> ExportOptions {
+    fn options(&self, is_tasks: bool) -> ExportOptions {
         let mut options = ExportOptions::default();
         options.filter = self.filter.clone().into();
         options.launches = match self.slowest {
@@ -120,6 +124,8 @@ impl Args {
             Some(LanesArg::Merged) => Lanes::Merged,
         };
         options.table = match self.table {
+            None if is_tasks => Table::Tasks,
+            Some(TableArg::Tasks) => Table::Tasks,
             None | Some(TableArg::Records) => Table::Records,
             Some(TableArg::Nodes) => Table::Nodes,
             Some(TableArg::Launches) => Table::Launches,
@@ -151,12 +157,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     args.check()?;
     let run = args.inputs.open()?;
     let destination = output::destination(&args.output);
-    let exported = run.export(args.format(), &args.options(), &destination, &Console::default())?;
-    report(&exported, &args.output);
+    let is_tasks =
+        matches!(run.inputs()[0].kind(), InputKind::ProfilerCsv | InputKind::ProfilerDatabase);
+    let options = args.options(is_tasks);
+    let exported = run.export(args.format(), &options, &destination, &Console::default())?;
+    report(&exported, &args.output, is_tasks);
     Ok(Outcome::Done)
 }
 
-fn report(exported: &Exported, path: &Path) {
+fn report(exported: &Exported, path: &Path, is_tasks: bool) {
     let Exported {
         records, launches, partial_launches, gaps, lost_host_events, extra_lanes, ..
     } = *exported;
@@ -188,6 +197,9 @@ fn report(exported: &Exported, path: &Path) {
         );
     }
     let place = output::name(path);
+    if is_tasks {
+        return terminal::note(format_args!("wrote {} to {place}", counted(launches, "task")));
+    }
     let plural = if launches == 1 { "" } else { "es" };
     terminal::note(format_args!("wrote {launches} launch{plural} ({records} records) to {place}"));
 }

@@ -60,6 +60,8 @@ enum Target {
     /// does not come between them.
     Wall(Arc<Line>),
     OwnOrigin(u64),
+    /// The times are on the wall clock already.
+    WallAsGiven,
 }
 
 impl Clock {
@@ -67,7 +69,7 @@ impl Clock {
     pub fn placement(&self) -> Placement {
         match self.target {
             Target::Counter => Placement::Counter,
-            Target::Wall(_) => Placement::Wall,
+            Target::Wall(_) | Target::WallAsGiven => Placement::Wall,
             Target::OwnOrigin(_) => Placement::OwnOrigin,
         }
     }
@@ -168,6 +170,21 @@ impl Timeline {
         Ok(timeline)
     }
 
+    /// The timeline of the profiler's tables, which the profiler has put on the wall clock.
+    pub fn of_wall_times(tables: &[ClockBasis]) -> Self {
+        let clock = |table: &ClockBasis| Clock {
+            span: table.span.unwrap_or_default(),
+            anchored: None,
+            target: Target::WallAsGiven,
+        };
+        Self { clocks: tables.iter().map(clock).collect(), warnings: Vec::new() }
+    }
+
+    /// Whether any recording is on the wall clock.
+    pub fn is_on_wall(&self) -> bool {
+        self.clocks.iter().any(|clock| clock.placement() == Placement::Wall)
+    }
+
     fn merge(&mut self, hosts: Vec<Host<'_>>) {
         for host in hosts {
             let Some(to_wall) = Line::fit(host.readings).map(Arc::new) else { continue };
@@ -217,6 +234,7 @@ impl Timeline {
             return text;
         }
         match (self.own_origins(), self.clocks.len()) {
+            _ if self.is_on_wall() => "times are on the wall clock, as the profiler gives them",
             (0, ..=1) => "times are on the device's counter",
             (0, _) => "times are on each device's own counter and cannot be compared",
             _ => "no clock anchors: each device starts from its own origin and times cannot be compared",

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use skprof_formats::data::{FileError, Recording, Span};
+use skprof_formats::data::{FileError, Span};
 
 use super::cut::find_launch;
+use super::source::Source;
 use crate::clock::{Placement, Timeline};
 use crate::measure::Profile;
 use crate::{Error, ErrorKind, ExportOptions, LaunchChoice, LaunchId};
@@ -20,7 +21,7 @@ pub struct Candidate {
 /// The launches of one recording that may be chosen.
 pub fn candidates(
     options: &ExportOptions,
-    recording: &Recording,
+    recording: &impl Source,
 ) -> Result<Vec<Candidate>, FileError> {
     let mut candidates = Vec::new();
     match &options.launches {

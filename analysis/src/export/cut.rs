@@ -2,9 +2,10 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 
-use skprof_formats::data::{ALL_TIME, DeviceTime, FileError, Gap, Recording, Span};
+use skprof_formats::data::{ALL_TIME, DeviceTime, FileError, Gap, RecordingHeader, Span};
 
-use crate::measure::{Filter, Launch, LaunchId, Launches};
+use super::source::Source;
+use crate::measure::{Filter, Launch, LaunchId};
 
 /// How far before a stretch a seek lands, so that a launch that reaches into it is seen whole.
 /// The longest known launches take 6 ms.
@@ -57,22 +58,22 @@ impl<'a> Cut<'a> {
         !self.seeks
     }
 
-    pub(super) fn is_chosen(&self, recording: &Recording, launch: &Launch<'_>) -> bool {
+    pub(super) fn is_chosen(&self, recording: &RecordingHeader, launch: &Launch<'_>) -> bool {
         self.chosen.binary_search(&LaunchId::of(recording, launch)).is_ok()
     }
 
     /// Visits launches in order of start with whether each is wanted, and returns damage met.
     pub(super) fn scan(
         &self,
-        recording: &Recording,
+        recording: &impl Source,
         mut visit: impl FnMut(&Launch<'_>, bool) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError> {
-        let launches = Launches::of(recording)?;
+        let scan_from = recording.scanner()?;
         let mut damage = Vec::new();
         let mut flow = ControlFlow::Continue(());
         for starts in self.passes() {
             let mut selection = self.filter.select(recording);
-            let met = launches.scan_near(*starts.start()..=DeviceTime::MAX, |launch| {
+            let met = scan_from(*starts.start(), &mut |launch| {
                 if launch.start > *starts.end() || selection.is_over(launch) {
                     return ControlFlow::Break(());
                 }
@@ -106,7 +107,7 @@ impl<'a> Cut<'a> {
         }
     }
 
-    fn is_near(&self, recording: &Recording, launch: &Launch<'_>) -> bool {
+    fn is_near(&self, recording: &RecordingHeader, launch: &Launch<'_>) -> bool {
         let Some(stretches) = &self.stretches else { return true };
         let next = stretches.partition_point(|it| it.end <= launch.start);
         (self.has_context && stretches.get(next).is_some_and(|it| it.start < launch.end))
@@ -128,17 +129,13 @@ fn joined(mut stretches: Vec<Span>) -> Vec<Span> {
 }
 
 /// The start and end of a launch, if it is one of this recording's.
-pub fn find_launch(recording: &Recording, id: LaunchId) -> Result<Option<Span>, FileError> {
+pub fn find_launch(recording: &impl Source, id: LaunchId) -> Result<Option<Span>, FileError> {
     let Some(start) = id.start(recording) else { return Ok(None) };
     let mut found = None;
-    Launches::of(recording)?.scan_near(
-        start.saturating_sub(LEAD_IN_NS)..=DeviceTime::MAX,
-        |launch| {
-            found =
-                id.is(recording, launch).then_some(Span { start: launch.start, end: launch.end });
-            let is_over = found.is_some() || launch.start > start;
-            if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        },
-    )?;
+    recording.scanner()?(start.saturating_sub(LEAD_IN_NS), &mut |launch| {
+        found = id.is(recording, launch).then_some(Span { start: launch.start, end: launch.end });
+        let is_over = found.is_some() || launch.start > start;
+        if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
     Ok(found)
 }

@@ -7,17 +7,18 @@ use std::path::{Path, PathBuf};
 use skprof_formats::data::{FileError, IoContext};
 
 use super::plan::Plan;
+use super::source::Source;
 use super::{Exported, Subject};
 use crate::Destination;
 use crate::error::Failure;
 use crate::output::Output;
 
 /// Writes each recording to the file that `name` gives it within `root`.
-pub fn write(
-    plan: &Plan<'_>,
+pub fn write<S: Source>(
+    plan: &Plan<'_, S>,
     root: &Path,
-    name: impl Fn(&Subject<'_>) -> PathBuf + Sync,
-    write: impl Fn(&mut Output, &Subject<'_>) -> Result<Exported, Failure> + Sync,
+    name: impl Fn(&Subject<'_, S>) -> PathBuf + Sync,
+    write: impl Fn(&mut Output, &Subject<'_, S>) -> Result<Exported, Failure> + Sync,
 ) -> Result<Exported, Failure> {
     if root.exists() && !root.is_dir() {
         return Err(
@@ -58,7 +59,7 @@ fn create_folders(root: &Path, inner: &Path) -> Result<(), FileError> {
 ///
 /// The name is that of the recording, so a second export replaces the first and nobody else's.
 #[cfg(feature = "parquet")]
-pub fn partition(plan: &Plan<'_>, root: &Path, subject: &Subject<'_>) -> PathBuf {
+pub fn partition<S: Source>(plan: &Plan<'_, S>, root: &Path, subject: &Subject<'_, S>) -> PathBuf {
     use crate::{Warning, WarningKind};
 
     let table = plan.options.table;

@@ -9,6 +9,7 @@ mod options;
 mod perfetto;
 mod plan;
 mod shapes;
+mod source;
 mod table;
 mod timeline;
 mod write;
@@ -22,6 +23,7 @@ use self::cut::Cut;
 use self::json::JsonTrace;
 pub use self::options::{ExportClock, ExportFormat, ExportOptions, Exported, LaunchChoice};
 use self::perfetto::PerfettoTrace;
+use self::source::Source;
 pub use self::table::Table;
 pub use self::timeline::Lanes;
 pub(crate) use self::write::write;
@@ -34,14 +36,15 @@ use crate::measure::Launch;
 #[serde(untagged)]
 pub enum Value<'a> {
     Number(u64),
+    Real(f64),
     Flag(bool),
     Text(&'a str),
 }
 
 /// One recording, and what is wanted of it.
-pub struct Subject<'a> {
+pub struct Subject<'a, S = Recording> {
     /// The recording.
-    pub recording: &'a Recording,
+    pub recording: &'a S,
     /// The number that tells it from the others.
     pub rank: Rank,
     /// The rank in words.
@@ -54,7 +57,7 @@ pub struct Subject<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
-impl Subject<'_> {
+impl<S: Source> Subject<'_, S> {
     /// Visits launches in order of start, and says of each whether it is wanted. Also returns the damage met.
     fn scan_all(
         &self,
@@ -62,7 +65,7 @@ impl Subject<'_> {
     ) -> Result<(Exported, Vec<Gap>), Failure> {
         /// Records between two reports of progress, which take a lock.
         const STRIDE: u64 = 1 << 16;
-        let mut totals = Exported::nothing();
+        let mut exported = Exported::default();
         let mut written = Ok(());
         let mut unreported = 0;
         let damage = self.cut.scan(self.recording, |launch, wanted| {
@@ -71,16 +74,16 @@ impl Subject<'_> {
                 (self.progress)(std::mem::take(&mut unreported));
             }
             if wanted {
-                totals.records += launch.records.len() as u64;
-                totals.launches += 1;
-                totals.partial_launches += u64::from(!launch.complete);
+                exported.records += launch.records.len() as u64;
+                exported.launches += 1;
+                exported.partial_launches += u64::from(!launch.complete);
             }
             written = visit(launch, wanted);
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         written?;
-        totals.gaps = (self.recording.gaps.len() + damage.len()) as u64;
-        Ok((totals, damage))
+        exported.gaps = (self.recording.gaps.len() + damage.len()) as u64;
+        Ok((exported, damage))
     }
 
     /// Visits the wanted launches in order of start.

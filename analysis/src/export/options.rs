@@ -46,7 +46,8 @@ pub struct ExportOptions {
     pub context_ns: u64,
     /// The tracks of a timeline. By default, all.
     pub lanes: Lanes,
-    /// What a table's row stands for. By default, a record.
+    /// What a table's row stands for. By default, a record. The profiler's tables have none, and
+    /// need [`Table::Tasks`] or [`Table::Launches`].
     pub table: Table,
     /// The clock to show. By default a lone device's counter; for several devices, and in a
     /// table's `wall_ns`, the wall clock where there are anchors.
@@ -91,10 +92,10 @@ pub enum ExportClock {
 }
 
 /// What an export wrote.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Exported {
-    /// The records in the launches.
+    /// The records in the launches. The profiler's tasks have none.
     pub records: u64,
     /// The launches, whole or not.
     pub launches: u64,
@@ -111,18 +112,6 @@ pub struct Exported {
 }
 
 impl Exported {
-    pub(super) fn nothing() -> Self {
-        Self {
-            records: 0,
-            launches: 0,
-            partial_launches: 0,
-            gaps: 0,
-            lost_host_events: 0,
-            extra_lanes: 0,
-            clock: None,
-        }
-    }
-
     /// Counts what was written of another recording.
     pub(super) fn add(&mut self, other: &Self) {
         self.records += other.records;

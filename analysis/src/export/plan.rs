@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use rayon::prelude::*;
-use skprof_formats::data::{FileError, Recording};
+use skprof_formats::data::FileError;
 
 use super::choice::{self, Chosen};
+use super::source::Source;
 use super::timeline::Stretch;
 use super::{Cut, Exported, Subject};
 use crate::clock::{Base, ClockBasis, Timeline};
@@ -18,7 +19,7 @@ use crate::{
     WarningKind,
 };
 
-pub struct Plan<'a> {
+pub struct Plan<'a, S> {
     pub options: &'a ExportOptions,
     pub observer: &'a dyn Observer,
     pub inputs: Vec<Input>,
@@ -26,7 +27,7 @@ pub struct Plan<'a> {
     /// One for each input.
     clock_bases: Vec<ClockBasis>,
     /// A lone input stays open. Several are each opened again, as a trace's records are in memory.
-    lone_recording: Option<Recording>,
+    lone_recording: Option<S>,
     records: u64,
     protected: Vec<&'a Path>,
     /// `None` if every launch is wanted.
@@ -34,19 +35,18 @@ pub struct Plan<'a> {
     is_table: bool,
 }
 
-impl<'a> Plan<'a> {
+impl<'a, S: Source> Plan<'a, S> {
     pub fn new(
         run: &'a Run,
         format: ExportFormat,
         options: &'a ExportOptions,
         observer: &'a dyn Observer,
     ) -> Result<Self, Failure> {
-        run.inputs().iter().try_for_each(Input::require_records)?;
         let inputs = run.wanted(&options.filter, observer)?;
 
         let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(&inputs));
         let first_looks =
-            parallel::read_each(&inputs, &progress, observer, Input::open, |_, recording| {
+            parallel::read_each(&inputs, &progress, observer, S::open, |_, recording| {
                 Ok(FirstLook {
                     candidates: choice::candidates(options, &recording)?,
                     clock_basis: ClockBasis::of(&recording),
@@ -66,7 +66,10 @@ impl<'a> Plan<'a> {
             lone_recording = look.recording;
         }
 
-        let timeline = Timeline::new(&clock_bases, clock_base(format, options.clock))?;
+        let timeline = match S::IS_TASKS {
+            true => Timeline::of_wall_times(&clock_bases),
+            false => Timeline::new(&clock_bases, clock_base(format, options.clock))?,
+        };
         for error in &timeline.warnings {
             observer.warning(Warning::of_error(WarningKind::Clock, error));
         }
@@ -99,15 +102,15 @@ impl<'a> Plan<'a> {
         write: impl FnOnce(&mut Output) -> Result<Exported, Failure>,
     ) -> Result<Exported, Failure> {
         let mut out = Output::create(destination, self.protected.iter().copied())?;
-        let totals = write(&mut out)?;
+        let exported = write(&mut out)?;
         out.commit()?;
-        Ok(totals)
+        Ok(exported)
     }
 
     /// Exports the recordings one after another.
     pub fn in_order(
         &self,
-        mut export: impl FnMut(&Subject<'_>) -> Result<Exported, Failure>,
+        mut export: impl FnMut(&Subject<'_, S>) -> Result<Exported, Failure>,
     ) -> Result<Exported, Failure> {
         let progress = Progress::begin(self.observer, Stage::Exporting, self.records);
         sum((0..self.inputs.len()).map(|index| self.export(index, &progress, &mut export)))
@@ -116,7 +119,7 @@ impl<'a> Plan<'a> {
     /// Exports the recordings at the same time.
     pub fn in_parallel(
         &self,
-        export: impl Fn(&Subject<'_>) -> Result<Exported, Failure> + Sync,
+        export: impl Fn(&Subject<'_, S>) -> Result<Exported, Failure> + Sync,
     ) -> Result<Exported, Failure> {
         let progress = Progress::begin(self.observer, Stage::Exporting, self.records);
         let indices = (0..self.inputs.len()).into_par_iter().with_max_len(1);
@@ -128,19 +131,20 @@ impl<'a> Plan<'a> {
         &self,
         index: usize,
         progress: &Progress<'_>,
-        export: impl FnOnce(&Subject<'_>) -> Result<Exported, Failure>,
+        export: impl FnOnce(&Subject<'_, S>) -> Result<Exported, Failure>,
     ) -> Result<Exported, Failure> {
         let input = &self.inputs[index];
         let recording = match &self.lone_recording {
             Some(recording) => recording,
-            None => &input.open()?,
+            None => &S::open(input)?,
         };
         let filter = &self.options.filter;
         let cut = match &self.chosen {
             Some(chosen) => {
                 let stretches = chosen.stretches[index].clone();
                 let has_context = self.options.context_ns > 0;
-                Cut::around(filter, &chosen.ids, stretches, has_context, self.is_table)
+                let needs_steps = self.is_table || S::IS_TASKS;
+                Cut::around(filter, &chosen.ids, stretches, has_context, needs_steps)
             }
             None => Cut::all(filter),
         };
@@ -157,21 +161,21 @@ impl<'a> Plan<'a> {
 }
 
 /// What is kept of a recording's first opening.
-struct FirstLook {
+struct FirstLook<S> {
     candidates: Vec<choice::Candidate>,
     clock_basis: ClockBasis,
     records: u64,
     /// The recording itself, if it is the only one.
-    recording: Option<Recording>,
+    recording: Option<S>,
 }
 
 /// Adds up what was written of each recording, as far as the first failure.
 fn sum(parts: impl IntoIterator<Item = Result<Exported, Failure>>) -> Result<Exported, Failure> {
-    let mut totals = Exported::nothing();
+    let mut exported = Exported::default();
     for part in parts {
-        totals.add(&part?);
+        exported.add(&part?);
     }
-    Ok(totals)
+    Ok(exported)
 }
 
 fn clock_base(format: ExportFormat, clock: Option<ExportClock>) -> Base {

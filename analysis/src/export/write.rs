@@ -2,11 +2,15 @@
 
 use std::io::Write;
 
+use skprof_formats::data::{Recording, RecordingKind};
+
 use super::plan::Plan;
-use super::table::{self, CsvTable, Sink};
+use super::source::Source;
+use super::table::{CsvTable, Sink, Table};
 use super::timeline::{Canvas, Drawing, Stretch};
 use super::{JsonTrace, PerfettoTrace, Subject, chakra, folder};
 use crate::error::Failure;
+use crate::input::TaskList;
 use crate::output::Output;
 use crate::{
     Destination, Error, ErrorKind, ExportClock, ExportFormat, ExportOptions, Exported, Observer,
@@ -20,45 +24,85 @@ pub(crate) fn write(
     destination: &Destination,
     observer: &dyn Observer,
 ) -> Result<Exported, Failure> {
-    let plan = Plan::new(run, format, options, observer)?;
-    let clock = plan.timeline.describe();
-    let is_on_wall = plan.timeline.error_ns().is_some();
-    let totals = match format {
-        ExportFormat::Perfetto => plan.write_file(destination, |out| {
-            draw(&plan, PerfettoTrace::new(out, &clock, is_on_wall))
-        }),
-        ExportFormat::Json => plan.write_file(destination, |out| {
-            draw(&plan, JsonTrace::new(out, json_origin_ns(&plan), &clock))
-        }),
+    let is_tasks = run.inputs()[0].kind == RecordingKind::Kernels;
+    check(format, options, is_tasks)?;
+    if is_tasks {
+        return write_any(
+            &Plan::<TaskList>::new(run, format, options, observer)?,
+            format,
+            destination,
+        );
+    }
+    let plan = Plan::<Recording>::new(run, format, options, observer)?;
+    let exported = match format {
         ExportFormat::Chakra => {
             write_chakra(&plan, destination, "et", |out, it| chakra::write_protobuf(out, it))
         }
         ExportFormat::ChakraJson => {
             write_chakra(&plan, destination, "json", |out, it| chakra::write_json(out, it))
         }
-        ExportFormat::Parquet => write_parquet(&plan, destination),
-        ExportFormat::Csv => {
-            plan.write_file(destination, |out| tabulate(&plan, CsvTable::new(out, options.table)?))
-        }
+        _ => write_any(&plan, format, destination),
     }?;
 
     let clock = if format.is_table() {
         plan.timeline.describe_wall_clock("wall_ns is")
     } else {
         let has_several_clocks = format.is_timeline() && plan.inputs.len() > 1;
-        (is_on_wall || has_several_clocks).then_some(clock)
+        (plan.timeline.is_on_wall() || has_several_clocks).then(|| plan.timeline.describe())
     };
-    Ok(Exported { clock, ..totals })
+    Ok(Exported { clock, ..exported })
 }
 
-fn draw(plan: &Plan<'_>, canvas: impl Canvas) -> Result<Exported, Failure> {
+/// Refuses what this sort of input cannot give.
+fn check(format: ExportFormat, options: &ExportOptions, is_tasks: bool) -> Result<(), Error> {
+    let table = Some(options.table).filter(|_| format.is_table());
+    let (cause, remedy) = match (is_tasks, table) {
+        (false, Some(Table::Tasks)) => (
+            "only the profiler's CSV and database have tasks",
+            "use --table records, nodes or launches",
+        ),
+        (true, Some(Table::Records | Table::Nodes)) => (
+            "the profiler's tasks have no records of cores and no nodes",
+            "use --table tasks or launches",
+        ),
+        (true, None) if !format.is_timeline() => (
+            "a Chakra trace takes its order from the cores, of which the profiler's tasks say nothing",
+            "use --format perfetto, json, parquet or csv",
+        ),
+        (true, _) if options.clock == Some(ExportClock::Device) => (
+            "the profiler's tasks are on the wall clock, and not on the device's counter",
+            "leave --clock out",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Options, cause).with_remedy(remedy))
+}
+
+/// Writes a timeline or a table, which every sort of input can give.
+fn write_any<S: Source>(
+    plan: &Plan<'_, S>,
+    format: ExportFormat,
+    destination: &Destination,
+) -> Result<Exported, Failure> {
+    if format == ExportFormat::Parquet {
+        return write_parquet(plan, destination);
+    }
+    let clock = plan.timeline.describe();
+    plan.write_file(destination, |out| match format {
+        ExportFormat::Csv => tabulate(plan, CsvTable::new(out, plan.options.table)?),
+        ExportFormat::Json => draw(plan, JsonTrace::new(out, json_origin_ns(plan), &clock)),
+        _ => draw(plan, PerfettoTrace::new(out, &clock, plan.timeline.is_on_wall())),
+    })
+}
+
+fn draw<S: Source>(plan: &Plan<'_, S>, canvas: impl Canvas) -> Result<Exported, Failure> {
     let mut drawing = Drawing::new(canvas, plan.options.lanes);
-    let totals = plan.in_order(|subject| drawing.add(subject))?;
-    Ok(Exported { extra_lanes: drawing.finish()?, ..totals })
+    let exported = plan.in_order(|subject| S::draw(subject, &mut drawing))?;
+    Ok(Exported { extra_lanes: drawing.finish()?, ..exported })
 }
 
 /// The time that a JSON trace counts from, so that viewers read it exactly.
-fn json_origin_ns(plan: &Plan<'_>) -> u64 {
+fn json_origin_ns(plan: &Plan<'_, impl Source>) -> u64 {
     const SECOND_NS: u64 = 1_000_000_000;
     /// Room for host events before the first record.
     const LEAD_SECONDS: u64 = 86_400;
@@ -78,14 +122,14 @@ fn json_origin_ns(plan: &Plan<'_>) -> u64 {
     origin_ns
 }
 
-fn tabulate(plan: &Plan<'_>, mut sink: impl Sink) -> Result<Exported, Failure> {
-    let totals = plan.in_order(|subject| table::write(&mut sink, plan.options.table, subject))?;
+fn tabulate<S: Source>(plan: &Plan<'_, S>, mut sink: impl Sink) -> Result<Exported, Failure> {
+    let exported = plan.in_order(|subject| S::tabulate(subject, plan.options.table, &mut sink))?;
     sink.finish()?;
-    Ok(totals)
+    Ok(exported)
 }
 
 fn write_chakra(
-    plan: &Plan<'_>,
+    plan: &Plan<'_, Recording>,
     destination: &Destination,
     extension: &str,
     write: fn(&mut dyn Write, &Subject<'_>) -> Result<Exported, Failure>,
@@ -105,7 +149,10 @@ fn write_chakra(
 }
 
 #[cfg(feature = "parquet")]
-fn write_parquet(plan: &Plan<'_>, destination: &Destination) -> Result<Exported, Failure> {
+fn write_parquet<S: Source>(
+    plan: &Plan<'_, S>,
+    destination: &Destination,
+) -> Result<Exported, Failure> {
     use super::table::ParquetTable;
 
     let table = plan.options.table;
@@ -114,12 +161,12 @@ fn write_parquet(plan: &Plan<'_>, destination: &Destination) -> Result<Exported,
     };
     match destination {
         Destination::Path(root) if root.is_dir() || !names_a_file(root) => {
-            let name = |subject: &Subject<'_>| folder::partition(plan, root, subject);
+            let name = |subject: &Subject<'_, S>| folder::partition(plan, root, subject);
             folder::write(plan, root, name, |out, subject| {
                 let mut sink = ParquetTable::new(out, table, true)?;
-                let totals = table::write(&mut sink, table, subject)?;
+                let exported = S::tabulate(subject, table, &mut sink)?;
                 sink.finish()?;
-                Ok(totals)
+                Ok(exported)
             })
         }
         _ => plan
@@ -128,7 +175,7 @@ fn write_parquet(plan: &Plan<'_>, destination: &Destination) -> Result<Exported,
 }
 
 #[cfg(not(feature = "parquet"))]
-fn write_parquet(_: &Plan<'_>, _: &Destination) -> Result<Exported, Failure> {
+fn write_parquet(_: &Plan<'_, impl Source>, _: &Destination) -> Result<Exported, Failure> {
     let error = Error::new(ErrorKind::Unsupported, "this build has no Parquet");
     Err(error.with_remedy("use --format csv, or build with the parquet feature").into())
 }

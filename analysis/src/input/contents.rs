@@ -48,3 +48,11 @@ impl Deref for Contents {
         }
     }
 }
+
+impl Deref for TaskList {
+    type Target = RecordingHeader;
+
+    fn deref(&self) -> &RecordingHeader {
+        &self.header
+    }
+}

@@ -159,16 +159,11 @@ impl Input {
         std::iter::once(&*self.path).chain(slices).chain(self.file.meta.as_deref())
     }
 
-    /// Fails for a file that says nothing about cores.
-    pub(crate) fn require_records(&self) -> Result<(), FileError> {
-        if self.kind == RecordingKind::Kernels { Err(self.no_records()) } else { Ok(()) }
-    }
-
     fn no_records(&self) -> FileError {
         FileError::new(
             &self.path,
             "it is a table of the profiler, which holds no records of cores",
-            "give a capture, a trace JSON or a GM dump, or read it with `skprof summary` or `skprof diff`",
+            "give a capture, a trace JSON or a GM dump, or read its tasks",
         )
     }
 
@@ -184,9 +179,14 @@ impl Input {
         if self.kind != RecordingKind::Kernels {
             return self.open().map(Contents::Records);
         }
+        self.task_list().map(Contents::Tasks)
+    }
+
+    /// Opens a table of the profiler.
+    pub(crate) fn task_list(&self) -> Result<TaskList, FileError> {
         let mut tasks = TaskList::new(self.kernels()?, &self.path)?;
         self.identify(&mut tasks.header);
-        Ok(Contents::Tasks(tasks))
+        Ok(tasks)
     }
 
     /// Opens it for its records.

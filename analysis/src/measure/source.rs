@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Deref};
 use skprof_formats::data::{FileError, Gap, Recording, RecordingHeader, SuperkernelKey};
 
 use super::{Launch, Launches, tasks};
-use crate::input::{Contents, TaskKernel};
+use crate::input::{Contents, TaskKernel, TaskList};
 
 /// An open input that has launches. It reads as its header.
 pub trait LaunchSource: Deref<Target = RecordingHeader> {
@@ -41,10 +41,17 @@ impl LaunchSource for Contents {
     ) -> Result<Vec<Gap>, FileError> {
         match self {
             Self::Records(recording) => recording.scan_launches(visit),
-            Self::Tasks(list) => {
-                let _ = tasks::scan(list, visit);
-                Ok(Vec::new())
-            }
+            Self::Tasks(list) => list.scan_launches(visit),
         }
+    }
+}
+
+impl LaunchSource for TaskList {
+    fn scan_launches(
+        &self,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        let _ = tasks::scan(self, visit);
+        Ok(Vec::new())
     }
 }

@@ -57,6 +57,7 @@ enum Scalar<'a> {
 fn attribute<'a>((name, value): (&'static str, Value<'a>)) -> Attribute<'a> {
     let r#type = match value {
         Value::Number(_) => "uint64",
+        Value::Real(_) => "double",
         Value::Flag(_) => "bool",
         Value::Text(_) => "string",
     };
@@ -112,10 +113,10 @@ pub fn write_json(out: impl Write, subject: &Subject<'_>) -> Result<Exported, Fa
     // The converter drops a node that nothing depends on, which the process would be.
     Entry { inter_thread_dep: Some(PROCESS), ..Entry::new(THREAD, PROCESS, &root("thread")) }
         .write(&mut out)?;
-    let totals = graph::scan(subject, |node| write_node(&mut out, node))?;
+    let exported = graph::scan(subject, |node| write_node(&mut out, node))?;
     writeln!(out, "\n],\"finish_ts\":{finish_ms}}}")?;
     out.flush()?;
-    Ok(totals)
+    Ok(exported)
 }
 
 fn write_node(out: &mut impl Write, node: &Node<'_>) -> io::Result<()> {

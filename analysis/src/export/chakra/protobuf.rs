@@ -25,6 +25,8 @@ struct GlobalMetadata {
 struct AttributeProto {
     #[prost(string, tag = "1")]
     name: String,
+    #[prost(double, optional, tag = "3")]
+    double_val: Option<f64>,
     #[prost(uint64, optional, tag = "13")]
     uint64_val: Option<u64>,
     #[prost(bool, optional, tag = "27")]
@@ -71,6 +73,7 @@ fn attribute((name, value): (&str, Value<'_>)) -> AttributeProto {
     let mut it = AttributeProto { name: name.into(), ..Default::default() };
     match value {
         Value::Number(number) => it.uint64_val = Some(number),
+        Value::Real(number) => it.double_val = Some(number),
         Value::Flag(flag) => it.bool_val = Some(flag),
         Value::Text(text) => it.string_val = Some(text.into()),
     }
@@ -89,7 +92,7 @@ pub fn write_protobuf(out: impl Write, subject: &Subject<'_>) -> Result<Exported
     let facts = [("schema", Value::Text(SCHEMA)), ("rank", Value::Number(subject.rank.0.into()))];
     let metadata = GlobalMetadata { version: "0.0.4".into(), attr: facts.map(attribute).into() };
     out.write_all(&metadata.encode_length_delimited_to_vec())?;
-    let totals = graph::scan(subject, |node| {
+    let exported = graph::scan(subject, |node| {
         let launch = node.launch.to_string();
         let facts = node.facts(&launch).chain([("is_cpu_op", Value::Flag(false))]);
         let message = Node {
@@ -108,5 +111,5 @@ pub fn write_protobuf(out: impl Write, subject: &Subject<'_>) -> Result<Exported
         out.write_all(&message.encode_length_delimited_to_vec())
     })?;
     out.flush()?;
-    Ok(totals)
+    Ok(exported)
 }

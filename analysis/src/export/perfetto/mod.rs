@@ -102,6 +102,7 @@ impl<W: Write> PerfettoTrace<W> {
             let mut it = DebugAnnotation { name_iid: keys.id(key), ..Default::default() };
             match value {
                 Value::Number(number) => it.uint_value = Some(number),
+                Value::Real(number) => it.double_value = Some(number),
                 Value::Flag(flag) => it.bool_value = Some(flag),
                 Value::Text(text) if are_shared => it.string_value_iid = Some(values.id(text)),
                 Value::Text(text) => it.string_value = Some(text.into()),

@@ -38,6 +38,7 @@ impl<W: Write> Sink for CsvTable<W> {
                 Some(Value::Number(it)) => {
                     self.row.push_field(itoa::Buffer::new().format(it).as_bytes())
                 }
+                Some(Value::Real(it)) => self.row.push_field(format!("{it:?}").as_bytes()),
                 Some(Value::Flag(it)) => self.row.push_field(if it { b"true" } else { b"false" }),
                 Some(Value::Text(it)) => self.row.push_field(inert(it).as_bytes()),
             }

@@ -1,9 +1,10 @@
-//! Records, nodes or launches as rows. Times are integer nanoseconds.
+//! Records, nodes, launches or tasks as rows. Times are integer nanoseconds.
 
 mod csv;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod rows;
+mod tasks;
 
 use std::io;
 
@@ -11,6 +12,7 @@ pub use self::csv::CsvTable;
 #[cfg(feature = "parquet")]
 pub use self::parquet::ParquetTable;
 pub use self::rows::write;
+pub use self::tasks::write_tasks;
 
 /// What a row stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +24,8 @@ pub enum Table {
     Nodes,
     /// A launch.
     Launches,
+    /// A row of the profiler's CSV or database.
+    Tasks,
 }
 
 /// The type of a column. Any cell may be null.
@@ -29,6 +33,8 @@ pub enum Table {
 pub enum Type {
     /// A signed 64-bit integer, since Spark turns unsigned ones into decimals.
     Integer,
+    /// A 64-bit floating-point number.
+    Real,
     /// True or false.
     Flag,
     /// UTF-8.

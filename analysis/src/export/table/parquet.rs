@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
@@ -23,6 +23,7 @@ struct Values {
     /// For each row, 1 if it has a value and 0 if it is null.
     levels: Vec<i16>,
     integers: Vec<i64>,
+    reals: Vec<f64>,
     flags: Vec<bool>,
     texts: Vec<ByteArray>,
 }
@@ -79,6 +80,7 @@ fn schema(table: Table, columns: &[Column]) -> Result<Schema> {
     let field = |&(name, kind): &Column| {
         let (physical, logical) = match kind {
             Type::Integer => (Physical::INT64, None),
+            Type::Real => (Physical::DOUBLE, None),
             Type::Flag => (Physical::BOOLEAN, None),
             Type::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         };
@@ -102,11 +104,13 @@ impl Values {
         let levels = Some(&self.levels[..]);
         match kind {
             Type::Integer => writer.typed::<Int64Type>().write_batch(&self.integers, levels, None),
+            Type::Real => writer.typed::<DoubleType>().write_batch(&self.reals, levels, None),
             Type::Flag => writer.typed::<BoolType>().write_batch(&self.flags, levels, None),
             Type::Text => writer.typed::<ByteArrayType>().write_batch(&self.texts, levels, None),
         }?;
         self.levels.clear();
         self.integers.clear();
+        self.reals.clear();
         self.flags.clear();
         self.texts.clear();
         Ok(())
@@ -120,6 +124,7 @@ impl<W: Write + Send> Sink for ParquetTable<W> {
             match *cell {
                 None => {}
                 Some(Value::Number(it)) => values.integers.push(it.try_into().unwrap_or(i64::MAX)),
+                Some(Value::Real(it)) => values.reals.push(it),
                 Some(Value::Flag(it)) => values.flags.push(it),
                 Some(Value::Text(it)) => {
                     let previous = values.texts.last().filter(|last| last.data() == it.as_bytes());

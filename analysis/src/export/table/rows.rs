@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{CoreKind, DeviceTime, NodeId, SuperkernelKey};
 
 use super::Type::{Flag, Integer, Text};
-use super::{Cell, Column, Sink, Table};
+use super::{Cell, Column, Sink, Table, tasks};
 use crate::clock::Placement;
 use crate::error::Failure;
 use crate::export::shapes::shapes;
+use crate::export::source::Source;
 use crate::export::{Exported, Subject, Value};
 use crate::measure::{Family, KINDS, Launch, LaunchId, is_collective, operator};
 
@@ -66,6 +67,7 @@ impl Table {
             Self::Records => "records",
             Self::Nodes => "nodes",
             Self::Launches => "launches",
+            Self::Tasks => "tasks",
         }
     }
 
@@ -75,17 +77,45 @@ impl Table {
             Self::Records => &RECORDS,
             Self::Nodes => &NODES,
             Self::Launches => &LAUNCHES,
+            Self::Tasks => &tasks::columns(),
         };
         [&COMMON, own].concat()
     }
 }
 
-fn number<'a>(value: impl Into<u64>) -> Cell<'a> {
+pub fn number<'a>(value: impl Into<u64>) -> Cell<'a> {
     Some(Value::Number(value.into()))
 }
 
-fn text(text: &str) -> Cell<'_> {
+pub fn text(text: &str) -> Cell<'_> {
     Some(Value::Text(text))
+}
+
+/// Gives the cells that every row of a launch begins with, from that row's start and end.
+pub fn common_cells<'a>(
+    subject: &'a Subject<'_, impl Source>,
+    launch: &Launch<'_>,
+    (id, model): (&'a str, &'a str),
+    step: Option<u32>,
+) -> impl Fn(DeviceTime, DeviceTime) -> [Cell<'a>; COMMON.len()] {
+    let Subject { recording, clock, .. } = *subject;
+    move |start, end| {
+        let wall_ns = (clock.placement() == Placement::Wall).then(|| clock.place(start));
+        [
+            number(subject.rank.0),
+            u64::try_from(recording.device.id).ok().and_then(number),
+            recording.process.host.as_deref().and_then(text),
+            text(id),
+            text(model),
+            number(launch.sk_id.0),
+            number(launch.window),
+            step.and_then(number),
+            Some(Value::Flag(launch.complete)),
+            number(start.ns()),
+            number(end - start),
+            wall_ns.and_then(number),
+        ]
+    }
 }
 
 /// Names that are too costly to work out for every row.
@@ -114,28 +144,15 @@ fn write_launch(
     texts: &mut Texts,
     launch: &Launch<'_>,
 ) -> io::Result<()> {
-    let Subject { recording, clock, .. } = *subject;
+    let recording = subject.recording;
     let names = &recording.names;
     let key = launch.key();
     let id = LaunchId::of(recording, launch).to_string();
     let model_label = names.model_label(key.model);
-    let identity = [
-        number(subject.rank.0),
-        u64::try_from(recording.device.id).ok().and_then(number),
-        recording.process.host.as_deref().and_then(text),
-        text(&id),
-        text(&model_label),
-        number(key.sk_id.0),
-        number(launch.window),
-        number(launch.step),
-        Some(Value::Flag(launch.complete)),
-    ];
+    let common = common_cells(subject, launch, (&id, &model_label), Some(launch.step));
     let mut row = |start: DeviceTime, end: DeviceTime, own: &[Cell<'_>]| {
-        let wall_ns = (clock.placement() == Placement::Wall).then(|| clock.place(start));
-        let times = [number(start.ns()), number(end - start), wall_ns.and_then(number)];
         let mut cells = [None; COMMON.len() + NODES.len()];
-        cells[..identity.len()].copy_from_slice(&identity);
-        cells[identity.len()..COMMON.len()].copy_from_slice(&times);
+        cells[..COMMON.len()].copy_from_slice(&common(start, end));
         cells[COMMON.len()..][..own.len()].copy_from_slice(own);
         sink.row(&cells[..COMMON.len() + own.len()])
     };
@@ -170,6 +187,8 @@ fn write_launch(
             });
             row(node.start, node.end, &[&head[..], &cube, &vector].concat())
         }),
+        // A recording has no tasks, and is refused before this.
+        Table::Tasks => Ok(()),
         Table::Launches => {
             let (family, is_collective) = texts.families.entry(key).or_insert_with(|| {
                 let family = Family::of(names, key);

@@ -18,6 +18,7 @@ mod gaps;
 mod host;
 mod labels;
 mod row;
+mod streams;
 mod stretch;
 #[cfg(test)]
 mod tests;
@@ -33,11 +34,14 @@ use self::canvas::{Track, TrackId, TrackKind};
 use self::device::Device;
 use self::flows::Flows;
 use self::host::{Host, Survey};
+use self::streams::Streams;
 use self::stretch::Shown;
 pub use self::stretch::Stretch;
+use super::source::Source;
 use super::{Exported, Subject};
 use crate::clock::Placement;
 use crate::error::Failure;
+use crate::input::TaskList;
 
 /// Which of a device's tracks are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +103,7 @@ impl<C: Canvas> Drawing<C> {
         let mut flows = Flows::of(subject)?;
         let mut device = Device::new(canvas, subject, group, self.lanes);
         let mut drawn: Option<Span> = None;
-        let (mut totals, damage) = subject.scan_all(|launch, wanted| {
+        let (mut exported, damage) = subject.scan_all(|launch, wanted| {
             let flow = flows.follow(subject, launch, wanted, &mut self.arrows);
             if wanted {
                 let span = Span { start: launch.start, end: launch.end };
@@ -119,7 +123,7 @@ impl<C: Canvas> Drawing<C> {
         gaps::draw(canvas, subject, (&device, group), &damage, &shown)?;
 
         let survey = Survey::of(subject.recording)?;
-        totals.lost_host_events = survey.lost;
+        exported.lost_host_events = survey.lost;
         if let Some(ends) = survey.ends.clone() {
             let run = subject.recording.process.run_id.clone();
             let run = run.filter(|_| subject.clock.placement() == Placement::Wall);
@@ -133,11 +137,19 @@ impl<C: Canvas> Drawing<C> {
             };
             self.runs.extend(run.map(|run| (run, hull)));
         }
-        Ok(totals)
+        Ok(exported)
+    }
+
+    /// Draws the profiler's tasks of one device.
+    pub fn add_tasks(&mut self, subject: &Subject<'_, TaskList>) -> Result<Exported, Failure> {
+        self.canvas.start_recording();
+        let (_, group) = self.groups(subject);
+        let mut streams = Streams::new(subject, group);
+        subject.scan(|launch| streams.add(&mut self.canvas, launch))
     }
 
     /// Adds the groups of a recording, and returns the rank's and the device's.
-    fn groups(&mut self, subject: &Subject<'_>) -> (TrackId, TrackId) {
+    fn groups(&mut self, subject: &Subject<'_, impl Source>) -> (TrackId, TrackId) {
         let Subject { recording, rank, label, clock, .. } = *subject;
         let mut group = |kind, parent, name: &str, order| {
             self.canvas.track(Track { kind, parent, name, order })
