@@ -1,11 +1,13 @@
 """Fixtures that all checks share. Start them with checks/run."""
 
+import itertools
 import os
 import subprocess
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+import profiler_files
 import pytest
 
 
@@ -54,6 +56,24 @@ def overflow(skprof: Command, tmp_path_factory: pytest.TempPathFactory) -> Run:
 def skewed(skprof: Command, tmp_path_factory: pytest.TempPathFactory) -> Run:
     """Two ranks whose counters are 11.56 s apart, and whose true skew is 1.6 ms."""
     return Run(skprof, tmp_path_factory.mktemp("skewed"), "--steps 3 --ranks 2 --skew-us 1600")
+
+
+class Profile:
+    """Two ranks of a simulated decode, 1.6 ms apart: one as a CSV and one as a database."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        origins = [profiler_files.EPOCH, profiler_files.EPOCH + 1_600_000]
+        decodes = (profiler_files.decode(layers=3, origin=origin) for origin in origins)
+        self.ranks = [list(itertools.islice(tasks, 6 * 36)) for tasks in decodes]
+        profiler_files.write_csv(folder / "rank0.csv", self.ranks[0])
+        profiler_files.write_database(folder / "rank1.db", self.ranks[1])
+
+
+@pytest.fixture(scope="session")
+def profile(tmp_path_factory: pytest.TempPathFactory) -> Profile:
+    """The profiler's files."""
+    return Profile(tmp_path_factory.mktemp("profile"))
 
 
 @pytest.hookimpl(wrapper=True)

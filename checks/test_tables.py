@@ -5,6 +5,7 @@ from collections import Counter
 
 import cluster
 import duckdb
+import profiler_files
 import pyarrow.parquet
 import pytest
 import traces
@@ -89,3 +90,29 @@ def test_processes_with_several_devices_stay_apart(skprof, tmp_path):
     for row in summary["ranks"]:
         row["rank"] //= 2
     cluster.compare(lambda sql: query(f"{view}; {sql}"), summary)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_the_profilers_tasks_are_exact(skprof, profile, tmp_path, kind):
+    out = tmp_path / f"out.{kind}"
+    skprof("export", profile.folder, "--format", kind, "-o", out)
+    columns = """rank, model::text, profiler_step, name, operator, core_type, wall_ns, duration_ns,
+        stream, task_id, coalesce(input_shapes, ''), aiv_mte2_ratio"""
+
+    def row(rank, it):
+        ratio = dict(zip(profiler_files.METRICS, it.metrics, strict=False)).get("aiv_mte2_ratio")
+        return rank, str(profiler_files.MODEL), *it[:-1], ratio or None
+
+    assert Counter(query(f"select {columns} from '{out}'")) == Counter(
+        row(rank, it) for rank, tasks in enumerate(profile.ranks) for it in tasks
+    )
+
+
+@pytest.mark.parametrize("table", ["tasks", "launches"])
+def test_the_profilers_tasks_add_up_to_the_summary(skprof, profile, tmp_path, table):
+    skprof("export", profile.folder, "--format", "parquet", "--table", table, "-o", tmp_path)
+    summary = json.loads(skprof("summary", profile.folder, "--json").stdout)
+    sql = f"select family, count(*), sum(duration_ns) from '{tmp_path}/{table}/*/*/*.parquet'"
+    assert set(query(f"{sql} group by all")) == {
+        (it["name"], it["launches"], it["total_ns"]) for it in summary["families"]
+    }

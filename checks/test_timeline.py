@@ -7,10 +7,12 @@ import csv
 import json
 import os
 import random
+import re
 import subprocess
 from collections import Counter, defaultdict
 from decimal import Decimal
 
+import profiler_files
 import pytest
 import traces
 from traces import Record
@@ -29,7 +31,7 @@ SLICES = """
     left join thread using (utid) left join process using (upid)
     order by s.ts, s.id
 """
-ARGS = "full_name model sk_id node_id block blocks shapes launch lost_records"
+ARGS = "full_name model sk_id node_id block blocks shapes launch lost_records step aic_mac_ratio"
 
 
 class Timeline:
@@ -280,3 +282,29 @@ def test_host_ranges_and_counters_are_on_their_named_thread(export, decode):
     assert ranges[0]["ts"] < first["ts"] < ranges[0]["ts"] + ranges[0]["dur"]
     source = "select * from counter join counter_track t on t.id = track_id where name like 'tok%'"
     assert [it["value"] for it in timeline.query("value", source)] == list(range(0, 96, 16))
+
+
+def test_the_profilers_tasks_lie_on_their_streams(export, profile):
+    def drawn(bar):
+        rank = int(re.search(r"rank (\d)", bar["place"])[1])
+        sizes = ";".join(re.findall(r"\[(.*?)\]", (bar["shapes"] or "").split("->")[0]))
+        what = bar["name"], bar["full_name"], sizes, bar["aic_mac_ratio"]
+        return rank, bar["track"], bar["ts"], bar["dur"], bar["depth"], bar["step"], *what
+
+    def expected(rank, it):
+        track = f"Stream {it.stream}" if it.stream else "Collectives"
+        mac = dict(zip(profiler_files.METRICS, it.metrics, strict=False)).get("aic_mac_ratio")
+        what = it.operator, it.name, it.shapes, mac or None
+        return rank, track, it.start, it.dur, 0, it.step, *what
+
+    assert Counter(map(drawn, export(profile.folder).slices)) == Counter(
+        expected(rank, it) for rank, tasks in enumerate(profile.ranks) for it in tasks
+    )
+
+
+def test_tasks_that_cross_or_have_no_length_are_all_kept(export, tmp_path):
+    rng = random.Random(2)
+    times = [(EPOCH + rng.randrange(200), rng.choice([0, 0, 1, 30])) for _ in range(300)]
+    tasks = [profiler_files.Task(1, "a", "A", "AI_CORE", *it, 2, 0, "1") for it in times]
+    timeline = export(profiler_files.write_csv(tmp_path / "in.csv", tasks))
+    assert Counter((it["ts"], it["dur"]) for it in timeline.on("Stream 2")) == Counter(times)

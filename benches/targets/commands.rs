@@ -86,3 +86,38 @@ pub fn scale(folder: &Path) {
         );
     }
 }
+
+/// The profiler's table of a million rows, in both forms. Python must have pandas.
+pub fn tables(folder: &Path) {
+    const ROWS: u32 = 1_000_000;
+    const CSV: &str = "kernel_details.csv";
+    const DATABASE: &str = "ascend_pytorch_profiler.db";
+    let writer = concat!(env!("CARGO_MANIFEST_DIR"), "/checks/profiler_files.py");
+    cost(Command::new("python3").arg(writer).arg(folder).arg(ROWS.to_string()));
+    let python = |code: &str| cost(Command::new("python3").current_dir(folder).args(["-c", code]));
+    let [pandas, import, pandas_peak, csv, csv_peak, database, database_peak] = best(|| {
+        let pandas = python(&format!("import pandas; pandas.read_csv('{CSV}')"));
+        let [csv, database] =
+            [CSV, DATABASE].map(|file| cost(&mut skprof(folder, &format!("summary {file}"))));
+        let import = python("import pandas").cpu;
+        [
+            pandas.cpu,
+            import,
+            pandas.peak_bytes,
+            csv.cpu,
+            csv.peak_bytes,
+            database.cpu,
+            database.peak_bytes,
+        ]
+    });
+    let load = pandas - import;
+    row("baseline: pandas.read_csv, without the import", load, "s", Target::None);
+    row("its peak memory", pandas_peak / f64::from(ROWS), "B/row", Target::None);
+    for (what, file, cpu, peak) in
+        [("CSV", CSV, csv, csv_peak), ("database", DATABASE, database, database_peak)]
+    {
+        row(&format!("size of the {what}"), size(folder.join(file)) / 1e6, "MB", Target::None);
+        row(&format!("summary of the {what}"), cpu / load, "x pandas", AtMost(1.0));
+        row("its peak memory", peak / f64::from(ROWS), "B/row", Target::None);
+    }
+}

@@ -1,7 +1,7 @@
 //! Every speed and size target, measured on whole processes and printed beside its target.
 //!
 //! ```sh
-//! cargo bench --bench targets                # all, in about five minutes
+//! cargo bench --bench targets                # all, in about eight minutes
 //! cargo bench --bench targets -- drain live  # or some sections
 //! ```
 
@@ -17,13 +17,14 @@ use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 6] = [
+const SECTIONS: [(&str, Section); 7] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
     ("preload", preload::costs),
     ("live", recorder::live),
     ("read", commands::read),
     ("scale", commands::scale),
+    ("tables", commands::tables),
 ];
 
 fn main() {

@@ -10,7 +10,7 @@ use zerocopy::IntoBytes;
 
 use skprof_analysis::{
     Destination, Error, ExportFormat, ExportOptions, Lanes, LaunchChoice, OpenOptions,
-    ReportOptions, Run,
+    ReportOptions, Run, Table,
 };
 use skprof_formats::data::{ALL_TIME, Chip, DeviceTime, FileError, Record, Recording};
 use skprof_formats::meta::Meta;
@@ -20,12 +20,13 @@ use skprof_formats::{capture, gm, shape};
 pub type Target = fn(&[u8]);
 
 /// The parsers by name.
-pub const TARGETS: [(&str, Target); 7] = [
+pub const TARGETS: [(&str, Target); 8] = [
     ("dump", dump),
     ("capture", capture),
     ("trace", trace),
     ("meta", meta),
-    ("csv", csv),
+    ("csv", table),
+    ("database", table),
     ("args", args),
     ("blob", blob),
 ];
@@ -69,7 +70,7 @@ fn open(files: &Files<'_>) -> Option<(TempDir, Run)> {
 /// Something to ask of a run. It may fail, and must neither panic nor hang.
 type Question = fn(&Run, &Destination) -> Result<(), Error>;
 
-const QUESTIONS: [Question; 10] = [
+const QUESTIONS: [Question; 11] = [
     |run, _| print("summary", run, 1),
     |run, _| print("diff", run, 2),
     |run, _| run.summary(&Default::default(), &()).map(drop),
@@ -79,6 +80,7 @@ const QUESTIONS: [Question; 10] = [
     |run, out| export(run, ExportFormat::Json, out, |it| it.lanes = Lanes::Merged),
     |run, out| export(run, ExportFormat::Chakra, out, |_| {}),
     |run, out| export(run, ExportFormat::ChakraJson, out, |_| {}),
+    |run, out| export(run, ExportFormat::Csv, out, |it| it.table = Table::Tasks),
     |run, out| export(run, ExportFormat::Csv, out, |it| it.launches = LaunchChoice::Slowest(1)),
 ];
 
@@ -163,8 +165,9 @@ fn meta(bytes: &[u8]) {
     }
 }
 
-fn csv(bytes: &[u8]) {
-    let files = [("k.csv", bytes)];
+/// The profiler's CSV or its database, as the seeds lead the fuzzer.
+fn table(bytes: &[u8]) {
+    let files = [("k", bytes)];
     // Finding a table's devices reads all its rows.
     if open(&files).is_some() {
         analyse(&files);
