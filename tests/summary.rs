@@ -44,6 +44,7 @@ fn one_screen_answers_in_order() {
     1 rank: 16 records, 4 launches of 1 superkernel
     Complete: no sign of loss, and no partial launch
     Model 48_1: 4 steps of 1 launch, p50 36.0 us, max 80.0 us, 100.0% of it in superkernels
+      mean 46.8 us compute + 0 ns communication + 0 ns unseen; period p50 1.00 ms
 
     Where the time goes, by family
        share  count      p50      p90      p99      max  id        family

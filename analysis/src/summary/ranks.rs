@@ -47,7 +47,6 @@ struct Standing {
     shared: Cost,
     /// The time that those would take on the median rank.
     usual_ns: f64,
-    most_peers: usize,
 }
 
 impl Cost {
@@ -114,9 +113,8 @@ impl RankCosts {
             for (family, standing) in standings(costs, &peers) {
                 let id = &pool.family_ids[family];
                 let excess_ns = standing.shared.ns - standing.usual_ns;
-                // A slow rank makes the *others* long in a collective. That is no credit to it, and
-                // of two ranks no fault of the other's.
-                if !waits_for_others[family] || (excess_ns > 0.0 && standing.most_peers > 2) {
+                // All ranks leave a collective together, so the one that is long there came early.
+                if !waits_for_others[family] {
                     row.excess_ns = tidy(row.excess_ns + excess_ns);
                     if excess_ns > most_ns {
                         most_ns = excess_ns;
@@ -160,7 +158,6 @@ fn standings(
         if peers.len() > 1 {
             standing.shared.add(cost);
             standing.usual_ns += peers[(peers.len() - 1) / 2] * cost.launches as f64;
-            standing.most_peers = standing.most_peers.max(peers.len());
         }
     }
     standings
