@@ -6,6 +6,8 @@
 //! ```text
 //! SEEDS=200 cargo test --release -p skprof-analysis --test findings -- --nocapture
 //! ```
+//!
+//! `FIRST_SEED` chooses other seeds, to confirm a change on runs that it was not made for.
 
 use std::collections::BTreeMap;
 
@@ -60,7 +62,9 @@ impl Files {
             }
         }
         let run = Run::open([folder.path()], &OpenOptions::default(), &()).unwrap();
-        run.summary(&SummaryOptions::default(), &()).unwrap()
+        let summary = run.summary(&SummaryOptions::default(), &()).unwrap();
+        assert_shares_are_parts_of_a_whole(&summary);
+        summary
     }
 }
 
@@ -74,7 +78,9 @@ fn names_it(finding: &Finding, planted: &Planted, files: Files) -> bool {
     let has_node = has_superkernel && place.node.map(|node| node.0) == planted.node;
     let (kind, has_place) = match planted.plant {
         // The profiler does not see nodes.
-        Plant::Outlier if files == Files::Profiler => (FindingKind::Outlier, has_rank),
+        Plant::Outlier if files == Files::Profiler => {
+            (FindingKind::Outlier, has_rank && has_superkernel)
+        }
         Plant::Outlier => (FindingKind::Outlier, has_rank && has_node),
         Plant::LongWait => (FindingKind::LongWait, has_node),
         Plant::StragglingCore => (FindingKind::Straggler, has_rank && has_core),
@@ -91,6 +97,7 @@ fn assert_shares_are_parts_of_a_whole(summary: &Summary) {
     let families: f64 = summary.families.iter().map(|it| it.stats.share).sum();
     let operators: f64 = summary.operators.iter().map(|it| it.share).sum();
     assert!(families.max(operators) <= 1.0 + 1e-9, "{families} and {operators}");
+    assert!(summary.models.iter().all(|model| model.busy_share <= 1.0));
     for stats in summary.superkernels.iter().map(|it| &it.stats) {
         assert!(stats.nodes.iter().map(|it| it.own_ns).sum::<u64>() <= stats.times.total_ns);
     }
@@ -109,7 +116,6 @@ fn outcomes(seed: u64) -> Vec<(Files, Outcome)> {
     let healthy = Job::seeded(seed).run();
     for files in Files::ALL {
         let summary = files.summarize(&healthy);
-        assert_shares_are_parts_of_a_whole(&summary);
         let mut own = Vec::new();
         for finding in &summary.findings {
             println!("seed {seed}, {files:?}, healthy: {}. {}", finding.title, finding.evidence);
@@ -139,9 +145,11 @@ fn outcomes(seed: u64) -> Vec<(Files, Outcome)> {
 
 #[test]
 fn healthy_jobs_have_no_findings_and_plants_are_found() {
-    let seeds: u64 = std::env::var("SEEDS").map_or(2, |text| text.parse().unwrap());
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let first: u64 = setting("FIRST_SEED", 0);
+    let seeds = setting("SEEDS", 2);
     let mut counts: BTreeMap<(Files, Outcome), u64> = BTreeMap::new();
-    for outcome in (0..seeds).into_par_iter().flat_map(outcomes).collect::<Vec<_>>() {
+    for outcome in (first..first + seeds).into_par_iter().flat_map(outcomes).collect::<Vec<_>>() {
         *counts.entry(outcome).or_default() += 1;
     }
     for ((files, outcome), count) in &counts {

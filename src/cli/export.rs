@@ -188,7 +188,14 @@ fn report(exported: &Exported, path: &Path, is_tasks: bool) {
     }
     if partial_launches > 0 {
         terminal::warn(format_args!(
-            "{partial_launches} of {launches} launches lack records and are marked as partial"
+            "{partial_launches} of {launches} launches lack records or are ambiguous, and are \
+             marked as partial"
+        ));
+    }
+    if exported.stray_records > 0 {
+        terminal::warn(format_args!(
+            "records of nodes that lie outside their launch were left out: {}",
+            exported.stray_records
         ));
     }
     if launches == 0 {

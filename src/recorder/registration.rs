@@ -61,10 +61,14 @@ pub fn register(
     nodes: &[Node],
     args: Option<&mut [u8]>,
 ) -> Result<(), Error> {
-    let sections = args.as_deref().and_then(sections_in);
-    let model = register_names(registry, log, (model_id, scope_id, name), nodes, sections.as_ref());
+    let Some(args) = args else {
+        register_names(registry, log, (model_id, scope_id, name), nodes, None);
+        return Ok(());
+    };
+    let superkernel = describe(log, (scope_id, name), nodes, sections_in(args).as_ref());
+    let model = registry.model_index(&Name::new(model_id));
+    let model_in_records = model.map(|model| registry.register_for_records(model, superkernel));
 
-    let Some(args) = args else { return Ok(()) };
     let mut args = match DeviceArgs::new(args) {
         Ok(args) => args,
         Err(error) => {
@@ -76,7 +80,7 @@ pub fn register(
         }
     };
     let config = match recorder {
-        Some(recorder) => recorder.config(model, scope_id),
+        Some(recorder) => recorder.config(model_in_records, scope_id),
         None => Ok(None),
     };
     // The args are patched even after an error, so that the launch is certainly disabled.
@@ -99,6 +103,18 @@ pub fn register_names(
     nodes: &[Node],
     sections: Option<&Sections<'_>>,
 ) -> Option<ModelIndex> {
+    let superkernel = describe(log, (scope_id, name), nodes, sections);
+    let model = registry.model_index(&Name::new(model_id))?;
+    registry.register(model, superkernel);
+    Some(model)
+}
+
+fn describe(
+    log: &Log,
+    (scope_id, name): (u16, &[u8]),
+    nodes: &[Node],
+    sections: Option<&Sections<'_>>,
+) -> Superkernel {
     let mut kernel_types = vec![None; nodes.len()];
     for task in sections.into_iter().flat_map(Sections::kernels) {
         if let Some(kernel_type) = kernel_types.get_mut(task.index as usize) {
@@ -122,16 +138,6 @@ pub fn register_names(
             tensors: blob.map(|blob| blob.tensors()).unwrap_or_default(),
         });
     }
-    let model = registry.model_index(&Name::new(model_id))?;
-    registry.register(
-        model,
-        Superkernel {
-            id: ScopeId(scope_id.into()),
-            name: Name::new(name),
-            nodes: kernels,
-            queues: sections.map(|sections| queues::read(sections).into()),
-        },
-    );
     if undersized > 0 {
         log.warn_of_shapes(format_args!(
             "{}: {undersized} nodes have a shape blob that is shorter than it claims, \
@@ -139,7 +145,12 @@ pub fn register_names(
             Name::new(name)
         ));
     }
-    Some(model)
+    Superkernel {
+        id: ScopeId(scope_id.into()),
+        name: Name::new(name),
+        nodes: kernels,
+        queues: sections.map(|sections| queues::read(sections).into()),
+    }
 }
 
 /// The sections of a compiler's args, which may lie in a larger allocation. Args with no sound

@@ -66,14 +66,17 @@ impl RankTimes {
         tracker.finish(keep_if_fullest);
         evidence.partial_launches = profile.partial_launches;
         evidence.complete = evidence.partial_launches == 0
+            && profile.flaws.stray_records == 0
             && !contents.cut
             && contents.gaps.is_empty()
             && profile.damage.is_empty();
 
         let mut units = BTreeMap::<ModelIndex, Vec<(ScopeId, Unit)>>::new();
+        let originals = contents.names.originals();
         for (key, tally) in profile.superkernels {
             let unit = Unit::of(contents, key, tally, tails.remove(&key).unwrap_or_default());
-            units.entry(key.model).or_default().push((key.sk_id, unit));
+            let model = originals.get(&key.model).copied().unwrap_or(key.model);
+            units.entry(model).or_default().push((key.sk_id, unit));
         }
         let model = |(index, mut units): (ModelIndex, Vec<(ScopeId, Unit)>)| {
             let (_, runs) = fullest_steps.remove(&index).unwrap_or_default();

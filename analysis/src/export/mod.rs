@@ -77,6 +77,7 @@ impl<S: Source> Subject<'_, S> {
                 exported.records += launch.records.len() as u64;
                 exported.launches += 1;
                 exported.partial_launches += u64::from(!launch.complete);
+                exported.stray_records += launch.flaws.stray_records;
             }
             written = visit(launch, wanted);
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -101,6 +101,8 @@ pub struct Exported {
     pub launches: u64,
     /// Those that lack records. They are marked as partial.
     pub partial_launches: u64,
+    /// Records of nodes that lay outside their launch, and were left out.
+    pub stray_records: u64,
     /// The gaps in the recordings, near the launches or not.
     pub gaps: u64,
     /// The host events that were damaged, and are left out.
@@ -117,6 +119,7 @@ impl Exported {
         self.records += other.records;
         self.launches += other.launches;
         self.partial_launches += other.partial_launches;
+        self.stray_records += other.stray_records;
         self.gaps += other.gaps;
         self.lost_host_events = self.lost_host_events.saturating_add(other.lost_host_events);
         self.extra_lanes += other.extra_lanes;

@@ -31,14 +31,18 @@ pub struct Launch<'a> {
     pub(crate) ordinal: usize,
     /// The model's index, as in its records.
     pub model: ModelIndex,
+    /// The model whose steps it is in. That has another index if its scope id had other kernels
+    /// before.
+    pub(crate) graph: ModelIndex,
     /// The superkernel's scope id.
     pub sk_id: ScopeId,
     /// The earliest start of its records.
     pub start: DeviceTime,
-    /// The latest end of its superkernel records; if it is partial, of all its records.
+    /// The latest end of its records.
     pub end: DeviceTime,
-    /// Every block is there and no gap cuts it.
+    /// Every block is there and certainly its own, and no gap cuts it.
     pub complete: bool,
+    pub(crate) flaws: Flaws,
     /// The step of its model, from 1, or the profiler's `Step Id`. Set-up work has 0.
     pub step: u32,
     /// The index of its window; 1 in a recording without windows.
@@ -54,7 +58,40 @@ pub struct Launch<'a> {
     pub(crate) task: Option<&'a Kernel>,
 }
 
+/// What is wrong with a launch, other than that records are missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Flaws {
+    /// Some of its blocks may belong to another launch.
+    pub is_ambiguous: bool,
+    /// Its superkernel has more blocks than a record can count.
+    pub has_too_many_blocks: bool,
+    /// Records of its nodes that lay outside it, and were left out.
+    pub stray_records: u64,
+}
+
+/// The sums of some launches' flaws.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FlawCounts {
+    pub ambiguous_launches: u64,
+    /// They are only pieces of launches.
+    pub launches_of_too_many_blocks: u64,
+    pub stray_records: u64,
+}
+
+impl FlawCounts {
+    pub fn add(&mut self, flaws: Flaws) {
+        self.ambiguous_launches += u64::from(flaws.is_ambiguous);
+        self.launches_of_too_many_blocks += u64::from(flaws.has_too_many_blocks);
+        self.stray_records += flaws.stray_records;
+    }
+}
+
 impl Launch<'_> {
+    /// Whether some of its blocks may belong to another launch. It is then not complete.
+    pub fn is_ambiguous(&self) -> bool {
+        self.flaws.is_ambiguous
+    }
+
     /// Its superkernel.
     pub fn key(&self) -> SuperkernelKey {
         SuperkernelKey { model: self.model, sk_id: self.sk_id }

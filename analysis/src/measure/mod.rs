@@ -18,9 +18,9 @@ mod tasks;
 
 pub use distribution::Distribution;
 pub use filter::Filter;
-pub use launch::{KINDS, Launch, NodeSpan, other_kind};
+pub use launch::{FlawCounts, KINDS, Launch, NodeSpan, other_kind};
 pub use launch_id::LaunchId;
-pub use launches::Launches;
+pub use launches::{Launches, full_slots};
 pub use naming::{Family, ends, is_collective, operator, short_superkernel};
 pub use profile::{NodeTally, Profile, Slow, Tally};
 pub use source::LaunchSource;

@@ -22,10 +22,12 @@ pub fn scan(
         visit(&Launch {
             ordinal,
             model: key.model,
+            graph: key.model,
             sk_id: key.sk_id,
             start: row.start,
             end: row.end,
             complete: true,
+            flaws: Default::default(),
             step,
             window: WINDOW,
             blocks: [0, 0],

@@ -96,10 +96,10 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         launch: &Launch<'_>,
         done: impl FnOnce(Step, Notes),
     ) -> Option<&mut Notes> {
-        if self.tasks.is_some_and(|tasks| tasks.is_setup(launch.model)) {
+        if self.tasks.is_some_and(|tasks| tasks.is_setup(launch.graph)) {
             return None;
         }
-        if self.current(launch.model).is_none_or(|step| step.extent.number != launch.step) {
+        if self.current(launch.graph).is_none_or(|step| step.extent.number != launch.step) {
             self.turn_to(launch, done);
         }
         if self.superkernels.len() <= launch.ordinal {
@@ -109,7 +109,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
             communication: communication(self.header, self.tasks, launch.key()),
             last_step: None,
         });
-        let step = self.models[usize::from(launch.model.0)].current.as_mut()?;
+        let step = self.models[usize::from(launch.graph.0)].current.as_mut()?;
         if superkernel.last_step.replace(launch.step) != Some(launch.step) {
             step.size.superkernels += 1;
         }
@@ -125,7 +125,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         {
             *before = extent;
         }
-        self.current(launch.model).map(|step| &mut step.notes)
+        self.current(launch.graph).map(|step| &mut step.notes)
     }
 
     /// Ends the steps that are still open.
@@ -147,7 +147,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
 
     /// Makes the step of `launch` the current one of its model.
     fn turn_to(&mut self, launch: &Launch<'_>, done: impl FnOnce(Step, Notes)) {
-        let at = usize::from(launch.model.0);
+        let at = usize::from(launch.graph.0);
         if self.models.len() <= at {
             self.models.resize_with(at + 1, ModelSteps::default);
         }
@@ -163,18 +163,18 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     }
 
     fn open(&mut self, launch: &Launch<'_>) -> OpenStep<Notes> {
-        let stated = self.tasks.and_then(|tasks| tasks.step(launch.model, launch.step));
+        let stated = self.tasks.and_then(|tasks| tasks.step(launch.graph, launch.step));
         let mut other_before = None;
         if !stated.is_some_and(|it| it.is_interlude) {
-            let other = self.latest.replace(launch.model).filter(|&model| model != launch.model);
+            let other = self.latest.replace(launch.graph).filter(|&model| model != launch.graph);
             if let Some(other) = other.and_then(|model| self.current(model)) {
-                other.follower = Some(launch.model);
+                other.follower = Some(launch.graph);
                 other_before = Some(other.extent);
             }
         }
         OpenStep {
             extent: Extent {
-                model: launch.model,
+                model: launch.graph,
                 number: launch.step,
                 window: launch.window,
                 span: Span { start: launch.start, end: launch.end },

@@ -175,6 +175,7 @@ impl Summarizer {
             complete: self.losses.is_empty(),
             launches: self.ranks.iter().map(|rank| rank.launches).sum(),
             partial_launches: self.ranks.iter().map(|rank| rank.partial_launches).sum(),
+            ambiguous_launches: pool.members.values().map(|it| it.tally.ambiguous_launches).sum(),
             total_ns: table.total_ns,
             setup: pool.setup(),
             shares_from_whole_steps: self.shares_from_whole_steps,

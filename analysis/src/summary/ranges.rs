@@ -131,7 +131,7 @@ impl RangeTally {
 
     /// Takes the next launch.
     pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) {
-        let model = self.announced.get_mut(&launch.model);
+        let model = self.announced.get_mut(&launch.graph);
         let announced = model.and_then(|model| model.advance(launch, self.error_ns));
         if !(wanted && launch.complete) {
             return;

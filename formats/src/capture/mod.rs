@@ -9,6 +9,8 @@ mod codec;
 mod host;
 #[cfg(feature = "read")]
 mod reader;
+#[cfg(feature = "read")]
+mod revisions;
 #[cfg(feature = "simulated")]
 mod seal;
 #[cfg(test)]

@@ -14,9 +14,9 @@ use serde::de::DeserializeOwned;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::chunk::{FileHeader, HEADER_BYTES, Header, Identity, MAGIC, SYNC, VERSION, kind};
+use super::revisions::Revisions;
 use super::{calls, codec, host};
 use crate::data::*;
-use crate::meta::ModelMeta;
 
 const FIRST_CHUNK: u64 = size_of::<FileHeader>() as u64;
 /// The largest chunk of records, 12 times what the recorder writes.
@@ -79,12 +79,13 @@ struct Chunks<S> {
     storage: S,
     records: Vec<Chunk>,
     host: Vec<Chunk>,
+    revisions: Revisions,
 }
 
 /// Opens the capture at `path`, whose bytes are in `storage`.
 pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> {
     let size = storage.size().cannot("read", path)?;
-    let mut chunks = Chunks { path: path.into(), storage, records: Vec::new(), host: Vec::new() };
+    let mut chunks = Chunks::new(path, storage);
     let mut notes = Notes::default();
     let mut head = [0; FIRST_CHUNK as usize];
     if size >= FIRST_CHUNK {
@@ -131,7 +132,7 @@ pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> 
                         "record a shorter window",
                     ));
                 }
-                if plain.and_then(|json| notes.add(header.kind, &json)).is_none() {
+                if plain.and_then(|json| notes.add(&chunk, &json)).is_none() {
                     notes.damaged_bytes += u64::from(header.len);
                     // Gaps are the only notes whose loss could make missing records look present.
                     if header.kind == kind::GAPS {
@@ -153,7 +154,7 @@ pub fn latest_process(
     storage: impl Storage,
 ) -> Result<Option<ProcessInfo>, FileError> {
     let size = storage.size().cannot("read", path)?;
-    let chunks = Chunks { path: path.into(), storage, records: Vec::new(), host: Vec::new() };
+    let chunks = Chunks::new(path, storage);
     let mut latest = None;
     let mut at = FIRST_CHUNK;
     while let Some((found_at, header)) = chunks.next_header(at, size)? {
@@ -175,6 +176,7 @@ pub fn latest_process(
 struct Notes {
     identity: Option<Identity>,
     names: Names,
+    revisions: Revisions,
     gaps: Vec<Gap>,
     windows: BTreeMap<u32, Window>,
     anchors: Vec<Anchor>,
@@ -183,13 +185,15 @@ struct Notes {
 }
 
 impl Notes {
-    fn add(&mut self, kind: u16, json: &[u8]) -> Option<()> {
+    fn add(&mut self, chunk: &Chunk, json: &[u8]) -> Option<()> {
         fn parse<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
             serde_json::from_slice(json).ok()
         }
-        match kind {
+        match chunk.header.kind {
             kind::IDENTITY => self.identity = Some(parse(json)?),
-            kind::NAMES => parse::<ModelMeta>(json)?.add_to(&mut self.names),
+            kind::NAMES => {
+                self.revisions.add_names(parse(json)?, chunk.payload_at, &mut self.names)
+            }
             kind::GAPS => self.gaps.extend(parse::<Vec<Gap>>(json)?),
             kind::WINDOW => {
                 let window: Window = parse(json)?;
@@ -202,7 +206,7 @@ impl Notes {
 
     fn into_recording(
         mut self,
-        chunks: Chunks<impl Storage>,
+        mut chunks: Chunks<impl Storage>,
         holes: &[usize],
         cut: bool,
     ) -> Recording {
@@ -223,6 +227,13 @@ impl Notes {
                 // No record is missing, but a damaged file must not pass for a complete one.
                 self.gaps.push(Gap::timeless(GapCause::Damaged, Some(0)));
             }
+        }
+        if !self.revisions.is_empty() {
+            warnings.push(
+                "scope ids were given other kernels in the middle of the capture; launches of the \
+                 last moments before that are under the new names"
+                    .into(),
+            );
         }
         if cut {
             warnings.push(
@@ -252,11 +263,17 @@ impl Notes {
             records: headers().map(|header| u64::from(header.count)).sum(),
             span: headers().map(Header::span).reduce(Span::union),
         };
+        chunks.revisions = self.revisions;
         Recording { header, source: Box::new(chunks) }
     }
 }
 
 impl<S: Storage> Chunks<S> {
+    fn new(path: &Path, storage: S) -> Self {
+        let revisions = Revisions::default();
+        Self { path: path.into(), storage, records: Vec::new(), host: Vec::new(), revisions }
+    }
+
     /// The first sound header at or after `at`, and where it is.
     fn next_header(&self, mut at: u64, size: u64) -> Result<Option<(u64, Header)>, FileError> {
         let mut window = vec![0; HEADER_BYTES];
@@ -347,6 +364,7 @@ impl<S: Storage> Source for Chunks<S> {
             records.clear();
             let sound = self.payload(chunk, MAX_RECORDS_BYTES, &mut payload)?
                 && decode_records(header, &mut payload, &mut records).is_some();
+            self.revisions.apply(chunk.payload_at, &mut records);
             let horizon = DeviceTime::from_ns(horizon_ns);
             let batch = if sound {
                 Batch { records: &records, horizon, damage: None }

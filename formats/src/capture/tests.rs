@@ -278,3 +278,26 @@ fn version_1_is_read_with_queues_a_graph_runtime_calls_and_a_late_rank() {
     scanned.unwrap();
     assert_eq!(copies, [(Some(8), Some(2), None); 2]);
 }
+
+#[test]
+fn records_keep_the_kernels_that_their_scope_id_had_when_they_were_written() {
+    let workload = Workload { superkernels: 1, ..Workload::default() };
+    let mut encoder =
+        Encoder::new(workload.chip, &ProcessInfo::default(), &simulated::device(&workload));
+    let kernels = ["Mul", "Div", "Div", "Mul"];
+    for (launch, kernel) in workload.launches(4).zip(kernels) {
+        let mut names = simulated::names(&workload);
+        for superkernel in names.models.values_mut().flat_map(|it| it.superkernels.values_mut()) {
+            std::sync::Arc::make_mut(superkernel).nodes[0].name = Name::new(kernel);
+        }
+        encoder.names(&names);
+        encoder.records(&[simulated::records(&workload, &launch).next().unwrap()]);
+        encoder.end_records();
+    }
+    encoder.end();
+    let (recording, records) = read(encoder.ready(), ALL_TIME);
+    let kernel = |record: &Record| recording.names.node_label(record.key(), NodeId(0));
+    assert_eq!(Vec::from_iter(records.iter().map(kernel)), kernels);
+    assert_eq!(recording.names.originals().into_values().collect::<Vec<_>>(), [ModelIndex(0)]);
+    assert_eq!(recording.warnings.len(), 1);
+}

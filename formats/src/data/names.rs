@@ -82,6 +82,16 @@ impl Superkernel {
     pub fn node(&self, id: NodeId) -> Option<&Node> {
         self.nodes.binary_search_by_key(&id, |node| node.id).ok().map(|at| &self.nodes[at])
     }
+
+    /// Whether both list their kernels, and the lists differ. They are then two superkernels, even
+    /// with the same id.
+    pub fn has_other_kernels(&self, other: &Self) -> bool {
+        fn kernel(node: &Node) -> (NodeId, &Name) {
+            (node.id, &node.name)
+        }
+        let both_list_them = !self.nodes.is_empty() && !other.nodes.is_empty();
+        both_list_them && self.nodes.iter().map(kernel).ne(other.nodes.iter().map(kernel))
+    }
 }
 
 /// One compiled graph.
@@ -116,6 +126,33 @@ impl Names {
     /// A model, which is added if it is new.
     pub fn model_mut(&mut self, index: ModelIndex, id: &Arc<Name>) -> &mut Model {
         self.models.entry(index).or_insert_with(|| Model { id: id.clone(), ..Model::default() })
+    }
+
+    /// The index that holds a model's superkernels whose scope ids have been used `number` times
+    /// before, with other kernels. It is added if it is new, unless all indices are taken.
+    ///
+    /// Such indices have the model's own id, and count down from the highest.
+    pub fn index_of_revision(&mut self, model: ModelIndex, number: usize) -> Option<ModelIndex> {
+        let Some(earlier) = number.checked_sub(1) else { return Some(model) };
+        let id = self.models.get(&model)?.id.clone();
+        let indices = (model.0.checked_add(1)?..u16::MAX).rev().map(ModelIndex);
+        let is_ours = |index: &ModelIndex| self.models.get(index).is_none_or(|it| it.id == id);
+        let index = indices.filter(is_ours).nth(earlier)?;
+        self.model_mut(index, &id);
+        Some(index)
+    }
+
+    /// For each index of a revision, the first index that has its model's id.
+    pub fn originals(&self) -> BTreeMap<ModelIndex, ModelIndex> {
+        let mut firsts = BTreeMap::<&str, ModelIndex>::new();
+        let mut originals = BTreeMap::new();
+        for (&index, model) in self.models.iter().filter(|(_, model)| !model.id.is_empty()) {
+            let first = *firsts.entry(&model.id).or_insert(index);
+            if first != index {
+                originals.insert(index, first);
+            }
+        }
+        originals
     }
 
     /// A registered superkernel.

@@ -93,6 +93,8 @@ impl Truth {
         let megahertz = 1000 / tick_ns;
         let ticks = reading.counter_ns / tick_ns;
         let host_ns = reading.host_ns;
+        // The host's own counter runs at 100 MHz.
+        let host_ticks = host_ns / 10;
         // The wall clock is noted in whole microseconds, with the host's clock at that instant.
         let begin_us = reading.wall_ns / 1000;
         let begin_host_ns = host_ns - reading.wall_ns % 1000;
@@ -113,9 +115,12 @@ impl Truth {
         )?;
         write(
             "host_start.log",
-            format!("[Device{rank}]\nclock_monotonic_raw: {host_ns}\ncntvct_diff: 0\n"),
+            format!(
+                "[Device{rank}]\nclock_monotonic_raw: {host_ns}\ncntvct: {host_ticks}\ncntvct_diff: 0\n"
+            ),
         )?;
-        write("dev_start.log", format!("cntvct: {ticks}\n"))
+        let device_ns = reading.counter_ns;
+        write("dev_start.log", format!("clock_monotonic_raw: {device_ns}\ncntvct: {ticks}\n"))
     }
 }
 

@@ -104,6 +104,9 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
     }
     let left_out = match summary.partial_launches {
         0 => "records are missing, though no launch here is partial".into(),
+        all if all == summary.ambiguous_launches => {
+            format!("{} left out of the statistics", counted(all, "ambiguous launch"))
+        }
         partial => format!("{} left out of the statistics", counted(partial, "partial launch")),
     };
     screen.paragraph((BAD, "Not complete: "), PLAIN, &left_out);

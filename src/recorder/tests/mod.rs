@@ -4,6 +4,7 @@ mod contexts;
 mod drain;
 mod faults;
 mod full_disk;
+mod names;
 mod panics;
 mod ring;
 mod windows;

@@ -87,7 +87,7 @@ impl Flows {
         is_drawn: bool,
         arrows: &mut u64,
     ) -> Option<u64> {
-        let model = self.models.get_mut(&launch.model)?;
+        let model = self.models.get_mut(&launch.graph)?;
         let is_by = |it: &Announcement, deadline: DeviceTime| {
             subject.clock.host_to_device(it.time).is_some_and(|time| time <= deadline)
         };

@@ -8,7 +8,7 @@ use super::canvas::{Args, Bar, Flow, LabelId};
 use super::*;
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::export::Cut;
-use crate::measure::{Filter, simulated};
+use crate::measure::{Filter, Profile, simulated};
 
 /// A bar as a viewer would show it: track, name, start, end, depth.
 type Seen = (String, String, u64, u64, usize);
@@ -146,7 +146,7 @@ fn steps(count: u64) -> Vec<Record> {
 
 proptest! {
     #[test]
-    fn any_records_are_seen_as_they_are(
+    fn any_records_but_strays_are_seen_as_they_are(
         items in prop::collection::vec((1..3u32, 0..3u32, 0..60u64, 0..12u64), 0..80),
         scale in prop::sample::select(vec![1, 1 << 56]),
     ) {
@@ -157,12 +157,16 @@ proptest! {
             true => format!("sk_{}", it.sk_id),
             false => format!("node_{}", it.node_id),
         };
-        let mut expected: Vec<_> = records.iter().map(|it| (name(it), it.start.ns(), it.end.ns())).collect();
-        let bars = Viewer::of(&[recording(records, Vec::new())], &Filter::default()).bars("Cube 0");
-        let mut found: Vec<_> = bars.into_iter().map(|it| (it.1, it.2, it.3)).collect();
-        expected.sort();
-        found.sort();
-        prop_assert_eq!(found, expected);
+        let mut unseen: Vec<_> = records.iter().map(|it| (name(it), it.start.ns(), it.end.ns())).collect();
+        let recordings = [recording(records, Vec::new())];
+        for (_, name, start_ns, end_ns, _) in Viewer::of(&recordings, &Filter::default()).bars("Cube 0") {
+            let bar = (name, start_ns, end_ns);
+            let at = unseen.iter().position(|record| *record == bar);
+            unseen.swap_remove(at.expect("each bar is a record"));
+        }
+        let profile = Profile::of(&recordings[0], &Filter::default(), 0).unwrap();
+        prop_assert_eq!(unseen.len() as u64, profile.flaws.stray_records);
+        prop_assert!(unseen.iter().all(|(name, ..)| name.starts_with("node")));
     }
 
     #[test]

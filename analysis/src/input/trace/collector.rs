@@ -1,16 +1,18 @@
 //! Turns events into records, name tables and gaps.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::io;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use skprof_formats::data::{
     Chip, CoreId, CoreKind, DeviceTime, Gap, GapCause, ModelIndex, Name, Names, Node, NodeId,
     Record, ScopeId, Superkernel, SuperkernelKey,
 };
 
 use super::event::{Event, Title};
+use super::revisions::{self, Position, Renamed};
 use crate::input::content::refusal;
 use crate::input::natural;
 
@@ -52,9 +54,13 @@ pub struct Collector {
     /// The model of the last event that named one, and how it spelled it.
     last_model: Option<ModelIndex>,
     last_spelling: Vec<u8>,
-    named: FxHashSet<(SuperkernelKey, NodeId)>,
+    /// The hash of the first name that the ids had.
+    named: FxHashMap<(SuperkernelKey, NodeId), u64>,
     /// A superkernel's name is kept as a node with the id of its records.
     names: Vec<(SuperkernelKey, Node)>,
+    renamed: Renamed,
+    /// The places of later names in `renamed`, by their node and hash.
+    other_names: FxHashMap<(NodeId, u64), usize>,
     repaired: bool,
     gaps: Vec<Gap>,
     /// Whether damage comes directly before the next event.
@@ -71,8 +77,10 @@ impl Collector {
             unnamed_model: None,
             last_model: None,
             last_spelling: Vec::new(),
-            named: FxHashSet::default(),
+            named: FxHashMap::default(),
             names: Vec::new(),
+            renamed: Renamed::default(),
+            other_names: FxHashMap::default(),
             repaired: false,
             gaps: Vec::new(),
             after_damage: false,
@@ -98,8 +106,15 @@ impl Collector {
             (None, _) => self.infer_model(event),
         };
         let key = SuperkernelKey { model, sk_id };
-        if !self.named.contains(&(key, node_id)) {
-            self.add_name(key, event)?;
+        let hash = FxBuildHasher.hash_one(title.name);
+        match self.named.get(&(key, node_id)) {
+            Some(&first) if first == hash => {}
+            Some(_) => self.add_other_name(hash, event)?,
+            None => {
+                let node = self.node(event)?;
+                self.names.push((key, node));
+                self.named.insert((key, node_id), hash);
+            }
         }
         if !self.gaps.is_empty() || self.after_damage {
             self.close_gaps(core, end);
@@ -201,9 +216,26 @@ impl Collector {
     }
 
     #[cold]
-    fn add_name(&mut self, key: SuperkernelKey, event: &Event<'_>) -> io::Result<()> {
+    fn add_other_name(&mut self, hash: u64, event: &Event<'_>) -> io::Result<()> {
+        let name = match self.other_names.get(&(event.node_id, hash)) {
+            Some(&name) => name,
+            None => {
+                let node = self.node(event)?;
+                self.renamed.names.push(node);
+                self.other_names.insert((event.node_id, hash), self.renamed.names.len() - 1);
+                self.renamed.names.len() - 1
+            }
+        };
+        let at = self.cores[usize::from(event.core)].records.len();
+        self.renamed.records.push((Position { core: event.core, at }, name));
+        Ok(())
+    }
+
+    /// What an event with a new name says of its node.
+    #[cold]
+    fn node(&mut self, event: &Event<'_>) -> io::Result<Node> {
         let mut text = event.title.name;
-        if self.names.len() == MAX_NAMES {
+        if self.names.len() + self.renamed.names.len() == MAX_NAMES {
             return Err(refusal(
                 "it names more than 4 million superkernels and nodes",
                 "give a smaller trace",
@@ -215,16 +247,13 @@ impl Collector {
         let (kernel_type, stream_id) = event.placement.unzip();
         let kernel_type = kernel_type
             .and_then(|name| serde_json::from_value(str::from_utf8(name).ok()?.into()).ok());
-        let node = Node {
+        Ok(Node {
             id: event.node_id,
             name: self.unescape(text),
             kernel_type,
             stream_id,
             ..Node::default()
-        };
-        self.names.push((key, node));
-        self.named.insert((key, event.node_id));
-        Ok(())
+        })
     }
 
     /// The value of a JSON string, or its bytes as they stand if they were never escaped.
@@ -235,17 +264,22 @@ impl Collector {
         })
     }
 
-    pub fn finish(self) -> Collected {
+    pub fn finish(self) -> io::Result<Collected> {
         let mut cores: Vec<_> = self.cores.into_iter().map(|core| core.records).collect();
         cores.truncate(cores.iter().rposition(|core| !core.is_empty()).map_or(0, |last| last + 1));
 
         let numbering = Numbering::new(&self.models, self.names.iter().map(|&(key, _)| key));
+        for record in cores.iter_mut().flatten() {
+            record.model = numbering.model_of(record.key());
+        }
+        let mut names = name_tables(self.names, &numbering);
+        revisions::separate(&mut cores, &mut names, &self.renamed)?;
+
         let mut chips = Chip::ALL.to_vec();
         let mut latest = DeviceTime::ZERO;
         for (core, records) in (0..).zip(&mut cores) {
             let mut has_kind = [false; 2];
-            for record in records.iter_mut() {
-                record.model = numbering.model_of(record.key());
+            for record in records.iter() {
                 has_kind[record.kind as usize] = true;
                 latest = latest.max(record.end);
             }
@@ -264,24 +298,28 @@ impl Collector {
             }
         }
 
-        let mut superkernels = BTreeMap::<_, Superkernel>::new();
-        for (key, node) in self.names {
-            let superkernel = superkernels.entry((numbering.model_of(key), key.sk_id)).or_default();
-            superkernel.id = key.sk_id;
-            if node.id == NodeId::SUPERKERNEL {
-                superkernel.name = node.name;
-            } else {
-                superkernel.nodes.push(node);
-            }
-        }
-        let mut names = Names::default();
-        for ((model, _), mut superkernel) in superkernels {
-            superkernel.nodes.sort_by_key(|node| node.id);
-            superkernel.nodes.dedup_by_key(|node| node.id);
-            names.insert(model, &numbering.ids[usize::from(model.0)], Arc::new(superkernel));
-        }
-        Collected { cores, names, gaps: self.gaps, chip, repaired: self.repaired }
+        Ok(Collected { cores, names, gaps: self.gaps, chip, repaired: self.repaired })
     }
+}
+
+fn name_tables(nodes: Vec<(SuperkernelKey, Node)>, numbering: &Numbering) -> Names {
+    let mut superkernels = BTreeMap::<_, Superkernel>::new();
+    for (key, node) in nodes {
+        let superkernel = superkernels.entry((numbering.model_of(key), key.sk_id)).or_default();
+        superkernel.id = key.sk_id;
+        if node.id == NodeId::SUPERKERNEL {
+            superkernel.name = node.name;
+        } else {
+            superkernel.nodes.push(node);
+        }
+    }
+    let mut names = Names::default();
+    for ((model, _), mut superkernel) in superkernels {
+        superkernel.nodes.sort_by_key(|node| node.id);
+        superkernel.nodes.dedup_by_key(|node| node.id);
+        names.insert(model, &numbering.ids[usize::from(model.0)], Arc::new(superkernel));
+    }
+    names
 }
 
 /// The models' final indices, which follow their ids, so that the order of events does not matter.

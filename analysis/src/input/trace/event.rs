@@ -36,6 +36,17 @@ impl<'a> Title<'a> {
         let name = rest.strip_prefix(b"]")?;
         (block < blocks).then_some(Self { block, blocks, name })
     }
+
+    /// Whether an event's `name` is of block 255, which only a launch of more than 255 blocks has,
+    /// or of block 0 of that many. A device writes only the low byte of their count.
+    pub fn shows_too_many_blocks(text: &[u8]) -> bool {
+        let numbers = || {
+            let inner = text.strip_prefix(b"[")?.split(|&byte| byte == b']').next()?;
+            let (block, blocks) = str::from_utf8(inner).ok()?.split_once('/')?;
+            Some((block.trim_end_matches('\\').parse::<u8>().ok()?, blocks.parse::<u32>().ok()?))
+        };
+        matches!(numbers(), Some((u8::MAX, _) | (0, 256..)))
+    }
 }
 
 #[inline]

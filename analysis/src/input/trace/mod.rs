@@ -5,6 +5,7 @@
 mod collector;
 mod event;
 mod object;
+mod revisions;
 #[cfg(test)]
 mod tests;
 mod verbatim;
@@ -32,7 +33,7 @@ pub fn read(bytes: impl Read, path: &Path) -> Result<Recording, FileError> {
     };
     let cut = reader.read_all().reading(path)?;
     let Reader { events, foreign, damage, .. } = reader;
-    let collected = events.finish();
+    let collected = events.finish().reading(path)?;
     let mut recording =
         super::in_memory(path, RecordingKind::Trace, collected.cores, collected.names);
     recording.header.device.arch = collected.chip.map(|chip| chip.arch());
@@ -191,6 +192,12 @@ impl<R: Read> Reader<R> {
                 }
                 Ok(Object::Ignored) => {}
                 Ok(Object::Foreign) => self.foreign += 1,
+                Ok(Object::TooManyBlocks) => {
+                    return Err(refusal(
+                        "a launch in it has more than 255 blocks on a kind of core, the most that a record can count",
+                        "launch its superkernel with fewer blocks, and record again",
+                    ));
+                }
                 Ok(Object::Invalid(field)) => {
                     self.note_damage(&format!("an event whose `{field}` is missing or impossible"));
                 }

@@ -20,6 +20,8 @@ pub enum Object<'a> {
     Foreign,
     /// One of our events, with this field missing or impossible.
     Invalid(&'static str),
+    /// One of our events, of a launch whose blocks are past counting.
+    TooManyBlocks,
 }
 
 /// Why there is no object.
@@ -90,6 +92,9 @@ impl<'a> Fields<'a> {
         let ours = self.sk_id.is_some() && self.dur.is_some();
         match (self.ph, kind) {
             _ if self.name.is_some_and(|name| name.starts_with(b"modelRI:")) => Object::Ignored,
+            (Some(b"X"), Some(_)) if self.name.is_some_and(Title::shows_too_many_blocks) => {
+                Object::TooManyBlocks
+            }
             (Some(b"X"), Some(kind)) => {
                 self.event(kind).map_or_else(Object::Invalid, Object::Event)
             }

@@ -207,3 +207,51 @@ proptest! {
         prop_assert_eq!(object::parse(text.as_bytes()), (Ok(Object::Event(fast)), text.len()));
     }
 }
+
+/// Launches of superkernel 7 on two cores, 100 us apart. Only block 0 runs the middle node.
+fn with_middle_kernels(kernels: &[&str]) -> String {
+    let mut events = Vec::new();
+    for block in 0..2 {
+        for (launch, middle) in kernels.iter().enumerate() {
+            let mut event = |name: &str, offset: usize, time: usize, node: &str| {
+                let ts = 100 * launch + offset + 1;
+                events.push(format!(
+                    r#"{{"ph":"X","name":"[{block}/2]{name}","pid":"AIC","tid":{block},"ts":{ts},"dur":{time},"args":{{"modelId":"48_1","skId":7{node}}}}}"#
+                ));
+            };
+            event("first", 1, 2, r#","nodeId":0"#);
+            if block == 0 {
+                event(middle, 4, 2, r#","nodeId":1"#);
+            }
+            event(" sk_7_layer", 0, 10, "");
+        }
+    }
+    format!("[{}]", events.join(",\n"))
+}
+
+#[test]
+fn a_scope_id_with_other_kernels_is_another_superkernel() {
+    let kernels = ["Mul", "Mul", "Div", "Div", "Mul", "Sub"];
+    let recording = open(with_middle_kernels(&kernels));
+    for record in records(&recording) {
+        let launch = record.start.ns() as usize / 100_000;
+        assert_eq!(recording.names.node_label(record.key(), NodeId(1)), kernels[launch]);
+        assert_eq!(recording.names.node_label(record.key(), NodeId(0)), "first");
+        assert_eq!(recording.names.superkernel_label(record.key()), "sk_7_layer");
+        assert_eq!(recording.names.model_label(record.model), "48_1");
+    }
+    assert_eq!(recording.names.models.len(), 3);
+
+    let damaged = with_middle_kernels(&["Mul"; 3]).replacen("[1/2]first", "[1/2]fjrst", 1);
+    assert_eq!(open(damaged).names.models.len(), 1);
+    let endless = Vec::from_iter((0..300).map(|number| format!("Mul{number}")));
+    let endless = with_middle_kernels(&Vec::from_iter(endless.iter().map(String::as_str)));
+    assert!(error(endless).contains("more than 256 different superkernels"));
+}
+
+#[test]
+fn more_blocks_than_a_record_can_count_are_refused_by_that_limit() {
+    for numbers in ["[255/0]", "[255/44]", "[0/256]", "[0\\/304]"] {
+        assert!(error(CLEAN.replace("[1/2]", numbers)).contains("more than 255 blocks"));
+    }
+}

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{Chip, CoreId, CoreKind, DeviceTime, Gap, Recording, Window};
+use skprof_formats::data::{
+    Chip, CoreId, CoreKind, DeviceTime, FileError, Gap, Recording, RecordingKind, Window,
+};
+
+use super::full_slots::inferred_gaps;
 
 /// Stretches of time by their start, joined where they overlap.
 #[derive(Clone, Default)]
@@ -33,20 +37,22 @@ pub struct Coverage<'a> {
     /// The gaps of single cores, and under `None` those of all cores.
     gaps: BTreeMap<Option<CoreId>, Stretches>,
     anywhere: Stretches,
+    states_all_loss: bool,
 }
 
 impl<'a> Coverage<'a> {
-    pub fn of(recording: &'a Recording) -> Self {
+    pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
         let mut coverage = Self {
             windows: &recording.windows,
             chip: recording.device.chip(),
             gaps: BTreeMap::new(),
             anywhere: Stretches::default(),
+            states_all_loss: recording.kind != RecordingKind::Trace,
         };
-        for gap in &recording.gaps {
+        for gap in recording.gaps.iter().chain(&inferred_gaps(recording)?) {
             coverage.add(gap);
         }
-        coverage
+        Ok(coverage)
     }
 
     pub fn add(&mut self, gap: &Gap) {
@@ -57,6 +63,11 @@ impl<'a> Coverage<'a> {
         let to = gap.to.unwrap_or_else(window_end).max(gap.from);
         self.gaps.entry(gap.core).or_default().insert(gap.from, to);
         self.anywhere.insert(gap.from, to);
+    }
+
+    /// Whether no record can be missing outside its gaps.
+    pub fn states_all_loss(&self) -> bool {
+        self.states_all_loss
     }
 
     pub fn has_windows(&self) -> bool {

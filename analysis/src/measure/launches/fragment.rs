@@ -1,14 +1,20 @@
 //! Records of one superkernel that seem to be one launch.
 
-use skprof_formats::data::{DeviceTime, Record};
+use rustc_hash::FxHashMap;
+use skprof_formats::data::{DeviceTime, Record, Span};
 
 use crate::measure::launch::most_blocks;
 
+/// A trace's times were rounded, so two that were equal may differ by this.
+pub const ROUNDING_NS: u64 = 10;
+/// The blocks that a record can number, on both kinds of core.
+pub const LANES: usize = 512;
+
 /// A set of (core kind, block) pairs. A launch has each of its lanes once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Lanes([u64; 8]);
+struct Lanes([u64; LANES / 64]);
 
-fn lane(record: &Record) -> usize {
+pub fn lane(record: &Record) -> usize {
     (record.kind as usize) << 8 | usize::from(record.block)
 }
 
@@ -44,17 +50,18 @@ pub struct Fragment {
     pub records: Vec<Record>,
     /// Nodes whose superkernel record is missing.
     pub loose: Vec<Record>,
+    /// Nodes that lie outside the superkernel record of their own core, which no device writes.
+    pub strays: Vec<Record>,
     pub blocks: [u8; 2],
     /// It holds a core's first records in a window, so earlier nodes may be missing.
     pub opens_window: bool,
     /// It holds parts of more than one launch.
     pub tangled: bool,
+    /// Some of its parts may belong to another launch.
+    pub ambiguous: bool,
     lanes: Lanes,
     loose_lanes: Lanes,
 }
-
-/// How many of the latest launches a part is tried against when some parts are missing.
-const CANDIDATES: usize = 128;
 
 impl Fragment {
     pub fn new(ordinal: usize, capacity: usize) -> Self {
@@ -64,6 +71,20 @@ impl Fragment {
             records: Vec::with_capacity(capacity),
             ..Self::default()
         }
+    }
+
+    /// Its records of all sorts.
+    pub fn len(&self) -> usize {
+        self.records.len() + self.loose.len() + self.strays.len()
+    }
+
+    /// Whether it has block 0, for each kind of core.
+    pub fn first_blocks(&self) -> [bool; 2] {
+        [self.lanes.has(0), self.lanes.has(LANES / 2)]
+    }
+
+    pub fn has_first_block(&self) -> bool {
+        self.first_blocks().contains(&true)
     }
 
     /// Whether it shares time with a stretch. Zero lengths count as one nanosecond.
@@ -78,7 +99,7 @@ impl Fragment {
         self.end = self.end.max(end);
     }
 
-    fn has_room_for(&self, parent: &Record) -> bool {
+    pub fn has_room_for(&self, parent: &Record) -> bool {
         let blocks = self.blocks[parent.kind as usize];
         !self.lanes.has(lane(parent)) & (blocks == 0 || blocks == parent.blocks)
     }
@@ -101,6 +122,12 @@ impl Fragment {
         self.loose.extend_from_slice(nodes);
     }
 
+    /// Adds a stray, and the time of the superkernel record that it should lie in.
+    pub fn add_stray(&mut self, node: Record, parent: Span) {
+        self.cover(parent.start, parent.end);
+        self.strays.push(node);
+    }
+
     fn agrees_on_blocks(&self, other: &Self) -> bool {
         self.blocks.iter().zip(other.blocks).all(|(&a, b)| a == b || a == 0 || b == 0)
     }
@@ -116,12 +143,14 @@ impl Fragment {
         self.tangled |=
             other.tangled || self.lanes.meets(other.lanes) || !self.agrees_on_blocks(other);
         self.opens_window |= other.opens_window;
+        self.ambiguous |= other.ambiguous;
         self.lanes = self.lanes.union(other.lanes);
         self.loose_lanes = self.loose_lanes.union(other.loose_lanes);
         self.blocks = most_blocks(self.blocks, other.blocks);
         self.cover(other.start, other.end);
         self.records.append(&mut other.records);
         self.loose.append(&mut other.loose);
+        self.strays.append(&mut other.strays);
     }
 
     /// Whether every block's superkernel record is there, on the kinds of core in use.
@@ -139,56 +168,31 @@ impl Fragment {
         parts.filter_map(|part| Some((part, part.last()?)))
     }
 
-    /// Separates launches that overlap in time, and returns them in order of start.
-    ///
-    /// If every lane occurs equally often, nothing suggests loss, and the n-th parts of all lanes
-    /// are one launch however skewed they are. Otherwise counting would pair parts of different
-    /// launches ever after the loss, so time decides.
-    pub fn untangle(&self) -> Vec<Self> {
-        let mut parts: Vec<_> = self.parts().collect();
-        parts.sort_by_key(|(_, parent)| (parent.start, parent.end, parent.core));
-        let mut counts = [0; 512];
-        for (_, parent) in &parts {
-            counts[lane(parent)] += 1;
-        }
-        let most = counts.into_iter().max().unwrap_or(0);
-        let balanced = counts.iter().all(|&count| count == 0 || count == most)
-            && parts.iter().all(|(_, it)| it.blocks == self.blocks[it.kind as usize]);
-        counts.fill(0);
-        let mut launches: Vec<Self> = Vec::new();
-        for (part, parent) in parts {
-            let place = if balanced {
-                counts[lane(parent)] += 1;
-                counts[lane(parent)] - 1
-            } else {
-                (launches.len().saturating_sub(CANDIDATES)..launches.len())
-                    .find(|&at| launches[at].runs_with(parent))
-                    .unwrap_or(launches.len())
-            };
-            if place == launches.len() {
-                launches.push(Self::new(self.ordinal, 0));
-            }
-            launches[place].add_part(part, parent);
-        }
-        if launches.is_empty() {
-            launches.push(Self::new(self.ordinal, 0));
-        }
-        for node in &self.loose {
-            let after = launches.partition_point(|launch| launch.start <= node.start);
-            launches[after.saturating_sub(1)].add_loose(std::slice::from_ref(node));
-        }
-        for launch in &mut launches {
-            launch.opens_window = self.opens_window;
-        }
-        launches
+    /// From the earliest start to the latest end of its superkernel records.
+    pub fn span_of_parts(&self) -> Option<Span> {
+        self.parts().map(|(_, parent)| parent.span()).reduce(Span::union)
     }
 
-    /// Whether a part that starts no earlier fits in, and shares half of the shorter one's time.
-    fn runs_with(&self, parent: &Record) -> bool {
-        let shorter = parent.duration_ns().min(self.end - self.start);
-        let shared_end = self.end.min(parent.end);
-        let shares_half =
-            parent.start <= shared_end && shared_end - parent.start >= shorter.div_ceil(2);
-        shares_half && self.has_room_for(parent)
+    /// Moves the strays out of its loose nodes, so that they no longer stretch it.
+    pub fn set_strays_aside(&mut self) {
+        if self.loose.is_empty() {
+            return;
+        }
+        let Some(span) = self.span_of_parts() else { return };
+        let place = |record: &Record| (record.core, lane(record));
+        let parents: FxHashMap<_, _> =
+            self.parts().map(|(_, parent)| (place(parent), parent.span())).collect();
+        let is_stray = |node: &mut Record| {
+            parents.get(&place(node)).is_some_and(|&parent| !holds(parent, node.span()))
+        };
+        self.strays.extend(self.loose.extract_if(.., is_stray));
+        let span = self.loose.iter().map(Record::span).fold(span, Span::union);
+        self.start = span.start;
+        self.end = span.end;
     }
+}
+
+/// Whether one stretch lies within another, but for rounding.
+pub fn holds(outer: Span, inner: Span) -> bool {
+    outer.start.since(inner.start) <= ROUNDING_NS && inner.end.since(outer.end) <= ROUNDING_NS
 }

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 
 use skprof_formats::data::{DeviceTime, Record, Window};
 
-use super::fragment::Fragment;
+use super::fragment::{Fragment, ROUNDING_NS};
 use super::queues::Queues;
 use super::survey::Catalog;
+use super::untangle::untangle;
 
 /// The fewest records between two looks for finished fragments.
 const SWEEP_RECORDS: usize = 512;
@@ -67,10 +68,12 @@ impl<'a> Gatherer<'a> {
             }
             let mut length = 0;
             let mut earliest = first.start;
+            let mut latest = first.end;
             let mut closed = false;
             for record in rest.iter().take_while(|record| same_place(record, first)) {
                 length += 1;
                 earliest = earliest.min(record.start);
+                latest = latest.max(record.end);
                 if record.is_superkernel() {
                     closed = true;
                     break;
@@ -79,7 +82,8 @@ impl<'a> Gatherer<'a> {
             let run = &rest[..length];
             rest = &rest[length..];
             let last = &run[length - 1];
-            if closed && earliest == last.start && self.cores[core].nodes.is_empty() {
+            let is_one_part = closed && earliest == last.start && latest == last.end;
+            if is_one_part && self.cores[core].nodes.is_empty() {
                 self.place_part(catalog, run, last);
             } else {
                 self.add_slowly(catalog, run);
@@ -98,8 +102,9 @@ impl<'a> Gatherer<'a> {
         }
         held.extend_from_slice(run);
         if last.is_superkernel() {
-            let stray = held.iter().rposition(|node| node.start < last.start);
-            let (loose, part) = held.split_at(stray.map_or(0, |at| at + 1));
+            self.remove_overrunning(catalog, &mut held, last);
+            let outside = held.iter().rposition(|it| it.start < last.start || it.end > last.end);
+            let (loose, part) = held.split_at(outside.map_or(0, |at| at + 1));
             self.place_loose(catalog, loose);
             self.place_part(catalog, part, last);
             held.clear();
@@ -107,8 +112,28 @@ impl<'a> Gatherer<'a> {
         self.cores[last.core.index()].nodes = held;
     }
 
+    /// Takes out the nodes that run on past `parent`. They would tie it to all later launches.
+    fn remove_overrunning(
+        &mut self,
+        catalog: &mut Catalog,
+        nodes: &mut Vec<Record>,
+        parent: &Record,
+    ) {
+        let overruns = |node: &mut Record| {
+            node.start <= parent.end && node.end.since(parent.end) > ROUNDING_NS
+        };
+        for node in nodes.extract_if(.., overruns) {
+            let ordinal = catalog.note(parent, 0);
+            Open::find(&mut self.open, &mut self.active, ordinal, parent.start, parent.end)
+                .add_stray(node, parent.span());
+        }
+    }
+
     #[inline]
     fn place_part(&mut self, catalog: &mut Catalog, part: &[Record], parent: &Record) {
+        if parent.block == u8::MAX {
+            catalog.note_too_many_blocks(parent);
+        }
         let next_window = &mut self.cores[parent.core.index()].next_window;
         let opens_window = parent.start >= *next_window;
         if opens_window {
@@ -244,10 +269,11 @@ impl Open {
         });
         let is_over = |it: &Fragment| it.end < horizon || horizon == DeviceTime::MAX;
         let over = self.fragments.partition_point(is_over);
+        let earlier = finished.len();
         for fragment in self.fragments.drain(..over) {
             self.uncut_records = 0;
             if fragment.tangled {
-                finished.extend(fragment.untangle());
+                finished.extend(untangle(&fragment));
             } else {
                 self.usual_records = fragment.records.len();
                 finished.push(fragment);
@@ -261,7 +287,7 @@ impl Open {
             && chain.tangled
             && chain.records.len() > CHAIN_RECORDS.max(2 * self.uncut_records)
         {
-            let mut launches = chain.untangle();
+            let mut launches = untangle(chain);
             // The last launch that is over stays, so that a late block can still find it.
             let over = launches.iter().take_while(|it| is_over(it)).count().saturating_sub(1);
             finished.extend(launches.drain(..over));
@@ -270,7 +296,12 @@ impl Open {
                 chain.absorb(launch);
             }
             chain.opens_window &= over == 0;
+            // The others will show again whether they are.
+            chain.ambiguous = launches[0].ambiguous;
             self.uncut_records = chain.records.len();
+        }
+        for fragment in &mut finished[earlier..] {
+            fragment.set_strays_aside();
         }
     }
 }

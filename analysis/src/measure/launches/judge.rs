@@ -1,24 +1,22 @@
-//! Joins fragments that are halves of one launch, and decides which launches are complete.
+//! Decides which launches are complete.
 
-use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{KernelType, Names, Node, Record};
+use skprof_formats::data::{KernelType, Names, Node, Record, Span};
 
 use super::coverage::Coverage;
-use super::fragment::Fragment;
+use super::fragment::{Fragment, holds};
+use super::join::Joiner;
 use super::survey::{Catalog, Shape};
 use crate::measure::folder::NodeFolder;
+use crate::measure::launch::Flaws;
 use crate::measure::{KINDS, Launch, NodeSpan};
 use crate::steps::StepCounter;
-
-/// How many later fragments an unfinished one waits through for its other blocks.
-const MOST_WAITING_FRAGMENTS: usize = 64;
 
 pub struct Judge<'a> {
     evidence: Evidence<'a>,
     steps: StepCounter,
-    waiting: VecDeque<Fragment>,
+    joiner: Joiner,
     folder: NodeFolder,
 }
 
@@ -32,7 +30,7 @@ struct Evidence<'a> {
 impl<'a> Judge<'a> {
     pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: StepCounter) -> Self {
         let evidence = Evidence { names, coverage, confirmed: Vec::new() };
-        Self { evidence, steps, waiting: VecDeque::new(), folder: NodeFolder::default() }
+        Self { evidence, steps, joiner: Joiner::default(), folder: NodeFolder::default() }
     }
 
     pub fn coverage(&mut self) -> &mut Coverage<'a> {
@@ -40,29 +38,8 @@ impl<'a> Judge<'a> {
     }
 
     /// Takes the next fragment in order of start.
-    pub fn add(&mut self, catalog: &Catalog, mut fragment: Fragment) {
-        match self.other_half(catalog, &fragment) {
-            Some(at) => self.waiting[at].absorb(&mut fragment),
-            None => self.waiting.push_back(fragment),
-        }
-    }
-
-    /// The blocks of a short launch need not overlap in time. But two launches may also have lost
-    /// each other's blocks, so nothing is joined across a gap or another launch of the model.
-    fn other_half(&self, catalog: &Catalog, late: &Fragment) -> Option<usize> {
-        let at = self.waiting.iter().rposition(|it| it.ordinal == late.ordinal)?;
-        let early = &self.waiting[at];
-        let coverage = &self.evidence.coverage;
-        let lies_between = |it: &Fragment| {
-            catalog.key(it.ordinal).model == catalog.key(late.ordinal).model
-                && early.end <= it.start
-                && it.end <= late.start
-        };
-        let joins = early.complements(late)
-            && coverage.window(early.start) == coverage.window(late.start)
-            && (late.start < early.end || !coverage.any_gap(early.start, late.end))
-            && !self.waiting.range(at + 1..).any(lies_between);
-        joins.then_some(at)
+    pub fn add(&mut self, catalog: &Catalog, fragment: Fragment) {
+        self.joiner.add(catalog, &self.evidence.coverage, fragment);
     }
 
     /// Visits the launches that wait for nothing, or at the end all of them.
@@ -72,31 +49,32 @@ impl<'a> Judge<'a> {
         is_end: bool,
         visit: &mut dyn FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        while let Some(first) = self.waiting.front() {
-            let shape = &catalog.shapes[first.ordinal];
-            let has_all_blocks = first.has_all_blocks(shape.kinds);
-            if !has_all_blocks && !is_end && self.waiting.len() <= MOST_WAITING_FRAGMENTS {
-                break;
-            }
-            let Some(mut fragment) = self.waiting.pop_front() else { break };
-            let own_end = match fragment.loose.is_empty() {
-                true => None,
-                false => fragment.parts().map(|(_, parent)| parent.end).max(),
+        while let Some(mut fragment) = self.joiner.take(catalog, &self.evidence.coverage, is_end) {
+            let shape = &catalog.shapes[fragment.ordinal];
+            let flaws = Flaws {
+                is_ambiguous: fragment.ambiguous && !shape.has_too_many_blocks,
+                has_too_many_blocks: shape.has_too_many_blocks,
+                stray_records: fragment.strays.len() as u64,
             };
+            let is_whole = fragment.has_all_blocks(shape.kinds)
+                && !(flaws.is_ambiguous || flaws.has_too_many_blocks)
+                && holds_its_loose_nodes(&fragment);
             fragment.records.append(&mut fragment.loose);
             let known = || self.evidence.names.superkernel(shape.key);
             let nodes =
                 self.folder.fold(fragment.start, &fragment.records, fragment.ordinal, known);
-            let complete = has_all_blocks && self.evidence.is_uncut(&fragment, shape, nodes);
+            let complete = is_whole && self.evidence.is_uncut(&fragment, shape, nodes);
             let window = self.evidence.coverage.window(fragment.start);
             visit(&Launch {
                 ordinal: fragment.ordinal,
                 model: shape.key.model,
+                graph: shape.graph,
                 sk_id: shape.key.sk_id,
                 start: fragment.start,
-                end: own_end.filter(|_| complete).unwrap_or(fragment.end),
+                end: fragment.end,
                 complete,
-                step: self.steps.advance(shape.key, window),
+                flaws,
+                step: self.steps.advance(shape.key_in_steps(), window),
                 window,
                 blocks: fragment.blocks,
                 records: &fragment.records,
@@ -154,10 +132,17 @@ impl Evidence<'_> {
             [0, vector] => (KINDS[0], vector.div_ceil(2), [AivOnly, MixAiv10]),
             _ => return false,
         };
+        // The count of 256 blocks reads as 0, which makes all their records invalid.
+        let needed = if launch.blocks == [128, 0] { 1 } else { needed };
         let is_pure = |node: &Node| node.kernel_type.is_some_and(|it| pure.contains(&it));
         (registered.is_empty() || !registered.iter().all(is_pure))
             && self.coverage.blind_cores(other, launch.start, launch.end) >= needed.into()
     }
+}
+
+fn holds_its_loose_nodes(launch: &Fragment) -> bool {
+    let span = Span { start: launch.start, end: launch.end };
+    launch.loose.is_empty() || launch.span_of_parts().is_some_and(|parts| holds(parts, span))
 }
 
 fn has_all_nodes(launch: &Fragment, shape: &Shape, nodes: &[NodeSpan]) -> bool {

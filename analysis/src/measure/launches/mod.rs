@@ -4,17 +4,23 @@
 //! records -> parts (one core's share) -> fragments (parts that overlap) -> launches
 //! ```
 //!
-//! No stage uses a threshold of time. A block that occurs twice separates two launches, and blocks
-//! that complement each other join one.
+//! No stage has a fixed threshold of time. A block that occurs twice separates two launches, and
+//! blocks that complement each other join one. Where the records allow two readings, the launches
+//! are ambiguous, and so not complete.
 
 mod coverage;
 mod fragment;
+pub mod full_slots;
 mod gather;
+mod join;
 mod judge;
 mod queues;
+#[cfg(test)]
+mod rough;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod untangle;
 
 use std::ops::{ControlFlow, RangeInclusive};
 
@@ -40,12 +46,13 @@ impl<'a> Launches<'a> {
     pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
         let (catalog, first_launches) = survey(recording)?;
         let steps = StepCounter::new(&recording.names, &recording.windows, first_launches);
-        Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording) })
+        Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording)? })
     }
 
     /// Visits every launch in order of start, and returns the damage that it met.
     ///
-    /// Every record is in exactly one launch: one that fits nowhere makes a partial launch.
+    /// Every record but a stray is in exactly one launch: one that fits nowhere makes a partial
+    /// launch.
     pub fn scan(
         &self,
         visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,

@@ -3,11 +3,13 @@
 //! The first launch of a window cannot say whether it lost a whole node or a whole kind of core,
 //! nor where a step begins. The launches after it can.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{
-    ALL_TIME, CoreId, CoreKind, DeviceTime, FileError, Record, Recording, Span, SuperkernelKey,
+    ALL_TIME, CoreId, CoreKind, DeviceTime, FileError, ModelIndex, Record, Recording, Span,
+    SuperkernelKey,
 };
 
 use crate::steps::Sighting;
@@ -21,15 +23,26 @@ const SIGHTINGS: u32 = 2;
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
     pub key: SuperkernelKey,
+    /// The model whose steps it is in.
+    pub graph: ModelIndex,
     /// The kinds of core that it ran on.
     pub kinds: [bool; 2],
     /// The most nodes that block 0, which takes part in every node, ran on each kind.
     pub nodes: [usize; 2],
     /// The launches that the survey saw.
     pub sightings: u32,
+    /// The shortest time in which the survey saw it come round.
+    pub interval_ns: Option<u64>,
+    /// It has more blocks than a record can count, so their numbers repeat within a launch.
+    pub has_too_many_blocks: bool,
 }
 
 impl Shape {
+    /// What it is in a step. Superkernels that had one scope id in turn have one place there.
+    pub fn key_in_steps(&self) -> SuperkernelKey {
+        SuperkernelKey { model: self.graph, ..self.key }
+    }
+
     /// Learns that a core of some kind ran so many nodes of it.
     pub fn learn(&mut self, kind: CoreKind, nodes: usize) {
         self.kinds[kind as usize] = true;
@@ -41,6 +54,8 @@ impl Shape {
 #[derive(Clone, Default)]
 pub struct Catalog {
     ordinals: FxHashMap<SuperkernelKey, u32>,
+    /// The model of each index that holds later superkernels of the same scope ids.
+    originals: BTreeMap<ModelIndex, ModelIndex>,
     pub shapes: Vec<Shape>,
 }
 
@@ -54,12 +69,20 @@ impl Catalog {
             Some(&ordinal) => ordinal as usize,
             None => {
                 self.ordinals.insert(key, self.shapes.len() as u32);
-                self.shapes.push(Shape { key, ..Shape::default() });
+                let graph = self.originals.get(&key.model).copied().unwrap_or(key.model);
+                self.shapes.push(Shape { key, graph, ..Shape::default() });
                 self.shapes.len() - 1
             }
         };
         self.shapes[ordinal].learn(record.kind, nodes);
         ordinal
+    }
+
+    /// Learns from a record of block 255. No count that fits in a record has room for that.
+    #[cold]
+    pub fn note_too_many_blocks(&mut self, record: &Record) {
+        let ordinal = self.note(record, 0);
+        self.shapes[ordinal].has_too_many_blocks = true;
     }
 
     pub fn key(&self, ordinal: usize) -> SuperkernelKey {
@@ -70,13 +93,19 @@ impl Catalog {
 /// The shapes, and the first launches in order of start.
 pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<Sighting>), FileError> {
     let registered = recording.names.models.values().map(|it| it.superkernels.len()).sum();
-    let mut survey = Survey { unseen: registered, ..Survey::default() };
+    let catalog = Catalog { originals: recording.names.originals(), ..Catalog::default() };
+    let mut survey = Survey { catalog, unseen: registered, ..Survey::default() };
     let mut records = 0;
     let mut horizon = DeviceTime::ZERO;
     recording.source.scan(ALL_TIME, &mut |batch| {
-        // Block 0 takes part in every node.
-        for record in batch.records.iter().filter(|record| record.block == 0) {
-            survey.add(record);
+        for record in batch.records {
+            match record.block {
+                // It takes part in every node.
+                0 => survey.add(record),
+                // The blocks before it can look like whole launches, so a scan must know ahead.
+                u8::MAX => survey.catalog.note_too_many_blocks(record),
+                _ => {}
+            }
         }
         records += batch.records.len();
         horizon = batch.horizon;
@@ -87,6 +116,7 @@ pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<Sighting>), FileErr
             ControlFlow::Continue(())
         }
     })?;
+    survey.measure_intervals();
     let launches = survey.launches_before(horizon);
     Ok((survey.catalog, launches))
 }
@@ -142,12 +172,22 @@ impl Survey {
         }
     }
 
+    fn measure_intervals(&mut self) {
+        for (shape, kinds) in self.catalog.shapes.iter_mut().zip(&mut self.spans) {
+            for spans in kinds.iter_mut() {
+                spans.sort_unstable_by_key(|span| span.start);
+            }
+            let pairs = kinds.iter().flat_map(|spans| spans.windows(2));
+            shape.interval_ns = pairs.map(|pair| pair[1].start - pair[0].start).min();
+        }
+    }
+
     fn launches_before(&self, horizon: DeviceTime) -> Vec<Sighting> {
         let mut launches = Vec::new();
         for (shape, [cube, vector]) in self.catalog.shapes.iter().zip(&self.spans) {
             let fuller = if cube.len() >= vector.len() { cube } else { vector };
             let spans = fuller.iter().filter(|span| span.start < horizon);
-            launches.extend(spans.map(|&span| Sighting { key: shape.key, span }));
+            launches.extend(spans.map(|&span| Sighting { key: shape.key_in_steps(), span }));
         }
         launches.sort_unstable_by_key(|launch| (launch.span.start, launch.key));
         launches

@@ -17,7 +17,7 @@ use self::slowest::{Contender, Longest};
 pub use self::tally::{NodeTally, SideTally, Straggler, Tally};
 use self::yardstick::{Yardstick, Yardsticks};
 use super::overlap::OverlapMeter;
-use super::{Filter, Launch, LaunchSource};
+use super::{Filter, FlawCounts, Launch, LaunchSource};
 
 /// What the wanted launches of one recording add up to.
 #[derive(Debug)]
@@ -30,6 +30,8 @@ pub struct Profile {
     pub outliers: Vec<Outliers>,
     /// The partial launches of the whole recording, wanted or not.
     pub partial_launches: u64,
+    /// The flaws of the whole recording's launches.
+    pub flaws: FlawCounts,
     /// The damage that was met, beyond the recording's known gaps.
     pub damage: Vec<Gap>,
     /// The superkernels over the whole recording, if the filter chose only some of its time.
@@ -62,11 +64,13 @@ impl Profile {
         let mut meter = OverlapMeter::default();
         let mut by_ordinal: Vec<Option<Wanted>> = Vec::new();
         let mut partial_launches = 0;
+        let mut flaws = FlawCounts::default();
         let mut whole = BTreeMap::new();
         let needs_whole = slowest > 0 && !filter.keeps_all_times();
         let damage = recording.scan_launches(|launch| {
             let is_wanted = selection.keeps(launch);
             watch(launch, is_wanted);
+            flaws.add(launch.flaws);
             if !launch.complete {
                 partial_launches += 1;
             }
@@ -87,6 +91,7 @@ impl Profile {
                     wanted.longest.offer(launch, slowest);
                 } else {
                     wanted.tally.partial_launches += 1;
+                    wanted.tally.ambiguous_launches += u64::from(launch.is_ambiguous());
                 }
             }
             ControlFlow::Continue(())
@@ -108,7 +113,7 @@ impl Profile {
         let outliers = contenders.clone().filter_map(|it| outliers::of(recording, it)).collect();
         let slowest = slowest::rank(recording, contenders, slowest);
         let superkernels = by_ordinal.into_iter().flatten().map(|it| (it.key, it.tally)).collect();
-        Ok(Self { superkernels, slowest, outliers, partial_launches, damage, whole })
+        Ok(Self { superkernels, slowest, outliers, partial_launches, flaws, damage, whole })
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Tally {
     pub blocks: [u8; 2],
     /// The launches that were left out.
     pub partial_launches: u64,
+    /// Those of them that are ambiguous.
+    pub ambiguous_launches: u64,
     /// Its nodes by id. Most have a few, and a map reserves room for eleven, so they are boxed.
     pub nodes: BTreeMap<NodeId, Box<NodeTally>>,
 }
@@ -100,6 +102,7 @@ impl Tally {
         self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
         self.blocks = most_blocks(self.blocks, other.blocks);
         self.partial_launches += other.partial_launches;
+        self.ambiguous_launches += other.ambiguous_launches;
         for (&id, node) in &other.nodes {
             self.nodes.entry(place(id)).or_default().merge(node);
         }

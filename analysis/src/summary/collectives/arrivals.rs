@@ -83,7 +83,7 @@ impl Arrivals {
 
     pub fn add(&mut self, launch: &Launch<'_>) {
         let first_of_step = || LeadIn { step: launch.step, since: launch.start };
-        let lead_in = self.lead_ins.entry(launch.model).or_insert_with(first_of_step);
+        let lead_in = self.lead_ins.entry(launch.graph).or_insert_with(first_of_step);
         if lead_in.step != launch.step {
             *lead_in = first_of_step();
         }

@@ -42,6 +42,12 @@ pub enum LossCause {
     PartialLaunches,
     /// Host events could not be read.
     DamagedHostEvents,
+    /// Launches have blocks that may belong to another launch.
+    AmbiguousLaunches,
+    /// Records of nodes lie outside their launch.
+    StrayRecords,
+    /// A superkernel has more blocks than a record can count.
+    TooManyBlocks,
     /// The process dropped host events.
     DroppedHostEvents,
     /// The rank is missing, as the profiler's data is not parsed yet.
@@ -104,6 +110,9 @@ pub enum LossFacts {
     DroppedHostEvents(u64),
     /// A whole rank is missing.
     Unread(UnreadCause, FileError),
+    AmbiguousLaunches(u64),
+    StrayRecords(u64),
+    TooManyBlocks,
 }
 
 /// Where records are missing, and how many.

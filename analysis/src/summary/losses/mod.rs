@@ -6,18 +6,18 @@ mod words;
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{CoreId, Gap, GapCause, RecordingHeader, RecordingKind};
-use skprof_kernel_abi::stock::{RECORD_BYTES, capacity};
+use skprof_formats::data::{CoreId, Gap, GapCause, RecordingHeader};
 
 pub use self::facts::LossCause;
 use self::facts::{Extent, LossFacts};
 pub use self::overflow::Circumstances;
-use self::overflow::{LARGEST_SLOT_KIB, Overflow, SLOT_STEP_KIB};
+use self::overflow::Overflow;
 use super::cores::Cores;
 use super::rows::Loss;
 use crate::input::Unread;
-use crate::measure::Profile;
+use crate::measure::full_slots::{SlotSize, may_hide_full_slots};
 use crate::measure::launch_id::{rank, zero};
+use crate::measure::{FlawCounts, Profile};
 
 /// Every way in which a recording is not complete.
 pub fn of(
@@ -38,15 +38,18 @@ pub fn of(
     if header.cut {
         losses.push(LossFacts::Cut);
     }
-    // Only skprof's metadata names the buffer, and it also states every full slot.
-    let may_hide_loss = header.kind == RecordingKind::Trace && header.device.buffer.is_none();
-    let has_partial_launches = profile.partial_launches > 0;
+    let may_hide_loss = may_hide_full_slots(header);
+    let flaws = profile.flaws;
+    let lacking =
+        profile.partial_launches - flaws.ambiguous_launches - flaws.launches_of_too_many_blocks;
+    let has_partial_launches = lacking > 0;
     if may_hide_loss && !by_cause.contains_key(&GapCause::SlotFull) {
         losses.extend(inferred_overflow(header, cores, circumstances, has_partial_launches));
     }
     if losses.is_empty() && has_partial_launches {
-        losses.push(LossFacts::PartialLaunches { count: profile.partial_launches, may_hide_loss });
+        losses.push(LossFacts::PartialLaunches { count: lacking, may_hide_loss });
     }
+    losses.extend(of_flaws(flaws));
     if lost_host_events > 0 {
         losses.push(LossFacts::DamagedHostEvents(lost_host_events));
     }
@@ -59,6 +62,16 @@ pub fn of(
 /// The loss of a whole rank.
 pub fn of_unread(unread: &Unread) -> Loss {
     words::loss(unread.rank, LossFacts::Unread(unread.cause, unread.error.clone()))
+}
+
+fn of_flaws(flaws: FlawCounts) -> impl Iterator<Item = LossFacts> {
+    let FlawCounts { ambiguous_launches, launches_of_too_many_blocks, stray_records } = flaws;
+    let all = [
+        (ambiguous_launches, LossFacts::AmbiguousLaunches(ambiguous_launches)),
+        (launches_of_too_many_blocks, LossFacts::TooManyBlocks),
+        (stray_records, LossFacts::StrayRecords(stray_records)),
+    ];
+    all.into_iter().filter(|&(count, _)| count > 0).map(|(_, facts)| facts)
 }
 
 fn of_gaps(
@@ -99,11 +112,10 @@ fn inferred_overflow(
     has_partial_launches: bool,
 ) -> Option<LossFacts> {
     let most = cores.iter().map(|(_, core)| core.all_records()).max()?;
-    let bytes = u32::try_from(most).ok()?.checked_mul(RECORD_BYTES)?;
-    let slot_kib = bytes.div_ceil(SLOT_STEP_KIB * 1024).max(1) * SLOT_STEP_KIB;
-    let room = u64::from(capacity(slot_kib.checked_mul(1024)?));
-    let least = if has_partial_launches { room - (room / 100).min(100) } else { room };
-    if most < least || slot_kib > LARGEST_SLOT_KIB {
+    let slot = SlotSize::holding(most)?;
+    let slot_kib = slot.kib;
+    let least = if has_partial_launches { slot.nearly_full() } else { slot.records };
+    if most < least {
         return None;
     }
     let full = cores.iter().filter(|(_, core)| core.all_records() >= least);

@@ -7,12 +7,9 @@ use skprof_formats::data::{
 };
 
 use super::facts::{LargerSlot, RunLength, SlotAdvice};
+use crate::measure::full_slots::{LARGEST_SLOT_KIB, SLOT_STEP_KIB};
 use crate::measure::launch_id::zero;
 use crate::summary::cores::Cores;
-
-/// Slot sizes are multiples of this many KiB.
-pub const SLOT_STEP_KIB: u32 = 64;
-pub const LARGEST_SLOT_KIB: u32 = 5120;
 
 /// What is known of a run beyond its records.
 #[derive(Clone, Copy, Default)]

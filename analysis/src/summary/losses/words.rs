@@ -22,6 +22,12 @@ pub fn loss(rank: Rank, facts: LossFacts) -> Loss {
         LossFacts::DamagedHostEvents(_) => (LossCause::DamagedHostEvents, Extent::default(), None),
         LossFacts::DroppedHostEvents(_) => (LossCause::DroppedHostEvents, Extent::default(), None),
         LossFacts::Unread(cause, _) => (LossCause::of_unread(cause), Extent::default(), None),
+        LossFacts::AmbiguousLaunches(_) => (LossCause::AmbiguousLaunches, Extent::default(), None),
+        LossFacts::StrayRecords(count) => {
+            let extent = Extent { lost_records: Some(count), ..Extent::default() };
+            (LossCause::StrayRecords, extent, None)
+        }
+        LossFacts::TooManyBlocks => (LossCause::TooManyBlocks, Extent::default(), None),
     };
     let Extent { cores, from_ns, lost_records } = extent;
     Loss { rank, cause, message, remedy, from_ns, cores, lost_records, suggested_slot_kib }
@@ -65,6 +71,18 @@ fn message(facts: &LossFacts) -> String {
         LossFacts::Unread(_, error) => {
             format!("nothing was read, as {} ({})", error.cause, error.path.display())
         }
+        LossFacts::AmbiguousLaunches(count) => format!(
+            "{} left out: a superkernel overlaps itself, or its blocks start so far apart that \
+             they could belong to either of two launches",
+            counted(*count, "ambiguous launch")
+        ),
+        LossFacts::StrayRecords(count) => format!(
+            "{} left out: a node cannot start before its launch or end after it",
+            counted(*count, "record")
+        ),
+        LossFacts::TooManyBlocks => "a superkernel has more than 255 blocks on a kind of core, \
+            the most that a record can count, so its launches are left out"
+            .into(),
     }
 }
 
@@ -94,6 +112,9 @@ fn remedy(facts: &LossFacts) -> String {
             "push fewer ranges and marks, and none before the first superkernel is built".into()
         }
         LossFacts::Unread(_, error) => error.remedy.clone(),
+        LossFacts::AmbiguousLaunches(_) => "the ordinary profiler has their times".into(),
+        LossFacts::StrayRecords(_) => "copy the file again from its source, or record again".into(),
+        LossFacts::TooManyBlocks => "launch it with at most 255 blocks on each kind of core".into(),
     }
 }
 
@@ -111,7 +132,11 @@ fn of_gap(cause: GapCause) -> GapWords {
             ("slots were full before they were emptied", "build the kernel for SKPROF_BUFFER=ring")
         }
         Overrun => ("the ring overwrote unread records", "give the drain thread a core of its own"),
-        Rejected => ("records never became valid", "record again"),
+        Rejected => (
+            "records never became valid",
+            "record again, with at most 255 blocks on each kind of core, which is all that a \
+             record can count",
+        ),
         CorruptOffset => (
             "slot headers made no sense",
             "check that nothing else writes to the buffer, and the SoC name",

@@ -44,6 +44,8 @@ pub struct Summary {
     pub launches: u64,
     /// The partial ones.
     pub partial_launches: u64,
+    /// Those of them whose blocks could not be told from another launch's.
+    pub ambiguous_launches: u64,
     /// The sum of the complete launches' times.
     pub total_ns: u64,
     /// The part of the launches that is set-up, and has no share.
