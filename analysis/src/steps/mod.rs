@@ -20,6 +20,7 @@
 //! | `cycle.rs` | Records name no step, and may begin in the middle of one. Which superkernel opens it? |
 //! | `counter.rs` | Given that, which step is the next launch in? |
 //! | `replays.rs` | Which of the profiler's rows are one replay, those without a `Model ID` included? |
+//! | `eager.rs` | Without graphs and `Step Id`, do the rows come round as steps do? |
 //! | `rows.rs` | Which step is a row in, given `Step Id`, the replays, and the work outside graphs? |
 //! | `tracker.rs` | When is a step over, and which step came before it? |
 //! | `budget.rs` | How much of a step is compute, communication, and neither? |
@@ -27,6 +28,7 @@
 mod budget;
 mod counter;
 mod cycle;
+mod eager;
 mod replays;
 mod rows;
 mod step;

@@ -19,10 +19,10 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skprof_formats::data::{ModelIndex, Names, ScopeId, Span, SuperkernelKey};
+use skprof_formats::data::Span;
 
-use super::replays::{self, Replay, repeats};
-use super::{Sighting, StepCounter, Wholeness};
+use super::replays::{self, Replay};
+use super::{Wholeness, eager};
 use crate::input::{Forms, Kernel, KernelTable};
 
 /// Whose step a row is in.
@@ -179,25 +179,12 @@ impl RowSteps {
         }
     }
 
-    /// Cuts the rows into equal parts if they repeat exactly. Otherwise their kernels are counted
-    /// as superkernels are. Shapes are left aside, since those of a decode grow with each step.
     fn count_repeats(&mut self, rows: &Rows<'_>) {
-        let names: Vec<u32> = (0..rows.all.len()).map(|at| rows.forms.of(at).name_number).collect();
-        let key = |name: u32| SuperkernelKey { model: ModelIndex(0), sk_id: ScopeId(name) };
-        let numbers: Vec<u32> = match repeats(&names) {
-            1 => {
-                let sighting = |(at, &name)| Sighting { key: key(name), span: rows.span(at) };
-                let sightings = names.iter().enumerate().map(sighting);
-                let mut counter = StepCounter::new(&Names::default(), &[], sightings);
-                names.iter().map(|&name| counter.advance(key(name), 1)).collect()
-            }
-            parts => (0..names.len()).map(|at| (at / (names.len() / parts)) as u32 + 1).collect(),
-        };
         let mut from = 0;
-        for step in numbers.chunk_by(|a, b| a == b) {
+        for (number, length) in (1..).zip(eager::step_lengths(rows)) {
             let like = RowStep::new(Wholeness::IfOfUsualSize);
-            self.assign(from..from + step.len(), (Owner::Eager, step[0]), like);
-            from += step.len();
+            self.assign(from..from + length, (Owner::Eager, number), like);
+            from += length;
         }
     }
 }

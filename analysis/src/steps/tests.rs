@@ -241,6 +241,46 @@ fn without_graphs_or_step_ids_kernels_repeat_though_their_shapes_grow() {
 }
 
 #[test]
+fn without_graphs_or_step_ids_what_repeats_within_a_step_does_not_cut_it() {
+    let forward = ["Cast", "Conv", "Relu", "Cast", "Conv", "Relu", "Pool"].repeat(3);
+    let backward = ["PoolGrad", "Cast", "ReluGrad", "ConvGrad", "Sum", "Cast"].repeat(3);
+    let training = [&forward[..], &["Loss"], &backward, &["Adam"; 6]].concat();
+    let layers = ["Norm", "Mm", "Attention", "Mm", "Add"].repeat(8);
+    let decode = [&["Embed"], &layers[..], &["Norm", "Mm", "Sample"]].concat();
+    let few = vec!["Zeros", "Cast", "Ones", "Tril", "Range", "Less", "Cast", "Less"];
+    let launches = |names: &[&str]| {
+        let mut table = Table::default();
+        table.eager(names.iter().map(|name| kernel(name, 9)));
+        let steps = steps_of(&tasks_of(table.text()));
+        steps.iter().map(|(_, step)| step.size.launches as usize).collect::<Vec<_>>()
+    };
+    for step in [training, decode, few] {
+        let size = step.len();
+        assert_eq!(launches(&step), [size], "{step:?}");
+        assert_eq!(launches(&step.repeat(4)[..3 * size + 2]), [size, size, size, 2], "{step:?}");
+    }
+}
+
+#[test]
+fn without_graphs_or_step_ids_setup_prefills_and_a_late_start_shift_no_step() {
+    let decode = ["Embed", "Mm", "Attention", "Mm", "Attention", "Sample"];
+    let prefill = ["Embed", "Mm", "Flash", "Cast", "Mm", "Flash", "Cast", "Sample"];
+    let launches = |steps: &[&[&str]]| {
+        let mut table = Table::default();
+        for step in steps {
+            table.eager(step.iter().map(|name| kernel(name, 9)));
+            table.now_us += 100;
+        }
+        let steps = steps_of(&tasks_of(table.text()));
+        steps.iter().map(|(_, step)| step.size.launches).collect::<Vec<_>>()
+    };
+    assert_eq!(launches(&[&["Fill", "Uniform"], &decode, &decode]), [2, 6, 6]);
+    assert_eq!(launches(&[&decode[3..], &decode, &decode, &decode[..2]]), [3, 6, 6, 2]);
+    let served = [&prefill[..], &decode, &decode, &decode, &prefill, &decode, &decode];
+    assert_eq!(launches(&served), [8, 6, 6, 6, 8, 6, 6]);
+}
+
+#[test]
 fn triton_kernels_are_part_of_their_graphs_step() {
     let graph =
         ["triton_rope", "MatMul", "triton_act", "Add", "triton_sample"].map(|it| kernel(it, 9));
