@@ -75,6 +75,39 @@ fn numbered_names_without_a_type_are_one_family() {
 }
 
 #[test]
+fn what_the_graph_engine_adds_goes_by_its_type_with_or_without_the_column() {
+    let rows = [("Conv2D7_MemSet", "MemSet"), ("Conv2D10_MemSet", "MemSet")];
+    let rows = [rows, [("trans_TransData_3", "TransData"); 2]].concat();
+    for has_types in [false, true] {
+        let summary = Table::of_steps(1, |table, _| {
+            for &(name, operator) in &rows {
+                table.eager([Row { name, ..kernel(if has_types { operator } else { "" }, 10) }]);
+            }
+        })
+        .summary();
+        let mut families = families(&summary);
+        families.sort_unstable();
+        assert_eq!(families, [("MemSet", 2, 50), ("TransData", 2, 50)]);
+        assert_eq!(summary.superkernels.len(), 2);
+    }
+}
+
+#[test]
+fn a_kernel_is_one_on_all_ranks_whichever_stream_wins_a_race() {
+    let rank = |order: [(u32, &str); 3]| {
+        let row = |(at, (stream, name))| format!("{name},{stream},{},5.0\n", 10 * at);
+        let rows: String = order.into_iter().enumerate().map(row).collect();
+        format!("Name,Stream ID,Start Time(us),Duration(us)\n{rows}")
+    };
+    let ranks =
+        [rank([(2, "Mm"), (3, "Cast"), (2, "Add")]), rank([(3, "Cast"), (2, "Mm"), (2, "Add")])];
+    let kernels = summary_of(&ranks, &SummaryOptions::default()).superkernels;
+    let kernels: Vec<_> =
+        kernels.iter().map(|it| (it.id.0, &*it.name, it.stats.launches)).collect();
+    assert_eq!(kernels, [(0, "Mm", 2), (1, "Add", 2), (2, "Cast", 2)]);
+}
+
+#[test]
 fn the_two_rows_of_a_collective_on_vector_cores_are_one_launch() {
     let summary = Table::of_steps(3, |table, step| {
         table.replay(7, [kernel("MatMul", 70)]);

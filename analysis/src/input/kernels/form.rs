@@ -4,12 +4,16 @@
 //! `Conv2D14`, are no part of it. Where a file has no shapes, the rest of the name stands in for
 //! them, so that `aclnnSplit_SliceAiCore_Slice` is not pooled with every other Slice.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::{Kernel, KernelTable};
 use crate::measure::naming::{SUPERKERNEL, operator, without_instance};
+
+/// The operators that the graph engine adds on its own, and whose names end in their type.
+const ADDED_OPERATORS: [&str; 3] = ["Cast", "MemSet", "TransData"];
 
 /// What some rows have in common.
 #[derive(Debug)]
@@ -79,7 +83,7 @@ impl Forms {
 
 /// Numbers the names that differ in more than running numbers.
 struct Names<'a> {
-    numbers: FxHashMap<&'a str, u32>,
+    numbers: FxHashMap<Cow<'a, str>, u32>,
     of_text: Vec<Option<u32>>,
 }
 
@@ -92,10 +96,26 @@ impl<'a> Names<'a> {
     }
 }
 
-fn lasting_name<'a>(table: &'a KernelTable, row: &Kernel) -> &'a str {
+fn lasting_name<'a>(table: &'a KernelTable, row: &Kernel) -> Cow<'a, str> {
     let name = table.text(row.name);
     let is_its_type = row.has_type && row.name == row.operator;
-    if row.is_superkernel || is_its_type { name } else { without_instance(name) }
+    if row.is_superkernel || is_its_type {
+        return name.into();
+    }
+    let name = without_instance(name);
+    // What the graph engine adds for a node has that node's name, as `Conv2D14_MemSet` does.
+    match name.split_once('_') {
+        Some((node, added)) if ADDED_OPERATORS.contains(&added) => {
+            format!("{}_{added}", without_instance(node)).into()
+        }
+        _ => name.into(),
+    }
+}
+
+/// The operator of a row without a type.
+fn operator_in(name: &str) -> &str {
+    let last_word = name.rsplit('_').next().filter(|word| ADDED_OPERATORS.contains(word));
+    last_word.unwrap_or(name)
 }
 
 /// Whether the profiler counts a row as communication. It does not count a kernel that also
@@ -117,7 +137,7 @@ impl Form {
         Self {
             operator: match row.is_superkernel {
                 true => SUPERKERNEL.into(),
-                false => operator(stated.unwrap_or(name)).into(),
+                false => operator(stated.unwrap_or_else(|| operator_in(&name))).into(),
             },
             name: name.into(),
             name_number,

@@ -90,34 +90,50 @@ impl TaskList {
     }
 
     fn find_kernels(&mut self) {
+        let first_runs = self.number_kernels();
+        let labels: Vec<_> = self.owners.iter().map(|&owner| self.label(owner)).collect();
+        // Streams race, and profiling may begin in mid-replay. So ids go stream by stream, and in a
+        // graph by task id, which gives a kernel the same id on every rank.
+        let mut by_id: Vec<_> = first_runs.iter().collect();
+        by_id.sort_by_key(|run| {
+            let row = &self.table.kernels[run.at];
+            let is_lasting = matches!(run.place, Some(Place::Task { .. }));
+            (run.owner, row.stream.is_none(), row.stream, row.task.filter(|_| is_lasting))
+        });
+        let mut ids = Ids::new(&self.table);
+        self.keys = vec![SuperkernelKey::default(); first_runs.len()];
+        for &FirstRun { at, owner, place } in by_id {
+            let position = self.owners.partition_point(|&it| it < owner);
+            let model = ModelIndex(position as u16);
+            let form = self.forms.of(at).clone();
+            let key = ids.next(model, &form);
+            let kernel =
+                TaskKernel { form, has_place: place.is_some(), is_setup: owner == Owner::Setup };
+            let named = self.named(at, key.sk_id, &kernel);
+            self.header.names.insert(model, &labels[position], named.into());
+            self.keys[self.ordinals[at] as usize] = key;
+            self.kernels.insert(key, kernel);
+        }
+    }
+
+    /// Gives each row its kernel's ordinal, and returns the kernels in that order.
+    fn number_kernels(&mut self) -> Vec<FirstRun> {
         let mut places: Vec<Option<Place>> = vec![None; self.table.kernels.len()];
         for &(at, place) in self.steps.replays.iter().flat_map(|replay| &replay.rows) {
             places[at] = Some(place);
         }
-        let labels: Vec<_> = self.owners.iter().map(|&owner| self.label(owner)).collect();
-        let mut ids = Ids::new(&self.table);
+        let mut first_runs = Vec::new();
         let mut ordinals = FxHashMap::default();
         for (at, place) in places.into_iter().enumerate() {
             let (owner, _) = self.steps.of_row[at];
-            let next = self.keys.len() as u32;
-            let ordinal = *ordinals.entry((owner, place, self.forms.number(at))).or_insert(next);
-            self.ordinals.push(ordinal);
-            if ordinal == next {
-                let position = self.owners.partition_point(|&it| it < owner);
-                let model = ModelIndex(position as u16);
-                let form = self.forms.of(at).clone();
-                let key = ids.next(model, &form);
-                let kernel = TaskKernel {
-                    form,
-                    has_place: place.is_some(),
-                    is_setup: owner == Owner::Setup,
-                };
-                let named = self.named(at, key.sk_id, &kernel);
-                self.header.names.insert(model, &labels[position], named.into());
-                self.keys.push(key);
-                self.kernels.insert(key, kernel);
-            }
+            let ordinal =
+                ordinals.entry((owner, place, self.forms.number(at))).or_insert_with(|| {
+                    first_runs.push(FirstRun { at, owner, place });
+                    first_runs.len() as u32 - 1
+                });
+            self.ordinals.push(*ordinal);
         }
+        first_runs
     }
 
     fn label(&self, owner: Owner) -> Arc<Name> {
@@ -143,6 +159,13 @@ impl TaskList {
         let nodes = if form.is_superkernel { Vec::new() } else { vec![operator] };
         Superkernel { id, name: Name::new(name), nodes, queues: None }
     }
+}
+
+/// The first row of a kernel.
+struct FirstRun {
+    at: usize,
+    owner: Owner,
+    place: Option<Place>,
 }
 
 /// Gives superkernels their scope ids, and other kernels numbers that are no scope's.

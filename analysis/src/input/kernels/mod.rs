@@ -29,6 +29,8 @@ use super::content::{Reading, refusal};
 /// The `Model ID` of a task outside any graph.
 const NO_GRAPH: u32 = u32::MAX;
 const MAX_DEVICES: usize = 1024;
+/// A later time is on the wall clock. An earlier one may count from the host's start.
+pub const WALL_CLOCK_NS: u64 = 10u64.pow(18);
 
 /// One row: one run of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,12 +8,10 @@ use skprof_formats::data::{DeviceTime, Span};
 use super::column::{self, Column, Mark, bare};
 use super::header::{self, Header};
 use super::texts::{Description, Texts, meaningful};
-use super::{Counters, Kernel, KernelTable, NO_GRAPH};
+use super::{Counters, Kernel, KernelTable, NO_GRAPH, WALL_CLOCK_NS};
 use crate::input::content::{self, refusal};
 use crate::input::{decimal, sniff};
 
-/// Starts on the wall clock have 16 digits before the point, and a spreadsheet keeps 15.
-const WALL_CLOCK_NS: u64 = 10u64.pow(18);
 const MAX_ROW_BYTES: u64 = 1 << 20;
 const ORIGINAL: &str = "use the file as the profiler wrote it, or import its columns as text";
 
@@ -203,7 +201,8 @@ impl Rows {
         Ok(())
     }
 
-    /// Looks for signs that the starts, which must be in order, went through a spreadsheet.
+    /// Looks for signs that the starts, which must be in order, went through a spreadsheet. Those on
+    /// the wall clock have 16 digits before the point, and it keeps 15.
     fn check_starts(&mut self) -> io::Result<()> {
         let kernels = &self.table.kernels;
         if kernels.is_empty() || kernels[0].start.ns() < WALL_CLOCK_NS {

@@ -16,12 +16,15 @@ use skprof_formats::data::{Rank, Span};
 use super::ProfileFolder;
 use crate::input::candidate::Candidate;
 use crate::input::discover::Finds;
+use crate::input::kernels::WALL_CLOCK_NS;
 use crate::input::rank;
 use crate::input::unread::Unread;
 use crate::{Warning, WarningKind};
 
 /// The ranks of a run start their profilers within this time of each other.
 const SAME_START_MS: u64 = 10_000;
+/// And their tasks run within this time of each other, even by the clocks of different hosts.
+const SAME_RUN_NS: u64 = 600 * 1_000_000_000;
 
 /// A device's data, read or not.
 struct Member<'a> {
@@ -53,7 +56,7 @@ pub fn keep_newest(finds: &mut Finds) -> usize {
     }
     let message = format!(
         "it is of an earlier run. There are {} runs here, and only the newest was read; \
-         to read another, give its folders alone",
+         to read another, give its files or folders alone",
         runs + 1
     );
     let warning = Warning::about(WarningKind::Input, example.path, message);
@@ -123,9 +126,18 @@ impl<'a> Member<'a> {
         self.profile?.started_ms()
     }
 
+    fn is_long_apart_from(&self, other: &Self) -> bool {
+        let on_wall_clock = |it: &Self| it.span.filter(|span| span.start.ns() >= WALL_CLOCK_NS);
+        let spans = on_wall_clock(self).zip(on_wall_clock(other));
+        spans.is_some_and(|(a, b)| a.start.since(b.end).max(b.start.since(a.end)) > SAME_RUN_NS)
+    }
+
     /// Whether both are of the same rank at different times. At the same time, two with one rank
-    /// are of two groups of processes, as with data parallelism.
+    /// are of two groups of processes, as with data parallelism. One without a rank could be any.
     fn is_other_run_of(&self, other: &Self) -> bool {
+        if self.rank.and(other.rank).is_none() && self.is_long_apart_from(other) {
+            return true;
+        }
         if self.rank != other.rank || self.path == other.path {
             return false;
         }

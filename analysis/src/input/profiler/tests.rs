@@ -180,6 +180,19 @@ fn of_several_runs_the_newest_is_read() {
 }
 
 #[test]
+fn a_table_without_a_rank_from_another_day_is_no_further_rank() {
+    const NOW: u64 = 1_790_000_000;
+    let beside_two_ranks = |second| {
+        let ranks = [0, 1].map(|rank| worker(rank, 0, &[details(csv(rank, NOW, 2))]));
+        let loose = op_summaries("", &[("1", csv(5, second, 3))]);
+        let (summary, _) = summary(&[ranks.concat(), loose].concat());
+        (summary.ranks.len(), summary.earlier_runs)
+    };
+    assert_eq!(beside_two_ranks(NOW - 86_400), (2, 1));
+    assert_eq!(beside_two_ranks(NOW - 5), (3, 0));
+}
+
+#[test]
 fn the_same_rank_at_the_same_time_is_no_other_run() {
     let group = |name: &str| {
         let files = worker(0, 0, &[details(csv(0, 1, 2))]).into_iter();
