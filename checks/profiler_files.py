@@ -82,8 +82,11 @@ class Task(NamedTuple):
     def tensors(self) -> list[str]:
         """The shapes, types and formats of its inputs, and then of its output."""
         sides = [self.shapes.split(";"), self.shapes.split(";")[:1]]
-        cells = ([f'"{";".join(it)}"', *(";".join([a] * len(it)) for a in ("INT8", "ND"))] for it in sides)
-        return [cell for side in cells for cell in side]
+        cells = []
+        for shapes in sides:
+            cells.append('"' + ";".join(shapes) + '"')
+            cells += [";".join([word] * len(shapes)) for word in ("INT8", "ND")]
+        return cells
 
 
 def metrics(rng: random.Random, core: str, dur: int) -> tuple[float, ...]:
@@ -108,11 +111,15 @@ def decode(layers: int, origin: int = EPOCH) -> Iterator[Task]:
         for place, (operator, core, shapes, usual) in enumerate(LAYER * layers):
             dur = round(usual * rng.lognormvariate(0, 0.02))
             if operator == ALL_REDUCE:
-                yield Task(step, f"{operator}_586_{step * 10_000 + place}_1", operator, core, now, dur)
+                yield Task(
+                    step, f"{operator}_586_{step * 10_000 + place}_1", operator, core, now, dur
+                )
             else:
                 name = f"aclnn{operator}_{operator}AiCore_{operator}"
                 ids = 3 if operator == "Cast" else 2, place
-                yield Task(step, name, operator, core, now, dur, *ids, shapes, metrics(rng, core, dur))
+                yield Task(
+                    step, name, operator, core, now, dur, *ids, shapes, metrics(rng, core, dur)
+                )
             now += rng.randint(0, 1_400) + (0 if operator == "Cast" else dur)
 
 
@@ -153,7 +160,15 @@ def write_database(path: Path, tasks: Iterable[Task]) -> Path:
             add("CANN_API", call, call + 900, number)
             add("TASK", it.start, end, 0, number, number, 77, 0, 0, it.stream, it.id, MODEL)
             if it.operator == ALL_REDUCE:
-                add("COMMUNICATION_OP", text(it.name), it.start, end, number, number, text(it.operator))
+                add(
+                    "COMMUNICATION_OP",
+                    text(it.name),
+                    it.start,
+                    end,
+                    number,
+                    number,
+                    text(it.operator),
+                )
                 add("COMMUNICATION_TASK_INFO", number, number)
             else:
                 cells = [text(cell) for cell in it.tensors()]

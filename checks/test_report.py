@@ -8,7 +8,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-UNITS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
 TIMES = ["total", "p50", "p90", "p99", "max"]
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;/*DATA*/"
 
@@ -100,6 +100,23 @@ def test_the_numbers_are_the_summarys(report, skprof, demo, filters):
     for row, slow in zip(rows(page, "Slowest launches"), summary["slowest"], strict=True):
         assert row[0] == slow["launch"]
         assert_shows(row[1], slow["excess_ns"])
+
+
+def test_the_profilers_tasks_have_a_budget_shapes_and_counters(report, skprof, profile):
+    page, summary = report(profile.folder), summary_of(skprof, profile.folder)
+    expect(page.locator("#completeness")).to_contain_text("Complete.")
+    for row, family in zip(rows(page, "Families"), summary["families"], strict=True):
+        assert (row[0], row[1]) == (family["name"], f"{family['share']:.1%}")
+    page.locator("#shares").get_by_role("button", name="GroupedMatmul").click()
+    expect(page.locator("#superkernel")).to_contain_text("INT8[128,6144]")
+    expect(page.locator("#superkernel")).to_contain_text("aic_mac")
+    expect(page.locator("body")).to_contain_text("communication")
+
+
+def test_times_have_one_spelling(report, demo):
+    text = report(demo, "--base", demo).locator("body").inner_text()
+    assert " µs" in text
+    assert not re.search(r"\d us\b", text)
 
 
 def test_tables_sort_and_search_by_keyboard(report, skprof, demo):

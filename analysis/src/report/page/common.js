@@ -78,13 +78,15 @@ function fitCharts() {
 
 function time(ns) {
   if (ns === null || ns === undefined) return "–";
-  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]];
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
   const [scale, unit] = units.find(([scale]) => Math.abs(ns) >= scale * 0.9995) ?? [];
   if (!unit) return `${Math.round(ns)} ns`;
   const size = Math.abs(ns / scale);
   return `${(ns / scale).toFixed(size < 9.995 ? 2 : size < 99.95 ? 1 : 0)} ${unit}`;
 }
 
+/** A sentence of the summary, which spells its times for a terminal. */
+const prose = (text) => text.replace(/(\d) us\b/g, "$1 µs");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const count = (number) => number.toLocaleString("en-US");
 const signed = (text) => (text.startsWith("-") ? `−${text.slice(1)}` : `+${text}`);
@@ -98,7 +100,7 @@ function timeAxis(from, to, x, top, bottom) {
   const rough = Math.max(1, ((to - from) * 90) / Math.max(90, x(to) - x(from)));
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => power * factor >= rough);
-  const [scale, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([it]) => to >= it) ?? [1, "ns"];
+  const [scale, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([it]) => to >= it) ?? [1, "ns"];
   const ticks = [];
   for (let at = Math.ceil(from / step); at * step <= to && ticks.length < 80; at++) {
     const place = x(at * step);

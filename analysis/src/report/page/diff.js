@@ -57,7 +57,7 @@ function diff({ rows, unmatched, base, new: after }) {
   const counts = data.totals.verdicts.filter(([, number]) => number).map(([verdict, number]) => verdictTag(verdict, `${count(number)} ${verdict.replace("_", " ")}`));
   const lossy = [!base.complete && "base", !after.complete && "new"].filter(Boolean);
   return section("diff", "Against the base", [counts, searchBox("Search the comparison", verdicts.search)],
-    note("Medians before and after. A change counts if it is 1 us or more and beyond the noise of both runs.",
+    note("Medians before and after. A change counts if it is 1 µs or more and beyond the noise of both runs.",
       data.filtered && " Of the filters, only rank and device apply here.",
       lossy.map((side) => el("span", { class: "warn" }, ` The ${side} run is not complete.`))),
     rows.length ? [verdicts, nodes] : empty("Nothing in the two runs matches."),

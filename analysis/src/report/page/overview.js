@@ -29,7 +29,7 @@ function header() {
       hasCores && tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
     ),
     completeness(),
-    summary.cautions.map((caution) => note(el("strong", {}, "Caution: "), `${caution.message}.`)),
+    summary.cautions.map((caution) => note(el("strong", {}, "Caution: "), `${prose(caution.message)}.`)),
   );
 }
 
@@ -46,7 +46,7 @@ function completeness() {
   const items = [...byCause.values()].map(neediestFirst).map(([first, ...others]) => {
     const likewise = others.length ? ` Likewise on rank ${clip(others.map((it) => it.rank).join(", "), 120)}.` : "";
     const text = data.totals.ranks > 1 ? `Rank ${first.rank}: ${first.message}` : capital(first.message);
-    return el("li", {}, `${text}.${likewise}`, first.remedy && [el("br"), el("strong", {}, "Next time: "), `${first.remedy}.`]);
+    return el("li", {}, `${prose(text)}.${likewise}`, first.remedy && [el("br"), el("strong", {}, "Next time: "), `${prose(first.remedy)}.`]);
   });
   const partial = summary.partial_launches;
   const lead = partial ? `${counted(partial, "partial launch is", "partial launches are")} left out of every number here.` : "Records are missing.";
@@ -85,7 +85,7 @@ function findings() {
   const most = summary.findings[0]?.stake_ns || 1;
   const items = summary.findings.map((finding) => el("li", {},
     el("div", { class: "stake" }, time(finding.stake_ns), meter(finding.stake_ns / most)),
-    el("div", {}, el("h3", {}, finding.title), note(`${finding.evidence}.`)),
+    el("div", {}, el("h3", {}, finding.title), note(`${prose(finding.evidence)}.`)),
     button("Show evidence", () => showEvidence(finding), { class: "link", "aria-label": `Show evidence: ${finding.title}` }),
   ));
   const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns / data.totals.ranks)}${data.totals.ranks > 1 ? " a rank" : ""}`);
