@@ -22,7 +22,11 @@ function nodeTable(row, marked) {
     timeColumn("Wait", (node) => node.wait.p50_ns, { help: "Median time before it in which no node runs" }),
     ...(row.nodes.some((node) => node.inner_wait_ns > 0) ? [
       timeColumn("Inner wait", (node) => node.inner_wait_ns / node.launches, { help: "Mean time at its start in which it only waits for another node" }),
-
+    ] : []),
+    timeColumn("Overlap", (node) => node.overlap_ns / node.launches, { help: "Mean time in which Cube and Vector run different nodes" }),
+    textColumn("Blocks", blocks),
+    numberColumn("Imbalance", (node) => worse(node)?.imbalance, (ratio) => `${ratio?.toFixed(2)}×`, { help: "Longest block over mean block, on the worse kind of core" }),
+    { title: "Straggler", help: "The core that most often ends last, and how often", value: (node) => worse(node)?.straggler_share, show: (node) => straggler(worse(node)) },
   ], row.nodes, { marked: (node) => node.id === marked });
 }
 
