@@ -35,7 +35,7 @@ pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
 use self::rows::{CauseKind, CauseRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy};
-use self::steps::StepTally;
+pub(crate) use self::steps::{StepNotes, StepTally};
 use self::tabulator::Tabulator;
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::input::{RankLabel, TaskKernel};

@@ -140,6 +140,16 @@ impl StepTally {
         self.usual_size().map_or(&self.fullest.1, |size| &self.by_size[&size].launches)
     }
 
+    /// The step times and the periods of the whole steps.
+    pub fn whole_times(&self) -> (Distribution, Distribution) {
+        let mut whole = Pile::default();
+        whole.merge(&self.whole);
+        if let Some(size) = self.usual_size() {
+            whole.merge(&self.by_size[&size]);
+        }
+        (whole.times, whole.periods)
+    }
+
     /// The row, unless no step was wanted, and whether its percentiles are estimates.
     pub fn row(&self, model: &str) -> Option<(ModelRow, bool)> {
         let usual_size = self.usual_size();
