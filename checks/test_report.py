@@ -185,6 +185,13 @@ def test_ranks_and_a_base_get_their_sections(report, skprof, record):
             assert_shows(text, typical[family["id"]])
     assert len(rows(page, "Collectives")) == len(summary["collectives"]["rows"]) > 0
     diff = json.loads(skprof("diff", base, new, "--json").stdout)
+    expect(page.locator("section").first).to_have_id("diff")
+    step = diff["steps"][0]
+    times = [step["step_time"], step["worst_rank"], step["period"]]
+    for row, change in zip(rows(page, "Compared steps"), times, strict=True):
+        assert_shows(row[2], change["base"]["p50_ns"])
+        assert_shows(row[9], change["new"]["p90_ns"])
+        assert change["verdict"] in row[6]
     for row, change in zip(rows(page, "Verdicts"), diff["rows"], strict=True):
         assert_shows(row[3], change["base"]["p50_ns"])
         assert_shows(row[4], change["new"]["p50_ns"])

@@ -39,11 +39,17 @@ fn the_screen_names_the_cause_and_keeps_names_as_text() {
     base  base: 4 launches
     new   -: 4 launches
 
+    The step regressed
+      model             verdict      p50    99% interval  base p50  new p50  base p90  new p90  steps
+      48_1   step time  regressed  +8.3%  +8.3% to +8.3%   60.0 us  65.0 us   60.0 us  65.0 us    4/4
+             (period)   neutral    +0.0%  +0.0% to +0.0%   1.00 ms  1.00 ms   1.00 ms  1.00 ms    3/3
+      Here the step time is judged; the period adds the time between steps.
+
     1 regressed, 0 beneficial, 0 neutral, 0 insufficient_evidence, 0 unmatched
 
-    Verdicts  times in us
-      verdict      p50  base p50  new p50  base min  new min  count  name
-      regressed  +8.3%    60.000   65.000    60.000   65.000    4/4  sk_7_\u{1b}[2J Norm..MatMul
+    Verdicts  by CANN's rule; times in us
+      verdict      p50    99% interval  base p50  new p50  base min  new min  count  name
+      regressed  +8.3%  +8.3% to +8.3%    60.000   65.000    60.000   65.000    4/4  sk_7_\u{1b}[2J Norm..MatMul
 
     What explains the changes
            p50  of part  rows  part           family
@@ -77,4 +83,42 @@ fn an_ambiguous_fusion_fails_with_the_reason() {
     let output = diff(off, &trace("a", 50), &[]);
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8(output.stderr).unwrap().contains("ambiguous: Norm+MatMul fits"));
+}
+
+#[test]
+fn filters_reach_the_comparison() {
+    let run = |flags| diff(&trace("a", 50), &trace("a", 55), flags);
+    let found: Value = serde_json::from_slice(&run(&["--json", "--step", "2-"]).stdout).unwrap();
+    assert_eq!([&found["steps"][0]["new"]["count"], &found["rows"][0]["new"]["count"]], [3, 3]);
+    assert_eq!(run(&["--name", "Softmax"]).status.code(), Some(2));
+}
+
+#[test]
+fn a_sweep_ranks_labelled_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, us) in [("a", 190), ("b", 191), ("x=1", 240), ("c", 140), ("d", 141)] {
+        fs::write(folder.path().join(name), trace("s", us)).unwrap();
+    }
+    let sweep = |words: &str| {
+        let mut command = cargo_bin_cmd!("skprof");
+        command.current_dir(&folder).env_remove("COLUMNS").arg("sweep").args(words.split(' '));
+        command.output().unwrap()
+    };
+    let words = "old=a slow=x=1 fast=c old=b fast=d";
+    insta::assert_snapshot!(String::from_utf8(sweep(words).stdout).unwrap(), @"
+      variant  verdict       change              95% interval     p50     p90  runs
+      fast     beneficial  -50.0 us  -24.9%  -27.1% to -22.7%  150 us  150 us     2
+      old      base                                            200 us  200 us     2
+      slow     regressed   +49.5 us  +24.7%  +22.0% to +27.4%  250 us  250 us     1
+
+    Here the step time is judged; the period adds the time between steps.
+    ");
+
+    let found: Value = serde_json::from_slice(&sweep(&format!("{words} --json")).stdout).unwrap();
+    let best = &found["variants"][0];
+    assert_eq!(
+        json!([best["label"], best["change_ns"], best["verdict"]]),
+        json!(["fast", -50_000, "beneficial"])
+    );
+    assert_eq!(["a", "=a", "x=missing"].map(|it| sweep(it).status.code()), [2, 2, 1].map(Some));
 }

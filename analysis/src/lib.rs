@@ -56,7 +56,7 @@
 //! - Start at [`Run`]. It has a method for each of the command's questions.
 //! - Options are structs with a default: make one, then set fields. They, the results and the
 //!   enums may gain fields and variants.
-//! - [`Summary`] and [`Comparison`] serialise to what `--json` prints.
+//! - [`Summary`], [`Comparison`] and [`Sweep`] serialise to what `--json` prints.
 //! - An instant is a [`DeviceTime`]. A length of time is in nanoseconds, and its name ends in `_ns`.
 //! - Nothing is printed. An [`Observer`] hears of progress and of each [`Warning`], and an
 //!   [`Error`] has a kind, a file, a cause and a remedy. Their wording is for people and may change.
@@ -80,12 +80,14 @@ mod run;
 mod simulated_table;
 mod steps;
 mod summary;
+mod sweep;
 mod task;
 mod warning;
 
 pub use compare::{
-    Change, ChangeCause, ChangeCauseKind, CompareBy, CompareOptions, ComparedRow, ComparedTimes,
-    Comparison, Evidence, Gate, NodeChange, Replaced, Shift, Side, Unmatched, Verdict,
+    Certainty, Change, ChangeCause, ChangeCauseKind, CompareBy, CompareOptions, ComparedRow,
+    ComparedTimes, Comparison, Evidence, Gate, Measure, NodeChange, Replaced, Shift, Side,
+    StepChange, StepTimes, TimeChange, Unmatched, Verdict, WorstRank,
 };
 pub use error::{Error, ErrorKind};
 pub use export::{ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, Table};
@@ -108,5 +110,6 @@ pub use summary::rows::{
     RankRow, Setup, SlowRow, Stats, Summary, SuperkernelRow, TaskDetail, Times,
 };
 pub use summary::{FindingFacts, LossCause, SummaryOptions};
+pub use sweep::{Sweep, SweepOptions, SweptModel, Variant};
 pub use task::{Task, Tasks};
 pub use warning::{Warning, WarningKind, Warnings};

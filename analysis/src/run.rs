@@ -7,9 +7,10 @@ use skprof_formats::data::RecordingKind;
 use crate::error::Failure;
 use crate::input::Unread;
 use crate::{
-    CompareBy, CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat,
-    ExportOptions, Exported, Filter, Input, Observer, OpenOptions, Replayed, Report, ReportOptions,
-    Summary, SummaryOptions, Warning, WarningKind, compare, export, input, replay, report, summary,
+    CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat, ExportOptions,
+    Exported, Filter, Input, Observer, OpenOptions, Replayed, Report, ReportOptions, Summary,
+    SummaryOptions, Sweep, SweepOptions, Warning, WarningKind, compare, export, input, replay,
+    report, summary, sweep,
 };
 
 /// The recordings of one run of a program: one for each device of each process.
@@ -71,7 +72,7 @@ impl Run {
         Ok(summary::of_run(self, options, observer)?)
     }
 
-    /// Judges this run against the run before a change, rank by rank.
+    /// Judges this run against the run before a change: each model's step, then rank by rank.
     ///
     /// When one of the two is a CSV without superkernels, each superkernel of the other is set
     /// against the operators that it replaced. Runs with nothing in common give no rows and no
@@ -83,10 +84,22 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Comparison, Error> {
         warn_of_unused_options(&[base, self], observer);
-        let mut comparison = self.compare_inputs(base, &Filter::default(), options.by, observer)?;
+        let mut comparison = self.compare_inputs(base, options, observer)?;
         comparison.base_path = base.path.clone();
         comparison.new_path = self.path.clone();
         Ok(comparison)
+    }
+
+    /// Ranks labelled runs by their step, against those with the first label.
+    ///
+    /// Runs with one label are repeats of one variant, and their spread enters the certainty.
+    pub fn sweep(
+        runs: &[(&str, &Run)],
+        options: &SweepOptions,
+        observer: &dyn Observer,
+    ) -> Result<Sweep, Error> {
+        warn_of_unused_options(&runs.iter().map(|&(_, run)| run).collect::<Vec<_>>(), observer);
+        Ok(sweep::of_runs(runs, options, observer)?)
     }
 
     /// Writes the launches for another program.
@@ -149,10 +162,10 @@ impl Run {
     pub(crate) fn compare_inputs(
         &self,
         base: &Run,
-        filter: &Filter,
-        by: CompareBy,
+        options: &CompareOptions,
         observer: &dyn Observer,
     ) -> Result<Comparison, Failure> {
+        let filter = &options.filter;
         let mut sides = [base.wanted(filter, observer)?, self.wanted(filter, &())?];
         // Equally many ranks are paired in order, which unread ones would put out of step.
         let is_read = |input: &Input| {
@@ -163,7 +176,7 @@ impl Run {
                 side.retain(is_read);
             }
         }
-        let mut comparison = compare::compare(&sides[0], &sides[1], by, observer)?;
+        let mut comparison = compare::compare(&sides[0], &sides[1], options, observer)?;
         comparison.base.complete &= base.unread(filter).next().is_none();
         comparison.new.complete &= self.unread(filter).next().is_none();
         Ok(comparison)

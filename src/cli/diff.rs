@@ -1,13 +1,17 @@
 //! `skprof diff`.
 
+mod steps;
 mod text;
+pub(super) mod words;
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use skprof_analysis::{CompareBy, CompareOptions, Comparison};
+use skprof_analysis::{CompareBy, CompareOptions, Gate};
+use skprof_formats::units::counted;
 
 use super::Outcome;
+use super::filter::FilterArgs;
 use super::inputs::DumpOptions;
 use super::terminal::{self, Console};
 
@@ -16,7 +20,10 @@ use super::terminal::{self, Console};
 #[command(after_help = "\
 Each run is a capture, a trace JSON, a GM dump, the profiler's kernel_details.csv or
 op_summary_*.csv, or a folder of them. When one run is a CSV without superkernels, each
-superkernel of the other is set against the operators that it replaced.")]
+superkernel of the other is set against the operators that it replaced.
+
+Ranks, steps and times are chosen in both runs. Models and superkernels are chosen by their
+ids and names in the new run, or in the fused one, and bring their counterparts along.")]
 pub(super) struct Args {
     /// The run before the change
     base: PathBuf,
@@ -25,7 +32,7 @@ pub(super) struct Args {
     /// What gets a verdict of its own
     #[arg(long, value_enum, default_value_t)]
     by: Grouping,
-    /// Exit with status 3 if anything regressed
+    /// Exit with status 3 if a step regressed, or a row did beyond chance; with 1 if little could be judged
     #[arg(long)]
     fail_on_regression: bool,
     /// The most lines in each table
@@ -36,6 +43,8 @@ pub(super) struct Args {
     json: bool,
     #[command(flatten)]
     dumps: DumpOptions,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -53,18 +62,14 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         Grouping::Superkernel => CompareBy::Superkernel,
         Grouping::Family => CompareBy::Family,
     };
+    options.filter = args.filter.clone().into();
     let comparison = new.compare_with_base(&base, &options, &Console::default())?;
 
     let printed = if args.json { print_json(&comparison) } else { text::print(&comparison, &args) };
     // The gate outranks a closed pipe, or `skprof diff | head` would pass a regression.
     if args.fail_on_regression {
         let gate = comparison.gate()?;
-        if gate.undecided > 0 {
-            terminal::warn(format_args!(
-                "the gate could not judge {} unmatched or rarely seen item(s)",
-                gate.undecided
-            ));
-        }
+        explain(gate);
         if gate.tripped {
             return Ok(Outcome::GateTripped);
         }
@@ -75,9 +80,32 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn print_json(comparison: &Comparison) -> std::io::Result<()> {
+fn explain(gate: Gate) {
+    if gate.undecided > 0 {
+        terminal::warn(format_args!(
+            "{} unmatched or rarely seen item(s) have no verdict of their own",
+            gate.undecided
+        ));
+    }
+    if gate.noisy_steps > 0 {
+        terminal::warn(format_args!(
+            "the steps of {} vary so much that they may yet be 5% slower; record more of them",
+            counted(gate.noisy_steps as u64, "model")
+        ));
+    }
+    let steps = format!("the step of {} regressed", counted(gate.slower_steps as u64, "model"));
+    let rows = format!("{} regressed beyond chance", counted(gate.slower_rows as u64, "row"));
+    match (gate.slower_steps, gate.slower_rows) {
+        (0, 0) => {}
+        (_, 0) => terminal::note(format_args!("the gate tripped: {steps}")),
+        (0, _) => terminal::note(format_args!("the gate tripped: {rows}")),
+        _ => terminal::note(format_args!("the gate tripped: {steps}, and {rows}")),
+    }
+}
+
+pub(super) fn print_json(result: &impl serde::Serialize) -> std::io::Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
-    serde_json::to_writer_pretty(&mut out, comparison)?;
+    serde_json::to_writer_pretty(&mut out, result)?;
     writeln!(out)?;
     out.flush()
 }

@@ -11,6 +11,7 @@ mod record;
 mod replay;
 mod report;
 mod summary;
+mod sweep;
 mod table;
 mod terminal;
 mod trigger;
@@ -39,6 +40,7 @@ enum Command {
     Record(record::Args),
     Summary(summary::Args),
     Diff(diff::Args),
+    Sweep(sweep::Args),
     Export(export::Args),
     Report(report::Args),
     Replay(replay::Args),
@@ -74,6 +76,7 @@ pub fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
     let result = match Cli::parse_from(words).command {
         Command::Summary(args) => summary::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Sweep(args) => sweep::run(args),
         Command::Export(args) => export::run(args),
         Command::Report(args) => report::run(args),
         Command::Demo(args) => demo::run(args),

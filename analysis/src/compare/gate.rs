@@ -1,26 +1,86 @@
 //! Whether a comparison can be relied on, and whether it should stop a change.
 
-use skprof_formats::data::FileError;
+use std::collections::BTreeMap;
 
-use super::{Comparison, Mismatch, Verdict};
-use crate::Error;
+use skprof_formats::data::FileError;
+use skprof_formats::units::{percent, ratio};
+
+use super::steps::NOTABLE_SHARE;
+use super::{Comparison, Mismatch, Side, StepChange, Verdict};
 use crate::error::Failure;
+use crate::{Error, ErrorKind};
+
+/// How often like runs may have any row at all that is beyond chance, either way.
+const ROW_RISK: f64 = 0.002;
+/// A gate that judged less of the time has not shown that the change is harmless.
+const LEAST_JUDGED_SHARE: f64 = 0.5;
 
 /// A comparison as a check that a change must pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Gate {
-    /// Something regressed.
+    /// A step regressed, or a row did so beyond chance.
     pub tripped: bool,
     /// The items that are unmatched or too rarely seen, and so could not be judged.
     pub undecided: usize,
+    /// The models whose step regressed.
+    pub slower_steps: usize,
+    /// The rows that regressed beyond chance.
+    pub slower_rows: usize,
+    /// The neutral steps that are so noisy that they may yet be 5% slower.
+    pub noisy_steps: usize,
+}
+
+/// What a model's step means for the rows in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cover {
+    /// It has a verdict, which holds for all that runs in it.
+    All,
+    /// It has none, so each row stands for itself.
+    Rows,
+    /// It looks slower, which neutral rows do not refute.
+    Nothing,
+}
+
+impl Cover {
+    fn of(step: &StepChange) -> Self {
+        match step.change.verdict {
+            Verdict::InsufficientEvidence if is_notable(step, step.change.change_ns) => {
+                Self::Nothing
+            }
+            Verdict::InsufficientEvidence => Self::Rows,
+            _ if step.is_same_work => Self::All,
+            _ => Self::Rows,
+        }
+    }
+}
+
+fn is_notable(step: &StepChange, change_ns: i64) -> bool {
+    step.change.base.p50_ns.is_some_and(|ns| change_ns as f64 > NOTABLE_SHARE * ns as f64)
 }
 
 impl Comparison {
-    /// Fails if a run has no complete launch, or if no superkernel was found in an unfused run.
+    /// Marks the rows whose change would be rare even among so many (Bonferroni's correction).
+    pub(super) fn mark_rows_beyond_chance(&mut self) {
+        let judged = self.rows.len() - self.count(Verdict::InsufficientEvidence);
+        for row in self.rows.iter_mut().filter(|row| row.change.verdict.is_change()) {
+            row.beyond_chance = row.certainty.is_some_and(|certainty| {
+                certainty.excludes_zero() && certainty.p_value * judged as f64 <= ROW_RISK
+            });
+        }
+    }
+
+    /// Fails if a run has no complete launch, if the filters leave nothing, or if fusing could be
+    /// judged neither by a superkernel nor by a step.
     pub fn check(&self) -> Result<(), Error> {
         // The launches of a rank without a partner are not counted, and may well be complete.
         let has_lone_rank = self.unmatched.iter().any(|it| it.mismatch == Mismatch::NoSuchRank);
+        let is_empty = self.rows.is_empty() && self.unmatched.is_empty();
+        let lacks_launches = self.base.launches.min(self.new.launches) == 0;
+        if !self.filter.keeps_all_launches() && (is_empty || lacks_launches) && !has_lone_rank {
+            let error = Error::new(ErrorKind::Options, "the filters leave nothing to compare");
+            return Err(error.with_remedy("try them with `skprof summary` on each run"));
+        }
         for (path, evidence) in [(&self.base_path, self.base), (&self.new_path, self.new)] {
             if evidence.launches == 0 && !has_lone_rank {
                 let cause = "it has no complete launch to compare";
@@ -28,30 +88,93 @@ impl Comparison {
                 return Err(Failure::from(error).into());
             }
         }
-        if self.fusion { self.require_rows() } else { Ok(()) }
+        let has_verdict = |step: &StepChange| step.change.verdict != Verdict::InsufficientEvidence;
+        if self.fusion && self.rows.is_empty() && !self.steps.iter().any(has_verdict) {
+            return Err(self.nothing_matches());
+        }
+        Ok(())
     }
 
-    /// Judges the change. It fails where [`Self::check`] does, and also if nothing matched: a
-    /// comparison of nothing must not pass for one without regressions.
+    /// Judges the change. It fails where [`Self::check`] does, and also if it does not trip and
+    /// could judge less than half of the time: that must not pass for a run without regressions.
+    ///
+    /// If the filter picks superkernels, only their rows count, and no step does.
     pub fn gate(&self) -> Result<Gate, Error> {
         self.check()?;
-        self.require_rows()?;
-        Ok(Gate {
-            tripped: self.count(Verdict::Regressed) > 0,
+        let steps = if self.filter.picks_superkernels() { &[][..] } else { &self.steps };
+        let with = |verdict| steps.iter().filter(move |step| step.change.verdict == verdict);
+        let may_be_slower = |step: &&StepChange| {
+            step.change.certainty.is_some_and(|certainty| is_notable(step, certainty.high_ns))
+        };
+        let regressed = self.rows.iter().filter(|row| row.change.verdict == Verdict::Regressed);
+        let slower_rows = regressed.filter(|row| row.beyond_chance).count();
+        let slower_steps = with(Verdict::Regressed).count();
+        let gate = Gate {
+            tripped: slower_steps + slower_rows > 0,
             undecided: self.count(Verdict::InsufficientEvidence) + self.unmatched.len(),
-        })
+            slower_steps,
+            slower_rows,
+            noisy_steps: with(Verdict::Neutral).filter(may_be_slower).count(),
+        };
+        let judged_share = self.judged_share(steps);
+        if gate.tripped || judged_share >= LEAST_JUDGED_SHARE {
+            Ok(gate)
+        } else {
+            Err(self.judged_little(judged_share, steps))
+        }
     }
 
-    fn require_rows(&self) -> Result<(), Error> {
-        if !self.rows.is_empty() {
-            return Ok(());
+    /// The share of both runs' time that has a verdict, by its step or by its row.
+    fn judged_share(&self, steps: &[StepChange]) -> f64 {
+        let mut covers = BTreeMap::new();
+        for step in steps {
+            covers.insert((Side::Base, &*step.base_model), Cover::of(step));
+            covers.insert((Side::New, &*step.model), Cover::of(step));
         }
+        let rows = self.rows.iter().map(|row| {
+            let has_verdict = row.change.verdict != Verdict::InsufficientEvidence;
+            (self.naming_side, &*row.model, row.weight_ns, has_verdict)
+        });
+        let unmatched = self.unmatched.iter().map(|it| (it.side, &*it.model, it.weight_ns, false));
+        let mut total_ns = 0.0;
+        let mut judged_ns = 0.0;
+        for (side, model, weight_ns, has_verdict) in rows.chain(unmatched) {
+            total_ns += weight_ns as f64;
+            let cover = covers.get(&(side, model)).copied().unwrap_or(Cover::Rows);
+            if cover == Cover::All || cover == Cover::Rows && has_verdict {
+                judged_ns += weight_ns as f64;
+            }
+        }
+        let lone_ranks = self.unmatched.iter().filter(|it| it.mismatch == Mismatch::NoSuchRank);
+        let read_ranks = 2.0 * self.paired_ranks as f64;
+        ratio(judged_ns, total_ns) * ratio(read_ranks, read_ranks + lone_ranks.count() as f64)
+    }
+
+    fn judged_little(&self, judged_share: f64, steps: &[StepChange]) -> Error {
+        let doubtful = steps.iter().find(|step| Cover::of(step) == Cover::Nothing);
+        if self.rows.is_empty() && doubtful.is_none() {
+            return self.nothing_matches();
+        }
+        let mut cause = format!("the gate could judge only {} of the time", percent(judged_share));
+        let mut remedy = "record more steps, of the same models and ranks in both runs";
+        if let Some(StepChange { model, change, .. }) = doubtful {
+            let share = ratio(change.change_ns as f64, change.base.p50_ns.unwrap_or(0) as f64);
+            cause += &format!(
+                ": the step of model {model} looks {} slower, but that may be noise",
+                percent(share)
+            );
+            remedy = "record more steps";
+        }
+        Failure::from(FileError::new(&self.new_path, cause, remedy)).into()
+    }
+
+    fn nothing_matches(&self) -> Error {
         let first = self.unmatched.first().map(|it| &it.mismatch);
         let why = first.map(Mismatch::cause).unwrap_or_default();
         let cause = format!("nothing in it matches {}: {why}", self.base_path.display());
         let remedy = first
             .and_then(Mismatch::remedy)
             .unwrap_or("profile the same model and steps in both runs");
-        Err(Failure::from(FileError::new(&self.new_path, cause, remedy)).into())
+        Failure::from(FileError::new(&self.new_path, cause, remedy)).into()
     }
 }

@@ -6,6 +6,8 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mismatch {
     NoSuchRank,
+    /// No model of the other run is like its own, or several are and nothing tells which.
+    NoSuchModel,
     /// The other run's model has no superkernel of the family with this name.
     NoSuchFamily(String),
     /// A kernel of the unfused run is nowhere in the fused one.
@@ -25,6 +27,7 @@ impl Mismatch {
     pub fn cause(&self) -> String {
         match self {
             Self::NoSuchRank => "the other run has no such rank".into(),
+            Self::NoSuchModel => "no model that ran in the other run is clearly this one".into(),
             Self::NoSuchFamily(family) => format!("the other run has no {family} in this model"),
             Self::Vanished => {
                 "it is in no superkernel, and does not run on its own in the fused run".into()

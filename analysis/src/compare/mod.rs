@@ -1,16 +1,20 @@
 //! Verdicts on a change: one run against another, or fusion off against fusion on.
 
+pub mod certainty;
 mod fusion;
 mod gate;
+mod loaded;
 mod mismatch;
 mod rank;
 mod result;
+pub mod steps;
 mod structure;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 pub use result::{
@@ -20,14 +24,17 @@ pub use result::{
 use skprof_formats::data::FileError;
 pub use verdict::{Change, ComparedTimes, Verdict};
 
-use self::fusion::Fused;
+pub use self::certainty::Certainty;
 pub use self::gate::Gate;
+use self::loaded::Loaded;
 use self::mismatch::Mismatch;
-use self::rank::RankTimes;
-use crate::input::{Contents, Input, TaskList, parallel};
+pub use self::rank::RankTimes;
+use self::steps::RunSteps;
+pub use self::steps::{Measure, StepChange, StepTimes, TimeChange, WorstRank};
+use crate::input::{Input, parallel};
 use crate::measure::Distribution;
 use crate::observer::Progress;
-use crate::{Observer, Stage, Warning, WarningKind};
+use crate::{Filter, Observer, Stage};
 
 /// What [`Run::compare_with_base`](crate::Run::compare_with_base) is asked.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +42,9 @@ use crate::{Observer, Stage, Warning, WarningKind};
 pub struct CompareOptions {
     /// What gets a verdict of its own. By default, each superkernel.
     pub by: CompareBy,
+    /// What to compare; by default, all. Ranks, steps and times are chosen in both runs. Models and
+    /// superkernels are chosen in the run that names the rows, and bring their counterparts along.
+    pub filter: Filter,
 }
 
 /// What gets a row of its own.
@@ -52,35 +62,52 @@ pub enum CompareBy {
 pub fn compare(
     base: &[Input],
     new: &[Input],
-    by: CompareBy,
+    options: &CompareOptions,
     observer: &dyn Observer,
 ) -> Result<Comparison, FileError> {
-    let mut all = Comparison::empty();
+    let mut all = Comparison { filter: options.filter.clone(), ..Comparison::empty() };
     let pairs = pair_ranks(base, new, &mut all.unmatched);
+    all.paired_ranks = pairs.len();
     let total_bytes = parallel::total_bytes(base) + parallel::total_bytes(new);
     let progress = Progress::begin(observer, Stage::Reading, total_bytes);
     let one = |&(base, new): &(&Input, &Input)| {
-        let load = |input| Loaded::of(input).inspect(|loaded| progress.advance(loaded.input.bytes));
+        let load =
+            |input| Loaded::of(input, &options.filter).inspect(|_| progress.advance(input.bytes));
         let (base, new) = rayon::join(|| load(base), || load(new));
         let base = base?;
         let new = new?;
-        let warnings = [&base.warnings[..], &new.warnings].concat();
-        Ok::<_, FileError>((compare_rank(base, new, by)?, warnings))
+        let rank = compare_rank(&base, &new, options.by);
+        let warnings = [base.warnings, new.warnings].concat();
+        Ok::<_, FileError>((rank, base.times.steps, new.times.steps, warnings))
     };
     let ranks: Vec<_> = pairs.par_iter().with_max_len(1).map(one).collect();
     drop(progress);
     let ranks: Vec<_> = ranks.into_iter().collect::<Result<_, _>>()?;
-    for (mut rank, warnings) in ranks {
+
+    let mut base_steps = RunSteps::default();
+    let mut new_steps = RunSteps::default();
+    for (mut rank, base, new, warnings) in ranks {
         all.fusion |= rank.fusion;
+        all.naming_side = rank.naming_side;
         all.base.add(rank.base);
         all.new.add(rank.new);
         all.rows.append(&mut rank.rows);
+        all.families.append(&mut rank.families);
         all.unmatched.append(&mut rank.unmatched);
+        base_steps.merge(base);
+        new_steps.merge(new);
         for warning in warnings {
             observer.warning(warning);
         }
     }
-    all.rows.sort_by_key(|row| (row.change.verdict, Reverse(row.change.change_ns.unsigned_abs())));
+    all.steps = steps::compare(&base_steps, &new_steps, all.naming_side);
+    all.mark_rows_beyond_chance();
+    for rows in [&mut all.rows, &mut all.families] {
+        rows.sort_by_key(|row| {
+            let Change { verdict, change_ns, .. } = row.change;
+            (verdict, !row.beyond_chance, Reverse(change_ns.unsigned_abs()))
+        });
+    }
     Ok(all)
 }
 
@@ -110,78 +137,39 @@ fn pair_ranks<'a>(
     base.iter().filter_map(|input| Some((input, partner(input, new)?))).collect()
 }
 
-/// One side of one rank.
-struct Loaded<'a> {
-    input: &'a Input,
-    data: Data,
-    warnings: Vec<Warning>,
+fn compare_rank(base: &Loaded, new: &Loaded, by: CompareBy) -> Comparison {
+    let mut out = match_rows(base, new, by);
+    // By family: its rows, and whether one has too few launches.
+    let mut families = BTreeMap::<_, (usize, bool)>::new();
+    let key = |row: &ComparedRow| (row.model.clone(), row.family.clone(), row.shapes.clone());
+    for row in &out.rows {
+        let (rows, lacks_evidence) = families.entry(key(row)).or_default();
+        *rows += 1;
+        *lacks_evidence |= row.change.verdict == Verdict::InsufficientEvidence;
+    }
+    families.retain(|_, &mut (rows, lacks_evidence)| rows > 1 && lacks_evidence);
+    if !families.is_empty() {
+        out.families = match_rows(base, new, CompareBy::Family).rows;
+        out.families.retain(|row| row.certainty.is_some() && families.contains_key(&key(row)));
+    }
+    out
 }
 
-enum Data {
-    Recorded(RankTimes),
-    Tasks(Box<TaskList>),
-}
-
-impl<'a> Loaded<'a> {
-    fn of(input: &'a Input) -> Result<Self, FileError> {
-        let contents = input.contents()?;
-        let warnings = &contents.warnings;
-        let warnings =
-            warnings.iter().map(|it| Warning::about(WarningKind::Input, &input.path, it)).collect();
-        let data = match contents {
-            Contents::Tasks(tasks) => Data::Tasks(tasks.into()),
-            records => Data::Recorded(RankTimes::of(&records, input.rank)?),
-        };
-        Ok(Self { input, data, warnings })
-    }
-
-    fn evidence(&self) -> Evidence {
-        match &self.data {
-            Data::Recorded(run) => run.evidence,
-            Data::Tasks(tasks) => Evidence {
-                complete: !tasks.table.cut && tasks.table.skipped == 0,
-                launches: tasks.table.kernels.len() as u64,
-                partial_launches: 0,
-            },
+fn match_rows(base: &Loaded, new: &Loaded, by: CompareBy) -> Comparison {
+    let mut out =
+        Comparison { base: base.times.evidence, new: new.times.evidence, ..Comparison::empty() };
+    let (unfused, fused, side) = match (base.unfused(), new.unfused()) {
+        (Some(unfused), None) => (unfused, new, Side::New),
+        (None, Some(unfused)) => (unfused, base, Side::Base),
+        _ => {
+            structure::compare(&base.times, &new.times, by, &mut out);
+            return out;
         }
-    }
-
-    /// Whether it is a table of the profiler without superkernels.
-    fn is_unfused(&self) -> bool {
-        match &self.data {
-            Data::Tasks(tasks) => !tasks.table.kernels.iter().any(|row| row.is_superkernel),
-            Data::Recorded(_) => false,
-        }
-    }
-
-    fn into_fused(self) -> Fused {
-        match self.data {
-            Data::Recorded(run) => Fused::of_rank(run),
-            Data::Tasks(tasks) => Fused::of_tasks(&tasks, self.input.rank),
-        }
-    }
-
-    fn into_times(self) -> Result<RankTimes, FileError> {
-        match self.data {
-            Data::Recorded(run) => Ok(run),
-            Data::Tasks(tasks) => RankTimes::of(&Contents::Tasks(*tasks), self.input.rank),
-        }
-    }
-}
-
-fn compare_rank(base: Loaded<'_>, new: Loaded<'_>, by: CompareBy) -> Result<Comparison, FileError> {
-    let mut out = Comparison { base: base.evidence(), new: new.evidence(), ..Comparison::empty() };
-    out.fusion = base.is_unfused() != new.is_unfused();
-    match (&base.data, &new.data) {
-        (Data::Tasks(off), _) if out.fusion && base.is_unfused() => {
-            fusion::compare(off, &new.into_fused(), Side::New, by, &mut out)
-        }
-        (_, Data::Tasks(off)) if out.fusion => {
-            fusion::compare(off, &base.into_fused(), Side::Base, by, &mut out)
-        }
-        _ => structure::compare(&base.into_times()?, &new.into_times()?, by, &mut out),
-    }
-    Ok(out)
+    };
+    out.fusion = true;
+    out.naming_side = side;
+    fusion::compare(unfused, &fused.fused(), side, by, &mut out);
+    out
 }
 
 fn distribution(times_ns: impl IntoIterator<Item = u64>) -> Distribution {

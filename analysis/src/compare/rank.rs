@@ -3,18 +3,23 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{FileError, ModelIndex, NodeId, Rank, ScopeId, Span, SuperkernelKey};
+use skprof_formats::data::{FileError, ModelIndex, NodeId, Rank, ScopeId, SuperkernelKey};
 
 use super::Evidence;
+use super::steps::{FirstRuns, RunSteps, StepReader};
 use crate::input::{Contents, TaskKernel};
 use crate::measure::{self, Distribution, Family, Filter, Profile, Tally, operator};
-use crate::steps::{Step, StepSize, StepTracker};
 
 /// The models of a recording.
 pub struct RankTimes {
     pub rank: Rank,
     pub evidence: Evidence,
     pub models: Vec<Model>,
+    pub steps: RunSteps,
+    /// Each superkernel that was launched, and whether the filter wants it.
+    pub ran: FxHashMap<SuperkernelKey, bool>,
+    /// For each row of the profiler, whether the filter wants its time.
+    pub rows_in_time: Vec<bool>,
 }
 
 pub struct Model {
@@ -37,33 +42,32 @@ pub struct Unit {
     pub tally: Tally,
     /// The waits that no node follows.
     pub tail: Distribution,
+    /// The filter wants it. The others are still needed, to tell which is which.
+    pub is_wanted: bool,
 }
 
-/// When each superkernel first ran in one step.
-type FirstRuns = FxHashMap<ScopeId, Span>;
-
 impl RankTimes {
-    pub fn of(contents: &Contents, rank: Rank) -> Result<Self, FileError> {
+    /// Times every superkernel, in the steps and times that the filter wants.
+    pub fn of(contents: &Contents, rank: Rank, filter: &Filter) -> Result<Self, FileError> {
         let mut evidence = Evidence::NONE;
         let mut tails = FxHashMap::<SuperkernelKey, Distribution>::default();
-        let mut fullest_steps = FxHashMap::<ModelIndex, (StepSize, FirstRuns)>::default();
-        let mut keep_if_fullest = |step: Step, runs| {
-            let fullest = fullest_steps.entry(step.model).or_default();
-            if step.size > fullest.0 {
-                *fullest = (step.size, runs);
+        let mut ran = FxHashMap::default();
+        let mut rows_in_time = Vec::new();
+        let mut selection = filter.select(contents);
+        let mut steps = StepReader::new(contents);
+        let profile = Profile::watching(contents, &filter.of_times(), 0, |launch, is_in_time| {
+            steps.add(launch, is_in_time);
+            if launch.task.is_some() {
+                rows_in_time.push(is_in_time);
             }
-        };
-        let mut tracker = StepTracker::<FirstRuns>::new(contents);
-        let profile = Profile::watching(contents, &Filter::default(), 0, |launch, _| {
-            if let Some(runs) = tracker.add(launch, &mut keep_if_fullest) {
-                runs.entry(launch.sk_id).or_insert(Span { start: launch.start, end: launch.end });
+            if is_in_time {
+                ran.entry(launch.key()).or_insert_with(|| selection.keeps_superkernel(launch));
             }
-            if launch.complete {
+            if is_in_time && launch.complete {
                 evidence.launches += 1;
                 tails.entry(launch.key()).or_default().add(launch.tail_ns());
             }
         })?;
-        tracker.finish(keep_if_fullest);
         evidence.partial_launches = profile.partial_launches;
         evidence.complete = evidence.partial_launches == 0
             && profile.flaws.stray_records == 0
@@ -71,20 +75,23 @@ impl RankTimes {
             && contents.gaps.is_empty()
             && profile.damage.is_empty();
 
-        let mut units = BTreeMap::<ModelIndex, Vec<(ScopeId, Unit)>>::new();
+        let (steps, runs) = steps.finish(rank, evidence.complete, &ran);
+
+        let mut units = BTreeMap::<ModelIndex, Vec<(SuperkernelKey, Unit)>>::new();
         let originals = contents.names.originals();
         for (key, tally) in profile.superkernels {
-            let unit = Unit::of(contents, key, tally, tails.remove(&key).unwrap_or_default());
+            let tail = tails.remove(&key).unwrap_or_default();
+            let unit = Unit::of(contents, key, tally, tail, ran.get(&key) == Some(&true));
             let model = originals.get(&key.model).copied().unwrap_or(key.model);
-            units.entry(model).or_default().push((key.sk_id, unit));
+            units.entry(model).or_default().push((key, unit));
         }
-        let model = |(index, mut units): (ModelIndex, Vec<(ScopeId, Unit)>)| {
-            let (_, runs) = fullest_steps.remove(&index).unwrap_or_default();
+        let model = |(index, mut units): (ModelIndex, Vec<(SuperkernelKey, Unit)>)| {
             put_in_order_of(&runs, &mut units);
             let units = units.into_iter().map(|(_, unit)| unit).collect();
             Model { id: contents.names.model_label(index).into(), units }
         };
-        Ok(Self { rank, evidence, models: units.into_iter().map(model).collect() })
+        let models = units.into_iter().map(model).collect();
+        Ok(Self { rank, evidence, models, steps, ran, rows_in_time })
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = &TaskKernel> {
@@ -93,20 +100,26 @@ impl RankTimes {
 }
 
 /// Sorts units as one step ran them; those that it lacks come last.
-fn put_in_order_of(runs: &FirstRuns, units: &mut [(ScopeId, Unit)]) {
-    units.sort_by_key(|(id, _)| (!runs.contains_key(id), runs.get(id).map(|span| span.start)));
+fn put_in_order_of(runs: &FirstRuns, units: &mut [(SuperkernelKey, Unit)]) {
+    units.sort_by_key(|(key, _)| (!runs.contains_key(key), runs.get(key).map(|span| span.start)));
     // Streams race, so which of two that start together is first differs between runs.
-    let race = |(early, _): &(ScopeId, Unit), (late, _): &(ScopeId, Unit)| {
+    let race = |(early, _): &(SuperkernelKey, Unit), (late, _): &(SuperkernelKey, Unit)| {
         let (Some(early), Some(late)) = (runs.get(early), runs.get(late)) else { return false };
         late.start - early.start < early.duration_ns().min(late.duration_ns()) / 2
     };
     for racers in units.chunk_by_mut(race) {
-        racers.sort_by_key(|&(id, _)| id);
+        racers.sort_by_key(|&(key, _)| key.sk_id);
     }
 }
 
 impl Unit {
-    fn of(contents: &Contents, key: SuperkernelKey, tally: Tally, tail: Distribution) -> Self {
+    fn of(
+        contents: &Contents,
+        key: SuperkernelKey,
+        tally: Tally,
+        tail: Distribution,
+        is_wanted: bool,
+    ) -> Self {
         let names = &contents.names;
         let kernel = contents.tasks().map(|tasks| tasks.kernels[&key].clone());
         let nodes = names.superkernel(key).into_iter().flat_map(|it| &it.nodes);
@@ -119,7 +132,14 @@ impl Unit {
             operators: named.map(|node| (node.id, operator(&node.name).into())).collect(),
             tally,
             tail,
+            is_wanted,
         }
+    }
+
+    /// Its time in steps. Set-up has none.
+    pub fn weight_ns(&self) -> u64 {
+        let is_setup = self.kernel.as_ref().is_some_and(|kernel| kernel.is_setup);
+        if is_setup { 0 } else { self.tally.time.total_ns() }
     }
 
     /// The tensors of one of the profiler's kernels. Those of a superkernel are all its nodes', and
@@ -143,4 +163,9 @@ pub fn ends(name: &str) -> Option<[String; 2]> {
 /// The part of a model's id that a CSV has too: `48` of `48_1`.
 pub fn model_number(id: &str) -> &str {
     id.split('_').next().unwrap_or(id)
+}
+
+/// `RmsNorm` and `rms_norm` are one operator.
+pub fn simplified(operator: &str) -> String {
+    operator.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use skprof_formats::data::{NodeId, Rank, ScopeId};
 
-use super::{Change, Mismatch, Verdict};
+use super::{Certainty, Change, Mismatch, StepChange, Verdict};
+use crate::Filter;
 
 /// Two runs, side by side.
 #[derive(Clone, Debug, Serialize)]
@@ -17,8 +18,12 @@ pub struct Comparison {
     pub base: Evidence,
     /// The run after it.
     pub new: Evidence,
+    /// The step of each model that ran in both, the most pressing verdict first.
+    pub steps: Vec<StepChange>,
     /// What matched: the most pressing verdict first, and within it the largest change.
     pub rows: Vec<ComparedRow>,
+    /// Where rows have too few launches for a verdict, their family with its layers pooled.
+    pub families: Vec<ComparedRow>,
     /// What did not match.
     pub unmatched: Vec<Unmatched>,
     /// What stands for each run in messages.
@@ -26,6 +31,13 @@ pub struct Comparison {
     pub(crate) base_path: PathBuf,
     #[serde(skip)]
     pub(crate) new_path: PathBuf,
+    #[serde(skip)]
+    pub(super) filter: Filter,
+    /// The run whose names and ids the rows have: the new one, unless only the base is fused.
+    #[serde(skip)]
+    pub(super) naming_side: Side,
+    #[serde(skip)]
+    pub(super) paired_ranks: usize,
 }
 
 impl Comparison {
@@ -34,10 +46,15 @@ impl Comparison {
             fusion: false,
             base: Evidence::NONE,
             new: Evidence::NONE,
+            steps: Vec::new(),
             rows: Vec::new(),
+            families: Vec::new(),
             unmatched: Vec::new(),
             base_path: PathBuf::new(),
             new_path: PathBuf::new(),
+            filter: Filter::default(),
+            naming_side: Side::New,
+            paired_ranks: 0,
         }
     }
 
@@ -90,12 +107,19 @@ pub struct ComparedRow {
     /// The times and the verdict.
     #[serde(flatten)]
     pub change: Change,
+    /// Where the true change lies, if each side has three launches.
+    pub certainty: Option<Certainty>,
+    /// Its verdict is a change, and one that noise would hardly give even among this many rows.
+    pub beyond_chance: bool,
     /// The part that moved most in the direction of a `regressed` or `beneficial` verdict.
     pub cause: Option<ChangeCause>,
     /// Its nodes, where both runs have them.
     pub nodes: Vec<NodeChange>,
     /// What it replaced, where one run is not fused.
     pub replaced: Option<Replaced>,
+    /// Its time in the steps of both runs.
+    #[serde(skip)]
+    pub(super) weight_ns: u64,
 }
 
 /// A node in both runs.
@@ -215,11 +239,14 @@ pub struct Unmatched {
     pub reason: String,
     #[serde(skip)]
     pub(super) mismatch: Mismatch,
+    /// Its time in the steps of its run, as far as that is known.
+    #[serde(skip)]
+    pub(super) weight_ns: u64,
 }
 
 impl Unmatched {
     pub(super) fn new(side: Side, rank: Rank, model: &str, name: &str, mismatch: Mismatch) -> Self {
         let reason = mismatch.to_string();
-        Self { side, rank, model: model.into(), name: name.into(), reason, mismatch }
+        Self { side, rank, model: model.into(), name: name.into(), reason, mismatch, weight_ns: 0 }
     }
 }

@@ -1,19 +1,15 @@
 //! Matches two runs of the same kind by structure, since ids and hashes change between runs.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use skprof_formats::data::{NodeId, Rank};
 
-use super::rank::{Model, RankTimes, Unit, ends, model_number};
+use super::rank::{Model, RankTimes, Unit, ends};
 use super::{
     Change, ChangeCause, ChangeCauseKind, CompareBy, ComparedRow, Comparison, Mismatch, NodeChange,
     Shift, Side, Unmatched,
 };
 use crate::measure::{Distribution, Tally};
-
-/// Models that differ are compared each with each, up to this many pairs.
-const MAX_MODEL_PAIRS: usize = 4096;
 
 /// A model's superkernels by what they are made of, each group in the order of a step.
 type Groups<'a> = BTreeMap<Likeness, Vec<&'a Unit>>;
@@ -56,23 +52,25 @@ pub fn compare(base: &RankTimes, new: &RankTimes, by: CompareBy, out: &mut Compa
     let detail = Detail::of([base, new]);
     let [base_groups, new_groups] = [base, new]
         .map(|run| run.models.iter().map(|model| group(model, detail)).collect::<Vec<_>>());
-    let partners = pair_models((base, &base_groups), (new, &new_groups));
+    let partners = pair_models(base, new);
     let mut base_left = base_groups;
     let mut unmatched = Vec::new();
-    let mut leave = |side, run: &RankTimes, model: &Model, units: &[&Unit]| {
-        for unit in units {
+    let mut leave = |side, run: &RankTimes, model: &Model, units: &[&Unit], has_partner: bool| {
+        for unit in units.iter().filter(|unit| unit.is_wanted) {
             let family = unit.family.name();
-            let mismatch = Mismatch::NoSuchFamily(match unit.shapes() {
-                Some(shapes) => format!("{family} of {shapes}"),
-                None => family,
-            });
-            unmatched.push(Unmatched::new(side, run.rank, &model.id, &unit.name, mismatch));
+            let mismatch = match unit.shapes() {
+                _ if !has_partner => Mismatch::NoSuchModel,
+                Some(shapes) => Mismatch::NoSuchFamily(format!("{family} of {shapes}")),
+                None => Mismatch::NoSuchFamily(family),
+            };
+            let item = Unmatched::new(side, run.rank, &model.id, &unit.name, mismatch);
+            unmatched.push(Unmatched { weight_ns: unit.weight_ns(), ..item });
         }
     };
-    for ((model, groups), partner) in new.models.iter().zip(new_groups).zip(partners) {
+    for ((model, groups), partner) in new.models.iter().zip(new_groups).zip(&partners) {
         for (key, news) in groups {
             let Some(bases) = partner.and_then(|partner| base_left[partner].remove(&key)) else {
-                leave(Side::New, new, model, &news);
+                leave(Side::New, new, model, &news, partner.is_some());
                 continue;
             };
             let row = |bases: &[&Unit], news: &[&Unit], name| ComparedRow {
@@ -81,17 +79,25 @@ pub fn compare(base: &RankTimes, new: &RankTimes, by: CompareBy, out: &mut Compa
             };
             // With more on one side, nothing tells which is which, so the family is judged whole.
             let is_unordered = news.len() > 1 && news.iter().all(|unit| unit.is_eager());
-            if by == CompareBy::Family || bases.len() != news.len() || is_unordered {
-                out.rows.push(row(&bases, &news, news[0].family.name()));
+            let is_whole_family = bases.len() != news.len() || is_unordered;
+            if is_whole_family {
+                if news.iter().any(|unit| unit.is_wanted) {
+                    out.rows.push(row(&bases, &news, news[0].family.name()));
+                }
+                continue;
+            }
+            let pairs = bases.into_iter().zip(news.iter().copied()).filter(|(_, it)| it.is_wanted);
+            if by == CompareBy::Family {
+                let (bases, news): (Vec<_>, Vec<_>) = pairs.unzip();
+                out.rows.extend(news.first().map(|first| row(&bases, &news, first.family.name())));
             } else {
-                let pairs = bases.iter().zip(&news);
                 out.rows.extend(pairs.map(|(base, new)| row(&[base], &[new], new.name.clone())));
             }
         }
     }
-    for (model, groups) in base.models.iter().zip(&base_left) {
+    for (at, (model, groups)) in base.models.iter().zip(&base_left).enumerate() {
         for units in groups.values() {
-            leave(Side::Base, base, model, units);
+            leave(Side::Base, base, model, units, partners.contains(&Some(at)));
         }
     }
     out.unmatched.append(&mut unmatched);
@@ -116,55 +122,13 @@ fn group(model: &Model, detail: Detail) -> Groups<'_> {
 }
 
 /// For each new model, the base model that it is compared with.
-fn pair_models(
-    (base, base_groups): (&RankTimes, &[Groups<'_>]),
-    (new, new_groups): (&RankTimes, &[Groups<'_>]),
-) -> Vec<Option<usize>> {
-    fn shape<'a>(groups: &'a Groups<'_>) -> Vec<(&'a Likeness, usize)> {
-        groups.iter().map(|(key, units)| (key, units.len())).collect()
+fn pair_models(base: &RankTimes, new: &RankTimes) -> Vec<Option<usize>> {
+    let positions: BTreeMap<&str, usize> = base.models.iter().map(|it| &*it.id).zip(0..).collect();
+    let mut partners = BTreeMap::<&str, usize>::new();
+    for (base, new) in new.steps.counterparts(&base.steps) {
+        partners.extend(positions.get(&*base.outline.id).map(|&at| (&*new.outline.id, at)));
     }
-    let mut alike = BTreeMap::<_, [Vec<usize>; 2]>::new();
-    for (side, models) in [base_groups, new_groups].into_iter().enumerate() {
-        for (index, groups) in models.iter().enumerate() {
-            alike.entry(shape(groups)).or_default()[side].push(index);
-        }
-    }
-    // Graphs of one shape, such as those of several batch sizes, are compiled in the same order.
-    let mut partners = vec![None; new_groups.len()];
-    let mut bases_left = Vec::new();
-    let mut news_left = Vec::new();
-    for [bases, news] in alike.into_values() {
-        if bases.len() == news.len() {
-            for (new, base) in news.into_iter().zip(bases) {
-                partners[new] = Some(base);
-            }
-        } else {
-            bases_left.extend(bases);
-            news_left.extend(news);
-        }
-    }
-    let mut candidates = Vec::new();
-    let pairs = news_left.iter().flat_map(|&new| bases_left.iter().map(move |&base| (new, base)));
-    for (new_at, base_at) in pairs.take(MAX_MODEL_PAIRS) {
-        let common = |(key, units): (_, &Vec<_>)| {
-            Some(base_groups[base_at].get(key)?.len().min(units.len()))
-        };
-        let shared: usize = new_groups[new_at].iter().filter_map(common).sum();
-        let same_id =
-            model_number(&new.models[new_at].id) == model_number(&base.models[base_at].id);
-        if shared > 0 {
-            candidates.push((Reverse((shared, same_id)), new_at, base_at));
-        }
-    }
-    candidates.sort_unstable();
-    let mut taken = vec![false; base_groups.len()];
-    for (_, new, base) in candidates {
-        if partners[new].is_none() && !taken[base] {
-            taken[base] = true;
-            partners[new] = Some(base);
-        }
-    }
-    partners
+    new.models.iter().map(|model| partners.get(&*model.id).copied()).collect()
 }
 
 /// The times and the tails of several superkernels of a family, under the node ids of the first.
@@ -206,8 +170,11 @@ fn row(name: String, rank: Rank, model: &Model, bases: &[&Unit], news: &[&Unit])
         new_ids: ids(news),
         cause: cause(&change, &nodes, Shift::of(Change::of(&base_tail, &new_tail))),
         change,
+        certainty: change.certainty(&base.time, &new.time),
+        beyond_chance: false,
         nodes,
         replaced: None,
+        weight_ns: bases.iter().chain(news).map(|it| it.weight_ns()).fold(0, u64::saturating_add),
     }
 }
 

@@ -15,7 +15,7 @@ fn diff(base: impl AsRef<[u8]>, new: impl AsRef<[u8]>, by: CompareBy) -> Compari
         fs::write(&path, bytes).unwrap();
         discover(&[path], &OpenOptions::default()).unwrap().inputs
     });
-    compare(&base, &new, by, &()).unwrap()
+    compare(&base, &new, &CompareOptions { by, ..CompareOptions::default() }, &()).unwrap()
 }
 
 fn capture(workload: &Workload) -> Vec<u8> {

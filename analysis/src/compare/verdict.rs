@@ -2,12 +2,15 @@
 
 use serde::Serialize;
 
+use super::certainty::{Certainty, Estimate};
 use crate::measure::Distribution;
 
 /// No smaller change counts.
 const LEAST_CHANGE_NS: f64 = 1000.0;
 /// Nor does a smaller share of the base.
 const LEAST_NOISE: f64 = 0.03;
+/// That of the interval beside a verdict.
+const CONFIDENCE: f64 = 0.99;
 
 /// What a change did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -99,6 +102,12 @@ impl Change {
             threshold_ns: threshold.round() as u64,
             verdict,
         }
+    }
+
+    /// How sure it is, given the times that it was made of. That has no part in the verdict.
+    pub(super) fn certainty(&self, base: &Distribution, new: &Distribution) -> Option<Certainty> {
+        let change = Estimate::of(new)?.since(Estimate::of(base)?);
+        Some(Certainty::of(change, self.change_ns as f64, CONFIDENCE))
     }
 
     /// The change as a percentage of the base.

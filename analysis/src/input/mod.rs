@@ -9,7 +9,7 @@ mod contents;
 mod decimal;
 mod discover;
 mod kernels;
-mod natural;
+pub mod natural;
 pub mod parallel;
 mod place;
 mod profiler;

@@ -43,11 +43,22 @@ impl Filter {
 
     /// Whether every launch of a wanted recording is wanted.
     pub(crate) fn keeps_all_launches(&self) -> bool {
-        self.models.is_empty()
-            && self.families.is_empty()
-            && self.names.is_empty()
-            && self.superkernels.is_empty()
-            && self.keeps_all_times()
+        self.models.is_empty() && !self.picks_superkernels() && self.keeps_all_times()
+    }
+
+    /// Whether it may want some of a model's superkernels and not others.
+    pub(crate) fn picks_superkernels(&self) -> bool {
+        !(self.families.is_empty() && self.names.is_empty() && self.superkernels.is_empty())
+    }
+
+    /// Its conditions on when a launch ran.
+    pub(crate) fn of_times(&self) -> Self {
+        Self {
+            steps: self.steps.clone(),
+            windows: self.windows.clone(),
+            time_ns: self.time_ns.clone(),
+            ..Self::default()
+        }
     }
 
     /// Whether every launch of a wanted superkernel is wanted.

@@ -17,8 +17,8 @@ use crate::input::parallel;
 use crate::observer::Progress;
 use crate::output::Output;
 use crate::{
-    CompareBy, Destination, Error, Filter, Input, Observer, Run, Stage, Summary, SummaryOptions,
-    summary,
+    CompareOptions, Destination, Error, Filter, Input, Observer, Run, Stage, Summary,
+    SummaryOptions, summary,
 };
 
 /// What [`Run::report`] is asked.
@@ -76,7 +76,10 @@ pub(crate) fn read(
     let samples = sample(&inputs, filter, &SamplePlan::of(&summary), observer)?;
     let mut diff = None;
     if let Some(base) = &options.base {
-        diff = Some(run.compare_inputs(base, filter, CompareBy::Superkernel, observer)?);
+        let mut asked = CompareOptions::default();
+        asked.filter.ranks.clone_from(&filter.ranks);
+        asked.filter.devices.clone_from(&filter.devices);
+        diff = Some(run.compare_inputs(base, &asked, observer)?);
     }
     let page = Page {
         summary,

@@ -7,9 +7,10 @@ use anstyle::{AnsiColor, Style};
 use skprof_analysis::{
     Change, ComparedRow, Comparison, Evidence, Rank, Side, Verdict, short_superkernel,
 };
-use skprof_formats::units::{counted, time};
+use skprof_formats::units::counted;
 
-use super::Args;
+use super::words::{interval, signed, signed_percent};
+use super::{Args, steps};
 use crate::cli::summary::tasks::with_shapes;
 use crate::cli::table::{BOLD, DIM, Screen};
 
@@ -29,8 +30,10 @@ pub(super) fn print(comparison: &Comparison, args: &Args) -> io::Result<()> {
     };
     page.side("base  ", &args.base, comparison.base);
     page.side("new   ", &args.new, comparison.new);
+    steps::print(&mut page.screen, &comparison.steps, args.top);
     page.totals(comparison);
-    page.verdicts(rows);
+    page.verdicts(("Verdicts", "by CANN's rule; times in us"), rows);
+    page.verdicts(("Layers together", "where one alone ran too rarely"), &comparison.families);
     page.causes(rows);
     page.nodes(rows);
     page.replaced(rows);
@@ -48,14 +51,6 @@ struct Page {
 
 fn microseconds(ns: Option<u64>) -> String {
     ns.map_or("-".into(), |ns| format!("{}.{:03}", ns / 1000, ns % 1000))
-}
-
-fn signed(ns: i64) -> String {
-    format!("{}{}", if ns > 0 { "+" } else { "" }, time(ns as f64))
-}
-
-fn signed_percent(percent: Option<f64>) -> String {
-    percent.map_or("-".into(), |percent| format!("{percent:+.1}%"))
 }
 
 /// Rows that say the same of one part of one family.
@@ -94,6 +89,16 @@ impl Page {
             (style(Verdict::Beneficial, AnsiColor::Green), &beneficial),
             (BOLD, &format!(", {neutral}, {unknown}, {} unmatched", comparison.unmatched.len())),
         ]);
+        let regressions =
+            comparison.rows.iter().filter(|it| it.change.verdict == Verdict::Regressed);
+        let doubtful = regressions.filter(|row| !row.beyond_chance).count();
+        if doubtful > 0 {
+            let rows = counted(comparison.rows.len() as u64, "row");
+            let hint = format!(
+                "Among {rows}, {doubtful} of the regressions may be chance, and would trip no gate."
+            );
+            self.screen.paragraph((DIM, ""), DIM, &hint);
+        }
         if comparison.count(Verdict::InsufficientEvidence) > 0 {
             let hint =
                 "A verdict needs 4 occurrences on each side, or 3 that agree: record more steps.";
@@ -128,13 +133,14 @@ impl Page {
         }
     }
 
-    fn verdicts(&mut self, rows: &[ComparedRow]) {
+    fn verdicts(&mut self, heading: (&str, &str), rows: &[ComparedRow]) {
         let name = self.namer();
         let line = |row: &ComparedRow| {
             let Change { base, new, .. } = row.change;
             [
                 row.change.verdict.label().into(),
                 signed_percent(row.change.percent()),
+                interval(row.certainty, base.p50_ns),
                 microseconds(base.p50_ns),
                 microseconds(new.p50_ns),
                 microseconds(base.min_ns),
@@ -143,9 +149,18 @@ impl Page {
                 with_shapes(&name(row.rank, &row.model, &row.name), row.shapes.as_deref()),
             ]
         };
-        let titles =
-            ["<verdict", "p50", "base p50", "new p50", "base min", "new min", "count", "<name"];
-        self.table(("Verdicts", "times in us"), titles, rows.iter().map(line));
+        let titles = [
+            "<verdict",
+            "p50",
+            "99% interval",
+            "base p50",
+            "new p50",
+            "base min",
+            "new min",
+            "count",
+            "<name",
+        ];
+        self.table(heading, titles, rows.iter().map(line));
     }
 
     /// Layers repeat, so what is said of many superkernels of a family is said once.

@@ -4,10 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::DeviceTime;
+use skprof_formats::data::{DeviceTime, SuperkernelKey};
 
 use crate::input::{Form, Kernel, TaskList};
 use crate::steps::{Place, Replay};
+
+/// The profiler's rows, and which of them the filter wants.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub list: &'a TaskList,
+    /// For each row, whether its time is wanted.
+    pub in_time: &'a [bool],
+    /// For each kernel that ran then, whether it is wanted.
+    pub ran: &'a FxHashMap<SuperkernelKey, bool>,
+}
 
 /// What one model's replays run.
 pub struct Graph {
@@ -23,7 +33,8 @@ pub struct GraphTask {
     pub kernel: Kernel,
     pub name: String,
     pub form: Arc<Form>,
-    /// One for each replay that has it.
+    pub is_wanted: bool,
+    /// One for each replay that has it at a wanted time.
     pub occurrences: Vec<Occurrence>,
     /// Its usual start and end, counted from the start of the replay.
     pub usual_ns: (u64, u64),
@@ -44,7 +55,8 @@ impl Occurrence {
 }
 
 /// The graphs in order of id. Work outside them, such as warm-up, is no baseline.
-pub fn graphs(list: &TaskList) -> Vec<Graph> {
+pub fn graphs(rows: Rows<'_>) -> Vec<Graph> {
+    let list = rows.list;
     let steps;
     let mut replays = &list.steps.replays;
     if replays.is_empty() && !list.table.has_models {
@@ -57,13 +69,13 @@ pub fn graphs(list: &TaskList) -> Vec<Graph> {
     }
     let graph = |(id, replays): (Option<u32>, Vec<&Replay>)| Graph {
         id: id.map_or(String::new(), |id| id.to_string()),
-        tasks: tasks(list, &replays),
+        tasks: tasks(rows, &replays),
     };
     by_graph.into_iter().map(graph).collect()
 }
 
 /// The tasks that most of one graph's whole replays have.
-fn tasks(list: &TaskList, replays: &[&Replay]) -> Vec<GraphTask> {
+fn tasks(Rows { list, in_time, ran }: Rows<'_>, replays: &[&Replay]) -> Vec<GraphTask> {
     let rows = &list.table.kernels;
     // For each place, its replays and its rows in them.
     let mut runs = FxHashMap::<Place, Vec<(usize, usize)>>::default();
@@ -96,7 +108,8 @@ fn tasks(list: &TaskList, replays: &[&Replay]) -> Vec<GraphTask> {
             kernel,
             name: list.table.text(kernel.name).into(),
             form: list.forms.of(at).clone(),
-            occurrences: runs.iter().map(occurrence).collect(),
+            is_wanted: ran.get(&list.keys[list.ordinals[at] as usize]) == Some(&true),
+            occurrences: runs.iter().filter(|&&(_, at)| in_time[at]).map(occurrence).collect(),
             usual_ns: (offset_ns, offset_ns.saturating_add(kernel.end - kernel.start)),
         };
         tasks.push((at, task));

@@ -8,6 +8,7 @@ use super::align::{self, Class, Item, Operator, Place};
 use super::graph::{Graph, GraphTask};
 use super::{Content, FusedKernel};
 use crate::compare::Mismatch;
+use crate::compare::rank::simplified;
 use crate::measure::operator;
 
 /// The class of an unfused operator that the fused run never names.
@@ -30,11 +31,6 @@ pub struct Vocabulary<'a> {
     kernels: &'a [FusedKernel],
     classes: FxHashMap<String, Class>,
     items: Vec<Item>,
-}
-
-/// `RmsNorm` and `rms_norm` are one operator.
-fn simplified(operator: &str) -> String {
-    operator.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 impl<'a> Vocabulary<'a> {

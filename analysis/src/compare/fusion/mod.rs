@@ -9,13 +9,13 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{Rank, ScopeId};
 
+pub use self::graph::Rows;
 use self::graph::{Graph, GraphTask, Occurrence, graphs};
 use self::matching::{Matching, Vocabulary};
-use super::rank::{RankTimes, ends, model_number};
+use super::rank::{RankTimes, Unit, ends, model_number};
 use super::{
     Change, CompareBy, ComparedRow, Comparison, Mismatch, Replaced, Side, Unmatched, distribution,
 };
-use crate::input::TaskList;
 use crate::measure::Distribution;
 
 /// The most pairs of a fused and an unfused graph that are tried.
@@ -40,6 +40,7 @@ struct FusedKernel {
     name: String,
     content: Content,
     times: Distribution,
+    is_wanted: bool,
 }
 
 /// What is known of the operators in a kernel.
@@ -52,27 +53,28 @@ enum Content {
 
 impl Fused {
     /// From a recording.
-    pub fn of_rank(run: RankTimes) -> Self {
-        let kernel = |unit: super::rank::Unit| FusedKernel {
+    pub fn of_rank(run: &RankTimes) -> Self {
+        let kernel = |unit: &Unit| FusedKernel {
             content: if !unit.operators.is_empty() && unit.operators.len() >= unit.tally.nodes.len()
             {
-                Content::Nodes(unit.operators.into_values().collect())
+                Content::Nodes(unit.operators.values().cloned().collect())
             } else {
                 ends(&unit.name).map_or(Content::Unknown, Content::Ends)
             },
             id: unit.id,
-            name: unit.name,
-            times: unit.tally.time,
+            name: unit.name.clone(),
+            times: unit.tally.time.clone(),
+            is_wanted: unit.is_wanted,
         };
-        let models = (run.models.into_iter()).map(|it| FusedModel {
-            id: it.id,
-            kernels: it.units.into_iter().map(kernel).collect(),
+        let models = (run.models.iter()).map(|it| FusedModel {
+            id: it.id.clone(),
+            kernels: it.units.iter().map(kernel).collect(),
         });
         Self { rank: run.rank, models: models.collect(), exhaustive: false }
     }
 
     /// From the profiler's rows.
-    pub fn of_tasks(list: &TaskList, rank: Rank) -> Self {
+    pub fn of_rows(rows: Rows<'_>, rank: Rank) -> Self {
         let kernel = |task: &GraphTask| {
             let name = &task.name;
             FusedKernel {
@@ -83,21 +85,26 @@ impl Fused {
                     false => Content::Plain(task.form.operator.clone()),
                 },
                 times: distribution(task.occurrences.iter().map(Occurrence::duration_ns)),
+                is_wanted: task.is_wanted,
             }
         };
         let has_superkernel = |graph: &Graph| graph.tasks.iter().any(|it| it.kernel.is_superkernel);
-        let models = (graphs(list).into_iter().filter(has_superkernel))
+        let models = (graphs(rows).into_iter().filter(has_superkernel))
             .map(|it| FusedModel { kernels: it.tasks.iter().map(kernel).collect(), id: it.id });
         Self { rank, models: models.collect(), exhaustive: true }
     }
 }
 
 /// Adds the rows of one rank. `side` is the side of the fused run.
-pub fn compare(unfused: &TaskList, fused: &Fused, side: Side, by: CompareBy, out: &mut Comparison) {
+pub fn compare(unfused: Rows<'_>, fused: &Fused, side: Side, by: CompareBy, out: &mut Comparison) {
     let graphs = graphs(unfused);
     for (position, model) in fused.models.iter().enumerate() {
-        let mut leave = |side, model: &str, name: &str, mismatch: &Mismatch| {
-            out.unmatched.push(Unmatched::new(side, fused.rank, model, name, mismatch.clone()));
+        let mut leave = |kernel: &FusedKernel, mismatch: &Mismatch| {
+            if kernel.is_wanted {
+                let item =
+                    Unmatched::new(side, fused.rank, &model.id, &kernel.name, mismatch.clone());
+                out.unmatched.push(Unmatched { weight_ns: kernel.times.total_ns(), ..item });
+            }
         };
         let is_superkernel = |kernel: &&FusedKernel| !matches!(kernel.content, Content::Plain(_));
         let (graph, matching) = match best_graph(&graphs, fused, position) {
@@ -105,7 +112,7 @@ pub fn compare(unfused: &TaskList, fused: &Fused, side: Side, by: CompareBy, out
             Err(reason) => {
                 let superkernels = model.kernels.iter().filter(is_superkernel);
                 for kernel in superkernels {
-                    leave(side, &model.id, &kernel.name, &reason);
+                    leave(kernel, &reason);
                 }
                 continue;
             }
@@ -114,7 +121,7 @@ pub fn compare(unfused: &TaskList, fused: &Fused, side: Side, by: CompareBy, out
         let mut firsts = FxHashMap::default();
         for (at, (kernel, tasks)) in model.kernels.iter().zip(&matching.kernels).enumerate() {
             match tasks {
-                Ok(tasks) if is_superkernel(&kernel) => {
+                Ok(tasks) if is_superkernel(&kernel) && kernel.is_wanted => {
                     let tasks: Vec<&GraphTask> = tasks.iter().map(|&at| &graph.tasks[at]).collect();
                     let types: Vec<_> = tasks.iter().map(|task| &task.form.operator).collect();
                     let key = ((by == CompareBy::Superkernel).then_some(&kernel.name), types);
@@ -124,12 +131,15 @@ pub fn compare(unfused: &TaskList, fused: &Fused, side: Side, by: CompareBy, out
                         .push((kernel, tasks));
                 }
                 Ok(_) => {}
-                Err(reason) => leave(side, &model.id, &kernel.name, reason),
+                Err(reason) => leave(kernel, reason),
             }
         }
-        for &at in &matching.left_over {
-            let name = &graph.tasks[at].name;
-            leave(side.other(), &graph.id, name, &Mismatch::Vanished);
+        let left_over = matching.left_over.iter().map(|&at| &graph.tasks[at]);
+        for task in left_over.filter(|task| task.is_wanted) {
+            let item =
+                Unmatched::new(side.other(), fused.rank, &graph.id, &task.name, Mismatch::Vanished);
+            let times = distribution(task.occurrences.iter().map(Occurrence::duration_ns));
+            out.unmatched.push(Unmatched { weight_ns: times.total_ns(), ..item });
         }
         let row = |group: Vec<_>| row(&group, fused.rank, &model.id, side, by);
         out.rows.extend(groups.into_values().map(row));
@@ -189,10 +199,11 @@ fn row(
     let family = crate::measure::Family { operators: operators.collect() };
     let [fused_ns, span_ns, sum_ns] = [&fused, &spans, &sums].map(Distribution::median);
     let ids = group.iter().filter_map(|(kernel, _)| kernel.id).collect();
-    let (change, base_ids, new_ids) = match side {
-        Side::New => (Change::of(&spans, &fused), Vec::new(), ids),
-        Side::Base => (Change::of(&fused, &spans), ids, Vec::new()),
+    let (base, new, base_ids, new_ids) = match side {
+        Side::New => (&spans, &fused, Vec::new(), ids),
+        Side::Base => (&fused, &spans, ids, Vec::new()),
     };
+    let change = Change::of(base, new);
     ComparedRow {
         name: if by == CompareBy::Family { family.name() } else { first.name.clone() },
         family: family.name(),
@@ -202,6 +213,9 @@ fn row(
         base_ids,
         new_ids,
         change,
+        certainty: change.certainty(base, new),
+        beyond_chance: false,
+        weight_ns: base.total_ns().saturating_add(new.total_ns()),
         cause: None,
         nodes: Vec::new(),
         replaced: Some(Replaced {

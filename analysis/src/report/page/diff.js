@@ -11,7 +11,7 @@ function beforeAndAfter({ base, new: after, verdict }) {
     svg("rect", { y, height: 8, width: times.p50_ns * scale, style }),
     svg("line", { x1: times.min_ns * scale, x2: Math.min(120, times.max_ns * scale), y1: y + 4, y2: y + 4, style: "stroke:var(--ink)" }),
   ];
-  const words = (name, it) => `${name}: ${time(it.min_ns)} to ${time(it.max_ns)}, p50 ${time(it.p50_ns)}, ${launches(it.count)}`;
+  const words = (name, it) => `${name}: ${time(it.min_ns)} to ${time(it.max_ns)}, p50 ${time(it.p50_ns)}, ${counted(it.count, "time")}`;
   const text = `${words("Before", base)}\n${words("After", after)}`;
   return svg("svg", { width: 120, height: 19, role: "img", "aria-label": text, tip: () => text },
     side(base, 0, "fill:var(--soft);opacity:0.35"), side(after, 10, `fill:var(${colour})`));
@@ -27,13 +27,64 @@ const changeColumns = () => [
   textColumn("Verdict", (row) => row.verdict, (row) => verdictTag(row.verdict)),
 ];
 
+const intervalColumn = () => ({
+  title: "99% interval",
+  help: "Where the true change lies",
+  show: ({ certainty, base }) => certainty && base.p50_ns > 0
+    && [certainty.low_ns, certainty.high_ns].map((ns) => signed(percent(ns / base.p50_ns))).join(" to "),
+});
+
+const STEP_HEADLINES = {
+  regressed: "The step regressed",
+  beneficial: "The step got faster",
+  neutral: "The step shows no clear change",
+  insufficient_evidence: "The step has too little evidence for a verdict",
+};
+const MEASURES = { step_time: "step time", period: "period" };
+const beforeOrBoth = (base, after) => (base === after ? String(after) : `${base} → ${after}`);
+
+/** A model's judged time, its worst rank, and the time that is only shown. */
+function stepLines(step) {
+  const model = clip(beforeOrBoth(step.base_model, step.model), 48);
+  const other = step.judged === "period" ? "step_time" : "period";
+  const worst = step.worst_rank;
+  return [
+    { ...step[step.judged], model, label: MEASURES[step.judged] },
+    worst && { ...worst, model, label: `worst rank ${beforeOrBoth(worst.base_rank, worst.rank)}` },
+    { ...step[other], model, label: `${MEASURES[other]}, not judged` },
+  ].filter(Boolean);
+}
+
+/** The steps come with the most pressing verdict first. */
+function comparedSteps(changes) {
+  if (!changes.length) return note("No step is compared: no model is clearly in both runs.");
+  const { verdict } = changes[0];
+  const alike = changes.filter((step) => step.verdict === verdict).length;
+  const which = changes.length > 1 ? ` in ${alike} of ${counted(changes.length, "model")}` : "";
+  const reasons = new Map();
+  for (const { reason, model } of changes) reasons.set(reason, [...(reasons.get(reason) ?? []), model]);
+  return [
+    el("h3", { class: { regressed: "warn", beneficial: "good" }[verdict] }, STEP_HEADLINES[verdict], which),
+    table("Compared steps", [
+      textColumn("Model", (line) => line.model),
+      textColumn("Time", (line) => line.label),
+      ...changeColumns(),
+      intervalColumn(),
+      timeColumn("p90 before", (line) => line.base.p90_ns),
+      timeColumn("p90 after", (line) => line.new.p90_ns),
+      { title: "Steps", show: (line) => `${count(line.base.count)}/${count(line.new.count)}` },
+    ], changes.flatMap(stepLines)),
+    [...reasons].map(([reason, models]) => note(reasons.size > 1 ? `${clip(models.join(", "), 120)}: ` : "Here ", `${reason}.`)),
+  ];
+}
+
 function explanation({ cause, replaced }) {
   if (replaced) return `replaces ${counted(replaced.operators.length, "operator")}${replaced.lost_parallelism ? "; parallelism lost" : ""}`;
   if (!cause) return "";
   return [cause.kind === "tail" ? "wait after the last node " : [cause.kind === "wait" && "wait before ", operator(cause.operator)], signed(time(cause.change_ns))];
 }
 
-function diff({ rows, unmatched, base, new: after }) {
+function diff({ steps: stepChanges, rows, families: pooled, unmatched, base, new: after }) {
   const nodes = el("div", { class: "stack" });
   const idOf = (row) => row.new_ids[0] ?? row.base_ids[0];
   const open = (row) => replace(nodes, row.nodes.length > 0 && [
@@ -52,15 +103,24 @@ function diff({ rows, unmatched, base, new: after }) {
     textColumn("Operators", (row) => row.family, (row) => [name(row), shapesOf(row)], { wide: true }),
     ...changeColumns(),
     { title: "Why", text: true, show: explanation },
+    intervalColumn(),
   ], rows, { words: (row) => `${row.name} ${row.family} ${row.shapes ?? ""} ${row.verdict}` });
   if (rows.length) open(rows[0]);
   const counts = data.totals.verdicts.filter(([, number]) => number).map(([verdict, number]) => verdictTag(verdict, `${count(number)} ${verdict.replace("_", " ")}`));
   const lossy = [!base.complete && "base", !after.complete && "new"].filter(Boolean);
-  return section("diff", "Against the base", [counts, searchBox("Search the comparison", verdicts.search)],
-    note("Medians before and after. A change counts if it is 1 µs or more and beyond the noise of both runs.",
+  return section("diff", "Against the base", null,
+    comparedSteps(stepChanges),
+    el("div", { class: "bar part" }, el("h3", {}, `${capital(summary.level)}s`), counts, searchBox("Search the comparison", verdicts.search)),
+    note("Medians before and after. By CANN's rule a change counts if it is 1 us or more and beyond the noise of both runs.",
       data.filtered && " Of the filters, only rank and device apply here.",
       lossy.map((side) => el("span", { class: "warn" }, ` The ${side} run is not complete.`))),
-    rows.length ? [verdicts, nodes] : empty("Nothing in the two runs matches."),
+    rows.length ? [verdicts, nodes] : empty(`No ${summary.level} of the two runs matches.`),
+    pooled.length > 0 && [el("h3", { class: "part" }, "Layers together, where one alone ran too rarely"), table("Layers together", [
+      data.totals.ranks > 1 && numberColumn("Rank", (row) => row.rank, String),
+      textColumn("Operators", (row) => row.family, (row) => [operatorsOf(row.family), shapesOf(row)], { wide: true }),
+      ...changeColumns(),
+      intervalColumn(),
+    ], pooled)],
     unmatched.length > 0 && [el("h3", { class: "part" }, "Not matched"), table("Not matched", [
       textColumn("Only in", (row) => row.side), numberColumn("Rank", (row) => row.rank, String),
       textColumn("Name", (row) => row.name, (row) => clip(row.name, 160), { wide: true }),

@@ -27,10 +27,10 @@ document.getElementById("theme").addEventListener("click", () => setTheme(docume
 const whyEmpty = summary.partial_launches ? "No launch is complete, so there are no statistics." : "No launch passes the filters.";
 fill(document.querySelector("main"), {}, [
   header(),
+  data.diff && diff(data.diff),
   summary.launches > 0
     ? [findings(), shares(), run(), superkernel(), data.totals.ranks > 1 && ranks()]
     : summary.records > 0 && [section("shares", "Where the step goes", null, empty(whyEmpty)), summary.partial_launches > 1 && run()],
-  data.diff && diff(data.diff),
   footer(),
 ]);
 fill(document.getElementById("links"), {}, [...document.querySelectorAll("section")].map((it) => el("a", { href: `#${it.id}` }, it.dataset.title)));

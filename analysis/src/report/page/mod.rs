@@ -161,8 +161,10 @@ impl Page {
         }
         if let Some(diff) = &mut self.diff {
             cuts.cut("rows of the comparison", &mut diff.rows, rows / 2);
+            cuts.cut("compared steps", &mut diff.steps, few);
+            cuts.cut("pooled families of the comparison", &mut diff.families, few);
             cuts.cut("unmatched items", &mut diff.unmatched, few);
-            for row in &mut diff.rows {
+            for row in diff.rows.iter_mut().chain(&mut diff.families) {
                 row.nodes.sort_by_key(|node| Reverse(node.change.change_ns.unsigned_abs()));
                 cuts.cut("compared nodes of a superkernel", &mut row.nodes, nodes);
                 if let Some(replaced) = &mut row.replaced {

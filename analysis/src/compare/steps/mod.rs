@@ -1,0 +1,98 @@
+//! The verdict on each model's step, which needs no superkernel to match.
+//!
+//! | File | Question |
+//! |---|---|
+//! | `reading.rs` | How long did each model's whole steps take, on each rank? |
+//! | `outline.rs` | What does a model run, and how much of a step does this input see? |
+//! | `pairing.rs` | Which model of the base is this one, whatever its id? |
+//! | `rule.rs` | Did a time change? |
+//! | `basis.rs` | Is it the step time or the period that counts? |
+
+mod basis;
+mod outline;
+mod pairing;
+mod reading;
+mod result;
+mod rule;
+
+pub use self::basis::Basis;
+pub use self::outline::Sight;
+use self::pairing::pair;
+pub use self::reading::{FirstRuns, ModelSteps, RankSteps, RunSteps, StepReader};
+pub use self::result::{Measure, StepChange, StepTimes, TimeChange, WorstRank};
+pub use self::rule::{Judgement, NOTABLE_SHARE, Rule, Sample};
+use super::{Side, Verdict};
+
+/// How often like runs may get a verdict of change, either way, on any step at all.
+const RISK: f64 = 0.01;
+
+/// Judges each pair of models that ran, and that the filter wants on the side that `names` rows.
+pub fn compare(base: &RunSteps, new: &RunSteps, names: Side) -> Vec<StepChange> {
+    let mut pairs = new.pair_with(base);
+    pairs.retain(|(base, new)| if names == Side::Base { base.is_wanted } else { new.is_wanted });
+    let tests_of = |(base, new): &(&ModelSteps, &ModelSteps)| {
+        Measure::ALL.len() + usize::from(have_worst_rank(base, new))
+    };
+    let tests: usize = pairs.iter().map(tests_of).sum();
+    let rule = Rule::for_single_runs(1.0 - RISK / tests.max(1) as f64);
+    let mut steps: Vec<_> = pairs.into_iter().map(|(base, new)| judge(base, new, rule)).collect();
+    steps.sort_by_key(|step| (step.change.verdict, std::cmp::Reverse(step.change.new.count)));
+    steps
+}
+
+fn have_worst_rank(base: &ModelSteps, new: &ModelSteps) -> bool {
+    base.ranks.len() > 1 || new.ranks.len() > 1
+}
+
+fn judge(base: &ModelSteps, new: &ModelSteps, rule: Rule) -> StepChange {
+    let [step_time, period] = Measure::ALL.map(|it| time_change(&base.ranks, &new.ranks, it, rule));
+    let sight = new.outline.sight_against(&base.outline);
+    let base_samples = Measure::ALL.map(|it| RankSteps::pool(&base.ranks, it).1);
+    let basis = Basis::of(sight, [step_time.verdict, period.verdict], base_samples);
+    let judged = basis.measure();
+    let mut change = if judged == Measure::Period { period } else { step_time };
+    let mut reason = basis.to_string();
+
+    let worst_rank = worst_rank(base, new, judged, rule);
+    // A job is as slow as its slowest rank.
+    if change.verdict != Verdict::Regressed
+        && worst_rank.is_some_and(|it| it.change.verdict == Verdict::Regressed)
+    {
+        change.verdict = Verdict::Regressed;
+        reason += "; the verdict is that of the slowest rank";
+    }
+    StepChange {
+        model: new.outline.id.clone(),
+        base_model: base.outline.id.clone(),
+        judged,
+        reason,
+        change,
+        step_time,
+        period,
+        worst_rank,
+        is_same_work: new.outline.is_same_work(&base.outline),
+    }
+}
+
+fn time_change(base: &[RankSteps], new: &[RankSteps], measure: Measure, rule: Rule) -> TimeChange {
+    let (base, base_sample) = RankSteps::pool(base, measure);
+    let (new, new_sample) = RankSteps::pool(new, measure);
+    let Judgement { change_ns, certainty, verdict } = rule.judge(base_sample, new_sample);
+    TimeChange { base, new, change_ns: change_ns.unwrap_or(0), certainty, verdict }
+}
+
+/// Each run's own slowest rank. Which one that is may change, since ranks wait for each other.
+fn worst_rank(
+    base: &ModelSteps,
+    new: &ModelSteps,
+    measure: Measure,
+    rule: Rule,
+) -> Option<WorstRank> {
+    if !have_worst_rank(base, new) {
+        return None;
+    }
+    let base = base.slowest_rank(measure)?;
+    let new = new.slowest_rank(measure)?;
+    let change = time_change(std::slice::from_ref(base), std::slice::from_ref(new), measure, rule);
+    Some(WorstRank { base_rank: base.rank, rank: new.rank, change })
+}

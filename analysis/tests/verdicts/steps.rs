@@ -1,0 +1,220 @@
+//! Which steps are compared, by which time, and what the gate makes of them.
+
+use skprof_analysis::Verdict::{Beneficial, InsufficientEvidence, Neutral, Regressed};
+use skprof_analysis::{Comparison, Measure, Rank, ScopeId, Verdict};
+
+use crate::runs::{Saved, Timeline};
+
+fn diff(base: String, new: String) -> Comparison {
+    Saved::file(new).against(&Saved::file(base))
+}
+
+fn diff_traces(base: &str, new: &str) -> Comparison {
+    diff(Timeline::of(base).trace(), Timeline::of(new).trace())
+}
+
+/// The judged time, its change in us and its verdict, of the only model.
+fn judged(found: &Comparison) -> (Measure, i64, Verdict) {
+    let [step] = &found.steps[..] else { panic!("{:?}", found.steps) };
+    (step.judged, step.change.change_ns / 1000, step.change.verdict)
+}
+
+fn trips(found: &Comparison) -> bool {
+    found.gate().unwrap().tripped
+}
+
+#[test]
+fn longer_gaps_make_a_slower_step_of_neutral_rows() {
+    let found = diff_traces("A:40 ~Gap:10 B:40", "A:40 ~Gap:30 B:40");
+    assert_eq!(judged(&found), (Measure::StepTime, 20, Regressed));
+    assert_eq!((found.count(Neutral), trips(&found)), (2, true));
+}
+
+#[test]
+fn the_step_is_judged_when_no_superkernel_matches() {
+    let base = "A:10+B:40+C:10 A:10+B:40+C:10";
+    let slower = diff_traces(base, "A:15+B:60 ~C:10 A:15+B:60 ~C:10");
+    assert_eq!((slower.rows.len(), judged(&slower).2, trips(&slower)), (0, Regressed, true));
+    let faster = diff_traces(base, "A:5+B:20 ~C:10 A:5+B:20 ~C:10");
+    assert_eq!((faster.rows.len(), judged(&faster).2, trips(&faster)), (0, Beneficial, false));
+}
+
+#[test]
+fn a_kernel_that_leaves_the_last_scope_is_no_gain() {
+    let base = "A:50+B:50 C:50+D:50";
+    let found = diff_traces(base, "A:50+B:50 C:50 ~D:49");
+    assert_eq!(judged(&found), (Measure::Period, 0, Neutral));
+    assert_eq!(found.steps[0].step_time.verdict, Beneficial);
+    assert_eq!(
+        judged(&diff_traces(base, "A:50+B:50 C:50 ~D:99")),
+        (Measure::Period, 50, Regressed)
+    );
+}
+
+#[test]
+fn an_idle_server_is_no_regression_and_hides_none() {
+    let run = |step, pause_us| Timeline::default().steps(48, 10, step, pause_us).trace();
+    let idle = diff(run("A:50 B:50+C:10", 300), run("A:50 B:50+C:10", 900));
+    assert_eq!((judged(&idle), trips(&idle)), ((Measure::StepTime, 0, Neutral), false));
+    assert_eq!(idle.steps[0].period.verdict, Regressed);
+    let paced = diff(run("A:50 B:50+C:10", 300), run("A:50 B:90 ~C:9", 260));
+    assert_eq!(judged(&paced), (Measure::StepTime, 30, Regressed));
+}
+
+#[test]
+fn tables_are_set_against_tables_by_step_time_and_against_recordings_by_period() {
+    let unfused = Timeline::of("~Embed:30 ~A:50 ~B:50 ~Head:30");
+    let fused = Timeline::of("~Embed:30 A:40+B:40 ~Head:30");
+    assert_eq!(judged(&diff(unfused.csv(), fused.csv())), (Measure::StepTime, -21, Beneficial));
+    assert_eq!(judged(&diff(unfused.csv(), fused.trace())), (Measure::Period, -21, Beneficial));
+    assert_eq!(judged(&diff(fused.csv(), fused.trace())), (Measure::Period, 0, Neutral));
+    assert_eq!(judged(&diff(fused.trace(), fused.csv())), (Measure::Period, 0, Neutral));
+}
+
+/// A graph for each id and batch size, with times in proportion to that.
+fn server(models: &[(u32, u32)], scopes: &str) -> Timeline {
+    let add = |timeline: Timeline, &(model, batch): &(u32, u32)| {
+        timeline.steps(model, 5, &scopes.replace('#', &batch.to_string()), 300)
+    };
+    models.iter().fold(Timeline::default(), add)
+}
+
+fn pairs(found: &Comparison) -> Vec<String> {
+    let mut pairs: Vec<_> =
+        found.steps.iter().map(|it| format!("{} {}", it.base_model, it.model)).collect();
+    pairs.sort();
+    pairs
+}
+
+#[test]
+fn batch_sizes_are_paired_in_order_whatever_their_ids_and_scopes() {
+    let base = server(&[(9, 8), (10, 16), (11, 32)], "A:#+B:# C:#+D:#");
+    let new = server(&[(13, 32), (11, 8), (12, 16)], "A:# B:#+C:#+D:#");
+    let found = diff(base.trace(), new.trace());
+    assert_eq!(pairs(&found), ["10_1 12_1", "11_1 13_1", "9_1 11_1"]);
+    assert!(found.steps.iter().all(|step| step.change.change_ns == 0));
+}
+
+#[test]
+fn shapes_tell_batch_sizes_apart_and_without_them_nothing_is_guessed() {
+    let table = |models: &[(u32, u32)]| {
+        let batch = |id| models.iter().find(|it| it.0 == id).unwrap().1.to_string();
+        server(models, "~A:# ~B:#").csv_with_shapes(batch)
+    };
+    let found = diff(table(&[(1, 8), (2, 16), (3, 32)]), table(&[(1, 16), (2, 32), (3, 64)]));
+    assert_eq!((pairs(&found), found.count(Neutral)), (vec!["2 1".into(), "3 2".into()], 4));
+
+    let trace = |models| server(models, "A:# B:#").trace();
+    let found = diff(trace(&[(1, 8), (2, 16), (3, 32)]), trace(&[(7, 16), (8, 32)]));
+    assert_eq!((found.steps.len(), found.rows.len()), (0, 0));
+    assert!(found.gate().unwrap_err().cause().contains("clearly this one"));
+}
+
+/// Ten steps that take from 100 to 109 us, times `factor`.
+fn uneven(factor: f64) -> String {
+    let mut timeline = Timeline::default();
+    for step in 0..10 {
+        timeline.step(48, "A:100", 300, || factor * (1.0 + f64::from(step) / 100.0));
+    }
+    timeline.trace()
+}
+
+#[test]
+fn more_ranks_make_a_step_no_surer() {
+    let width = |ranks| {
+        let run = |factor| Saved::ranks(&vec![uneven(factor); ranks]);
+        let certainty = run(1.03).against(&run(1.0)).steps[0].change.certainty.unwrap();
+        certainty.high_ns - certainty.low_ns
+    };
+    assert!(width(8) >= width(1));
+}
+
+#[test]
+fn one_slow_rank_of_eight_is_a_slower_step() {
+    let run = |gap_us: u32| {
+        let mut ranks = vec![Timeline::of("A:50 ~Gap:1 B:50").trace(); 8];
+        ranks[5] = Timeline::of(&format!("A:50 ~Gap:{gap_us} B:50")).trace();
+        Saved::ranks(&ranks)
+    };
+    let found = run(11).against(&run(1));
+    let worst = found.steps[0].worst_rank.unwrap();
+    assert_eq!((worst.rank, worst.change.change_ns), (Rank(5), 10_000));
+    assert_eq!((judged(&found), trips(&found)), ((Measure::StepTime, 0, Regressed), true));
+}
+
+#[test]
+fn a_stall_neither_makes_a_regression_nor_hides_one() {
+    let stalled = |step| Timeline::of(step).steps(48, 1, "A:50 ~Gap:30000 B:50", 300).trace();
+    let base = Timeline::of("A:50 ~Gap:1 B:50").trace();
+    assert_eq!(judged(&diff(base.clone(), stalled("A:50 ~Gap:1 B:50"))).2, Neutral);
+    assert_eq!(judged(&diff(base, stalled("A:50 ~Gap:7 B:50"))).2, Regressed);
+}
+
+#[test]
+fn a_row_that_surely_regressed_trips_the_gate_inside_a_neutral_step() {
+    let found = diff_traces("A:20 B:1000", "A:24 B:1000");
+    assert_eq!((judged(&found).2, found.gate().unwrap().slower_rows), (Neutral, 1));
+}
+
+#[test]
+fn a_gate_that_could_judge_little_fails() {
+    let cause = |found: Comparison| found.gate().unwrap_err().cause().to_owned();
+    let short = || Timeline::default().steps(48, 2, "A:50 B:50", 300).trace();
+    assert_eq!(cause(diff(short(), short())), "the gate could judge only 0.0% of the time");
+
+    let ranks = |count| Saved::ranks(&vec![uneven(1.0); count]);
+    assert!(cause(ranks(1).against(&ranks(8))).contains("only 22.2%"));
+
+    let gaps = |gaps_us: [u32; 4]| {
+        let add = |it: Timeline, us| it.steps(48, 1, &format!("A:50 ~Gap:{us} B:50"), 300);
+        gaps_us.into_iter().fold(Timeline::default(), add).trace()
+    };
+    let doubtful = diff(gaps([1; 4]), gaps([1, 40, 2, 90]));
+    assert_eq!(doubtful.count(Neutral), 2);
+    assert!(cause(doubtful).ends_with("looks 19.4% slower, but that may be noise"));
+}
+
+#[test]
+fn layers_that_ran_once_show_their_gain_together() {
+    let run = |layer: fn(f64) -> String| {
+        let layers = [0.0, 0.4, -0.3, 0.2, -0.5, 0.1].map(layer).join(" ");
+        Timeline::default().steps(48, 1, &layers, 300).csv()
+    };
+    let unfused = run(|us| format!("~Norm:49 ~Mm:{}", 450.0 + us));
+    let found = diff(unfused, run(|us| format!("Norm:48+Mm:{}", 440.0 - us)));
+    assert_eq!(found.count(InsufficientEvidence), 6);
+    let [family] = &found.families[..] else { panic!("{:?}", found.families) };
+    let certainty = family.certainty.unwrap();
+    assert_eq!((family.change.verdict, family.change.change_ns), (Neutral, -12_100));
+    assert!(certainty.low_ns > -13_500 && certainty.high_ns < -10_500, "{certainty:?}");
+}
+
+#[test]
+fn filters_choose_steps_in_both_runs() {
+    let warming = |step| Timeline::default().steps(48, 16, step, 300).steps(48, 4, "A:9+B:9", 300);
+    let unfused = Timeline::default().steps(48, 20, "~A:9 ~B:8", 300).csv();
+    for (base, new) in [
+        (warming("A:9+B:9").trace(), warming("A:9+B:99").trace()),
+        (unfused, warming("A:9+B:99").csv()),
+    ] {
+        let [base, new] = [base, new].map(Saved::file);
+        let found = new.filtered_against(&base, |filter| filter.steps = vec![17..=u32::MAX]);
+        let row = found.rows[0].change;
+        assert_eq!((row.base.count, row.new.count, row.verdict), (4, 4, Neutral));
+        assert_eq!((found.steps[0].change.base.count, judged(&found).2), (4, Neutral));
+        assert!(trips(&new.against(&base)));
+    }
+}
+
+#[test]
+fn filters_choose_by_the_ids_of_the_new_run() {
+    let base = Saved::file(server(&[(1, 10), (2, 20)], "A:# A:7 B:#").trace());
+    let new = Saved::file(server(&[(2, 10), (3, 20)], "~Copy:1 A:# A:7 B:99").trace());
+    let of_model = new.filtered_against(&base, |filter| filter.models = vec!["2".into()]);
+    assert_eq!((pairs(&of_model), trips(&of_model)), (vec!["1_1 2_1".into()], true));
+
+    let second = vec![ScopeId(2)..=ScopeId(2)];
+    let found = new.filtered_against(&base, |filter| filter.superkernels = second);
+    let rows: Vec<_> = found.rows.iter().map(|it| (it.base_ids[0], it.change.verdict)).collect();
+    assert_eq!((rows, trips(&found)), (vec![(ScopeId(1), Neutral); 2], false));
+}
