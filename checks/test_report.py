@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 import pytest
+import traces
 from playwright.sync_api import expect, sync_playwright
 
 UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
@@ -206,6 +207,21 @@ def test_overflow_is_stated_and_drawn(report, record):
     page = report(record("--slot-kib", 64, "--steps", 60))
     expect(page.locator("#completeness")).to_contain_text(re.compile("Not complete.*SK_ON=128"))
     assert page.locator("#run .chart path.gap").get_attribute("d")
+
+
+def test_the_largest_slot_that_a_rank_needs_is_advised(report, tmp_path):
+    launches_in_64_kib = 819
+    for rank, launches in enumerate([1_000, 6_000, 3_000]):
+        numbers = {25: range(launches_in_64_kib), 26: range(0, launches, 100)}
+        records = (
+            traces.Record("AIV", core, 50_000 * (number + 1), 20_000, core, node, "Add")
+            for core in numbers
+            for number in numbers[core]
+            for node in (0, None)
+        )
+        traces.write(tmp_path / f"rank{rank}.json", records)
+    banner = report(*tmp_path.glob("rank*.json")).locator("#completeness").text_content()
+    assert re.findall(r"SK_ON=(\d+)", banner) == ["512"]
 
 
 def test_names_are_text_in_a_single_launch(report, tmp_path):

@@ -11,7 +11,7 @@ use skprof_formats::simulated::{Detail, RankRecording};
 use skprof_formats::validate::Validator;
 use skprof_kernel_abi::Chip;
 use skprof_kernel_abi::stock::{
-    FIRST_RECORD, RECORD_BYTES, RawRecord, SlotHeader, WHOLE_SUPERKERNEL,
+    FIRST_RECORD, RECORD_BYTES, RawRecord, SlotHeader, WHOLE_SUPERKERNEL, capacity,
 };
 use skprof_sim::job::{Job, Plant};
 use zerocopy::IntoBytes;
@@ -234,4 +234,50 @@ fn the_simulated_profilers_clock_files_align_traces_as_anchors_align_captures() 
         let lag_ns = latest["lag"]["p50_ns"].as_f64().unwrap();
         assert!((50_000.0..70_000.0).contains(&lag_ns), "{lag_ns}");
     }
+}
+
+#[test]
+fn the_table_of_nodes_has_the_inner_waits_of_the_summary() {
+    let job = Job { ranks: 1, layers: 1, steps: 3, early_start: true, ..Job::seeded(5) };
+    let folder = tempfile::tempdir().unwrap();
+    let rank = RankRecording::all(&job.run(), Detail::Queues).next().unwrap();
+    rank.write_capture(folder.path()).unwrap();
+
+    let mut command = cargo_bin_cmd!("skprof");
+    command.arg("export").arg(folder.path()).args(["--format", "csv", "--table", "nodes"]);
+    let table = String::from_utf8(command.args(["-o", "-"]).output().unwrap().stdout).unwrap();
+    let mut last_cells = table.lines().map(|line| line.rsplit(',').next().unwrap());
+    assert_eq!(last_cells.next(), Some("inner_wait_ns"));
+    let exported_ns: u64 = last_cells.map(|cell| cell.parse::<u64>().unwrap()).sum();
+
+    let (_, summary) = summarise(folder.path());
+    let nodes = column(&summary["superkernels"], "nodes");
+    let waits = nodes.into_iter().flat_map(|nodes| column(nodes, "inner_wait_ns"));
+    assert_eq!(exported_ns, waits.map(|ns| ns.as_u64().unwrap()).sum::<u64>());
+    assert!(exported_ns > 0);
+}
+
+/// A rank whose first core fills its slot of 64 KiB, while a second one records so many launches.
+fn write_rank_with_a_full_slot(launches: u32, folder: &Path) {
+    let launches_in_a_slot = capacity(64 * 1024) / 2;
+    let launch = |core: u32, number: u32| {
+        block(core, "Add", [core, 0, 1], 50.0 * f64::from(number + 1), 20.0)
+    };
+    let dense = (0..launches_in_a_slot).map(|number| launch(25, number));
+    let sparse = (0..launches).step_by(100).map(|number| launch(26, number));
+    let events = Vec::from_iter(dense.chain(sparse).flatten());
+    fs::create_dir(folder).unwrap();
+    fs::write(folder.join("sk_prof_device_0.json"), json!(events).to_string()).unwrap();
+}
+
+#[test]
+fn of_ranks_that_need_different_slot_sizes_the_largest_is_advised() {
+    let folder = tempfile::tempdir().unwrap();
+    for (rank, launches) in [1_000, 6_000, 3_000].into_iter().enumerate() {
+        write_rank_with_a_full_slot(launches, &folder.path().join(format!("rank{rank}")));
+    }
+    let (text, summary) = summarise(folder.path());
+    assert_eq!(column(&summary["losses"], "suggested_slot_kib"), [128, 512, 256]);
+    assert_eq!(text.matches("ASCEND_PROF_SK_ON=").count(), 1, "{text}");
+    assert!(text.contains("ASCEND_PROF_SK_ON=512 "), "{text}");
 }

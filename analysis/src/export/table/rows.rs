@@ -36,7 +36,7 @@ const RECORDS: [Column; 6] = [
     ("block", Integer),
     ("blocks", Integer),
 ];
-const NODES: [Column; 11] = [
+const NODES: [Column; 12] = [
     ("node_id", Integer),
     ("operator", Text),
     ("name", Text),
@@ -48,6 +48,7 @@ const NODES: [Column; 11] = [
     ("vector_blocks", Integer),
     ("vector_busy_ns", Integer),
     ("vector_longest_ns", Integer),
+    ("inner_wait_ns", Integer),
 ];
 const LAUNCHES: [Column; 7] = [
     ("family", Text),
@@ -185,7 +186,8 @@ fn write_launch(
                 let side = node.on(kind).map(|it| [it.records.into(), it.busy_ns, it.longest_ns]);
                 side.unwrap_or_default().map(number)
             });
-            row(node.start, node.end, &[&head[..], &cube, &vector].concat())
+            let inner_wait = [number(node.inner_wait_ns)];
+            row(node.start, node.end, &[&head[..], &cube, &vector, &inner_wait].concat())
         }),
         // A recording has no tasks, and is refused before this.
         Table::Tasks => Ok(()),
