@@ -106,6 +106,8 @@ struct ModelCounter {
     is_lead_in: bool,
     /// The superkernels that have run in this step.
     ran: FxHashSet<ScopeId>,
+    /// How often the opener has run since the closer did.
+    openers_after_closer: usize,
 }
 
 impl ModelCounter {
@@ -120,6 +122,11 @@ impl ModelCounter {
             self.ran.clear();
         }
         self.ran.insert(sk_id);
+        if self.cycle.closer == Some(sk_id) {
+            self.openers_after_closer = 0;
+        } else if self.cycle.opener == Some(sk_id) {
+            self.openers_after_closer += 1;
+        }
         self.steps
     }
 
@@ -127,7 +134,10 @@ impl ModelCounter {
         let cycle = &self.cycle;
         let is_opener = cycle.opener == Some(sk_id);
         if cycle.repeated.contains(&sk_id) {
-            return is_opener && cycle.closer.is_some_and(|closer| self.ran.contains(&closer));
+            let is_closed = cycle.closer.is_some_and(|closer| self.ran.contains(&closer));
+            return is_opener
+                && is_closed
+                && self.openers_after_closer >= cycle.openers_after_closer;
         }
         if self.ran.contains(&sk_id) {
             return true;

@@ -19,6 +19,8 @@
 //!    | The one after the longest pause | 20 | The host works between steps | So do unfused kernels within one |
 //!
 //!    [`opener`] weighs them. Here the pauses before 4 and 3 are nothing beside that before 20.
+//!    One that repeats has short pauses too, so it opens only if it is the first seen, and the longest
+//!    pause comes one period later.
 
 use std::ops::Range;
 
@@ -50,6 +52,8 @@ pub struct Cycle {
     pub opener: Option<ScopeId>,
     /// The last superkernel of a step among those that run once in it.
     pub closer: Option<ScopeId>,
+    /// How often an opener that repeats runs again after the closer, in the same step.
+    pub openers_after_closer: usize,
     /// The superkernels that run several times a step.
     pub repeated: FxHashSet<ScopeId>,
     /// The number of different superkernels in a step.
@@ -81,12 +85,19 @@ impl Cycle {
             twice_in_lap.contains(&member.id)
                 && member.interval().is_some_and(|it| it * 2 <= period)
         };
-        let opener = known_opener.or_else(|| Some(opener(&members)?.id));
+        let first_step = first_step(arrivals, period).unwrap_or_default();
+        let repeating_opener =
+            members.first().filter(|it| is_repeated(it) && !first_step.is_empty());
+        let opener =
+            known_opener.or_else(|| Some(repeating_opener.or_else(|| opener(&members))?.id));
         let opener_at = members.iter().position(|member| Some(member.id) == opener);
         members.rotate_left(opener_at.unwrap_or(0));
+        let closer = members.iter().rfind(|member| !is_repeated(member)).map(|member| member.id);
+        let after_closer = first_step.iter().rev().take_while(|it| Some(it.id) != closer);
         Self {
             opener,
-            closer: members.iter().rfind(|member| !is_repeated(member)).map(|member| member.id),
+            closer,
+            openers_after_closer: after_closer.filter(|it| Some(it.id) == opener).count(),
             repeated: members.iter().filter(|it| is_repeated(it)).map(|it| it.id).collect(),
             size: members.len(),
         }
@@ -149,6 +160,16 @@ fn lap(members: &[Member], launches: usize) -> (usize, Range<usize>) {
     let end = seen_once.clone().max().unwrap_or(0);
     let reach = |place: usize| place.max(launches - 1 - place) + 1;
     (seen_once.map(reach).fold(longest_interval, usize::max), 0..end)
+}
+
+/// The first `period` launches, if the first comes again after them, and after a pause that stands
+/// out from all of theirs.
+fn first_step(arrivals: &[Arrival], period: usize) -> Option<&[Arrival]> {
+    let (step, [next, ..]) = arrivals.split_at_checked(period)? else { return None };
+    let (first, others) = step.split_first()?;
+    let longest_ns = others.iter().filter_map(|it| it.pause_ns).max()?;
+    let stands_out = next.pause_ns? > longest_ns.saturating_mul(LONGER_PAUSE);
+    (next.id == first.id && stands_out).then_some(step)
 }
 
 /// The member that begins a step.

@@ -146,6 +146,17 @@ fn ids_out_of_order_do_not_move_the_start_of_a_step() {
 }
 
 #[test]
+fn a_superkernel_that_repeats_may_both_begin_and_end_a_step() {
+    for ids in [&[2, 1, 2, 2][..], &[2, 2, 1, 3, 2], &[5, 5, 5, 1]] {
+        let step = |nth: u64| (0..).zip(ids).map(move |(at, &id)| (id, 900 * nth + 50 * at));
+        let launches = (0..5).flat_map(step).map(|(id, ns)| launch(0, id, ns, ns + 40));
+        let steps = steps_of(&Contents::Records(of_records(launches)));
+        let starts = Vec::from_iter(steps.iter().map(|(_, step)| step.span.start.ns()));
+        assert_eq!(starts, [0, 900, 1800, 2700, 3600], "{ids:?}");
+    }
+}
+
+#[test]
 fn models_side_by_side_keep_their_own_periods() {
     let step =
         |model: u16, ns: u64| [launch(model, 1, ns, ns + 40), launch(model, 2, ns + 50, ns + 90)];
