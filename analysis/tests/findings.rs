@@ -7,14 +7,17 @@
 //! SEEDS=200 cargo test --release -p skprof-analysis --test findings -- --nocapture
 //! ```
 //!
-//! `FIRST_SEED` chooses other seeds, to confirm a change on runs that it was not made for.
+//! `FIRST_SEED` chooses other seeds, to confirm a change on runs that it was not made for. `RANKS`
+//! chooses the size of the job.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use skprof_analysis::{Finding, FindingKind, OpenOptions, Run, Summary, SummaryOptions};
+use skprof_analysis::{
+    Finding, FindingFacts, FindingKind, OpenOptions, Run, Summary, SummaryOptions,
+};
 use skprof_formats::simulated::{Detail, RankRecording};
-use skprof_sim::job::{Job, Plant, Planted, Truth};
+use skprof_sim::job::{Job, Model, Plant, Planted, Truth};
 
 const MOST_FALSE_SHARE: f64 = 0.05;
 const LEAST_FOUND_SHARE: f64 = 0.9;
@@ -38,6 +41,14 @@ impl Files {
             Self::Recorded => true,
             Self::Stock => !matches!(plant, Plant::SerialisedNodes | Plant::LateRank),
             Self::Profiler => matches!(plant, Plant::Outlier | Plant::SlowRank),
+        }
+    }
+
+    /// The profiler knows `48_1` as `48`.
+    fn model_id(self, model: &Model) -> &str {
+        match self {
+            Self::Profiler => model.id.split_once('_').unwrap().0,
+            Self::Recorded | Self::Stock => &model.id,
         }
     }
 
@@ -69,19 +80,21 @@ impl Files {
 }
 
 /// Whether a finding is of the plant's kind, and points at its place.
-fn names_it(finding: &Finding, planted: &Planted, files: Files) -> bool {
+fn names_it(finding: &Finding, truth: &Truth, files: Files) -> bool {
+    let planted = truth.planted.as_ref().unwrap();
     let place = &finding.place;
     let has_rank = place.rank.map(|rank| rank.0 as usize) == planted.rank;
     let has_core = place.core.map(|core| core.0) == planted.core;
-    let is_there = |id: u32| planted.superkernels.iter().any(|it| u32::from(it.sk_id) == id);
-    let has_superkernel = place.superkernel.is_some_and(|id| is_there(id.0));
+    let has_superkernel = planted.superkernels.iter().any(|it| {
+        let has_model = place.model.as_deref() == Some(files.model_id(&truth.models[it.model]));
+        has_model && place.superkernel.map(|id| id.0) == Some(it.sk_id.into())
+    });
     let has_node = has_superkernel && place.node.map(|node| node.0) == planted.node;
+    let has_launch = has_rank && has_superkernel && has_step(finding, truth, planted);
     let (kind, has_place) = match planted.plant {
         // The profiler does not see nodes.
-        Plant::Outlier if files == Files::Profiler => {
-            (FindingKind::Outlier, has_rank && has_superkernel)
-        }
-        Plant::Outlier => (FindingKind::Outlier, has_rank && has_node),
+        Plant::Outlier if files == Files::Profiler => (FindingKind::Outlier, has_launch),
+        Plant::Outlier => (FindingKind::Outlier, has_launch && has_node),
         Plant::LongWait => (FindingKind::LongWait, has_node),
         Plant::StragglingCore => (FindingKind::Straggler, has_rank && has_core),
         Plant::StragglingBlock => (FindingKind::Straggler, has_node && has_core),
@@ -91,6 +104,17 @@ fn names_it(finding: &Finding, planted: &Planted, files: Files) -> bool {
         Plant::LateRank => (FindingKind::LateRank, has_rank),
     };
     finding.kind == kind && has_place
+}
+
+fn blames_another_rank(finding: &Finding, planted: &Planted) -> bool {
+    let is_of_rank = matches!(finding.kind, FindingKind::SlowRank | FindingKind::LateRank);
+    is_of_rank && finding.place.rank.map(|rank| rank.0 as usize) != planted.rank
+}
+
+/// Whether the finding is an outlier in the step of the plant.
+fn has_step(finding: &Finding, truth: &Truth, planted: &Planted) -> bool {
+    let planted_step = planted.step.map(|position| truth.ranks[0].steps[position].number);
+    matches!(finding.facts, FindingFacts::Outlier { step, .. } if Some(step) == planted_step)
 }
 
 fn assert_shares_are_parts_of_a_whole(summary: &Summary) {
@@ -109,11 +133,14 @@ enum Outcome {
     AnyFalseFinding,
     FalseFinding(FindingKind),
     Found(Plant),
+    /// A rank that does not have the plant is called slow or late.
+    WrongRankBlamed(Plant),
 }
 
-fn outcomes(seed: u64) -> Vec<(Files, Outcome)> {
+fn outcomes(job: Job) -> Vec<(Files, Outcome)> {
+    let seed = job.seed;
     let mut outcomes = Vec::new();
-    let healthy = Job::seeded(seed).run();
+    let healthy = job.run();
     for files in Files::ALL {
         let summary = files.summarize(&healthy);
         let mut own = Vec::new();
@@ -126,13 +153,17 @@ fn outcomes(seed: u64) -> Vec<(Files, Outcome)> {
         outcomes.extend(own.into_iter().map(|outcome| (files, outcome)));
     }
     for plant in Plant::ALL {
-        let truth = Job { plant: Some(plant), ..Job::seeded(seed) }.run();
+        let truth = Job { plant: Some(plant), ..job.clone() }.run();
         let planted = truth.planted.as_ref().unwrap();
         for files in Files::ALL.into_iter().filter(|files| files.can_show(plant)) {
             let summary = files.summarize(&truth);
+            if summary.findings.iter().any(|finding| blames_another_rank(finding, planted)) {
+                println!("seed {seed}, {files:?}, blamed another rank for {plant:?}");
+                outcomes.push((files, Outcome::WrongRankBlamed(plant)));
+            }
             // It counts only on the first screen.
             let shown = summary.leading_findings(5);
-            if shown.iter().any(|finding| names_it(finding, planted, files)) {
+            if shown.iter().any(|finding| names_it(finding, &truth, files)) {
                 outcomes.push((files, Outcome::Found(plant)));
             } else {
                 let titles: Vec<_> = shown.iter().map(|it| &it.title).collect();
@@ -148,8 +179,11 @@ fn healthy_jobs_have_no_findings_and_plants_are_found() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let first: u64 = setting("FIRST_SEED", 0);
     let seeds = setting("SEEDS", 2);
+    let ranks = setting("RANKS", 4) as usize;
+    let jobs =
+        (first..first + seeds).into_par_iter().map(|seed| Job { ranks, ..Job::seeded(seed) });
     let mut counts: BTreeMap<(Files, Outcome), u64> = BTreeMap::new();
-    for outcome in (first..first + seeds).into_par_iter().flat_map(outcomes).collect::<Vec<_>>() {
+    for outcome in jobs.flat_map(outcomes).collect::<Vec<_>>() {
         *counts.entry(outcome).or_default() += 1;
     }
     for ((files, outcome), count) in &counts {
@@ -162,6 +196,8 @@ fn healthy_jobs_have_no_findings_and_plants_are_found() {
         for plant in Plant::ALL.into_iter().filter(|&plant| files.can_show(plant)) {
             let found = share(files, Outcome::Found(plant));
             assert!(found >= LEAST_FOUND_SHARE, "{files:?}: {plant:?}");
+            let blamed = share(files, Outcome::WrongRankBlamed(plant));
+            assert!(blamed <= MOST_FALSE_SHARE, "{files:?}: {plant:?}");
         }
     }
 }

@@ -6,6 +6,7 @@ mod cores;
 mod counters;
 mod detail;
 mod findings;
+mod jitter;
 mod losses;
 mod pool;
 mod ranges;
@@ -163,7 +164,7 @@ impl Summarizer {
                 &slow_cores,
             ));
         }
-        found.extend(self.ranks.iter().filter_map(findings::slow_rank));
+        found.extend(findings::slow_ranks(&self.ranks));
         found.extend(collectives.iter().flat_map(findings::late_ranks));
         let outliers = self.outliers.total();
         found.extend(self.outliers.into_detections());

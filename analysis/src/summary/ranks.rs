@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use skprof_formats::units::ratio;
 
+use super::jitter::Jitter;
 use super::pool::Pool;
 use super::rows::{RankFamily, RankRow, tidy};
 use crate::input::{Shapes, TaskKernel};
@@ -22,6 +23,14 @@ pub struct RankCosts {
     /// Numbers the profiler's shapes. Where there are none, a name stands in.
     variants: FxHashMap<(Shapes, Option<String>), usize>,
     ranks: Vec<BTreeMap<Likeness, Cost>>,
+    families: FxHashMap<usize, FamilyTraits>,
+}
+
+/// What all ranks show of a family.
+#[derive(Default)]
+struct FamilyTraits {
+    jitter: Jitter,
+    may_hide_collective: bool,
 }
 
 /// What launches must share to be compared.
@@ -47,6 +56,8 @@ struct Standing {
     shared: Cost,
     /// The time that those would take on the median rank.
     usual_ns: f64,
+    /// The squares of those usual times, added up.
+    usual_squares: f64,
 }
 
 impl Cost {
@@ -85,6 +96,11 @@ impl RankCosts {
         let model = Some(*self.models.entry(model.into()).or_insert(next));
         let is_uniform = kernel.is_none_or(TaskKernel::is_uniform);
         let typical_ns = if is_uniform { times.median() } else { mean_without_peaks(times) };
+        let traits = self.families.entry(family).or_default();
+        traits.may_hide_collective |= kernel.is_some_and(|kernel| kernel.form.is_superkernel);
+        if is_uniform {
+            traits.jitter.add(times);
+        }
         let cost = Cost { launches: times.count(), ns: typical_ns * times.count() as f64 };
         if let Some(costs) = self.ranks.last_mut() {
             costs.entry(Likeness { family, variant, model }).or_default().add(cost);
@@ -113,15 +129,19 @@ impl RankCosts {
             for (family, standing) in standings(costs, &peers) {
                 let id = &pool.family_ids[family];
                 let excess_ns = standing.shared.ns - standing.usual_ns;
+                let traits = &self.families[&family];
+                let mut family_row = standing.row(id, traits);
                 // All ranks leave a collective together, so the one that is long there came early.
                 if !waits_for_others[family] {
+                    let doubt_ns = traits.jitter.doubt_ns(standing.usual_squares);
+                    family_row.certain_excess_ns = (excess_ns - doubt_ns).max(0.0);
                     row.excess_ns = tidy(row.excess_ns + excess_ns);
                     if excess_ns > most_ns {
                         most_ns = excess_ns;
                         row.slow_family = Some(id.clone());
                     }
                 }
-                row.families.push(standing.row(id));
+                row.families.push(family_row);
             }
         }
     }
@@ -157,14 +177,16 @@ fn standings(
         standing.all.add(cost);
         if peers.len() > 1 {
             standing.shared.add(cost);
-            standing.usual_ns += peers[(peers.len() - 1) / 2] * cost.launches as f64;
+            let usual_ns = peers[(peers.len() - 1) / 2];
+            standing.usual_ns += usual_ns * cost.launches as f64;
+            standing.usual_squares += usual_ns.powi(2) * cost.launches as f64;
         }
     }
     standings
 }
 
 impl Standing {
-    fn row(&self, family: &str) -> RankFamily {
+    fn row(&self, family: &str, traits: &FamilyTraits) -> RankFamily {
         let is_compared = self.usual_ns > 0.0;
         let cost = if is_compared { self.shared } else { self.all };
         RankFamily {
@@ -172,6 +194,8 @@ impl Standing {
             launches: cost.launches,
             typical_ns: tidy(cost.each_ns()),
             ratio: if is_compared { (cost.ns / self.usual_ns * 1e4).round() / 1e4 } else { 1.0 },
+            certain_excess_ns: 0.0,
+            may_hide_collective: traits.may_hide_collective,
         }
     }
 }

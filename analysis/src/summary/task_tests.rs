@@ -62,6 +62,34 @@ fn a_rank_with_more_of_the_large_shape_is_not_slow() {
     assert_eq!((found[0].kind, found[0].place.rank), (FindingKind::SlowRank, Some(crate::Rank(0))));
 }
 
+/// The ranks that are called slow.
+fn slow_ranks(tables: [Table; 2]) -> Vec<u32> {
+    let summary = summary_of(&tables.map(|table| table.text()), &SummaryOptions::default());
+    let slow = summary.findings.iter().filter(|it| it.kind == FindingKind::SlowRank);
+    slow.map(|it| it.place.rank.unwrap().0).collect()
+}
+
+#[test]
+fn a_rank_is_slow_only_by_more_than_jitter_explains() {
+    let rank = |steps, least_us| {
+        Table::of_steps(steps, |table, step| {
+            table.eager([matmul("8,64", least_us + 40 * u64::from(step % 3))]);
+        })
+    };
+    assert_eq!(slow_ranks([rank(3, 1000), rank(3, 1080)]), [0; 0]);
+    assert_eq!(slow_ranks([rank(60, 1000), rank(60, 1080)]), [1]);
+}
+
+#[test]
+fn a_rank_that_may_wait_in_a_fused_collective_is_not_slow() {
+    let rank = |matmul_us, fused_us| {
+        let fused = superkernel("sk_1_moe_start_Finalize_end_Add", fused_us);
+        Table::of_steps(20, |table, _| table.replay(7, [kernel("MatMul", matmul_us), fused]))
+    };
+    assert_eq!(slow_ranks([rank(100, 50), rank(125, 30)]), [1]);
+    assert_eq!(slow_ranks([rank(100, 50), rank(100, 30)]), [0]);
+}
+
 #[test]
 fn numbered_names_without_a_type_are_one_family() {
     let untyped = |name, us| Row { name, us, ..Row::default() };

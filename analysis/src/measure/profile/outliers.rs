@@ -1,10 +1,10 @@
 //! Launches that lie far outside their superkernel's spread.
 
-use skprof_formats::data::RecordingHeader;
+use skprof_formats::data::SuperkernelKey;
 
 use super::slowest::{self, Contender, Slow};
 use super::yardstick::LEAST_LAUNCHES;
-use crate::measure::{Distribution, Family, is_collective};
+use crate::measure::{Distribution, Family, LaunchSource, is_collective};
 
 /// An outlier exceeds the median by this much at least.
 const LEAST_EXCESS_NS: f64 = 5_000.0;
@@ -14,6 +14,8 @@ const LEAST_DEVIATIONS: f64 = 10.0;
 const LEAST_SHARE: f64 = 0.5;
 /// A collective waits for the other ranks, and so varies far more in a healthy run.
 const LEAST_SHARE_WITH_COLLECTIVE: f64 = 3.0;
+/// The profiler does not show whether a superkernel holds one. Its other nodes dilute the wait.
+const LEAST_SHARE_WITH_UNKNOWN_NODES: f64 = 2.0 / 3.0;
 
 /// The outliers among one rank's launches of one superkernel.
 #[derive(Clone, Debug)]
@@ -25,15 +27,14 @@ pub struct Outliers {
 }
 
 /// Counts from the distribution, since only the longest few launches are kept.
-pub(super) fn of(recording: &RecordingHeader, contender: Contender<'_>) -> Option<Outliers> {
+pub(super) fn of(recording: &impl LaunchSource, contender: Contender<'_>) -> Option<Outliers> {
     let usual = &contender.usual.time;
     let median_ns = usual.median();
     let most_ns = contender.times.max_ns()? as f64 - median_ns;
     if usual.count() < LEAST_LAUNCHES || most_ns < LEAST_EXCESS_NS.max(median_ns * LEAST_SHARE) {
         return None;
     }
-    let family = Family::of(&recording.names, contender.key);
-    let least_ns = least_excess_ns(usual, family.operators.iter().any(|it| is_collective(it)));
+    let least_ns = least_excess_ns(usual, least_share(recording, contender.key));
     let least_ns = least_ns.max(contender.least_ns - median_ns);
     if most_ns < least_ns {
         return None;
@@ -51,7 +52,16 @@ pub(super) fn of(recording: &RecordingHeader, contender: Contender<'_>) -> Optio
     Some(Outliers { count: count.max(1), excess_ns, worst })
 }
 
-fn least_excess_ns(usual: &Distribution, has_collective: bool) -> f64 {
-    let share = if has_collective { LEAST_SHARE_WITH_COLLECTIVE } else { LEAST_SHARE };
+fn least_share(recording: &impl LaunchSource, key: SuperkernelKey) -> f64 {
+    if Family::of(&recording.names, key).operators.iter().any(|it| is_collective(it)) {
+        LEAST_SHARE_WITH_COLLECTIVE
+    } else if recording.task_kernel(key).is_some_and(|kernel| kernel.form.is_superkernel) {
+        LEAST_SHARE_WITH_UNKNOWN_NODES
+    } else {
+        LEAST_SHARE
+    }
+}
+
+fn least_excess_ns(usual: &Distribution, share: f64) -> f64 {
     LEAST_EXCESS_NS.max(usual.median() * share).max(usual.mad() * LEAST_DEVIATIONS)
 }

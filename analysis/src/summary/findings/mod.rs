@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 pub use self::facts::{Detection, FindingFacts};
 pub use self::outliers::OutlierPool;
 pub use self::patterns::patterns;
-pub use self::ranks::{late_ranks, slow_rank};
+pub use self::ranks::{late_ranks, slow_ranks};
 pub use self::stragglers::{over_ranks, straggling_cores};
 use crate::{Finding, FindingKind, Rank, Summary};
 

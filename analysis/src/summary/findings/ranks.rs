@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
 use crate::measure::Distribution;
-use crate::{CollectiveRow, Collectives, FindingPlace, Rank, RankRow};
+use crate::{CollectiveRow, Collectives, FindingPlace, Rank, RankFamily, RankRow};
 
 /// Healthy dies differ in speed, but by less than this.
 const SLOW_SHARE: f64 = 0.05;
@@ -13,24 +13,55 @@ const CHANCE: f64 = 0.005;
 /// A lag of so many times its own spread is no chance, even in few steps.
 const STEADY_DEVIATIONS: f64 = 20.0;
 
-/// A rank that is clearly slower than the median rank in a family.
-pub fn slow_rank(row: &RankRow) -> Option<Detection> {
-    let family = row.slowest().filter(|it| it.launches >= 3 && it.ratio >= 1.0 + SLOW_SHARE)?;
-    let stake_ns = row.excess_ns.max(family.excess_ns());
-    (stake_ns > row.total_ns as f64 * LEAST_SHARE).then(|| Detection {
-        facts: FindingFacts::SlowRank {
-            rank: row.rank,
-            typical_ns: family.typical_ns,
-            ratio: family.ratio,
-        },
-        stake_ns: stake_ns as u64,
-        place: FindingPlace {
-            rank: Some(row.rank),
-            family: Some(family.family.clone()),
-            ..FindingPlace::default()
-        },
-        alike: 0,
-    })
+/// The ranks that are clearly slower than the median rank in a family.
+pub fn slow_ranks(rows: &[RankRow]) -> Vec<Detection> {
+    let suspects: Vec<Suspect<'_>> = rows.iter().filter_map(Suspect::of).collect();
+    let is_slow = |suspect: &&Suspect<'_>| !suspects.iter().any(|it| suspect.may_wait_for(it));
+    suspects.iter().filter(is_slow).map(Suspect::detection).collect()
+}
+
+/// A rank that takes longer in a family than chance explains.
+struct Suspect<'a> {
+    rank: Rank,
+    family: &'a RankFamily,
+    stake_ns: f64,
+}
+
+impl<'a> Suspect<'a> {
+    fn of(row: &'a RankRow) -> Option<Self> {
+        let certain = row.families.iter().filter(|it| it.certain_excess_ns > 0.0);
+        let family = certain.max_by(|a, b| a.certain_excess_ns.total_cmp(&b.certain_excess_ns))?;
+        let stake_ns = row.excess_ns.max(family.excess_ns());
+        let is_slow = family.launches >= 3 && family.ratio >= 1.0 + SLOW_SHARE;
+        let is_costly = stake_ns > row.total_ns as f64 * LEAST_SHARE;
+        (is_slow && is_costly).then_some(Self { rank: row.rank, family, stake_ns })
+    }
+
+    /// The profiler does not show a collective that was fused. A rank that waits in one is long
+    /// there, by no more than the other rank has lost elsewhere.
+    fn may_wait_for(&self, other: &Self) -> bool {
+        self.family.may_hide_collective
+            && other.family.family != self.family.family
+            && other.stake_ns > self.stake_ns
+    }
+
+    fn detection(&self) -> Detection {
+        let Self { rank, family, stake_ns } = *self;
+        Detection {
+            facts: FindingFacts::SlowRank {
+                rank,
+                typical_ns: family.typical_ns,
+                ratio: family.ratio,
+            },
+            stake_ns: stake_ns as u64,
+            place: FindingPlace {
+                rank: Some(rank),
+                family: Some(family.family.clone()),
+                ..FindingPlace::default()
+            },
+            alike: 0,
+        }
+    }
 }
 
 /// The ranks that the others wait for, step after step.

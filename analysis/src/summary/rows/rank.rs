@@ -58,4 +58,10 @@ pub struct RankFamily {
     pub typical_ns: f64,
     /// That over the median rank's.
     pub ratio: f64,
+    /// Its excess, less what jitter could explain. A family with a collective has none.
+    #[serde(skip)]
+    pub(crate) certain_excess_ns: f64,
+    /// It is a superkernel whose nodes are not known.
+    #[serde(skip)]
+    pub(crate) may_hide_collective: bool,
 }
