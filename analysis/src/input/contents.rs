@@ -7,6 +7,7 @@ use skprof_formats::data::{Recording, RecordingHeader};
 use super::TaskList;
 
 /// An open input of either sort. It reads as its header.
+#[expect(clippy::large_enum_variant, reason = "there is one for each open input")]
 pub enum Contents {
     /// What the cores logged.
     Records(Recording),

@@ -62,7 +62,7 @@ impl Header {
         let mut reader = reader(line, separator, line_end);
         let cells = reader.byte_records().next()?.ok()?;
         let titles: Vec<_> = cells.iter().map(simplify).collect();
-        let titled = cells.iter().enumerate().filter(|(_, title)| !bare(title).is_empty());
+        let mut titled = cells.iter().enumerate().filter(|(_, title)| !bare(title).is_empty());
         let column = |names: &[&str]| {
             names.iter().find_map(|name| titles.iter().position(|title| title == name.as_bytes()))
         };
@@ -71,7 +71,7 @@ impl Header {
             line: 0,
             separator,
             line_end,
-            width: titled.last()?.0 + 1,
+            width: titled.next_back()?.0 + 1,
             name: column(&["opname", "name"])?,
             start: column(&["taskstarttimeus", "starttimeus"])?,
             duration: column(&["taskdurationus", "durationus"])?,
