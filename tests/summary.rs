@@ -5,6 +5,8 @@ use std::process::Output;
 
 use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
+use skprof_formats::simulated::{Detail, RankRecording};
+use skprof_sim::job::{Job, Plant};
 
 fn event(name: &str, core: u32, (ts, dur): (u32, u32), sk: u32, node: Option<u32>) -> Value {
     let args = json!({"modelId": "48_1", "skId": sk, "nodeId": node});
@@ -43,25 +45,37 @@ fn one_screen_answers_in_order() {
     insta::assert_snapshot!(text(&trace("Norm"), &["summary"]), @r"
     1 rank: 16 records, 4 launches of 1 superkernel
     Complete: no sign of loss, and no partial launch
-    Model 48_1: 4 steps of 1 launch, p50 36.0 us, max 80.0 us, 100.0% of it in superkernels
-      mean 46.8 us compute + 0 ns communication + 0 ns unseen; period p50 1.00 ms
+    Model 48_1: 4 steps of 1 launch; period p50 1.00 ms, p90 1.04 ms, p99 1.04 ms, max 1.04 ms
+      step time p50 36.0 us; mean 46.8 us compute + 0 ns communication + 0 ns unseen
 
-    Where the time goes, by family
-       share  count      p50      p90      p99      max  id        family
-      100.0%      4  36.0 us  67.1 us  78.7 us  80.0 us  80855a80  MatMul+Norm
+    Where the mean period of model 48_1 goes
+       share     time  launches      p50      p99      max  id        part
+        5.1%  50.7 us         4  36.0 us  78.7 us  80.0 us  80855a80  MatMul+Norm
+       94.9%   950 us                                                 between steps
+      100.0%  1.00 ms                                                 in all, over 3 steps
+
+    Slowest steps, against their model's median
+      +45.0 us  Step 3: MatMul grew by 44.0 us in superkernel 7
 
     Slowest launches, against their own median
         excess     time   median  step  launch          what grew most
       +44.0 us  80.0 us  36.0 us     3  r0.sk7@2000000  MatMul
       +1.00 us  37.0 us  36.0 us     4  r0.sk7@3000000  MatMul
 
-    Findings, by the time at stake
-      44.0 us  Launch r0.sk7@2000000 is an outlier
+    Findings, with their stake in the mean step
+      11.0 us  Launch r0.sk7@2000000 is an outlier
                It took 80.0 us in step 3, against a median of 36.0 us; MatMul grew by 44.0 us
-      20.0 us  Long wait before Norm
+               Try: See what ran beside it: `skprof export INPUT --format perfetto --launch
+                    r0.sk7@2000000 -o slow.pftrace`. Risk: none.
+      5.00 us  Long wait before Norm
                In superkernel 7 nothing runs for 5.00 us before node 1, 13.9% of the launch
+               Try: Learn what it waits for: record with `skprof record`, or with
+                    `ASCEND_OP_COMPILE_SAVE_KERNEL_META=1`. If it is another stream, no option
+                    cures it. Risk: none but a slower start.
+      No advice has been tried on an NPU: judge each change with `skprof diff`.
 
-    Drill down with --family ID, --superkernel N or --launch ID.
+    Drill down with --step N, --critical-path, --family ID, --superkernel N, --launch ID or
+    --top N.
     ");
 }
 
@@ -88,11 +102,60 @@ fn the_slowest_launchs_id_opens_its_timeline() {
 }
 
 #[test]
+fn a_step_is_shown_part_by_part_with_its_path_and_a_prediction() {
+    let from = |heading: &str, flags: &[&str]| {
+        let text = text(&trace("Norm"), &[&["summary"], flags].concat());
+        text[text.find(heading).unwrap()..].split("\n\n").next().unwrap().to_owned()
+    };
+    insta::assert_snapshot!(from("Step 3, against", &["--step", "3"]), @r"
+    Step 3, against the typical step
+        growth     time  typical  launch          part
+         +0 ns   965 us   965 us                  between steps
+      +44.0 us  80.0 us  36.0 us  r0.sk7@2000000  MatMul+Norm, most in MatMul
+      +45.0 us  1.04 ms  1.00 ms                  the period
+    ");
+    insta::assert_snapshot!(from("Critical path", &["--critical-path"]), @r"
+    Critical path of model 48_1, in the mean period
+       share     time  part
+       94.9%   950 us  between steps
+        3.6%  35.7 us  MatMul
+        1.0%  10.0 us  Norm
+        0.5%  5.00 us  wait for MatMul
+      100.0%  1.00 ms  in all
+      From 3 steps, ordered by streams and times alone; `skprof record` keeps the true order.
+    ");
+    insta::assert_snapshot!(from("Model 48_1 with", &["--what-if", "norm=-50%"]), @r"
+    Model 48_1 with norm -50.0%  predicted
+      The mean step would go from 50.7 us to 45.7 us: -5.00 us (-9.9%).
+      From 3 steps, ordered by streams and times alone; `skprof record` keeps the true order.
+    ");
+}
+
+#[test]
+fn the_first_screen_is_one_screen() {
+    let folder = tempfile::tempdir().unwrap();
+    let truth = Job { plant: Some(Plant::SlowRank), ..Job::seeded(1) }.run();
+    for rank in RankRecording::all(&truth, Detail::Queues) {
+        rank.write_capture(folder.path()).unwrap();
+    }
+    let lines = |flags: &[&str]| {
+        let mut command = cargo_bin_cmd!("skprof");
+        let output = command.env_clear().arg("summary").arg(folder.path()).args(flags).output();
+        let text = String::from_utf8(output.unwrap().stdout).unwrap();
+        assert!(text.contains("each model of one network") && text.contains("is slow"), "{text}");
+        text.lines().count()
+    };
+    assert!(lines(&[]) <= 50 && lines(&["--top", "8"]) > 50);
+}
+
+#[test]
 fn mistakes_in_flags_are_usage_errors_that_say_so() {
     for (flags, message) in [
         (["--launch", "r0.sk7@5"], "there is no launch r0.sk7@5"),
         (["--launch", "7"], "a launch id looks like"),
         (["--rank", "3"], "there is rank 0 on device 0"),
+        (["--what-if", "Norm=20"], "looks like MatMulV3=-20%"),
+        (["--what-if", "Nrom=-20%"], "no whole step has a time for the operator Nrom"),
         (["--time", "1..2"], "`1` is not a time"),
     ] {
         let output = run(&trace("Norm"), &["summary", flags[0], flags[1]], &[]);

@@ -66,12 +66,15 @@
 mod clock;
 mod compare;
 mod error;
+mod explain;
 mod export;
 mod input;
+mod join;
 mod measure;
 mod observer;
 mod order;
 mod output;
+mod path;
 mod reader;
 mod replay;
 mod report;
@@ -95,6 +98,7 @@ pub use input::{Counter, Counters, Input, InputKind, OpenOptions};
 pub use measure::{Filter, Launch, LaunchId, NodeSpan, short_superkernel};
 pub use observer::{Observer, Stage};
 pub use output::Destination;
+pub use path::WhatIf;
 pub use reader::{Reader, RecordBatch};
 pub use replay::Replayed;
 pub use report::{Report, ReportOptions};
@@ -104,10 +108,12 @@ pub use skprof_formats::data::{
 };
 pub use steps::Budget;
 pub use summary::rows::{
-    CauseKind, CauseRow, Caution, CautionKind, CollectiveRow, Collectives, CoreKindDetail,
-    CoreKindRow, FamilyRow, Finding, FindingKind, FindingPlace, GroupRow, LaunchDetail,
-    LeftOutStep, Level, Loss, ModelRow, NodeDetail, NodeRow, OutlierTotal, RangeTimes, RankFamily,
-    RankRow, Setup, SlowRow, Stats, Summary, SuperkernelRow, TaskDetail, Times,
+    Awaited, AwaitedKind, CauseKind, CauseRow, Caution, CautionKind, CollectiveRow, Collectives,
+    CoreKindDetail, CoreKindRow, CriticalPath, FamilyInModel, FamilyRow, Finding, FindingKind,
+    FindingPlace, GroupRow, HostCover, JoinRow, LaunchDetail, LeftOutStep, Level, Loss, ModelRow,
+    NodeDetail, NodeRow, OutlierTotal, Part, PartKind, PathLeg, Prediction, RangeTimes, RankFamily,
+    RankOnPath, RankRow, ScopeBreak, Serialised, Setup, SlowRow, SlowStep, Stats, StepAccount,
+    StepCause, StepCauseKind, StepDetail, StepPart, Summary, SuperkernelRow, TaskDetail, Times,
 };
 pub use summary::{FindingFacts, LossCause, SummaryOptions};
 pub use sweep::{Sweep, SweepOptions, SweptModel, Variant};

@@ -33,6 +33,9 @@ impl Run {
     /// gzipped or not. Of one device's files in a folder only the richest is taken, and of several
     /// runs of the profiler the newest. A rank that cannot be read is a warning, and makes results
     /// incomplete.
+    ///
+    /// The profiler's tables that are found together with recordings are no inputs of their own.
+    /// They are joined to the recordings, and give unfused kernels their times.
     pub fn open(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         options: &OpenOptions,
@@ -184,7 +187,12 @@ impl Run {
 
     /// The files that an output must not replace.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.inputs.iter().flat_map(Input::files).chain(self.options.meta.as_deref())
+        let companions = self.inputs.iter().filter_map(|input| input.companion.as_deref());
+        self.inputs
+            .iter()
+            .chain(companions)
+            .flat_map(Input::files)
+            .chain(self.options.meta.as_deref())
     }
 
     /// The inputs whose rank and device the filter wants. There is at least one.

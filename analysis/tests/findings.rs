@@ -10,37 +10,26 @@
 //! `FIRST_SEED` chooses other seeds, to confirm a change on runs that it was not made for. `RANKS`
 //! chooses the size of the job.
 
+mod simulated;
+
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use skprof_analysis::{
-    Finding, FindingFacts, FindingKind, OpenOptions, Run, Summary, SummaryOptions,
-};
-use skprof_formats::simulated::{Detail, RankRecording};
+use simulated::Files;
+use skprof_analysis::{Finding, FindingFacts, FindingKind, Summary, SummaryOptions};
 use skprof_sim::job::{Job, Model, Plant, Planted, Truth};
 
 const MOST_FALSE_SHARE: f64 = 0.05;
 const LEAST_FOUND_SHARE: f64 = 0.9;
 
-/// What the user has of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Files {
-    /// Captures of `skprof record`, with queues, graphs and clock anchors.
-    Recorded,
-    /// Records and names alone, as the stock recorder has them.
-    Stock,
-    /// The ordinary profiler's folder.
-    Profiler,
-}
-
 impl Files {
-    const ALL: [Self; 3] = [Self::Recorded, Self::Stock, Self::Profiler];
-
     fn can_show(self, plant: Plant) -> bool {
         match self {
             Self::Recorded => true,
-            Self::Stock => !matches!(plant, Plant::SerialisedNodes | Plant::LateRank),
+            Self::Stock => plant != Plant::SerialisedNodes,
             Self::Profiler => matches!(plant, Plant::Outlier | Plant::SlowRank),
+            // These show what the captures do, and are tried only for false findings.
+            Self::Joined => false,
         }
     }
 
@@ -48,32 +37,12 @@ impl Files {
     fn model_id(self, model: &Model) -> &str {
         match self {
             Self::Profiler => model.id.split_once('_').unwrap().0,
-            Self::Recorded | Self::Stock => &model.id,
+            _ => &model.id,
         }
     }
 
-    fn summarize(self, truth: &Truth) -> Summary {
-        let folder = tempfile::tempdir().unwrap();
-        match self {
-            Self::Recorded => {
-                for rank in RankRecording::all(truth, Detail::Queues) {
-                    rank.write_capture(folder.path()).unwrap();
-                }
-            }
-            Self::Stock => {
-                for mut rank in RankRecording::all(truth, Detail::Names) {
-                    rank.anchors.clear();
-                    rank.write_capture(folder.path()).unwrap();
-                }
-            }
-            Self::Profiler => {
-                for rank in 0..truth.ranks.len() {
-                    truth.write_profiler_folder(rank, folder.path()).unwrap();
-                }
-            }
-        }
-        let run = Run::open([folder.path()], &OpenOptions::default(), &()).unwrap();
-        let summary = run.summary(&SummaryOptions::default(), &()).unwrap();
+    fn checked_summary(self, truth: &Truth) -> Summary {
+        let summary = self.summarize(truth, &SummaryOptions::default());
         assert_shares_are_parts_of_a_whole(&summary);
         summary
     }
@@ -142,7 +111,7 @@ fn outcomes(job: Job) -> Vec<(Files, Outcome)> {
     let mut outcomes = Vec::new();
     let healthy = job.run();
     for files in Files::ALL {
-        let summary = files.summarize(&healthy);
+        let summary = files.checked_summary(&healthy);
         let mut own = Vec::new();
         for finding in &summary.findings {
             println!("seed {seed}, {files:?}, healthy: {}. {}", finding.title, finding.evidence);
@@ -156,7 +125,7 @@ fn outcomes(job: Job) -> Vec<(Files, Outcome)> {
         let truth = Job { plant: Some(plant), ..job.clone() }.run();
         let planted = truth.planted.as_ref().unwrap();
         for files in Files::ALL.into_iter().filter(|files| files.can_show(plant)) {
-            let summary = files.summarize(&truth);
+            let summary = files.checked_summary(&truth);
             if summary.findings.iter().any(|finding| blames_another_rank(finding, planted)) {
                 println!("seed {seed}, {files:?}, blamed another rank for {plant:?}");
                 outcomes.push((files, Outcome::WrongRankBlamed(plant)));

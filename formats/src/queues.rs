@@ -23,7 +23,8 @@ pub fn read(sections: &Sections<'_>) -> Queues {
     }
 }
 
-fn task(task: &abi::Task) -> QueueTask {
+/// One task of either.
+pub fn task(task: &abi::Task) -> QueueTask {
     let node = NodeId(task.index);
     // The higher bits are a mode of the chip, and order nothing.
     let early_start = EarlyStartBits(task.extra_info as u8);

@@ -84,6 +84,8 @@ enum TableArg {
     Nodes,
     /// A launch
     Launches,
+    /// A step, with its period and its budget
+    Steps,
     /// A row of the profiler's CSV or database
     Tasks,
 }
@@ -127,6 +129,7 @@ impl Args {
             None if is_tasks => Table::Tasks,
             Some(TableArg::Tasks) => Table::Tasks,
             None | Some(TableArg::Records) => Table::Records,
+            Some(TableArg::Steps) => Table::Steps,
             Some(TableArg::Nodes) => Table::Nodes,
             Some(TableArg::Launches) => Table::Launches,
         };

@@ -103,6 +103,11 @@ impl Screen {
         }
     }
 
+    /// The lines so far.
+    pub fn lines(&self) -> usize {
+        self.text.lines().count()
+    }
+
     /// Writes it all out.
     pub fn print(self) -> io::Result<()> {
         anstream::stdout().lock().write_all(self.text.as_bytes())

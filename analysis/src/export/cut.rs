@@ -21,12 +21,21 @@ pub struct Cut<'a> {
     /// Launches that share time with the stretches are wanted too.
     has_context: bool,
     seeks: bool,
+    /// Every launch is visited, even those after the last that is wanted.
+    reads_all: bool,
 }
 
 impl<'a> Cut<'a> {
     /// Every launch that `filter` keeps.
     pub fn all(filter: &'a Filter) -> Self {
-        Self { filter, chosen: &[], stretches: None, has_context: false, seeks: false }
+        Self {
+            filter,
+            chosen: &[],
+            stretches: None,
+            has_context: false,
+            seeks: false,
+            reads_all: false,
+        }
     }
 
     /// The `chosen` launches, which must be sorted, and as context those that share time with `stretches`.
@@ -40,7 +49,19 @@ impl<'a> Cut<'a> {
         needs_steps: bool,
     ) -> Self {
         let seeks = !needs_steps && filter.steps.is_empty();
-        Self { filter, chosen, stretches: Some(joined(stretches)), has_context, seeks }
+        Self {
+            filter,
+            chosen,
+            stretches: Some(joined(stretches)),
+            has_context,
+            seeks,
+            reads_all: false,
+        }
+    }
+
+    /// The same for a reader that needs whole steps, and all of them to know which are whole.
+    pub fn reading_all(self) -> Self {
+        Self { reads_all: true, ..self }
     }
 
     /// Whether nothing is left out.
@@ -74,7 +95,7 @@ impl<'a> Cut<'a> {
         for starts in self.passes() {
             let mut selection = self.filter.select(recording);
             let met = scan_from(*starts.start(), &mut |launch| {
-                if launch.start > *starts.end() || selection.is_over(launch) {
+                if launch.start > *starts.end() || (selection.is_over(launch) && !self.reads_all) {
                     return ControlFlow::Break(());
                 }
                 if launch.start >= *starts.start() {
@@ -95,6 +116,7 @@ impl<'a> Cut<'a> {
     fn passes(&self) -> Vec<RangeInclusive<DeviceTime>> {
         match &self.stretches {
             None => vec![ALL_TIME],
+            Some(_) if self.reads_all => vec![ALL_TIME],
             Some(stretches) if self.seeks => {
                 let early = stretches
                     .iter()

@@ -29,6 +29,7 @@ pub use self::timeline::Lanes;
 pub(crate) use self::write::write;
 use crate::clock::Clock;
 use crate::error::Failure;
+use crate::join::Join;
 use crate::measure::Launch;
 
 /// The value of an argument or attribute.
@@ -45,6 +46,8 @@ pub enum Value<'a> {
 pub struct Subject<'a, S = Recording> {
     /// The recording.
     pub recording: &'a S,
+    /// The profiler's tasks of the same run, if they were given and the format shows them.
+    pub join: Option<&'a Join>,
     /// The number that tells it from the others.
     pub rank: Rank,
     /// The rank in words.

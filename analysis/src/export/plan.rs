@@ -12,11 +12,12 @@ use super::{Cut, Exported, Subject};
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::error::Failure;
 use crate::input::parallel;
+use crate::join::{Attempt, Join};
 use crate::observer::Progress;
 use crate::output::Output;
 use crate::{
-    Destination, ExportClock, ExportFormat, ExportOptions, Input, Observer, Run, Stage, Warning,
-    WarningKind,
+    Destination, ExportClock, ExportFormat, ExportOptions, Input, Observer, Run, Stage, Table,
+    Warning, WarningKind,
 };
 
 pub struct Plan<'a, S> {
@@ -32,7 +33,7 @@ pub struct Plan<'a, S> {
     protected: Vec<&'a Path>,
     /// `None` if every launch is wanted.
     chosen: Option<Chosen>,
-    is_table: bool,
+    format: ExportFormat,
 }
 
 impl<'a, S: Source> Plan<'a, S> {
@@ -84,7 +85,7 @@ impl<'a, S: Source> Plan<'a, S> {
             lone_recording,
             records,
             protected: run.files().collect(),
-            is_table: format.is_table(),
+            format,
         })
     }
 
@@ -127,6 +128,14 @@ impl<'a, S: Source> Plan<'a, S> {
         sum(done)
     }
 
+    fn join(&self, input: &Input, recording: &S) -> Result<Option<Join>, FileError> {
+        let Some(Attempt { row, join }) = Join::attempt(input, recording)? else { return Ok(None) };
+        if let Some(message) = row.refusal() {
+            self.observer.warning(Warning::new(WarningKind::Input, message));
+        }
+        Ok(join)
+    }
+
     fn export(
         &self,
         index: usize,
@@ -143,15 +152,20 @@ impl<'a, S: Source> Plan<'a, S> {
             Some(chosen) => {
                 let stretches = chosen.stretches[index].clone();
                 let has_context = self.options.context_ns > 0;
-                let needs_steps = self.is_table || S::IS_TASKS;
+                let needs_steps = self.format.is_table() || S::IS_TASKS;
                 Cut::around(filter, &chosen.ids, stretches, has_context, needs_steps)
             }
             None => Cut::all(filter),
         };
+        let is_of_steps = self.format.is_table() && self.options.table == Table::Steps;
+        let cut = if is_of_steps { cut.reading_all() } else { cut };
+        let shows_tasks = is_of_steps || self.format.is_timeline();
+        let join = if shows_tasks { self.join(input, recording)? } else { None };
         export(&Subject {
             recording,
+            join: join.as_ref(),
             // Tables of separate exports are read together, so theirs must not depend on the inputs.
-            rank: if self.is_table { input.process_rank } else { input.rank },
+            rank: if self.format.is_table() { input.process_rank } else { input.rank },
             label: &input.label.to_string(),
             clock: &self.timeline.clocks[index],
             cut: &cut,

@@ -21,6 +21,11 @@ pub trait Source: LaunchSource + Send + Sync + Sized {
 
     fn open(input: &Input) -> Result<Self, FileError>;
 
+    /// Itself, if it holds the profiler's tasks.
+    fn as_tasks(&self) -> Option<&TaskList> {
+        None
+    }
+
     /// A function that visits launches in order of start, from a time on or from before it, and
     /// returns the damage that it met.
     fn scanner(
@@ -67,7 +72,10 @@ impl Source for Recording {
         table: Table,
         sink: &mut impl Sink,
     ) -> Result<Exported, Failure> {
-        table::write(sink, table, subject)
+        match table {
+            Table::Steps => table::write_steps(sink, subject),
+            _ => table::write(sink, table, subject),
+        }
     }
 }
 
@@ -76,6 +84,10 @@ impl Source for TaskList {
 
     fn open(input: &Input) -> Result<Self, FileError> {
         input.task_list()
+    }
+
+    fn as_tasks(&self) -> Option<&TaskList> {
+        Some(self)
     }
 
     fn scanner(
@@ -96,6 +108,9 @@ impl Source for TaskList {
         table: Table,
         sink: &mut impl Sink,
     ) -> Result<Exported, Failure> {
-        table::write_tasks(sink, table, subject)
+        match table {
+            Table::Steps => table::write_steps(sink, subject),
+            _ => table::write_tasks(sink, table, subject),
+        }
     }
 }

@@ -59,11 +59,11 @@ fn check(format: ExportFormat, options: &ExportOptions, is_tasks: bool) -> Resul
     let (cause, remedy) = match (is_tasks, table) {
         (false, Some(Table::Tasks)) => (
             "only the profiler's CSV and database have tasks",
-            "use --table records, nodes or launches",
+            "use --table records, nodes, launches or steps",
         ),
         (true, Some(Table::Records | Table::Nodes)) => (
             "the profiler's tasks have no records of cores and no nodes",
-            "use --table tasks or launches",
+            "use --table tasks, launches or steps",
         ),
         (true, None) if !format.is_timeline() => (
             "a Chakra trace takes its order from the cores, of which the profiler's tasks say nothing",

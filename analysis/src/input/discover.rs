@@ -15,7 +15,7 @@ use super::place::Place;
 use super::profiler::{self, advice, runs};
 use super::search::search;
 use super::unread::{self, Unread};
-use super::{Input, OpenOptions, rank, sniff};
+use super::{Input, OpenOptions, companions, rank, sniff};
 use crate::{Warning, WarningKind};
 
 /// The recordings that some paths hold.
@@ -51,8 +51,10 @@ impl Finds {
             fs::metadata(path).map_or(true, |file| seen.insert((file.dev(), file.ino())))
         };
         self.files.retain(|file| is_new(file.place.on_disk()));
-        let read: HashSet<_> =
-            self.files.iter().filter_map(|it| Some(&it.profile.as_ref()?.path)).collect();
+        // Beside recordings, a rank that has only a table is not read.
+        let has_recordings = !self.files.iter().all(Candidate::is_table);
+        let inputs = self.files.iter().filter(|file| !(has_recordings && file.is_table()));
+        let read: HashSet<_> = inputs.filter_map(|it| Some(&it.profile.as_ref()?.path)).collect();
         self.unread
             .retain(|unread| !read.contains(&unread.error.path) && is_new(&unread.error.path));
     }
@@ -63,22 +65,21 @@ impl Finds {
 pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileError> {
     let mut recogniser = Recogniser::new(options);
     let mut finds = Finds::default();
+    let mut asks_for_tables = false;
     for path in paths {
-        finds.append(look_at(path, &mut recogniser)?);
+        let found = look_at(path, &mut recogniser)?;
+        asks_for_tables |= found.files.iter().all(Candidate::is_table);
+        finds.append(found);
     }
     finds.drop_repeats();
-    let files = std::mem::take(&mut finds.files);
-    finds.append(match files.iter().find(|file| file.is_table()) {
-        None => identify(files)?,
-        Some(_) if files.iter().all(Candidate::is_table) => profiler::read_tables(files)?,
-        Some(table) => {
-            return Err(FileError::new(
-                &table.place.path,
-                "a profiler's table cannot be read together with recordings",
-                "give it alone, or compare the two with `skprof diff`",
-            ));
-        }
-    });
+    let (tables, recordings): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut finds.files).into_iter().partition(Candidate::is_table);
+    let mut tables = profiler::read_tables(tables)?;
+    if recordings.is_empty() {
+        finds.append(std::mem::take(&mut tables));
+    } else {
+        finds.append(identify(recordings)?);
+    }
     let earlier_runs = runs::keep_newest(&mut finds);
     let Finds { files, mut unread, mut warnings } = finds;
     if files.is_empty() {
@@ -93,7 +94,10 @@ pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileE
             "another recording has the same rank and device, so ranks were numbered anew; give one run at a time"));
     }
     let is_stated = files.iter().any(|it| it.process.rank.is_some());
-    let inputs = rank::assign(files, &mut unread, options);
+    let mut inputs = rank::assign(files, &mut unread, options);
+    let of_tables = companions::attach(&mut inputs, tables, options);
+    // Those that merely lie among recordings may be anyone's.
+    warnings.extend(of_tables.into_iter().filter(|_| asks_for_tables));
     if let Some(moved) = inputs.iter().find(|it| is_stated && it.rank != it.process_rank) {
         let message = format!(
             "the devices of a process share its rank, so ranks were numbered anew: device {} of rank {} is now rank {}; \

@@ -4,6 +4,8 @@
 //! hundreds of ranks need not be in memory together.
 
 mod candidate;
+mod companions;
+pub mod compiler;
 mod content;
 mod contents;
 mod decimal;
@@ -102,11 +104,15 @@ pub struct Input {
     /// The rank of its process, which with `device` tells it apart whatever was found with it.
     /// The same as `rank` unless the devices of a process share a stated rank.
     pub(crate) process_rank: Rank,
+    /// The rank that its file or its path states.
+    stated_rank: Option<Rank>,
     /// The device's id; 0 if nothing says.
     pub(crate) device: i32,
     pub(crate) label: RankLabel,
     /// The file's size.
     pub(crate) bytes: u64,
+    /// The profiler's table of the same device, if it is a recording and one was found with it.
+    pub(crate) companion: Option<Box<Input>>,
     file: Candidate,
     options: OpenOptions,
 }
@@ -144,9 +150,11 @@ impl Input {
             kind: file.kind,
             rank,
             process_rank: rank,
+            stated_rank: None,
             device: file.device.unwrap_or(0),
             label,
             bytes: file.bytes,
+            companion: None,
             file,
             options: options.clone(),
         }
@@ -199,10 +207,18 @@ impl Input {
             (_, RecordingKind::Capture) => self.open_capture()?,
         };
         self.identify(&mut recording.header);
+        if let Some(folder) = self.folder() {
+            compiler::enrich(&mut recording.header, folder);
+        }
         if recording.records == 0 && recording.gaps.is_empty() && !recording.cut {
             recording.header.warnings.push(NO_EVENTS.into());
         }
         Ok(recording)
+    }
+
+    /// The folder that it lies in, unless it is a pipe.
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        (!self.file.place.is_pipe()).then(|| self.file.place.folder())
     }
 
     /// Gives a header the rank and the device that were settled among all inputs.

@@ -62,14 +62,15 @@ pub fn assign(
 
     let mut inputs: Vec<_> = (files.into_iter().zip(origins))
         .map(|(mut file, origin)| {
-            let own = stated(&file).filter(|_| keep);
+            let stated_rank = stated(&file);
+            let own = stated_rank.filter(|_| keep);
             let rank = own.or_else(|| free.next()).expect("there are more numbers than files");
             let is_origin_needed = own.is_none() && !origin.is_empty();
             let label = RankLabel { rank, origin: is_origin_needed.then_some(origin) };
             let process_rank = stated(&file).filter(|_| are_devices).unwrap_or(rank);
             // Launch ids tell recordings apart by this.
             file.process.rank = Some(rank);
-            Input { process_rank, ..Input::new(file, rank, label, options) }
+            Input { process_rank, stated_rank, ..Input::new(file, rank, label, options) }
         })
         .collect();
     inputs.sort_by_key(|input| input.rank);

@@ -17,7 +17,7 @@ use super::unread::{Unread, UnreadCause};
 use super::{rank, sidecar};
 use crate::{Warning, WarningKind};
 
-/// The recordings in a tree or, if it has none, the profiler's tables. It may have only unread ranks.
+/// The recordings and the profiler's tables in a tree. It may have only unread ranks.
 pub fn search(root: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, FileError> {
     let mut tree = Tree::default();
     let visible = |entry: &walkdir::DirEntry| {
@@ -139,6 +139,7 @@ impl Tree {
         let silent = without_files.iter().filter_map(|meta| sidecar::unread(meta, &finds.files));
         finds.unread.extend(silent);
         finds.unread.extend(unrecorded_ranks(self.profiles, &finds));
+        finds.files.extend(self.tables);
         finds
     }
 }

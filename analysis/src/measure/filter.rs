@@ -66,6 +66,14 @@ impl Filter {
         self.time_ns.is_none() && self.steps.is_empty() && self.windows.is_empty()
     }
 
+    /// The number of the one step that is wanted, if only one is.
+    pub(crate) fn only_step(&self) -> Option<u32> {
+        match &self.steps[..] {
+            [steps] if steps.start() == steps.end() => Some(*steps.start()),
+            _ => None,
+        }
+    }
+
     /// The filter as it applies to one scan of one recording.
     pub(crate) fn select<'a>(&'a self, recording: &'a RecordingHeader) -> Selection<'a> {
         let zero = zero(recording);

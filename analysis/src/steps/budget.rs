@@ -57,7 +57,9 @@ pub struct BudgetMeter {
 }
 
 impl BudgetMeter {
-    pub fn add(&mut self, launch: &Launch<'_>, communication: &Communication) {
+    /// Returns what the launch adds to the step's compute.
+    pub fn add(&mut self, launch: &Launch<'_>, communication: &Communication) -> u64 {
+        let compute_before_ns = self.compute.length_ns;
         let span = Span { start: launch.start, end: launch.end };
         self.anything.add_latest(span);
         match communication {
@@ -65,6 +67,7 @@ impl BudgetMeter {
             Communication::Everything => {}
             Communication::Nodes(collectives) => self.add_around(launch, collectives),
         }
+        self.compute.length_ns - compute_before_ns
     }
 
     /// Counts as compute the other nodes of a launch, and the time in it that no node covers.
@@ -87,8 +90,8 @@ impl BudgetMeter {
 
     /// The budget of the step, which lasted for `span`.
     pub fn budget(&self, span: Span) -> Budget {
-        let busy_ns = self.anything.length_ns();
-        let compute_ns = self.compute.length_ns();
+        let busy_ns = self.anything.length_ns;
+        let compute_ns = self.compute.length_ns;
         Budget {
             compute_ns,
             communication_ns: busy_ns.saturating_sub(compute_ns),
@@ -100,7 +103,7 @@ impl BudgetMeter {
 /// The time that some spans cover. It keeps only those that a later one could still touch.
 #[derive(Default)]
 struct Union {
-    settled_ns: u64,
+    length_ns: u64,
     /// In order, and apart from each other.
     open: VecDeque<Span>,
 }
@@ -108,8 +111,7 @@ struct Union {
 impl Union {
     /// Adds a span, and promises that no later one starts before it.
     fn add_latest(&mut self, span: Span) {
-        while let Some(first) = self.open.front().filter(|it| it.end < span.start) {
-            self.settled_ns = self.settled_ns.saturating_add(first.duration_ns());
+        while self.open.front().is_some_and(|it| it.end < span.start) {
             self.open.pop_front();
         }
         self.add(span);
@@ -120,11 +122,9 @@ impl Union {
         while let Some(&touched) = self.open.get(at).filter(|it| it.start <= span.end) {
             span = span.union(touched);
             self.open.remove(at);
+            self.length_ns = self.length_ns.saturating_sub(touched.duration_ns());
         }
+        self.length_ns = self.length_ns.saturating_add(span.duration_ns());
         self.open.insert(at, span);
-    }
-
-    fn length_ns(&self) -> u64 {
-        self.open.iter().map(|span| span.duration_ns()).fold(self.settled_ns, u64::saturating_add)
     }
 }

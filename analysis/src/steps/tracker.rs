@@ -78,10 +78,15 @@ struct OpenStep<Notes> {
 
 impl<'a, Notes: Default> StepTracker<'a, Notes> {
     pub fn new(contents: &'a Contents) -> Self {
+        Self::of(contents, contents.tasks())
+    }
+
+    /// `tasks` are those of the same input, if it is one of the profiler's tables.
+    pub fn of(header: &'a RecordingHeader, tasks: Option<&'a TaskList>) -> Self {
         Self {
-            header: contents,
-            tasks: contents.tasks(),
-            blind: blind_spans(contents),
+            header,
+            tasks,
+            blind: blind_spans(header),
             models: Vec::new(),
             superkernels: Vec::new(),
             latest: None,
@@ -96,6 +101,15 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         launch: &Launch<'_>,
         done: impl FnOnce(Step, Notes),
     ) -> Option<&mut Notes> {
+        self.add_metered(launch, done).map(|(notes, _)| notes)
+    }
+
+    /// Like [`Self::add`], and also returns what the launch adds to its step's compute.
+    pub fn add_metered(
+        &mut self,
+        launch: &Launch<'_>,
+        done: impl FnOnce(Step, Notes),
+    ) -> Option<(&mut Notes, u64)> {
         if self.tasks.is_some_and(|tasks| tasks.is_setup(launch.graph)) {
             return None;
         }
@@ -116,7 +130,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         step.size.launches += 1;
         step.extent.span.end = step.extent.span.end.max(launch.end);
         step.extent.has_partial_launch |= !launch.complete;
-        step.meter.add(launch, &superkernel.communication);
+        let compute_ns = step.meter.add(launch, &superkernel.communication);
 
         let extent = step.extent;
         if let Some(follower) = step.follower.and_then(|model| self.current(model))
@@ -125,7 +139,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         {
             *before = extent;
         }
-        self.current(launch.graph).map(|step| &mut step.notes)
+        self.current(launch.graph).map(|step| (&mut step.notes, compute_ns))
     }
 
     /// Ends the steps that are still open.

@@ -1,24 +1,69 @@
 //! Where the input cannot support what its numbers suggest.
 
-use skprof_formats::units::counted;
+use std::collections::BTreeSet;
+
+use skprof_formats::data::Rank;
+use skprof_formats::units::{counted, runs};
 
 use super::pool::{Member, Pool};
-use super::rows::{Caution, CautionKind};
+use super::rows::{Caution, CautionKind, JoinRow};
 
-pub fn of(pool: &Pool) -> Vec<Caution> {
+/// `ranks_with_holes` show nothing while the others ran steps.
+pub fn of(pool: &Pool, ranks_with_holes: &BTreeSet<Rank>, joins: &[JoinRow]) -> Vec<Caution> {
+    [
+        overlap_may_be_waiting(pool),
+        steps_missing(ranks_with_holes),
+        not_joined(joins),
+        join_disagrees(joins),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn not_joined(joins: &[JoinRow]) -> Option<Caution> {
+    let message = joins.iter().find_map(JoinRow::refusal)?;
+    Some(Caution { kind: CautionKind::NotJoined, message })
+}
+
+fn join_disagrees(joins: &[JoinRow]) -> Option<Caution> {
+    let joined = joins.iter().filter(|row| row.is_joined);
+    let first = joined.clone().find_map(|row| row.first_disagreeing)?;
+    let launches = counted(joined.map(|row| row.disagreeing_launches).sum(), "launch");
+    Some(Caution {
+        kind: CautionKind::JoinDisagrees,
+        message: format!(
+            "the recording and the profiler disagree on {launches}, first on {first}; the recording's \
+             times are shown"
+        ),
+    })
+}
+
+fn steps_missing(ranks: &BTreeSet<Rank>) -> Option<Caution> {
+    let plural = if ranks.len() > 1 { "s" } else { "" };
+    (!ranks.is_empty()).then(|| Caution {
+        kind: CautionKind::StepsMissing,
+        message: format!(
+            "steps that the others ran are missing on rank{plural} {}; the longest periods there \
+             span them, and are no stalls",
+            runs(ranks.iter().map(|rank| rank.0)),
+        ),
+    })
+}
+
+fn overlap_may_be_waiting(pool: &Pool) -> Option<Caution> {
     let members = || pool.members.values();
     let starts_early =
         members().flat_map(|it| it.tally.nodes.values()).any(|it| it.inner_wait_ns > 0);
     let doubtful = members().filter(|member| may_be_waiting(member, starts_early)).count();
-    let caution = (doubtful > 0).then(|| Caution {
+    (doubtful > 0).then(|| Caution {
         kind: CautionKind::OverlapMayBeWaiting,
         message: format!(
             "nodes overlap in {}, but with early start that can be waiting; `skprof record` keeps \
              the task queues, which tell",
             counted(doubtful as u64, "superkernel"),
         ),
-    });
-    caution.into_iter().collect()
+    })
 }
 
 /// Streams are enough to see early start, but not to see what waits across streams.

@@ -1,10 +1,12 @@
 //! The answers of `summary` and `report`, pooled over ranks.
 
+mod advice;
 mod cautions;
 mod collectives;
 mod cores;
 mod counters;
 mod detail;
+mod ensemble;
 mod findings;
 mod jitter;
 mod losses;
@@ -25,7 +27,9 @@ use std::collections::BTreeMap;
 
 use skprof_formats::data::{CoreId, FileError, Names, RecordingHeader, RecordingKind};
 
+use self::advice::Advisor;
 use self::collectives::RankArrivals;
+use self::ensemble::{Clocks, Ensemble};
 pub use self::findings::FindingFacts;
 use self::findings::{Detection, OutlierPool};
 pub use self::losses::LossCause;
@@ -35,13 +39,15 @@ use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
-use self::rows::{CauseKind, CauseRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, tidy};
-pub(crate) use self::steps::{StepNotes, StepTally};
+use self::rows::{CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary};
+pub(crate) use self::steps::StepTally;
 use self::tabulator::Tabulator;
-use crate::clock::{Base, ClockBasis, Timeline};
+use crate::clock::ClockBasis;
+use crate::explain::name_networks;
 use crate::input::{RankLabel, TaskKernel};
 use crate::measure::launch_id::rank;
-use crate::measure::{Family, KINDS, Slow, operator};
+use crate::measure::{Family, KINDS, Slow};
+use crate::path::Exemplars;
 
 /// Pools readings one at a time, so that hundreds of ranks need not be in memory together.
 #[derive(Default)]
@@ -50,10 +56,12 @@ pub struct Summarizer {
     ranks: Vec<RankRow>,
     costs: RankCosts,
     shares_from_whole_steps: bool,
-    clock_bases: Vec<ClockBasis>,
+    ensemble: Ensemble,
+    exemplars: Exemplars,
+    advisor: Advisor,
+    joins: Vec<JoinRow>,
     /// Whether any input says anything about cores.
     has_cores: bool,
-    arrivals: Vec<RankArrivals>,
     models: BTreeMap<String, StepTally>,
     ranges: RangePool,
     losses: Vec<Loss>,
@@ -78,9 +86,13 @@ impl Summarizer {
             arrivals,
             launch,
             circumstances,
-            kernels,
+            labels,
+            mut explained,
+            join,
+            folder,
             counters,
         } = reading;
+        let kernels = &labels.kernels;
         let names = &header.names;
         let rank = rank(&header);
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
@@ -104,7 +116,7 @@ impl Summarizer {
             let kernel = kernels.get(&key);
             let counters = counters.get(&key);
             let contribution = Contribution { key, tally, kernel, counters, counted_launches };
-            let family = self.pool.add(names, contribution);
+            let family = self.pool.add(&labels, contribution);
             self.costs.add(family, &names.model_label(key.model), kernel, &tally.time);
             row.medians_ns.push((key, profile.usual(key).time.median() as u64));
             row.launches += launches;
@@ -118,41 +130,44 @@ impl Summarizer {
         }
         if header.kind != RecordingKind::Kernels {
             self.has_cores = true;
-            self.straggling_cores.extend(findings::straggling_cores(rank, &profile, &cores));
+            self.straggling_cores.extend(findings::straggling_cores(rank, names, &profile, &cores));
             self.cores = KINDS.map(|kind| self.cores[kind as usize].max(cores.count(kind)));
         }
         for (model, steps) in &steps {
             self.models.entry(names.model_label(*model).into()).or_default().merge(steps);
+            self.advisor.offer(&labels, *model, folder.as_deref());
         }
         if let Some(ranges) = ranges {
             self.ranges.add(ranges, &header.process);
         }
         self.launch = self.launch.take().or(launch);
         self.losses.extend(losses);
+        self.joins.extend(join);
         self.ranks.push(row);
-        self.arrivals.push(RankArrivals { rank, is_lossless, arrivals });
-        self.clock_bases.push(ClockBasis::of(&header));
+        for sample in std::mem::take(&mut explained.samples).values() {
+            self.exemplars.offer(&labels, sample);
+        }
+        let arrivals = RankArrivals { rank, is_lossless, arrivals };
+        self.ensemble.add(ClockBasis::of(&header), arrivals, explained);
     }
 
-    /// The summary, and the profiler folders whose clock anchors could not be used.
-    pub fn finish(mut self, request: &Request) -> Result<(Summary, Vec<FileError>), FileError> {
+    /// The summary, and what it found out about the ranks' clocks.
+    pub fn finish(mut self, request: &Request) -> Result<(Summary, Clocks), FileError> {
         let pool = &self.pool;
         let has_cores = self.has_cores;
         let mut table = Tabulator::new(pool);
         let families = table.families(pool);
         let models = self.models.iter().filter_map(|(model, steps)| steps.row(model));
-        let (models, estimates): (Vec<_>, Vec<bool>) = models.unzip();
+        let (mut models, estimates): (Vec<_>, Vec<bool>) = models.unzip();
+        if models.len() > 1 {
+            name_networks(&mut models, &pool.operators_by_model());
+        }
         self.costs.compare(&mut self.ranks, pool);
         self.slowest.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
         self.slowest.truncate(request.slowest);
 
-        let mut collectives = None;
-        let mut warnings = Vec::new();
-        if self.clock_bases.len() > 1 {
-            let timeline = Timeline::new(&self.clock_bases, Base::Auto)?;
-            collectives = collectives::compare(self.arrivals, &timeline);
-            warnings = timeline.warnings;
-        }
+        let mut together = self.ensemble.finish()?;
+        let incidents = &mut together.incidents;
 
         let mut found = findings::over_ranks(self.straggling_cores);
         if has_cores {
@@ -165,9 +180,13 @@ impl Summarizer {
             ));
         }
         found.extend(findings::slow_ranks(&self.ranks));
-        found.extend(collectives.iter().flat_map(findings::late_ranks));
+        found.extend(
+            together.collectives.iter().flat_map(|it| findings::late_ranks(it, &together.ranks)),
+        );
+        found.extend(findings::stalls(&incidents.steps));
         let outliers = self.outliers.total();
-        found.extend(self.outliers.into_detections());
+        found.extend(self.outliers.into_detections(&incidents.waits));
+        incidents.steps.truncate(request.slowest);
 
         let mut summary = Summary {
             version: 1,
@@ -185,22 +204,28 @@ impl Summarizer {
             ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
-            cautions: cautions::of(pool),
+            cautions: cautions::of(pool, &incidents.ranks_with_holes, &self.joins),
             earlier_runs: 0,
             findings: Vec::new(),
             findings_left_out: 0,
+            scope_breaks: Vec::new(),
+            joins: self.joins,
             outliers,
             models,
             families,
             slowest: self.slowest,
             ranks: self.ranks,
-            collectives,
+            slowest_steps: together.incidents.steps,
+            collectives: together.collectives,
             launch: self.launch,
+            step: together.details,
+            critical_paths: None,
         };
         let all = found.len();
-        summary.findings = findings::ranked(found, &summary);
+        summary.findings = findings::ranked(found, &summary, &self.exemplars);
         summary.findings_left_out = (all - summary.findings.len()) as u64;
-        Ok((summary, warnings))
+        self.advisor.advise(&mut summary);
+        Ok((summary, together.clocks))
     }
 }
 
@@ -229,14 +254,6 @@ fn rank_row(recording: &RecordingHeader, label: RankLabel, complete: bool) -> Ra
 }
 
 fn slow_row(names: &Names, slow: &Slow, kernel: Option<&TaskKernel>) -> SlowRow {
-    let cause = slow.cause.map(|cause| CauseRow {
-        kind: cause.kind,
-        node: cause.node,
-        operator: operator(&names.node_label(slow.key, cause.node)).into(),
-        wait: cause.kind != CauseKind::Node,
-        core: cause.core,
-        excess_ns: tidy(cause.excess_ns),
-    });
     SlowRow {
         launch: slow.id,
         model: names.model_label(slow.key.model).into(),
@@ -247,6 +264,6 @@ fn slow_row(names: &Names, slow: &Slow, kernel: Option<&TaskKernel>) -> SlowRow 
         median_ns: (slow.end - slow.start) as f64 - slow.excess_ns,
         shapes: kernel.and_then(|kernel| kernel.form.shapes.text()),
         excess_ns: slow.excess_ns,
-        cause,
+        cause: slow.cause.map(|cause| CauseRow::of(names, slow.key, cause)),
     }
 }

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{Graph, Names, Node, NodeId, ScopeId, Superkernel, SuperkernelKey};
+use skprof_formats::data::{Graph, Node, NodeId, ScopeId, Superkernel, SuperkernelKey};
 use skprof_formats::units::ratio;
 
 use super::counters::CounterMeans;
 use super::rows::Setup;
+use crate::explain::{Labels, OperatorCounts};
 use crate::input::{Shapes, TaskKernel};
 use crate::measure::{Family, Tally, operator};
+use crate::order::Awaits;
 
 /// A superkernel of one model, on all ranks on which it has the same operators.
 pub struct Member {
@@ -18,6 +20,8 @@ pub struct Member {
     pub known: Arc<Superkernel>,
     /// Its model's graph there.
     pub graph: Option<Arc<Graph>>,
+    /// What its nodes wait for there.
+    pub awaits: Awaits,
     pub name: String,
     /// What it is, if its launches are the profiler's tasks.
     pub kernel: Option<TaskKernel>,
@@ -86,7 +90,8 @@ impl Member {
 
 impl Pool {
     /// Adds one rank's launches of a superkernel, and returns its family's number.
-    pub fn add(&mut self, names: &Names, contribution: Contribution<'_>) -> usize {
+    pub fn add(&mut self, labels: &Labels, contribution: Contribution<'_>) -> usize {
+        let names = &labels.names;
         let Contribution { key, tally, kernel, counters, counted_launches } = contribution;
         let family = *self.numbers.entry(Family::of(names, key)).or_insert_with_key(|it| {
             self.family_ids.push(it.id());
@@ -105,6 +110,7 @@ impl Pool {
                 Member {
                     known: known.cloned().unwrap_or_default(),
                     graph,
+                    awaits: labels.awaits(key),
                     name,
                     kernel: kernel.cloned(),
                     tally: Tally::default(),
@@ -130,6 +136,18 @@ impl Pool {
             launches: times.clone().map(|times| times.count()).sum(),
             total_ns: times.map(|times| times.total_ns()).fold(0, u64::saturating_add),
         })
+    }
+
+    /// The operators that each model runs.
+    pub fn operators_by_model(&self) -> BTreeMap<&str, OperatorCounts> {
+        let mut models = BTreeMap::<&str, OperatorCounts>::new();
+        for (key, member) in &self.members {
+            let counts = models.entry(&key.model).or_default();
+            for &id in member.tally.nodes.keys() {
+                *counts.entry(member.operator(id)).or_default() += 1;
+            }
+        }
+        models
     }
 
     pub fn families(&self) -> impl Iterator<Item = (&Family, usize)> {

@@ -1,6 +1,8 @@
 //! One pass over one recording. Ranks are read in parallel, and pooled afterwards.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{FileError, ModelIndex, RecordingHeader, SuperkernelKey};
@@ -10,9 +12,11 @@ use super::cores::Cores;
 use super::counters::CounterMeans;
 use super::losses::Circumstances;
 use super::ranges::RangeTally;
-use super::rows::LaunchDetail;
+use super::rows::{JoinRow, LaunchDetail};
 use super::steps::{StepNotes, StepTally};
-use crate::input::{Contents, Counters, RankLabel, TaskKernel};
+use crate::explain::{Evidence, Keeper, Labels, LoggedStep, RankSteps};
+use crate::input::{Contents, Counters, RankLabel};
+use crate::join::{Attempt, Unfused};
 use crate::measure::{Filter, LaunchId, Profile};
 use crate::steps::{Step, StepTracker};
 
@@ -21,7 +25,7 @@ use crate::steps::{Step, StepTracker};
 pub struct Request {
     /// The launches to look at.
     pub filter: Filter,
-    /// How many of the slowest launches to list.
+    /// How many of the slowest launches, and of the slowest steps, to list.
     pub slowest: usize,
     /// A launch to describe node by node.
     pub launch: Option<LaunchId>,
@@ -42,14 +46,31 @@ pub struct RankReading {
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
     pub(super) circumstances: Circumstances,
-    /// What the profiler's tasks ran. A recording has none.
-    pub(super) kernels: FxHashMap<SuperkernelKey, TaskKernel>,
+    pub(super) labels: Arc<Labels>,
+    pub(super) explained: RankSteps,
+    pub(super) join: Option<JoinRow>,
+    /// Where the compiler's folders would lie.
+    pub(super) folder: Option<PathBuf>,
     pub(super) counters: FxHashMap<SuperkernelKey, CounterMeans>,
 }
 
 impl RankReading {
     /// Reads the recording of the rank that users know as `label`.
+    #[cfg(test)]
     pub fn of(contents: Contents, label: RankLabel, request: &Request) -> Result<Self, FileError> {
+        Self::joined(contents, None, label, request)
+    }
+
+    /// Reads a recording, after an attempt to join it with the profiler's table if there is one.
+    pub fn joined(
+        contents: Contents,
+        attempt: Option<Attempt>,
+        label: RankLabel,
+        request: &Request,
+    ) -> Result<Self, FileError> {
+        let labels = Arc::new(Labels::of(&contents));
+        let join = attempt.as_ref().and_then(|attempt| attempt.join.as_ref());
+        let unfused = join.map(|join| Unfused::of(join, &labels));
         let mut ranges = match contents.recording() {
             Some(recording) if request.ranges => RangeTally::of(recording)?,
             _ => None,
@@ -59,18 +80,20 @@ impl RankReading {
         let mut counters = FxHashMap::<_, CounterMeans>::default();
         let mut detail = None;
         let mut steps: BTreeMap<ModelIndex, StepTally> = BTreeMap::new();
-        let mut tally_step =
-            |step: Step, notes| steps.entry(step.model).or_default().add(step, notes);
-        let mut tracker = StepTracker::<StepNotes>::new(&contents);
         let Request { filter, slowest, .. } = request;
+        let mut keeper = Keeper::new(*slowest);
+        let mut tally_step = |step: Step, StepNotes { is_wanted, log }| {
+            let logged = Arc::new(LoggedStep { step, log });
+            let joined = unfused.as_ref().and_then(|unfused| unfused.fill(&logged));
+            steps.entry(step.model).or_default().add_logged(&logged, joined.as_ref(), is_wanted);
+            keeper.offer(&logged, joined);
+        };
+        let mut tracker = StepTracker::<StepNotes>::new(&contents);
         let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
             cores.add(launch, wanted);
-            if let Some(notes) = tracker.add(launch, &mut tally_step).filter(|_| wanted) {
-                notes.is_wanted = true;
-                // The profiler loses no kernel more often than another.
-                if launch.task.is_none() {
-                    *notes.wanted_launches.entry(launch.key()).or_default() += 1;
-                }
+            if let Some((notes, compute_ns)) = tracker.add_metered(launch, &mut tally_step) {
+                notes.is_wanted |= wanted;
+                notes.log.add(launch, compute_ns, wanted);
             }
             if let Some(row) =
                 launch.task.filter(|row| wanted && row.counters != Counters::default())
@@ -80,18 +103,28 @@ impl RankReading {
             if let Some(ranges) = &mut ranges {
                 ranges.add(launch, wanted);
             }
-            if let Some(arrivals) = arrivals.as_mut().filter(|_| wanted && launch.complete) {
-                arrivals.add(launch);
+            if let Some(arrivals) = arrivals.as_mut().filter(|_| launch.complete) {
+                arrivals.add(launch, wanted);
             }
             if wanted && request.launch.is_some_and(|id| id.is(&contents, launch)) {
                 detail.get_or_insert_with(|| LaunchDetail::of(&contents, launch));
             }
         })?;
         tracker.finish(tally_step);
-        let (circumstances, kernels) = match &contents {
-            Contents::Records(recording) => (Circumstances::of(recording)?, FxHashMap::default()),
-            Contents::Tasks(tasks) => (Circumstances::default(), tasks.kernels.clone()),
+        for (&model, steps) in &mut steps {
+            steps.name_parts(model, &labels, unfused.as_ref().map(|it| &*it.labels));
+        }
+        let evidence = Evidence {
+            contents: &contents,
+            labels: &labels,
+            unfused: unfused.as_ref(),
+            profile: &profile,
+            filter,
+            is_whole: &|step| steps[&step.model].is_whole(step),
+            has_peers: request.several_ranks,
         };
+        let explained = RankSteps::of(keeper, &evidence)?;
+        let circumstances = contents.recording().map(Circumstances::of).transpose()?;
         let header = contents.into_header();
         let arrivals = arrivals.unwrap_or_default();
         Ok(Self {
@@ -103,8 +136,11 @@ impl RankReading {
             ranges,
             arrivals,
             launch: detail,
-            circumstances,
-            kernels,
+            circumstances: circumstances.unwrap_or_default(),
+            labels,
+            explained,
+            join: attempt.map(|attempt| attempt.row),
+            folder: None,
             counters,
         })
     }

@@ -4,9 +4,10 @@ use super::rows::Summary;
 use super::{RankReading, Request, Summarizer, losses};
 use crate::error::Failure;
 use crate::input::{Contents, parallel};
+use crate::join::Join;
 use crate::observer::Progress;
 use crate::{Error, ErrorKind, Filter, Input, LaunchId, Observer, Run, Stage};
-use crate::{Warning, WarningKind};
+use crate::{Warning, WarningKind, WhatIf, path};
 
 /// What [`Run::summary`] is asked.
 #[derive(Clone, Debug)]
@@ -14,18 +15,29 @@ use crate::{Warning, WarningKind};
 pub struct SummaryOptions {
     /// The launches to look at. By default, all.
     pub filter: Filter,
-    /// How many of the slowest launches to list. By default, 10.
+    /// How many of the slowest launches, and of the slowest steps, to list. By default, 10.
     pub slowest: usize,
     /// A launch to describe node by node, in [`Summary::launch`]. The summary is then of its
     /// superkernel on its rank, over the whole recording.
     pub launch: Option<LaunchId>,
     /// Whether to fill [`Summary::ranges`], which holds the host ranges in memory.
     pub ranges: bool,
+    /// Whether to fill [`Summary::critical_paths`], which reads the inputs once more.
+    pub critical_path: bool,
+    /// Changes to suppose, all together. Each critical path then has a prediction.
+    pub what_if: Vec<WhatIf>,
 }
 
 impl Default for SummaryOptions {
     fn default() -> Self {
-        Self { filter: Filter::default(), slowest: 10, launch: None, ranges: false }
+        Self {
+            filter: Filter::default(),
+            slowest: 10,
+            launch: None,
+            ranges: false,
+            critical_path: false,
+            what_if: Vec::new(),
+        }
     }
 }
 
@@ -74,7 +86,9 @@ pub(crate) fn of_inputs(
         several_ranks: inputs.len() > 1,
     };
     let read = |input: &Input, contents: Contents| {
-        let mut reading = RankReading::of(contents, input.label.clone(), &request)?;
+        let attempt = Join::attempt(input, &contents)?;
+        let mut reading = RankReading::joined(contents, attempt, input.label.clone(), &request)?;
+        reading.folder = input.folder().map(Into::into);
         reading.circumstances.is_manual = input.was_started_manually();
         if request.ranges {
             reading.circumstances.dropped_host_events = input.dropped_host_events();
@@ -89,12 +103,16 @@ pub(crate) fn of_inputs(
         }
     }
     drop(progress);
-    let (mut summary, unusable_clocks) = summarizer.finish(&request)?;
+    let (mut summary, clocks) = summarizer.finish(&request)?;
     summary.losses.extend(run.unread(&options.filter).map(losses::of_unread));
     summary.complete &= summary.losses.is_empty();
     summary.earlier_runs = run.earlier_runs();
-    for error in &unusable_clocks {
+    for error in &clocks.unusable {
         observer.warning(Warning::of_error(WarningKind::Clock, error));
+    }
+    if options.critical_path || !options.what_if.is_empty() {
+        let paths = path::critical_paths(inputs, &summary, &clocks.bridges, options, observer)?;
+        summary.critical_paths = Some(paths);
     }
     Ok(summary)
 }

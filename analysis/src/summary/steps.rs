@@ -11,10 +11,11 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::SuperkernelKey;
+use skprof_formats::data::{ModelIndex, SuperkernelKey};
 use skprof_formats::units::ratio;
 
 use super::rows::{LeftOutStep, ModelRow, Times};
+use crate::explain::{Account, Basis, Labels, LoggedStep, Sheet, StepLog};
 use crate::measure::Distribution;
 use crate::steps::{Budget, Step, StepSize, Wholeness};
 
@@ -26,7 +27,7 @@ pub type LaunchCounts = FxHashMap<SuperkernelKey, u64>;
 pub struct StepNotes {
     /// A step counts whole if any of its launches is wanted.
     pub is_wanted: bool,
-    pub wanted_launches: LaunchCounts,
+    pub log: StepLog,
 }
 
 /// The steps of one model.
@@ -56,20 +57,35 @@ struct Pile {
     longest: Option<LeftOutStep>,
     /// Of one rank only.
     launches: LaunchCounts,
+    /// The steps' parts, until they are named.
+    sheets: BTreeMap<Basis, Sheet>,
+    accounts: BTreeMap<Basis, Account>,
 }
 
 impl Pile {
-    fn add(&mut self, step: &Step, launches: &LaunchCounts) {
+    fn add(&mut self, logged: &LoggedStep, joined: Option<&LoggedStep>) {
+        let step = &logged.step;
         let duration_ns = step.span.duration_ns();
         self.times.add(duration_ns);
         if let Some(period_ns) = step.period_ns {
             self.periods.add(period_ns);
         }
         self.sizes.add(step.size.launches);
-        self.budget += step.budget;
+        self.budget += joined.unwrap_or(logged).step.budget;
         self.offer(LeftOutStep { rank: step.rank, step: step.number, duration_ns });
-        for (&key, count) in launches {
-            *self.launches.entry(key).or_default() += count;
+        for (logged, is_joined) in [(logged, false)].into_iter().chain(joined.zip(Some(true))) {
+            let basis = Basis { is_joined, has_period: logged.step.period_ns.is_some() };
+            self.sheets.entry(basis).or_default().add(logged);
+        }
+    }
+
+    fn name_parts(&mut self, model: ModelIndex, labels: &Labels, joined: Option<&Labels>) {
+        for (basis, sheet) in std::mem::take(&mut self.sheets) {
+            for (key, count) in sheet.wanted_launches().filter(|_| !basis.is_joined) {
+                *self.launches.entry(key).or_default() += count;
+            }
+            let labels = joined.filter(|_| basis.is_joined).unwrap_or(labels);
+            self.accounts.insert(basis, sheet.named(model, labels));
         }
     }
 
@@ -78,6 +94,9 @@ impl Pile {
         self.periods.merge(&other.periods);
         self.sizes.merge(&other.sizes);
         self.budget += other.budget;
+        for (&basis, account) in &other.accounts {
+            self.accounts.entry(basis).or_default().merge(account);
+        }
         if let Some(step) = other.longest {
             self.offer(step);
         }
@@ -91,20 +110,51 @@ impl Pile {
 }
 
 impl StepTally {
-    pub fn add(&mut self, step: Step, notes: StepNotes) {
-        self.most_superkernels = self.most_superkernels.max(step.size.superkernels);
-        if !notes.is_wanted {
+    /// Takes a step that is over, when only its times matter.
+    pub fn add(&mut self, step: Step, is_wanted: bool) {
+        self.add_logged(&LoggedStep { step, log: StepLog::default() }, None, is_wanted);
+    }
+
+    /// Takes a step that is over. `joined` is the same with the profiler's kernels.
+    pub fn add_logged(
+        &mut self,
+        logged: &LoggedStep,
+        joined: Option<&LoggedStep>,
+        is_wanted: bool,
+    ) {
+        self.most_superkernels = self.most_superkernels.max(logged.step.size.superkernels);
+        if !is_wanted {
             return;
         }
+        let step = &logged.step;
         self.most_steps += 1;
         let pile = match step.wholeness {
             Wholeness::Whole => &mut self.whole,
             Wholeness::Partial => &mut self.partial,
             Wholeness::IfOfUsualSize => self.by_size.entry(step.size).or_default(),
         };
-        pile.add(&step, &notes.wanted_launches);
+        pile.add(logged, joined);
         if step.size > self.fullest.0 {
-            self.fullest = (step.size, notes.wanted_launches);
+            let mut sheet = Sheet::default();
+            sheet.add(logged);
+            self.fullest = (step.size, sheet.wanted_launches().collect());
+        }
+    }
+
+    /// Gives the parts of one rank's steps the names that all ranks share, once all are there.
+    pub fn name_parts(&mut self, model: ModelIndex, labels: &Labels, joined: Option<&Labels>) {
+        self.partial.sheets = Default::default();
+        for pile in self.by_size.values_mut().chain([&mut self.whole]) {
+            pile.name_parts(model, labels, joined);
+        }
+    }
+
+    /// Whether one of the steps lacks nothing, for all that these show.
+    pub fn is_whole(&self, step: &Step) -> bool {
+        match step.wholeness {
+            Wholeness::Whole => true,
+            Wholeness::Partial => false,
+            Wholeness::IfOfUsualSize => self.usual_size() == Some(step.size),
         }
     }
 
@@ -161,6 +211,8 @@ impl StepTally {
             if Some(size) == usual_size { whole.merge(pile) } else { left_out.merge(pile) }
         }
         let total_ns = whole.times.total_ns();
+        let recorded = whole.accounts.iter().rfind(|(basis, _)| !basis.is_joined);
+        let mean_gaps_ns = recorded.map(|(_, account)| account.mean_gaps_ns()).unwrap_or_default();
         let row = ModelRow {
             model: model.into(),
             steps: self.most_steps,
@@ -175,6 +227,9 @@ impl StepTally {
             times: Times::of(&whole.times),
             period: Times::of(&whole.periods),
             budget: whole.budget,
+            account: whole.accounts.pop_last().and_then(|(basis, account)| account.into_row(basis)),
+            mean_gaps_ns,
+            network: model.into(),
         };
         let is_estimate = whole.times.is_estimate() || whole.periods.is_estimate();
         (self.most_steps > 0).then_some((row, is_estimate))

@@ -8,7 +8,10 @@ use skprof_formats::units::ratio;
 
 use super::counters::CounterMeans;
 use super::pool::{Member, MemberKey, Pool};
-use super::rows::{CoreKindRow, FamilyRow, GroupRow, NodeRow, Stats, SuperkernelRow, Times};
+use super::rows::{
+    CoreKindRow, FamilyInModel, FamilyRow, GroupRow, NodeRow, Stats, SuperkernelRow, Times,
+};
+use crate::Awaited;
 use crate::measure::naming::SUPERKERNEL;
 use crate::measure::profile::SideTally;
 use crate::measure::{Distribution, Family, NodeTally, Tally, operator, short_superkernel};
@@ -45,29 +48,30 @@ impl Tabulator {
             family: pool.family_ids[key.family].clone(),
             shapes: member.shapes().and_then(|shapes| shapes.text()),
             core: member.kernel.as_ref().and_then(|kernel| kernel.form.core.clone()),
-            stats: self.stats(&[member], &member.tally, |id| member.node(id)),
+            stats: self.stats(&[member], &member.tally, |id| NodeNames::of(member, id)),
         };
         pool.members.iter().map(row).collect()
     }
 
     pub fn families(&mut self, pool: &Pool) -> Vec<FamilyRow> {
-        let mut members: Vec<Vec<&Member>> = vec![Vec::new(); pool.family_ids.len()];
+        let mut members: Vec<Vec<(&str, &Member)>> = vec![Vec::new(); pool.family_ids.len()];
         for (key, member) in &pool.members {
-            members[key.family].push(member);
+            members[key.family].push((&key.model, member));
         }
         let row = |(family, number): (&Family, usize)| {
             let members = &mut members[number];
             // Warm-up is no part of a family that runs in steps too.
-            let is_setup = members.iter().all(|member| self.is_apart(member));
-            members.retain(|member| is_setup || !self.is_apart(member));
+            let is_setup = members.iter().all(|(_, member)| self.is_apart(member));
+            members.retain(|(_, member)| is_setup || !self.is_apart(member));
+            let by_model = by_model(members);
+            let members: Vec<_> = members.iter().map(|&(_, member)| member).collect();
             let mut tally = Tally::default();
-            let mut nodes: FxHashMap<NodeId, (String, Option<&Node>)> = FxHashMap::default();
+            let mut nodes: FxHashMap<NodeId, NodeNames<'_>> = FxHashMap::default();
             for member in members.iter() {
                 tally.merge(&member.tally, |id| member.position(id));
                 for &id in member.tally.nodes.keys() {
-                    let (_, node) =
-                        nodes.entry(member.position(id)).or_insert_with(|| member.node(id));
-                    node.take_if(|it| {
+                    let names = nodes.entry(member.position(id));
+                    names.or_insert_with(|| NodeNames::of(member, id)).known.take_if(|it| {
                         Some(&it.tensors) != member.known.node(id).map(|it| &it.tensors)
                     });
                 }
@@ -76,7 +80,8 @@ impl Tabulator {
                 id: pool.family_ids[number].clone(),
                 name: family.name(),
                 superkernels: members.len() as u64,
-                stats: self.stats(members, &tally, |position| nodes[&position].clone()),
+                stats: self.stats(&members, &tally, |position| nodes[&position].clone()),
+                by_model,
                 distribution: tally.time,
             }
         };
@@ -135,7 +140,7 @@ impl Tabulator {
         &mut self,
         members: &[&Member],
         tally: &Tally,
-        name: impl Fn(NodeId) -> (String, Option<&'a Node>),
+        name: impl Fn(NodeId) -> NodeNames<'a>,
     ) -> Stats {
         self.estimated |= tally.time.is_estimate();
         let [cube_blocks, vector_blocks] = tally.blocks;
@@ -173,7 +178,7 @@ impl Tabulator {
         &mut self,
         id: NodeId,
         tally: &NodeTally,
-        (name, known): (String, Option<&Node>),
+        NodeNames { name, known, waits_for }: NodeNames<'_>,
     ) -> NodeRow {
         self.estimated |= tally.time.is_estimate() || tally.wait.is_estimate();
         let [cube, vector] = tally.sides.each_ref().map(side);
@@ -192,6 +197,7 @@ impl Tabulator {
             launches: tally.time.count(),
             times: Times::of(&tally.time),
             wait: Times::of(&tally.wait),
+            waits_for: waits_for.to_vec(),
             inner_wait_ns: tally.inner_wait_ns,
             own_ns: tally.own_ns,
             overlap_ns: tally.overlap_ns,
@@ -201,6 +207,38 @@ impl Tabulator {
             outputs,
         }
     }
+}
+
+/// What the names tell of a node.
+#[derive(Clone)]
+struct NodeNames<'a> {
+    name: String,
+    known: Option<&'a Node>,
+    waits_for: &'a [Awaited],
+}
+
+impl<'a> NodeNames<'a> {
+    fn of(member: &'a Member, id: NodeId) -> Self {
+        let (name, known) = member.node(id);
+        Self { name, known, waits_for: member.awaits.of_node(id) }
+    }
+}
+
+/// A family's members, each with its model's id, added up by model if there are several.
+fn by_model(members: &[(&str, &Member)]) -> Vec<FamilyInModel> {
+    if members.iter().all(|&(model, _)| model == members[0].0) {
+        return Vec::new();
+    }
+    let mut models = BTreeMap::<&str, Distribution>::new();
+    for (model, member) in members {
+        models.entry(model).or_default().merge(&member.tally.time);
+    }
+    let row = |(model, times): (&str, Distribution)| FamilyInModel {
+        model: model.into(),
+        launches: times.count(),
+        times: Times::of(&times),
+    };
+    models.into_iter().map(row).collect()
 }
 
 fn side(tally: &SideTally) -> Option<CoreKindRow> {

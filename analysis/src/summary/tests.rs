@@ -106,7 +106,7 @@ fn findings_are_where_they_were_planted() {
             (NoOverlap, Some("QuantBatchMatmulV3"), None),
         ];
         assert_eq!(found, planted);
-        assert!(summary.findings.is_sorted_by(|a, b| a.stake_ns >= b.stake_ns));
+        assert!(summary.findings.is_sorted_by(|a, b| a.stake_per_step_ns >= b.stake_per_step_ns));
         let outlier = workload.launches(10).nth(53).unwrap();
         let id = format!("r0.sk{}@{}", outlier.sk_id, outlier.start_ns - workload.start_ns);
         assert_eq!((summary.slowest[0].launch.to_string(), summary.slowest[0].step), (id, 4));
@@ -129,7 +129,7 @@ fn the_slow_rank_and_its_family_are_named() {
     );
     assert_eq!(finding.title, "Rank 2 is slow");
     assert!(summary.family_name(finding.place.family.as_ref().unwrap()).contains("SparseFlash"));
-    assert!(summary.collectives.unwrap().rows.is_empty(), "there are no anchors");
+    assert!(summary.collectives.unwrap().by_durations, "there are no anchors");
 }
 
 #[test]
@@ -139,6 +139,7 @@ fn with_anchors_the_late_rank_is_found_although_its_counter_is_far_behind() {
         let anchor = anchor(start_ns, host_ns, 500);
         let mut recording = simulated::of(&workload, 6);
         recording.header.anchors = vec![anchor];
+        recording.header.process.host = Some("one".into());
         recording
     };
     let summary = summarize(

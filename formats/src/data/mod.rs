@@ -25,7 +25,7 @@ pub use identity::{DeviceInfo, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIAB
 pub use ids::{CoreId, ModelIndex, NodeId, Rank, ScopeId, SuperkernelKey};
 pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable};
-pub use names::{KernelType, Names, Node, Superkernel, kernel_type};
+pub use names::{KernelType, Model, Names, Node, Superkernel, kernel_type};
 pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
 pub use record::Record;
 #[cfg(feature = "read")]

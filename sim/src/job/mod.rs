@@ -69,6 +69,32 @@ pub struct Job {
     pub profiler_steps: bool,
     /// What is wrong with it.
     pub plant: Option<Plant>,
+    /// An operator that was made faster or slower. All else stays as it is, the jitter too.
+    pub retimed: Option<Retimed>,
+    /// A pause on one rank in one step.
+    pub stall: Option<Stall>,
+}
+
+/// An operator whose kernels all take another time.
+#[derive(Clone, Copy, Debug)]
+pub struct Retimed {
+    /// Its name.
+    pub operator: &'static str,
+    /// Its new time over its old.
+    pub factor: f64,
+}
+
+/// A time in which one rank starts nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Stall {
+    /// The rank.
+    pub rank: usize,
+    /// The step's position in [`Rank::steps`].
+    pub step: usize,
+    /// The position in [`Model::tasks`] of the task that starts late.
+    pub task: usize,
+    /// Its length.
+    pub duration_ns: u64,
 }
 
 impl Job {
@@ -87,6 +113,8 @@ impl Job {
             long_superkernel_nodes: (rng.u8(..4) == 0).then(|| rng.usize(12..40)),
             profiler_steps: false,
             plant: None,
+            retimed: None,
+            stall: None,
         }
     }
 

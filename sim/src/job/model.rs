@@ -175,7 +175,8 @@ fn sized_kernel(job: &Job, template: KernelTemplate, tokens: u32, factor: f64) -
     // One operator takes different times only with different shapes.
     let features = (template.block_ns / 100 * 64) as u32;
     node.tensors = Tensor::of_kernel(node.blocks.cube > 0, tokens, features);
-    node.block_ns = jitter::scaled(template.block_ns, factor);
+    let retimed = job.retimed.filter(|it| it.operator == template.operator);
+    node.block_ns = jitter::scaled(template.block_ns, factor * retimed.map_or(1.0, |it| it.factor));
     node
 }
 

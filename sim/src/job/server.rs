@@ -153,6 +153,11 @@ impl<'a> Server<'a> {
         let number = previous.map_or(1, |step| step.number + 1);
 
         for (id, task) in (0..).zip(&model.tasks) {
+            if let Some(stall) =
+                self.job.stall.filter(|it| (it.step, it.task) == (step, id as usize))
+            {
+                self.ready_ns[stall.rank] += stall.duration_ns;
+            }
             let starts_ns = self.starts_ns(GRAPH_GAP_NS);
             let times_ns = match task.work {
                 Work::Kernel(ref kernel) => self.run_kernel(kernel, &starts_ns),

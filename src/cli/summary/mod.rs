@@ -1,14 +1,22 @@
 //! `skprof summary`.
 
+mod account;
+mod breaks;
+mod findings;
 mod nodes;
 mod overview;
+mod path;
+mod ranks;
+mod room;
+mod slow_steps;
 mod steps;
 pub(super) mod tasks;
 
 use std::io::{self, BufWriter, Write};
 
-use skprof_analysis::{LaunchId, Summary, SummaryOptions};
+use skprof_analysis::{LaunchId, Summary, SummaryOptions, WhatIf};
 
+use self::room::Room;
 use super::Outcome;
 use super::filter::FilterArgs;
 use super::inputs::Inputs;
@@ -17,17 +25,23 @@ use super::terminal::Console;
 
 /// Say whether the data is complete, where the time goes, and what is slow
 ///
-/// To see nodes, name what holds them: --family, --superkernel or --launch.
+/// To see one step against the typical one, give --step N. To see nodes, name what holds them: --family, --superkernel or --launch.
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     inputs: Inputs,
-    /// What to group the time by
-    #[arg(long, value_enum, default_value_t, value_name = "GROUP")]
-    by: Grouping,
+    /// What to group the time by [default: the parts of a step]
+    #[arg(long, value_enum, value_name = "GROUP")]
+    by: Option<Grouping>,
     /// Show one launch node by node, with a timeline
     #[arg(long, value_name = "ID")]
     launch: Option<LaunchId>,
+    /// Show what a step waits for from its start to its end, across ranks
+    #[arg(long, conflicts_with = "launch")]
+    critical_path: bool,
+    /// Predict the step if an operator took more or less time, as in MatMulV3=-20%
+    #[arg(long, value_name = "OPERATOR=CHANGE", conflicts_with = "launch")]
+    what_if: Vec<WhatIf>,
     /// The rows of each table [default: what fits on one screen]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     top: Option<u32>,
@@ -38,10 +52,9 @@ pub(super) struct Args {
     filter: FilterArgs,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Grouping {
     /// Superkernels with the same operators
-    #[default]
     Family,
     /// Each superkernel of each model
     Superkernel,
@@ -49,6 +62,8 @@ enum Grouping {
     Operator,
     /// The application's host ranges, such as prefill and decode
     Range,
+    /// The scope breaks, with the kernel and the reason behind each
+    Break,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
@@ -57,7 +72,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     options.filter = args.filter.into();
     options.slowest = options.slowest.max(top.unwrap_or(0));
     options.launch = args.launch;
-    options.ranges = args.by == Grouping::Range;
+    options.ranges = args.by == Some(Grouping::Range);
+    options.critical_path = args.critical_path;
+    options.what_if = args.what_if;
     let summary = args.inputs.open()?.summary(&options, &Console::default())?;
     if args.json {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -68,9 +85,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut screen = Screen::new();
     let shows_superkernels = !options.filter.superkernels.is_empty();
     let shows_families = !options.filter.families.is_empty();
-    let has_launches = summary.launches > 0 && args.by == Grouping::Family;
+    let has_launches = summary.launches > 0 && args.by.is_none_or(|by| by == Grouping::Family);
     if let Some(launch) = &summary.launch {
         nodes::launch(&mut screen, &summary, launch, top);
+    } else if let Some(paths) = &summary.critical_paths {
+        overview::header(&mut screen, &summary);
+        path::all(&mut screen, &summary, paths, args.critical_path, top);
     } else if has_launches && (shows_superkernels || shows_families) {
         overview::header(&mut screen, &summary);
         if shows_superkernels {
@@ -78,9 +98,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         } else {
             nodes::families(&mut screen, &summary, top);
         }
-        overview::answers(&mut screen, &summary, top);
+        overview::answers(&mut screen, &summary, Room::of(top));
     } else {
-        overview::all(&mut screen, &summary, args.by, top);
+        // The parts of a step add up to it, and so cannot leave out what --name does.
+        let by = args.by.or((!options.filter.names.is_empty()).then_some(Grouping::Family));
+        screen = overview::all(&summary, by, top);
     }
     screen.print()?;
     Ok(Outcome::Done)
@@ -88,7 +110,5 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
 
 /// Prints a summary as the command does without flags.
 pub(super) fn print(summary: &Summary) -> io::Result<()> {
-    let mut screen = Screen::new();
-    overview::all(&mut screen, summary, Grouping::Family, None);
-    screen.print()
+    overview::all(summary, None, None).print()
 }

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use skprof_analysis::{
-    CoreKindDetail, CoreKindRow, LaunchDetail, Level, NodeRow, Stats, Summary, short_superkernel,
+    Awaited, CoreKindDetail, CoreKindRow, LaunchDetail, Level, NodeRow, Stats, Summary,
+    short_superkernel,
 };
 use skprof_formats::units::{counted, percent, ratio, time};
 
@@ -119,7 +120,20 @@ fn nodes(screen: &mut Screen, stats: &Stats, number: &str, top: Option<usize>) {
     ];
     screen.table(titles, rows);
     more_nodes(screen, shown.len(), stats.nodes.len());
+    waits(screen, number, &shown);
     shapes(screen, number, shown);
+}
+
+/// What the nodes wait for, if the task queues say.
+fn waits(screen: &mut Screen, number: &str, nodes: &[&NodeRow]) {
+    let row = |node: &&NodeRow| {
+        let awaited: Vec<_> = node.waits_for.iter().map(Awaited::describe).collect();
+        [node.id.to_string(), awaited.join("; ")]
+    };
+    let rows: Vec<_> = nodes.iter().filter(|node| !node.waits_for.is_empty()).map(row).collect();
+    if !rows.is_empty() {
+        screen.table([number, "<waits for"], rows);
+    }
 }
 
 /// Empty for none, so that the column is shown only with early start.

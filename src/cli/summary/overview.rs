@@ -1,12 +1,13 @@
-//! The one screen: completeness, where the time goes, the slowest launches, ranks and findings.
+//! The one screen: completeness, where the time goes, and the answers that follow.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
 use skprof_analysis::{GroupRow, Level, Loss, OutlierTotal, Stats, Summary, SuperkernelRow, Times};
-use skprof_formats::units::{count, counted, percent, ratio, runs, time};
+use skprof_formats::units::{count, counted, percent, runs, time};
 
-use super::{Grouping, steps, tasks};
+use super::room::{Room, SCREEN_LINES};
+use super::{Grouping, account, breaks, findings, ranks, slow_steps, steps, tasks};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 pub const PLAIN: Style = Style::new();
@@ -18,6 +19,11 @@ pub fn cell(ns: Option<f64>) -> String {
     ns.map_or("-".into(), time)
 }
 
+/// A difference, with its sign.
+pub fn signed(text: String) -> String {
+    if text.starts_with('-') { text } else { format!("+{text}") }
+}
+
 /// The remark on a table that shows only the first of its rows.
 pub fn of_all(shown: usize, all: usize) -> String {
     if shown < all {
@@ -27,7 +33,24 @@ pub fn of_all(shown: usize, all: usize) -> String {
     }
 }
 
-pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usize>) {
+pub fn all(summary: &Summary, by: Option<Grouping>, top: Option<usize>) -> Screen {
+    let in_room = |room| {
+        let mut screen = Screen::new();
+        fill(&mut screen, summary, by, room);
+        screen
+    };
+    match (top, by) {
+        (Some(_), _) => in_room(Room::of(top)),
+        (None, None | Some(Grouping::Family)) => {
+            let [roomier @ .., tightest] = Room::CHOICES;
+            let fitting = roomier.into_iter().map(in_room).find(|it| it.lines() <= SCREEN_LINES);
+            fitting.unwrap_or_else(|| in_room(tightest))
+        }
+        (None, Some(_)) => in_room(Room { parts: 20, ..Room::AMPLE }),
+    }
+}
+
+fn fill(screen: &mut Screen, summary: &Summary, by: Option<Grouping>, room: Room) {
     header(screen, summary);
     if summary.launches == 0 {
         let why = match (summary.records, summary.partial_launches) {
@@ -39,27 +62,31 @@ pub fn all(screen: &mut Screen, summary: &Summary, by: Grouping, top: Option<usi
         };
         return screen.paragraph((PLAIN, ""), PLAIN, why);
     }
-    let rows = top.unwrap_or(if by == Grouping::Family { 8 } else { 20 });
+    let rows = room.parts;
+    let network = account::leading_network(summary);
     match (by, &summary.ranges) {
-        (Grouping::Superkernel, _) => {
+        (None, _) if !summary.step.is_empty() => slow_steps::details(screen, summary, rows),
+        (None, _) if !network.is_empty() => account::table(screen, summary, &network, rows),
+        (Some(Grouping::Superkernel), _) => {
             superkernels(screen, summary, summary.superkernels.iter(), rows)
         }
-        (Grouping::Operator, _) => operators(screen, summary, rows),
-        (Grouping::Range, Some(ranges)) if ranges.is_empty() => {
+        (Some(Grouping::Break), _) => return breaks::all(screen, summary, rows),
+        (Some(Grouping::Operator), _) => operators(screen, summary, rows),
+        (Some(Grouping::Range), Some(ranges)) if ranges.is_empty() => {
             screen.heading("No host ranges", "");
             let why = "They need a capture with clock anchors, from a process that pushes ranges.";
             screen.paragraph((PLAIN, "  "), PLAIN, why);
         }
-        (Grouping::Range, Some(ranges)) => host_ranges(screen, ranges, rows),
+        (Some(Grouping::Range), Some(ranges)) => host_ranges(screen, ranges, rows),
         _ => {
             let in_steps = summary.families.iter().filter(|it| !it.stats.setup);
             let families = in_steps.map(|it| Share::of(&it.stats, it.id.clone(), it.name.clone()));
             shares(screen, summary, "family", families.collect(), rows);
         }
     }
-    answers(screen, summary, top);
+    answers(screen, summary, room);
     screen.line(&[]);
-    let next = "Drill down with --family ID, --superkernel N or --launch ID.";
+    let next = "Drill down with --step N, --critical-path, --family ID, --superkernel N, --launch ID or --top N.";
     let estimate = if summary.estimated { " Percentiles are within 0.1%." } else { "" };
     screen.paragraph((PLAIN, ""), DIM, &format!("{next}{estimate}"));
 }
@@ -88,10 +115,23 @@ pub fn header(screen: &mut Screen, summary: &Summary) {
         screen.paragraph((PLAIN, ""), PLAIN, &text);
     }
     completeness(screen, summary);
+    joins(screen, summary);
     for caution in &summary.cautions {
         screen.paragraph((BAD, "Caution: "), PLAIN, &caution.message);
     }
     steps::models(screen, summary);
+}
+
+fn joins(screen: &mut Screen, summary: &Summary) {
+    let joined: Vec<_> = summary.joins.iter().filter(|it| it.is_joined).collect();
+    let Some(first) = joined.first() else { return };
+    let text = format!(
+        "the profiler agrees on {} of {}, and sees them {} longer",
+        counted(joined.iter().map(|it| it.agreeing_launches).sum(), "launch"),
+        counted(joined.len() as u64, "rank"),
+        cell(first.overhead_ns),
+    );
+    screen.paragraph((GOOD, "Joined: "), PLAIN, &text);
 }
 
 fn completeness(screen: &mut Screen, summary: &Summary) {
@@ -237,17 +277,18 @@ pub fn superkernels<'a>(
     shares(screen, summary, summary.level.label(), rows, most);
 }
 
-/// The slowest launches, the ranks and the findings.
-pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
+/// The slowest steps and launches, the ranks and the findings.
+pub fn answers(screen: &mut Screen, summary: &Summary, room: Room) {
+    slow_steps::list(screen, summary, room.steps);
     let family = |id: &str| summary.family_name(id).to_owned();
-    if !summary.slowest.is_empty() {
+    if !summary.slowest.is_empty() && room.launches > 0 {
         let OutlierTotal { count, excess_ns, .. } = summary.outliers;
         let total = match count {
             0 | 1 => String::new(),
             _ => format!("{} lost {} in all", counted(count, "outlier"), time(excess_ns as f64)),
         };
         screen.heading("Slowest launches, against their own median", &total);
-        let rows = summary.slowest.iter().take(top.unwrap_or(3)).map(|it| {
+        let rows = summary.slowest.iter().take(room.launches).map(|it| {
             let cause = it.cause.as_ref().map_or_else(|| family(&it.family), |it| it.describe());
             let [took, median] = [it.duration_ns as f64, it.median_ns].map(time);
             [
@@ -261,78 +302,10 @@ pub fn answers(screen: &mut Screen, summary: &Summary, top: Option<usize>) {
         });
         screen.table(["excess", "time", "median", "step", "<launch", "<what grew most"], rows);
     }
-    if summary.ranks.len() > 1 {
-        ranks(screen, summary, top.unwrap_or(3));
-        collectives(screen, summary, top.unwrap_or(3));
+    if summary.ranks.len() > 1 && room.ranks > 0 {
+        ranks::slowest(screen, summary, room.ranks);
+        ranks::collectives(screen, summary, room.ranks);
     }
-    if summary.findings.is_empty() {
-        return screen.heading("Findings", "none: nothing stands out");
-    }
-    let shown = summary.leading_findings(top.unwrap_or(5));
-    let all = summary.findings.len() + summary.findings_left_out as usize;
-    screen.heading("Findings, by the time at stake", &of_all(shown.len(), all));
-    for finding in shown {
-        let stake = format!("  {:>7}  ", time(finding.stake_ns as f64));
-        screen.paragraph((BAD, &stake), BOLD, &finding.title);
-        screen.paragraph((PLAIN, &" ".repeat(stake.len())), PLAIN, &finding.evidence);
-    }
-}
-
-fn ranks(screen: &mut Screen, summary: &Summary, most: usize) {
-    let mut ranks: Vec<_> = summary.ranks.iter().collect();
-    ranks.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
-    screen.heading("Slowest ranks, against the median rank", &of_all(most, ranks.len()));
-    let signed = |text: String| if text.starts_with('-') { text } else { format!("+{text}") };
-    let rows = ranks.into_iter().take(most).map(|rank| {
-        let share = ratio(rank.excess_ns, rank.total_ns as f64 - rank.excess_ns);
-        let family = rank.slowest().map_or(String::new(), |it| {
-            format!("{} in {}", signed(percent(it.ratio - 1.0)), summary.family_name(&it.family))
-        });
-        [
-            signed(time(rank.excess_ns)),
-            signed(percent(share)),
-            time(rank.total_ns as f64),
-            clip(&rank.label, 40),
-            family,
-        ]
-    });
-    screen.table(["excess", "", "total", "<rank", "<worst family"], rows);
-}
-
-fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
-    let Some(collectives) = &summary.collectives else { return };
-    if collectives.rows.is_empty() {
-        let why = match collectives.ranks.len() {
-            0 | 1 => "it takes clock anchors on two ranks or more",
-            _ => &format!(
-                "none of {} was found on every rank",
-                counted(collectives.unmatched, "occurrence")
-            ),
-        };
-        return screen.paragraph(
-            (PLAIN, "  "),
-            DIM,
-            &format!("Who arrives last at collectives is unknown: {why}."),
-        );
-    }
-    screen.heading("Last to arrive at each collective", &of_all(most, collectives.rows.len()));
-    let rows = collectives.rows.iter().take(most).map(|it| {
-        [
-            format!("rank {}", it.last_rank),
-            percent(it.last_share),
-            count(it.count),
-            cell(it.lag.p50_ns),
-            cell(it.lag.max_ns.map(|ns| ns as f64)),
-            format!("rank {}", it.max_lag_rank),
-            format!("{} in superkernel {} of {}", it.operator, it.superkernel, it.model),
-        ]
-    });
-    screen.table(["<last", "in", "of", "lag p50", "lag max", "<by", "<collective"], rows);
-    let sampled = if collectives.sampled { "; only the first steps were compared" } else { "" };
-    screen.paragraph((PLAIN, "  "), DIM, &format!("{}{sampled}", collectives.clock));
-    if collectives.unmatched > 0 {
-        let text =
-            format!("{} not found on every rank", counted(collectives.unmatched, "occurrence"));
-        screen.paragraph((BAD, "  Left out: "), PLAIN, &text);
-    }
+    breaks::costliest(screen, summary);
+    findings::leading(screen, summary, room);
 }

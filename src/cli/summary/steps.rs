@@ -3,19 +3,24 @@
 use std::cmp::Reverse;
 
 use skprof_analysis::{Level, ModelRow, Summary};
-use skprof_formats::units::{counted, percent, ratio, time};
+use skprof_formats::units::{counted, ratio, time};
 
-use super::overview::PLAIN;
+use super::overview::{PLAIN, percentiles};
 use crate::cli::table::{DIM, Screen, clip};
 
 const MODELS: usize = 3;
 
-pub fn models(screen: &mut Screen, summary: &Summary) {
+/// Graphs lead, and then what took longest.
+pub fn in_order(summary: &Summary) -> Vec<&ModelRow> {
     let mut models: Vec<_> = summary.models.iter().collect();
-    // Graphs lead, and then what took longest.
     models.sort_by_key(|model| (model.model == "eager", Reverse(model.times.total_ns)));
+    models
+}
+
+pub fn models(screen: &mut Screen, summary: &Summary) {
+    let models = in_order(summary);
     for model in models.iter().take(MODELS) {
-        screen.paragraph((PLAIN, ""), PLAIN, &times(model, summary.level));
+        screen.paragraph((PLAIN, ""), PLAIN, &times(model));
         let remarks: Vec<_> = [budget(model, summary.level), left_out(model, summary)]
             .into_iter()
             .flatten()
@@ -40,22 +45,22 @@ pub fn models(screen: &mut Screen, summary: &Summary) {
     }
 }
 
-fn times(model: &ModelRow, level: Level) -> String {
+/// The period, which is the time between tokens, or the step time if no step has one.
+fn times(model: &ModelRow) -> String {
     let mut text = format!("Model {}: {}", clip(&model.model, 40), counted(model.steps, "step"));
-    if let (Some(p50_ns), Some(max_ns)) = (model.times.p50_ns, model.times.max_ns) {
-        text += &format!(
-            " of {}, p50 {}, max {}, {} of it in {}s",
-            counted(model.launches_per_step, "launch"),
-            time(p50_ns),
-            time(max_ns as f64),
-            percent(model.busy_share),
-            level.label(),
-        );
+    if model.whole_steps > 0 {
+        let (what, times) = match model.period.p50_ns {
+            Some(_) => ("period", &model.period),
+            None => ("step time", &model.times),
+        };
+        let [p50, p90, p99, max] = percentiles(times);
+        let launches = counted(model.launches_per_step, "launch");
+        text += &format!(" of {launches}; {what} p50 {p50}, p90 {p90}, p99 {p99}, max {max}");
     }
     text
 }
 
-/// The budget of the mean step, and the period.
+/// The step time, and the budget of the mean step.
 fn budget(model: &ModelRow, level: Level) -> Option<String> {
     let budget = model.budget;
     let [compute, communication, unseen] =
@@ -63,12 +68,9 @@ fn budget(model: &ModelRow, level: Level) -> Option<String> {
             .map(|ns| time(ratio(ns as f64, model.whole_steps as f64)));
     // The profiler sees every task, and a recording only the superkernels.
     let rest = if level == Level::Kernel { "idle" } else { "unseen" };
-    let mut text =
-        format!("mean {compute} compute + {communication} communication + {unseen} {rest}");
-    if let Some(period_ns) = model.period.p50_ns {
-        text += &format!("; period p50 {}", time(period_ns));
-    }
-    (model.whole_steps > 0).then_some(text)
+    let mean = format!("mean {compute} compute + {communication} communication + {unseen} {rest}");
+    let p50 = time(model.times.p50_ns?);
+    Some(if model.period.p50_ns.is_some() { format!("step time p50 {p50}; {mean}") } else { mean })
 }
 
 fn left_out(model: &ModelRow, summary: &Summary) -> Option<String> {

@@ -11,7 +11,7 @@ use crate::compare::certainty::Estimate;
 use crate::input::{Contents, natural};
 use crate::measure::{Distribution, Launch};
 use crate::steps::{Step, StepSize, StepTracker};
-use crate::summary::{StepNotes, StepTally};
+use crate::summary::StepTally;
 
 /// When each superkernel first ran in one step.
 pub type FirstRuns = FxHashMap<SuperkernelKey, Span>;
@@ -125,7 +125,7 @@ fn note_step(models: &mut BTreeMap<ModelIndex, Seen>, step: Step, notes: Notes) 
     if step.size > seen.fullest.0 {
         seen.fullest = (step.size, notes.runs);
     }
-    seen.tally.add(step, StepNotes { is_wanted: notes.is_wanted, ..StepNotes::default() });
+    seen.tally.add(step, notes.is_wanted);
 }
 
 impl<'a> StepReader<'a> {

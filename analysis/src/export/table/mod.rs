@@ -1,9 +1,10 @@
-//! Records, nodes, launches or tasks as rows. Times are integer nanoseconds.
+//! Records, nodes, launches, steps or tasks as rows. Times are integer nanoseconds.
 
 mod csv;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod rows;
+mod steps;
 mod tasks;
 
 use std::io;
@@ -12,6 +13,7 @@ pub use self::csv::CsvTable;
 #[cfg(feature = "parquet")]
 pub use self::parquet::ParquetTable;
 pub use self::rows::write;
+pub use self::steps::write_steps;
 pub use self::tasks::write_tasks;
 
 /// What a row stands for.
@@ -26,6 +28,8 @@ pub enum Table {
     Launches,
     /// A row of the profiler's CSV or database.
     Tasks,
+    /// A step.
+    Steps,
 }
 
 /// The type of a column. Any cell may be null.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{CoreKind, DeviceTime, NodeId, SuperkernelKey};
 
 use super::Type::{Flag, Integer, Text};
-use super::{Cell, Column, Sink, Table, tasks};
+use super::{Cell, Column, Sink, Table, steps, tasks};
 use crate::clock::Placement;
 use crate::error::Failure;
 use crate::export::shapes::shapes;
@@ -69,6 +69,7 @@ impl Table {
             Self::Nodes => "nodes",
             Self::Launches => "launches",
             Self::Tasks => "tasks",
+            Self::Steps => "steps",
         }
     }
 
@@ -79,6 +80,7 @@ impl Table {
             Self::Nodes => &NODES,
             Self::Launches => &LAUNCHES,
             Self::Tasks => &tasks::columns(),
+            Self::Steps => &steps::COLUMNS,
         };
         [&COMMON, own].concat()
     }
@@ -189,8 +191,8 @@ fn write_launch(
             let inner_wait = [number(node.inner_wait_ns)];
             row(node.start, node.end, &[&head[..], &cube, &vector, &inner_wait].concat())
         }),
-        // A recording has no tasks, and is refused before this.
-        Table::Tasks => Ok(()),
+        // Neither is made of single launches of a recording.
+        Table::Tasks | Table::Steps => Ok(()),
         Table::Launches => {
             let (family, is_collective) = texts.families.entry(key).or_insert_with(|| {
                 let family = Family::of(names, key);

@@ -7,6 +7,7 @@
 //!     device          Chosen launches, Gaps, Superkernels, Cube, Vector, busy counters
 //!       Cube cores    one track a core
 //!       Vector cores
+//!     profiler's tasks   one track a stream, if its table of the same run was given
 //! ```
 
 mod busy;
@@ -25,7 +26,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::io;
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use skprof_formats::data::{CoreKind, HostTime, Span};
 
@@ -39,9 +40,11 @@ use self::stretch::Shown;
 pub use self::stretch::Stretch;
 use super::source::Source;
 use super::{Exported, Subject};
-use crate::clock::Placement;
+use crate::clock::{Clock, Placement};
 use crate::error::Failure;
 use crate::input::TaskList;
+use crate::join::Join;
+use crate::measure::LaunchSource;
 
 /// Which of a device's tracks are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +124,9 @@ impl<C: Canvas> Drawing<C> {
             None => drawn.iter().map(place).collect(),
         });
         gaps::draw(canvas, subject, (&device, group), &damage, &shown)?;
+        if let Some(join) = subject.join {
+            draw_joined(canvas, join, subject.clock, rank, &shown)?;
+        }
 
         let survey = Survey::of(subject.recording)?;
         exported.lost_host_events = survey.lost;
@@ -144,8 +150,8 @@ impl<C: Canvas> Drawing<C> {
     pub fn add_tasks(&mut self, subject: &Subject<'_, TaskList>) -> Result<Exported, Failure> {
         self.canvas.start_recording();
         let (_, group) = self.groups(subject);
-        let mut streams = Streams::new(subject, group);
-        subject.scan(|launch| streams.add(&mut self.canvas, launch))
+        let mut streams = Streams::new(subject.recording, group);
+        subject.scan(|launch| streams.add(&mut self.canvas, launch, subject.cut))
     }
 
     /// Adds the groups of a recording, and returns the rank's and the device's.
@@ -171,4 +177,27 @@ impl<C: Canvas> Drawing<C> {
     pub fn finish(self) -> io::Result<u64> {
         self.canvas.finish().map(|()| self.extra_core_lanes)
     }
+}
+
+/// Draws the profiler's tasks below the device of a recording, on that recording's clock.
+fn draw_joined(
+    canvas: &mut impl Canvas,
+    join: &Join,
+    clock: &Clock,
+    rank: TrackId,
+    shown: &Shown,
+) -> Result<(), Failure> {
+    let name = "profiler's tasks";
+    let group =
+        canvas.track(Track { kind: TrackKind::Process, parent: Some(rank), name, order: 2 });
+    let mut streams = Streams::new(&join.tasks, group);
+    let mut drawn = Ok(());
+    join.tasks.scan_launches(|task| {
+        let stretch = Stretch::placed(clock, join.place(Span { start: task.start, end: task.end }));
+        if shown.clip(stretch).is_some() {
+            drawn = streams.add_at(canvas, task, stretch, None);
+        }
+        if drawn.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    Ok(drawn?)
 }

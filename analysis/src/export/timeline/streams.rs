@@ -5,10 +5,11 @@ use std::io;
 use rustc_hash::FxHashMap;
 use skprof_formats::data::SuperkernelKey;
 
+use super::Stretch;
 use super::canvas::{Args, Bar, Canvas, LabelId, TrackId};
 use super::row::Row;
-use crate::export::{Subject, Value};
-use crate::input::{Kernel, TaskList};
+use crate::export::{Cut, Value};
+use crate::input::TaskList;
 use crate::measure::{Launch, LaunchId, short_superkernel};
 
 /// A device's rows from the top.
@@ -23,32 +24,46 @@ enum Lane {
 }
 
 pub struct Streams<'a> {
-    subject: &'a Subject<'a, TaskList>,
+    list: &'a TaskList,
     group: TrackId,
     rows: FxHashMap<Lane, Row>,
     labels: FxHashMap<SuperkernelKey, LabelId>,
 }
 
 impl<'a> Streams<'a> {
-    pub fn new(subject: &'a Subject<'a, TaskList>, group: TrackId) -> Self {
-        Self { subject, group, rows: FxHashMap::default(), labels: FxHashMap::default() }
+    pub fn new(list: &'a TaskList, group: TrackId) -> Self {
+        Self { list, group, rows: FxHashMap::default(), labels: FxHashMap::default() }
     }
 
-    /// Draws the next task in order of start.
-    pub fn add(&mut self, canvas: &mut impl Canvas, launch: &Launch<'_>) -> io::Result<()> {
-        let Subject { recording: list, cut, .. } = *self.subject;
-        let Some(task) = launch.task else { return Ok(()) };
-        let id = LaunchId::of(list, launch).to_string();
-        if cut.is_chosen(list, launch) {
+    /// Draws the next task of an input, in order of start.
+    pub fn add(
+        &mut self,
+        canvas: &mut impl Canvas,
+        launch: &Launch<'_>,
+        cut: &Cut<'_>,
+    ) -> io::Result<()> {
+        let id = LaunchId::of(self.list, launch).to_string();
+        let stretch = Stretch { start_ns: launch.start.ns(), end_ns: launch.end.ns() };
+        if cut.is_chosen(self.list, launch) {
             let label = canvas.label(&id, &[]);
-            self.draw(canvas, Lane::Chosen, task, label, &[]);
+            self.draw(canvas, Lane::Chosen, stretch, label, &[]);
         }
+        self.add_at(canvas, launch, stretch, Some(&id))
+    }
 
+    /// Draws the next task at any place. That of a joined table has no `id`.
+    pub fn add_at(
+        &mut self,
+        canvas: &mut impl Canvas,
+        launch: &Launch<'_>,
+        stretch: Stretch,
+        id: Option<&str>,
+    ) -> io::Result<()> {
+        let list = self.list;
+        let Some(task) = launch.task else { return Ok(()) };
         let number = |name, value: Option<u32>| Some((name, Value::Number(value?.into())));
-        let mut args = vec![
-            ("launch", Value::Text(&id)),
-            ("full_name", Value::Text(list.table.text(task.name))),
-        ];
+        let mut args = Vec::from_iter(id.map(|id| ("launch", Value::Text(id))));
+        args.push(("full_name", Value::Text(list.table.text(task.name))));
         args.extend(number("step", Some(launch.step).filter(|_| !list.is_setup(launch.model))));
         args.extend(number("task_id", task.task));
         args.extend(task.core.map(|core| ("core_type", Value::Text(list.table.text(core)))));
@@ -59,12 +74,12 @@ impl<'a> Streams<'a> {
             None => Lane::Tasks,
         };
         let label = self.label(canvas, launch.key());
-        self.draw(canvas, lane, task, label, &args);
+        self.draw(canvas, lane, stretch, label, &args);
         canvas.spill()
     }
 
     fn label(&mut self, canvas: &mut impl Canvas, key: SuperkernelKey) -> LabelId {
-        let list = self.subject.recording;
+        let list = self.list;
         *self.labels.entry(key).or_insert_with(|| {
             let form = &list.kernels[&key].form;
             let model = list.names.model_label(key.model);
@@ -82,7 +97,7 @@ impl<'a> Streams<'a> {
         &mut self,
         canvas: &mut impl Canvas,
         lane: Lane,
-        task: &Kernel,
+        Stretch { start_ns, end_ns }: Stretch,
         label: LabelId,
         args: &Args<'_>,
     ) {
@@ -92,7 +107,6 @@ impl<'a> Streams<'a> {
             Lane::Collectives => Row::new(self.group, "Collectives", 3),
             Lane::Stream(id) => Row::new(self.group, format!("Stream {id}"), id.saturating_add(4)),
         });
-        let (start_ns, end_ns) = (task.start.ns(), task.end.ns());
         let track = row.append(canvas, start_ns, end_ns);
         canvas.begin(Bar { start_ns, end_ns, track, label }, args, None);
         canvas.end(track, end_ns);

@@ -77,8 +77,15 @@ impl Viewer {
         )
         .unwrap();
         for (recording, clock) in recordings.iter().zip(&timeline.clocks) {
-            let subject =
-                Subject { recording, rank: Rank(0), label: "", clock, cut: &cut, progress: &drop };
+            let subject = Subject {
+                recording,
+                join: None,
+                rank: Rank(0),
+                label: "",
+                clock,
+                cut: &cut,
+                progress: &drop,
+            };
             drawing.add(&subject).unwrap();
         }
         viewer.edges.sort_by_key(|edge| edge.0);

@@ -4,7 +4,7 @@ use skprof_formats::data::{CoreId, NodeId, Span};
 
 use super::Tally;
 use crate::CauseKind;
-use crate::measure::Launch;
+use crate::measure::{Launch, NodeSpan};
 
 /// A part that explains less of a launch's excess than this is no cause.
 const LEAST_SHARE: f64 = 0.1;
@@ -25,30 +25,39 @@ pub struct Cause {
 
 /// What is kept of a launch until the medians are known.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Parts {
+pub struct Parts {
     nodes: Vec<NodePart>,
     tail_ns: u64,
     last_core: Option<CoreId>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct NodePart {
-    id: NodeId,
-    span: Span,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodePart {
+    pub id: NodeId,
+    pub span: Span,
     wait_ns: u64,
     last_core: Option<CoreId>,
 }
 
+impl NodePart {
+    pub fn of(node: &NodeSpan) -> Self {
+        let span = Span { start: node.start, end: node.end };
+        Self { id: node.id, span, wait_ns: node.wait_ns, last_core: node.last_core() }
+    }
+}
+
 impl Parts {
+    /// Those of a launch that ran for `span`, and whose records are gone.
+    pub fn of_nodes(nodes: impl Iterator<Item = NodePart>, span: Span) -> Self {
+        let nodes: Vec<_> = nodes.collect();
+        let tail_ns = nodes.iter().map(|node| span.end.since(node.span.end)).min().unwrap_or(0);
+        Self { nodes, tail_ns, last_core: None }
+    }
+
     /// Becomes those of a launch, and keeps its memory.
     pub fn refill(&mut self, launch: &Launch<'_>) {
         self.nodes.clear();
-        self.nodes.extend(launch.nodes.iter().map(|node| NodePart {
-            id: node.id,
-            span: Span { start: node.start, end: node.end },
-            wait_ns: node.wait_ns,
-            last_core: node.last_core(),
-        }));
+        self.nodes.extend(launch.nodes.iter().map(NodePart::of));
         self.tail_ns = launch.tail_ns();
         let mut parents = launch.records.iter().filter(|record| record.is_superkernel());
         self.last_core = parents.find(|parent| parent.end == launch.end).map(|parent| parent.core);
@@ -64,9 +73,11 @@ impl Parts {
     /// With early start, a node that waits for the slow one grows just as much. So of the nodes
     /// that grew most and ran together, the one that ended first is taken.
     fn slow_node(&self, usual: &Tally) -> Option<Cause> {
-        let growth_ns =
-            |node: &NodePart| node.span.duration_ns() as f64 - usual.nodes[&node.id].time.median();
-        let grown: Vec<_> = self.nodes.iter().map(|node| (node, growth_ns(node))).collect();
+        let growth_ns = |node: &NodePart| {
+            Some(node.span.duration_ns() as f64 - usual.nodes.get(&node.id)?.time.median())
+        };
+        let grown: Vec<_> =
+            self.nodes.iter().filter_map(|node| Some((node, growth_ns(node)?))).collect();
         let &(most, most_ns) = grown.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let mut alike: Vec<_> =
             grown.iter().filter(|it| it.1 >= most_ns * WAITED_FOR_SHARE).collect();
@@ -81,13 +92,11 @@ impl Parts {
     }
 
     fn long_wait(&self, usual: &Tally) -> Option<Cause> {
-        let cause = |node: &NodePart| Cause {
-            kind: CauseKind::Wait,
-            node: node.id,
-            core: None,
-            excess_ns: node.wait_ns as f64 - usual.nodes[&node.id].wait.median(),
+        let cause = |node: &NodePart| {
+            let excess_ns = node.wait_ns as f64 - usual.nodes.get(&node.id)?.wait.median();
+            Some(Cause { kind: CauseKind::Wait, node: node.id, core: None, excess_ns })
         };
-        self.nodes.iter().map(cause).max_by(|a, b| a.excess_ns.total_cmp(&b.excess_ns))
+        self.nodes.iter().filter_map(cause).max_by(|a, b| a.excess_ns.total_cmp(&b.excess_ns))
     }
 
     fn long_tail(&self, usual: &Tally) -> Option<Cause> {

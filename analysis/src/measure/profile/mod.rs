@@ -11,6 +11,7 @@ use std::ops::ControlFlow;
 
 use skprof_formats::data::{FileError, Gap, SuperkernelKey};
 
+pub use self::cause::{Cause, NodePart, Parts};
 pub use self::outliers::Outliers;
 pub use self::slowest::Slow;
 use self::slowest::{Contender, Longest};
@@ -51,6 +52,11 @@ impl Profile {
     /// What is usual for one of [`Self::superkernels`]: its launches in the whole recording.
     pub fn usual(&self, key: SuperkernelKey) -> &Tally {
         self.whole.get(&key).unwrap_or_else(|| &self.superkernels[&key])
+    }
+
+    /// The same of any superkernel; `None` if the filters do not want it.
+    pub fn usual_if_wanted(&self, key: SuperkernelKey) -> Option<&Tally> {
+        self.whole.get(&key).or_else(|| self.superkernels.get(&key))
     }
 
     /// Like [`Self::of`], while `watch` sees every launch and whether it is wanted.

@@ -87,6 +87,9 @@ function time(ns) {
 
 /** A sentence of the summary, which spells its times for a terminal. */
 const prose = (text) => text.replace(/(\d) us\b/g, "$1 µs");
+/** The same, with what stands between backticks as code. */
+const withCode = (text) => prose(text).split("`").map((piece, at) => (at % 2 ? el("code", {}, piece) : piece));
+const UNTRIED = "No advice has been tried on an NPU.";
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const count = (number) => number.toLocaleString("en-US");
 const signed = (text) => (text.startsWith("-") ? `−${text.slice(1)}` : `+${text}`);

@@ -29,8 +29,8 @@ fill(document.querySelector("main"), {}, [
   header(),
   data.diff && diff(data.diff),
   summary.launches > 0
-    ? [findings(), shares(), run(), superkernel(), data.totals.ranks > 1 && ranks()]
-    : summary.records > 0 && [section("shares", "Where the step goes", null, empty(whyEmpty)), summary.partial_launches > 1 && run()],
+    ? [findings(), step(), shares(), run(), superkernel(), data.totals.ranks > 1 && ranks()]
+    : summary.records > 0 && [section("shares", "Where the launch time goes", null, empty(whyEmpty)), summary.partial_launches > 1 && run()],
   footer(),
 ]);
 fill(document.getElementById("links"), {}, [...document.querySelectorAll("section")].map((it) => el("a", { href: `#${it.id}` }, it.dataset.title)));

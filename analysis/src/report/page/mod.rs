@@ -10,7 +10,7 @@ use super::Samples;
 use super::sample::MOST_NODES;
 use crate::compare::{Comparison, Verdict};
 use crate::measure::Distribution;
-use crate::summary::rows::{Stats, Summary};
+use crate::summary::rows::{ModelRow, Part, SlowStep, Stats, Summary};
 use skprof_formats::units::count;
 
 /// The most that a report weighs.
@@ -26,6 +26,7 @@ const SCRIPT: &str = concat!(
     include_str!("common.js"),
     include_str!("table.js"),
     include_str!("overview.js"),
+    include_str!("steps.js"),
     include_str!("run.js"),
     include_str!("launch.js"),
     include_str!("superkernel.js"),
@@ -72,6 +73,8 @@ impl Cuts {
             stats.nodes.sort_by_key(|node| node.id);
         }
         for node in &mut stats.nodes {
+            // The page does not show them.
+            node.waits_for = Vec::new();
             self.cut("inputs of a node", &mut node.inputs, most);
             self.cut("outputs of a node", &mut node.outputs, most);
         }
@@ -109,6 +112,7 @@ impl Page {
                 "summary": self.summary,
                 "totals": totals,
                 "histograms": families.map(|it| histogram(&it.distribution)).collect::<Vec<_>>(),
+                "words": words(&self.summary),
                 "series": self.samples.series,
                 "charts": charts,
                 "diff": self.diff,
@@ -133,6 +137,11 @@ impl Page {
         cuts.cut("families", &mut summary.families, rows);
         cuts.cut("operators", &mut summary.operators, rows);
         cuts.cut("models", &mut summary.models, few);
+        for account in summary.models.iter_mut().flat_map(|model| &mut model.account) {
+            account.parts.sort_by_key(|part| Reverse(part.total_ns));
+            cuts.cut("parts of a step", &mut account.parts, few);
+        }
+        cuts.cut("scope breaks", &mut summary.scope_breaks, few);
         cuts.cut("losses", &mut summary.losses, few);
         cuts.cut("ranks", &mut summary.ranks, rows);
         // The page itself says which ranks have no series.
@@ -150,6 +159,7 @@ impl Page {
         // The page shows nodes by superkernel only.
         for row in &mut summary.families {
             row.stats.nodes = Vec::new();
+            row.by_model = Vec::new();
         }
         let mut columns: Vec<&str> = summary.families.iter().map(|it| &*it.id).collect();
         if summary.ranks.len() > 1 {
@@ -173,6 +183,17 @@ impl Page {
             }
         }
     }
+}
+
+/// The words for each slow step, and for each part of each model's steps.
+fn words(summary: &Summary) -> Value {
+    let parts = |model: &ModelRow| {
+        Vec::from_iter(model.account.iter().flat_map(|it| &it.parts).map(Part::describe))
+    };
+    json!({
+        "slowest_steps": Vec::from_iter(summary.slowest_steps.iter().map(SlowStep::describe)),
+        "parts": Vec::from_iter(summary.models.iter().map(parts)),
+    })
 }
 
 fn describe_cut((name, &(all, kept)): (&&str, &(usize, usize))) -> String {

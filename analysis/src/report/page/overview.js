@@ -1,4 +1,4 @@
-// The header, the findings, and where the step goes.
+// The header, the findings, and where the launch time goes.
 
 function tile(label, value, remark) {
   return el("div", { class: "tile" }, el("dt", {}, label), el("dd", {}, value, el("small", {}, remark)));
@@ -22,6 +22,7 @@ function header() {
     ),
     summary.launches > 0 && el("dl", { class: "tiles" },
       tile("Steps", count(steps), models),
+      timed && model.period.p50_ns !== null && tile(`Period${which}, p50`, time(model.period.p50_ns), `p99 ${time(model.period.p99_ns)}`),
       timed && tile(`Step time${which}, p50`, time(model.p50_ns), `max ${time(model.max_ns)}`),
       timed && tile(`In ${summary.level}s`, percent(model.busy_share), `of a step of ${launches(model.launches_per_step)}`),
       tile("Launches", count(summary.launches), `${time(summary.total_ns)} in all`),
@@ -72,6 +73,7 @@ function steps() {
 }
 
 function showEvidence(finding) {
+  if (finding.kind === "stall") return goTo("step");
   if (finding.superkernel !== undefined) {
     return showSuperkernel({ model: finding.model, id: finding.superkernel, family: finding.family }, finding);
   }
@@ -82,16 +84,19 @@ function showEvidence(finding) {
 }
 
 function findings() {
-  const most = summary.findings[0]?.stake_ns || 1;
+  const most = largest(summary.findings.map((finding) => finding.stake_per_step_ns)) || 1;
   const items = summary.findings.map((finding) => el("li", {},
-    el("div", { class: "stake" }, time(finding.stake_ns), meter(finding.stake_ns / most)),
-    el("div", {}, el("h3", {}, finding.title), note(`${prose(finding.evidence)}.`)),
+    el("div", { class: "stake" }, time(finding.stake_per_step_ns), meter(finding.stake_per_step_ns / most)),
+    el("div", {}, el("h3", {}, finding.title), note(withCode(`${finding.evidence}.`)),
+      finding.advice && note(el("strong", {}, "Try: "), withCode(finding.advice))),
     button("Show evidence", () => showEvidence(finding), { class: "link", "aria-label": `Show evidence: ${finding.title}` }),
   ));
-  const remark = items.length > 0 && note(`Ranked by the time at stake, out of ${time(summary.total_ns / data.totals.ranks)}${data.totals.ranks > 1 ? " a rank" : ""}`);
+  const untried = summary.findings.some((finding) => finding.advice) ? ` ${UNTRIED}` : "";
+  const remark = items.length > 0 && note(`With what each adds to the mean step, on its critical path.${untried}`);
+  const hasSlowStep = summary.slowest_steps.some((slow) => slow.stands_out);
   const none = "Nothing stands out: no outlier, long wait, straggling core, narrow kernel or lost overlap.";
   return section("findings", "Findings", remark,
-    items.length ? el("ol", { class: "findings" }, items) : empty(hasCores ? none : "Nothing stands out."),
+    items.length ? el("ol", { class: "findings" }, items) : empty(hasSlowStep ? "None beyond the slowest steps, below." : hasCores ? none : "Nothing stands out."),
     summary.findings_left_out > 0 && note(`${counted(summary.findings_left_out, "smaller finding is", "smaller findings are")} not shown.`));
 }
 
@@ -159,7 +164,7 @@ function shares() {
   const estimate = summary.estimated ? " Percentiles are within 0.1%." : "";
   const basis = summary.shares_from_whole_steps ? "the launch time in whole steps" : "all launch time";
   const setup = summary.setup ? ` Set-up is left out: ${launches(summary.setup.launches)}, ${time(summary.setup.total_ns)}.` : "";
-  return section("shares", "Where the step goes", [tabs, search], holder,
+  return section("shares", "Where the launch time goes", [tabs, search], holder,
     note(`A family is the ${summary.level}s with the same operators. Shares are of ${basis}; operators may overlap, and ranges nest.${setup}${estimate}`));
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{DeviceTime, ModelIndex, Names, NodeId, ScopeId, SuperkernelKey};
 
-use crate::clock::Clock;
+use crate::explain::{Beat, Beats, Bridge};
 use crate::measure::{Launch, is_collective, operator};
 
 /// Arrivals kept for each rank: a hundred steps of a large model.
@@ -24,6 +24,7 @@ pub struct Series {
     pub sk_id: ScopeId,
     pub operator: String,
     pub arrivals: Vec<Arrival>,
+    is_first_of_model: bool,
 }
 
 /// One rank's part in one occurrence of a collective.
@@ -45,6 +46,8 @@ pub struct Arrivals {
     series: Vec<(Site, Series)>,
     offered: usize,
     lead_ins: FxHashMap<ModelIndex, LeadIn>,
+    /// The ends of each model's first collective, whatever the filters.
+    pub beats: Beats,
 }
 
 /// Where a model's ranks were last together.
@@ -59,6 +62,7 @@ impl Arrivals {
         let mut models: Vec<_> = names.models.iter().collect();
         models.sort_by_key(|(_, model)| (model.id.len(), &model.id));
         for (model_at, (&index, model)) in models.into_iter().enumerate() {
+            let earlier_series = arrivals.series.len();
             for (superkernel_at, (&sk_id, superkernel)) in model.superkernels.iter().enumerate() {
                 for node in &superkernel.nodes {
                     let operator = operator(&node.name);
@@ -72,6 +76,7 @@ impl Arrivals {
                         sk_id,
                         operator: operator.into(),
                         arrivals: Vec::new(),
+                        is_first_of_model: arrivals.series.len() == earlier_series,
                     };
                     arrivals.sites.insert((key, node.id), arrivals.series.len());
                     arrivals.series.push((site, series));
@@ -81,7 +86,7 @@ impl Arrivals {
         arrivals
     }
 
-    pub fn add(&mut self, launch: &Launch<'_>) {
+    pub fn add(&mut self, launch: &Launch<'_>, is_wanted: bool) {
         let first_of_step = || LeadIn { step: launch.step, since: launch.start };
         let lead_in = self.lead_ins.entry(launch.graph).or_insert_with(first_of_step);
         if lead_in.step != launch.step {
@@ -89,8 +94,11 @@ impl Arrivals {
         }
         for node in launch.nodes {
             let Some(&at) = self.sites.get(&(launch.key(), node.id)) else { continue };
-            self.offered += 1;
-            if self.offered <= MOST_ARRIVALS {
+            if self.series[at].1.is_first_of_model {
+                self.beats.add(Beat { time: node.end, step: launch.step });
+            }
+            self.offered += usize::from(is_wanted);
+            if is_wanted && self.offered <= MOST_ARRIVALS {
                 self.series[at].1.arrivals.push(Arrival {
                     start_ns: node.work_start().ns(),
                     end_ns: node.end.ns(),
@@ -113,13 +121,14 @@ impl Arrivals {
     }
 
     /// The collectives that it ran, on the ranks' common clock.
-    pub fn placed(self, clock: &Clock) -> Vec<(Site, Series)> {
+    pub fn placed(self, bridge: &Bridge) -> Vec<(Site, Series)> {
         let mut all = self.series;
         all.retain(|(_, series)| !series.arrivals.is_empty());
         for (_, series) in &mut all {
             for arrival in &mut series.arrivals {
-                arrival.start_ns = clock.place(DeviceTime::from_ns(arrival.start_ns));
-                arrival.end_ns = clock.place(DeviceTime::from_ns(arrival.end_ns));
+                let duration_ns = arrival.end_ns.saturating_sub(arrival.start_ns);
+                arrival.end_ns = bridge.place(DeviceTime::from_ns(arrival.end_ns));
+                arrival.start_ns = arrival.end_ns.saturating_sub(duration_ns);
             }
             series.arrivals.sort_unstable();
         }

@@ -1,4 +1,7 @@
-//! Which rank arrives last at each collective. Ranks can be compared only through clock anchors.
+//! Which rank arrives last at each collective.
+//!
+//! Clock anchors tell that directly. Without them, all ranks are taken to leave a collective
+//! together, so that the one which spent least time in it came last.
 
 mod arrivals;
 mod pairing;
@@ -13,8 +16,11 @@ pub use self::arrivals::Arrivals;
 use self::arrivals::{Arrival, Series, Site};
 use self::pairing::{Trust, pair};
 use super::rows::{CollectiveRow, Collectives, Habit, Times};
-use crate::clock::{Placement, Timeline};
+use crate::clock::Timeline;
+use crate::explain::Bridges;
 use crate::measure::Distribution;
+
+const BY_DURATIONS: &str = "judged by time in the collective, which is shortest on the last rank";
 
 pub struct RankArrivals {
     pub rank: Rank,
@@ -30,24 +36,30 @@ struct Participant {
 }
 
 /// Compares the ranks, each of which has a clock in `timeline`; `None` if none ran a collective.
-pub fn compare(ranks: Vec<RankArrivals>, timeline: &Timeline) -> Option<Collectives> {
+pub fn compare(
+    ranks: Vec<RankArrivals>,
+    timeline: &Timeline,
+    bridges: &Bridges,
+) -> Option<Collectives> {
     if ranks.iter().all(|it| it.arrivals.is_empty()) {
         return None;
     }
     let sampled = ranks.iter().any(|it| it.arrivals.is_sample());
-    let error_ns = timeline.error_ns();
+    let by_durations = bridges.are_of_beats;
     let mut compared = Vec::new();
     let mut sites: BTreeMap<Site, Vec<Participant>> = BTreeMap::new();
-    for (RankArrivals { rank, is_lossless, arrivals }, clock) in
-        ranks.into_iter().zip(&timeline.clocks)
+    for (RankArrivals { rank, is_lossless, arrivals }, bridge) in
+        ranks.into_iter().zip(&bridges.ranks)
     {
-        if clock.placement() != Placement::Wall {
-            continue;
-        }
+        let Some(bridge) = bridge else { continue };
         compared.push(rank);
-        let placed = arrivals.placed(clock);
-        let trust =
-            Trust { error_ns: error_ns.unwrap_or(0), reach_ns: reach_ns(&placed), is_lossless };
+        let placed = arrivals.placed(bridge);
+        let trust = Trust {
+            error_ns: bridges.error_ns,
+            reach_ns: reach_ns(&placed),
+            // Without anchors, a rank may lack whole steps and show no sign of it.
+            is_lossless: is_lossless && !by_durations,
+        };
         for (site, series) in placed {
             sites.entry(site).or_default().push(Participant { rank, trust, series });
         }
@@ -56,13 +68,22 @@ pub fn compare(ranks: Vec<RankArrivals>, timeline: &Timeline) -> Option<Collecti
     let mut rows = Vec::new();
     let mut unmatched = 0;
     for (site, participants) in sites.iter().filter(|_| compared.len() > 1) {
-        let occurrences = Occurrences::of(participants);
+        let occurrences = Occurrences::of(participants, by_durations);
         unmatched += occurrences.unmatched;
         rows.extend(row(site.node, &participants[0].series, &occurrences.whole));
     }
     rows.sort_by_key(|row| Reverse(row.lag.total_ns));
-    let clock = timeline.describe();
-    Some(Collectives { clock, error_ns, ranks: compared, sampled, unmatched, rows })
+    let clock = if by_durations { BY_DURATIONS.into() } else { timeline.describe() };
+    Some(Collectives {
+        clock,
+        error_ns: timeline.error_ns(),
+        by_durations,
+        lag_error_ns: bridges.error_ns,
+        ranks: compared,
+        sampled,
+        unmatched,
+        rows,
+    })
 }
 
 /// Half the usual time that a rank runs before a collective, and so under half a step.
@@ -82,7 +103,7 @@ struct Occurrences {
 }
 
 impl Occurrences {
-    fn of(participants: &[Participant]) -> Self {
+    fn of(participants: &[Participant], by_durations: bool) -> Self {
         let first = &participants[0];
         let mut whole = vec![Vec::new(); first.series.arrivals.len()];
         let mut peers = 0;
@@ -105,9 +126,21 @@ impl Occurrences {
         // With a rank missing, nobody can say who was last.
         whole.retain(|parts| parts.len() == peers && peers > 1);
         for parts in &mut whole {
+            if by_durations {
+                end_together(parts);
+            }
             parts.sort_unstable_by_key(|&(arrival, rank)| (arrival.start_ns, rank));
         }
         Self { unmatched: (seen - whole.len()) as u64, whole }
+    }
+}
+
+/// Moves the parts of an occurrence so that they end when the last does.
+fn end_together(parts: &mut [(Arrival, Rank)]) {
+    let end_ns = parts.iter().map(|(arrival, _)| arrival.end_ns).max().unwrap_or(0);
+    for (arrival, _) in parts {
+        arrival.start_ns += end_ns - arrival.end_ns;
+        arrival.end_ns = end_ns;
     }
 }
 

@@ -1,6 +1,9 @@
 //! The numbers behind each finding.
 
-use crate::{CauseRow, CoreId, CoreKind, FindingKind, FindingPlace, LaunchId, NodeId, Rank};
+use crate::path::Saving;
+use crate::{
+    CauseRow, CoreId, CoreKind, FindingKind, FindingPlace, LaunchId, NodeId, Part, Rank, SlowStep,
+};
 
 /// The numbers behind a [`Finding`](crate::Finding), from which its words are made.
 #[derive(Clone, Debug)]
@@ -113,6 +116,16 @@ pub enum FindingFacts {
         collectives: u64,
         /// Its median lag at those where it is last.
         lag_ns: f64,
+        /// The part of its step that exceeds the other ranks' most, with that excess as its time.
+        longer_part: Option<Part>,
+    },
+    /// Steps stalled in a gap, or while the host was busy between them.
+    #[non_exhaustive]
+    Stall {
+        /// How many of the slowest steps did.
+        count: u64,
+        /// The worst.
+        worst: Box<SlowStep>,
     },
 }
 
@@ -126,6 +139,7 @@ impl FindingFacts {
             Self::NoOverlap { .. } => FindingKind::NoOverlap,
             Self::SlowRank { .. } => FindingKind::SlowRank,
             Self::LateRank { .. } => FindingKind::LateRank,
+            Self::Stall { .. } => FindingKind::Stall,
         }
     }
 }
@@ -137,4 +151,6 @@ pub struct Detection {
     pub place: FindingPlace,
     /// The other superkernels of the family that do the same.
     pub alike: u64,
+    /// Where the time at stake is lost. Without any, all of it holds the step up.
+    pub savings: Vec<Saving>,
 }

@@ -4,19 +4,22 @@ mod facts;
 mod outliers;
 mod patterns;
 mod ranks;
+mod stalls;
 mod stragglers;
 #[cfg(test)]
 mod tests;
 mod words;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::facts::{Detection, FindingFacts};
 pub use self::outliers::OutlierPool;
 pub use self::patterns::patterns;
 pub use self::ranks::{late_ranks, slow_ranks};
+pub use self::stalls::stalls;
 pub use self::stragglers::{over_ranks, straggling_cores};
+use crate::path::Exemplars;
 use crate::{Finding, FindingKind, Rank, Summary};
 
 /// A pattern that costs less than this share of the launch time is not worth a line.
@@ -33,7 +36,11 @@ fn if_several(ranks: Vec<Rank>) -> Vec<Rank> {
 }
 
 /// The findings that are kept, the most at stake first.
-pub fn ranked(mut detections: Vec<Detection>, summary: &Summary) -> Vec<Finding> {
+pub fn ranked(
+    mut detections: Vec<Detection>,
+    summary: &Summary,
+    exemplars: &Exemplars,
+) -> Vec<Finding> {
     detections.sort_by_key(|detection| Reverse(detection.stake_ns));
     let mut counts: BTreeMap<FindingKind, usize> = BTreeMap::new();
     detections.retain(|detection| {
@@ -41,7 +48,23 @@ pub fn ranked(mut detections: Vec<Detection>, summary: &Summary) -> Vec<Finding>
         *count += 1;
         *count <= MOST_OF_A_KIND
     });
-    detections.into_iter().map(|detection| words::finding(detection, summary)).collect()
+    let finding = |detection: Detection| {
+        let on_path_ns = detection.stake_ns as f64 * exemplars.share_on_path(&detection.savings);
+        let stake_per_step_ns = on_path_ns / steps_concerned(&detection, summary) as f64;
+        (on_path_ns, words::finding(detection, stake_per_step_ns.round() as u64, summary))
+    };
+    // A model that ran two steps may have more at stake in each than one that ran all day.
+    let mut findings: Vec<_> = detections.into_iter().map(finding).collect();
+    findings.sort_by(|(a_ns, _), (b_ns, _)| b_ns.total_cmp(a_ns));
+    findings.into_iter().map(|(_, finding)| finding).collect()
+}
+
+/// The steps of the models that a detection is about, or of all if it names none. One at least.
+fn steps_concerned(detection: &Detection, summary: &Summary) -> u64 {
+    let models = detection.savings.iter().map(|saving| &saving.model);
+    let models: BTreeSet<_> = models.chain(&detection.place.model).collect();
+    let rows = summary.models.iter().filter(|row| models.is_empty() || models.contains(&row.model));
+    rows.map(|row| row.steps).sum::<u64>().max(1)
 }
 
 impl Summary {

@@ -3,56 +3,92 @@
 use std::collections::BTreeMap;
 
 use super::{Detection, FindingFacts};
-use crate::{FindingPlace, OutlierTotal, Rank, SlowRow};
+use crate::path::{Saving, Spot};
+use crate::{CauseKind, FindingPlace, LaunchId, OutlierTotal, Rank, SlowRow};
 
 /// The outliers of all ranks.
 #[derive(Default)]
-pub struct OutlierPool {
-    /// By family id.
-    families: BTreeMap<String, Group>,
+pub struct OutlierPool(Vec<Batch>);
+
+/// Those of one superkernel on one rank.
+struct Batch {
+    count: u64,
+    excess_ns: f64,
+    worst: SlowRow,
 }
 
+/// Those of one family.
 struct Group {
     count: u64,
     excess_by_rank_ns: BTreeMap<Rank, f64>,
     worst: SlowRow,
+    savings: Vec<Saving>,
 }
 
 impl OutlierPool {
     /// Adds so many outliers of one superkernel on one rank, with their excess in all.
     pub fn add(&mut self, count: u64, excess_ns: f64, worst: SlowRow) {
-        let group = self.families.entry(worst.family.clone()).or_insert_with(|| Group {
-            count: 0,
-            excess_by_rank_ns: BTreeMap::new(),
-            worst: worst.clone(),
-        });
-        group.count += count;
-        *group.excess_by_rank_ns.entry(worst.launch.rank()).or_default() += excess_ns;
-        if worst.excess_ns > group.worst.excess_ns {
-            group.worst = worst;
-        }
+        self.0.push(Batch { count, excess_ns, worst });
     }
 
     pub fn total(&self) -> OutlierTotal {
         OutlierTotal {
-            count: self.families.values().map(|group| group.count).sum(),
-            excess_ns: self.families.values().map(Group::excess_ns).sum::<f64>() as u64,
+            count: self.0.iter().map(|batch| batch.count).sum(),
+            excess_ns: self.0.iter().map(|batch| batch.excess_ns).sum::<f64>() as u64,
         }
     }
 
-    pub fn into_detections(self) -> impl Iterator<Item = Detection> {
-        self.families.into_values().map(Group::into_detection)
+    /// `waits` are launches that only waited for another rank. They make no finding of their own.
+    pub fn into_detections(self, waits: &[LaunchId]) -> impl Iterator<Item = Detection> + use<> {
+        let is_wait = |batch: &Batch| batch.count == 1 && waits.contains(&batch.worst.launch);
+        let mut families = BTreeMap::<String, Group>::new();
+        for batch in self.0.into_iter().filter(|batch| !is_wait(batch)) {
+            let group = families.entry(batch.worst.family.clone()).or_insert_with(|| Group {
+                count: 0,
+                excess_by_rank_ns: BTreeMap::new(),
+                worst: batch.worst.clone(),
+                savings: Vec::new(),
+            });
+            group.add(batch);
+        }
+        families.into_values().map(Group::into_detection)
+    }
+}
+
+impl Batch {
+    fn saving(&self) -> Saving {
+        let spot = self.worst.cause.as_ref().map_or(Spot::Tail, |cause| match cause.kind {
+            CauseKind::Node => Spot::Node(cause.node),
+            CauseKind::Wait => Spot::WaitBefore(cause.node),
+            CauseKind::Tail => Spot::Tail,
+        });
+        Saving {
+            model: self.worst.model.clone(),
+            superkernel: self.worst.superkernel,
+            spot,
+            change_ns: self.excess_ns / self.count as f64,
+            total_ns: self.excess_ns as u64,
+        }
     }
 }
 
 impl Group {
+    fn add(&mut self, batch: Batch) {
+        self.count += batch.count;
+        self.savings.push(batch.saving());
+        *self.excess_by_rank_ns.entry(batch.worst.launch.rank()).or_default() += batch.excess_ns;
+        if batch.worst.excess_ns > self.worst.excess_ns {
+            self.worst = batch.worst;
+        }
+    }
+
     fn excess_ns(&self) -> f64 {
         self.excess_by_rank_ns.values().sum()
     }
 
     fn into_detection(self) -> Detection {
         let excess_ns = self.excess_ns();
-        let Self { count, excess_by_rank_ns, worst } = self;
+        let Self { count, excess_by_rank_ns, worst, savings } = self;
         let cause = worst.cause.as_ref();
         Detection {
             stake_ns: excess_by_rank_ns.values().copied().fold(0.0, f64::max) as u64,
@@ -77,6 +113,7 @@ impl Group {
                 cause: worst.cause,
             },
             alike: 0,
+            savings,
         }
     }
 }

@@ -8,6 +8,7 @@ use skprof_formats::units::ratio;
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
 use crate::measure::{KINDS, NodeTally, is_collective, other_kind};
 use crate::order::ProgramOrder;
+use crate::path::{Saving, Spot};
 use crate::summary::pool::{Member, MemberKey, Pool};
 use crate::{CoreId, CoreKind, FindingPlace, NodeId};
 
@@ -20,6 +21,8 @@ const MOST_RIVALS: usize = 64;
 struct Pattern {
     facts: FindingFacts,
     node: NodeId,
+    /// Where its time is lost.
+    spot: Spot,
     core: Option<CoreId>,
     stake_ns: u64,
 }
@@ -29,6 +32,19 @@ struct Sighting<'a> {
     key: &'a MemberKey,
     member: &'a Member,
     pattern: Pattern,
+}
+
+impl Sighting<'_> {
+    fn saving(&self) -> Saving {
+        let Pattern { spot, stake_ns, .. } = self.pattern;
+        Saving {
+            model: self.key.model.clone(),
+            superkernel: self.key.sk_id,
+            spot,
+            change_ns: -ratio(stake_ns as f64, self.member.tally.time.count() as f64),
+            total_ns: stake_ns,
+        }
+    }
 }
 
 /// The patterns of all superkernels; those of one node of a family make one finding.
@@ -55,6 +71,7 @@ pub fn patterns(
     let detection = |group: Vec<Sighting<'_>>| {
         let stake_ns = group.iter().map(|it| it.pattern.stake_ns).fold(0, u64::saturating_add);
         let alike = group.len() as u64 - 1;
+        let savings = group.iter().map(Sighting::saving).collect();
         let Sighting { key, member, pattern } =
             group.into_iter().max_by_key(|it| it.pattern.stake_ns)?;
         let MemberKey { sk_id, model, family, .. } = key;
@@ -72,6 +89,7 @@ pub fn patterns(
                 ..FindingPlace::default()
             },
             alike,
+            savings,
         })
     };
     groups.into_values().filter_map(detection).collect()
@@ -95,6 +113,7 @@ fn long_wait(id: NodeId, node: &NodeTally, launch_ns: f64) -> Option<Pattern> {
     (wait_ns >= LEAST_NS.max(launch_ns / 10.0)).then(|| Pattern {
         facts: FindingFacts::LongWait { node: id, wait_ns, launch_ns },
         node: id,
+        spot: Spot::WaitBefore(id),
         core: None,
         stake_ns: node.wait.total_ns(),
     })
@@ -117,6 +136,7 @@ fn idle_cores(member: &Member, id: NodeId, node: &NodeTally, cores: [usize; 2]) 
             cores: cores[kind as usize],
         },
         node: id,
+        spot: Spot::Node(id),
         core: None,
         stake_ns: (alone_ns as f64 * (1.0 - used(kind))) as u64,
     })
@@ -145,6 +165,7 @@ fn straggling_block(
             lag_ns,
         },
         node: id,
+        spot: Spot::Node(id),
         core: Some(last.core),
         stake_ns: last.lag_ns,
     })
@@ -186,6 +207,8 @@ fn no_overlap<'a>(key: &'a MemberKey, member: &Member, orders: &mut Orders<'a>) 
             vector_ns: vector_ns as f64 / launches,
         },
         node: cube,
+        // The later one is held up.
+        spot: Spot::Node(cube.max(vector)),
         core: None,
         stake_ns: cube_ns.min(vector_ns),
     })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
+use crate::explain::{RankSteps, what_makes_late};
 use crate::measure::Distribution;
 use crate::{CollectiveRow, Collectives, FindingPlace, Rank, RankFamily, RankRow};
 
@@ -60,6 +61,7 @@ impl<'a> Suspect<'a> {
                 ..FindingPlace::default()
             },
             alike: 0,
+            savings: Vec::new(),
         }
     }
 }
@@ -68,8 +70,8 @@ impl<'a> Suspect<'a> {
 ///
 /// A collective brings the ranks together. So one that starts each step late is last at the first
 /// collective only, and one collective is enough.
-pub fn late_ranks(collectives: &Collectives) -> Vec<Detection> {
-    let Some(error_ns) = collectives.error_ns else { return Vec::new() };
+pub fn late_ranks(collectives: &Collectives, steps: &[RankSteps]) -> Vec<Detection> {
+    let error_ns = collectives.lag_error_ns;
     let rows = &collectives.rows;
     let mut late: BTreeMap<Rank, Vec<&CollectiveRow>> = BTreeMap::new();
     for row in rows.iter().filter(|row| is_late_by_habit(row, rows.len(), error_ns)) {
@@ -91,10 +93,12 @@ pub fn late_ranks(collectives: &Collectives) -> Vec<Detection> {
                 late_at: its_rows.len() as u64,
                 collectives: rows.len() as u64,
                 lag_ns: lags.median(),
+                longer_part: what_makes_late(steps, rank, lags.median()),
             },
             stake_ns: stakes_ns.into_values().fold(0, u64::saturating_add),
             place: FindingPlace { rank: Some(rank), ..FindingPlace::default() },
             alike: 0,
+            savings: Vec::new(),
         }
     };
     late.into_iter().map(detection).collect()

@@ -2,16 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use skprof_formats::data::Names;
 use skprof_formats::units::ratio;
 
 use super::{Detection, FindingFacts, HABIT, LEAST_SHARE};
 use crate::measure::profile::Straggler;
 use crate::measure::{KINDS, Profile};
+use crate::path::{Saving, Spot};
 use crate::summary::cores::{CONTEST_BLOCKS, Cores};
 use crate::{CoreId, CoreKind, FindingPlace, Rank};
 
 /// The cores of one rank that end last in most of the nodes that they run.
-pub fn straggling_cores(rank: Rank, profile: &Profile, cores: &Cores) -> Vec<Detection> {
+pub fn straggling_cores(
+    rank: Rank,
+    names: &Names,
+    profile: &Profile,
+    cores: &Cores,
+) -> Vec<Detection> {
     let mut lasts: BTreeMap<(CoreId, CoreKind), Straggler> = BTreeMap::new();
     let mut total_ns = 0.0;
     for tally in profile.superkernels.values() {
@@ -34,9 +41,28 @@ pub fn straggling_cores(rank: Rank, profile: &Profile, cores: &Cores) -> Vec<Det
             stake_ns: last.lag_ns,
             place: FindingPlace { rank: Some(rank), core: Some(core), ..FindingPlace::default() },
             alike: 0,
+            savings: savings(names, profile, core, kind),
         })
     };
     lasts.into_iter().filter_map(detection).collect()
+}
+
+/// What one core costs in each node.
+fn savings(names: &Names, profile: &Profile, core: CoreId, kind: CoreKind) -> Vec<Saving> {
+    let mut savings = Vec::new();
+    for (key, tally) in &profile.superkernels {
+        for (&id, node) in &tally.nodes {
+            let stragglers = node.sides[kind as usize].stragglers.iter();
+            savings.extend(stragglers.filter(|it| it.core == core).map(|last| Saving {
+                model: names.model_label(key.model).into(),
+                superkernel: key.sk_id,
+                spot: Spot::Node(id),
+                change_ns: -ratio(last.lag_ns as f64, node.time.count() as f64),
+                total_ns: last.lag_ns,
+            }));
+        }
+    }
+    savings
 }
 
 /// One detection for each core, however many ranks have it: that of the rank where it costs most.

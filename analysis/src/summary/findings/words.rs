@@ -5,15 +5,17 @@ use skprof_formats::units::{count, counted, percent, ratio, runs, time};
 use super::facts::{Detection, FindingFacts};
 use crate::input::RankLabel;
 use crate::measure::is_collective;
-use crate::{CauseKind, CauseRow, CoreKind, Finding, Rank, Summary};
+use crate::{CauseKind, CauseRow, CoreKind, Finding, Part, Rank, Summary};
 
 /// Gives a detection its title and its evidence. Names come from the rest of the `summary`.
-pub fn finding(detection: Detection, summary: &Summary) -> Finding {
+pub fn finding(detection: Detection, stake_per_step_ns: u64, summary: &Summary) -> Finding {
     Finding {
         kind: detection.facts.kind(),
         title: title(&detection, summary),
         evidence: evidence(&detection, summary),
+        advice: None,
         stake_ns: detection.stake_ns,
+        stake_per_step_ns,
         place: detection.place,
         facts: detection.facts,
     }
@@ -49,6 +51,11 @@ fn title(detection: &Detection, summary: &Summary) -> String {
             format!("Rank {} is slow", label(summary, rank).number_and_origin())
         }
         FindingFacts::LateRank { rank, .. } => format!("Rank {rank} arrives last at collectives"),
+        FindingFacts::Stall { count: 1, ref worst } if summary.ranks.len() > 1 => {
+            format!("Step {} stalled on {}", worst.step, label(summary, worst.rank))
+        }
+        FindingFacts::Stall { count: 1, ref worst } => format!("Step {} stalled", worst.step),
+        FindingFacts::Stall { count, .. } => format!("{count} of the slowest steps stalled"),
     }
 }
 
@@ -118,14 +125,28 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
             time(typical_ns),
             percent(ratio - 1.0),
         ),
-        FindingFacts::LateRank { late_at, collectives, lag_ns, .. } => format!(
-            "It is usually last at {} of {}, by {}; {}",
+        FindingFacts::LateRank { late_at, collectives, lag_ns, ref longer_part, .. } => format!(
+            "It is usually last at {} of {}, by {}{}; {}",
             count(late_at),
             counted(collectives, "collective"),
             time(lag_ns),
+            longer_part.as_ref().map_or(String::new(), longer_than_others),
             summary.collectives.as_ref().map_or("", |it| &it.clock),
         ),
+        FindingFacts::Stall { count, ref worst } => {
+            let subject = match (count, summary.ranks.len()) {
+                (1, _) => "It".into(),
+                (_, 1) => format!("The worst, step {},", worst.step),
+                _ => format!("The worst, step {} of rank {},", worst.step, worst.rank),
+            };
+            format!("{subject} was {} late: {}", time(worst.excess_ns), worst.describe())
+        }
     }
+}
+
+fn longer_than_others(part: &Part) -> String {
+    let excess = time(part.total_ns as f64);
+    format!("; each step, it takes {excess} longer than the others ({})", part.describe())
 }
 
 fn growth(cause: &CauseRow) -> String {

@@ -19,4 +19,12 @@ pub struct Caution {
 pub enum CautionKind {
     /// Nodes overlap, and without the task queues that may be waiting.
     OverlapMayBeWaiting,
+    /// A rank lacks steps that the others ran, though its file does not say so.
+    StepsMissing,
+    /// A model was compiled with an option that is for debugging, and spoils its times.
+    DebugOption,
+    /// A recording and the profiler's table of its device do not seem to be of one run.
+    NotJoined,
+    /// They are of one run, and differ on some launches.
+    JoinDisagrees,
 }

@@ -12,9 +12,14 @@ use crate::{NodeId, Rank, ScopeId};
 pub struct Collectives {
     /// The clock and its error bound, in words.
     pub clock: String,
-    /// The most that two ranks' times are off; null without anchors, and then no rows follow.
+    /// The most that two ranks' times are off by their anchors; null without anchors.
     pub error_ns: Option<u64>,
-    /// The ranks that have anchors and were compared.
+    /// The anchors are missing or too coarse, so lags are differences of time in the collective.
+    pub by_durations: bool,
+    /// How far a lag may be off, whichever way it was found.
+    #[serde(skip)]
+    pub(crate) lag_error_ns: u64,
+    /// The ranks that were compared.
     pub ranks: Vec<Rank>,
     /// Only the first part of a long recording was compared.
     pub sampled: bool,

@@ -23,6 +23,8 @@ pub enum FindingKind {
     SlowRank,
     /// The other ranks wait for one at a collective, step after step.
     LateRank,
+    /// In a step, or before it, nothing ran for far longer than usual.
+    Stall,
 }
 
 /// Something worth a look, and where to look.
@@ -33,10 +35,14 @@ pub struct Finding {
     pub kind: FindingKind,
     /// The most that mending it could save a rank, over the launches that were read.
     pub stake_ns: u64,
+    /// What mending it would take off the mean step: only its time on the critical path counts.
+    pub stake_per_step_ns: u64,
     /// What it is, in one line.
     pub title: String,
     /// The numbers behind it, in a sentence.
     pub evidence: String,
+    /// The next experiment and its risk, if the evidence supports one. None has been tried on an NPU.
+    pub advice: Option<String>,
     /// Where to look.
     #[serde(flatten)]
     pub place: FindingPlace,

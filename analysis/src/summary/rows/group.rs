@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Times;
 use crate::measure::Distribution;
-use crate::{CoreId, Counter, NodeId, ScopeId};
+use crate::{Awaited, CoreId, Counter, NodeId, ScopeId};
 
 /// What a family and a superkernel both have.
 #[derive(Clone, Debug, Serialize)]
@@ -62,9 +62,25 @@ pub struct FamilyRow {
     /// Their launches.
     #[serde(flatten)]
     pub stats: Stats,
+    /// Their launches in each model, if there are several. Batch sizes make those differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_model: Vec<FamilyInModel>,
     /// The launch times themselves, for drawing.
     #[serde(skip)]
     pub(crate) distribution: Distribution,
+}
+
+/// A family's launches in one model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FamilyInModel {
+    /// The model's id.
+    pub model: String,
+    /// The complete launches.
+    pub launches: u64,
+    /// Their times.
+    #[serde(flatten)]
+    pub times: Times,
 }
 
 /// One superkernel of one model, on all ranks.
@@ -109,6 +125,9 @@ pub struct NodeRow {
     pub times: Times,
     /// The waits before it.
     pub wait: Times,
+    /// What it waits for, if the task queues are known. In a family, as in one superkernel.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<Awaited>,
     /// The total time at its start in which it only waited for a node that it needs.
     pub inner_wait_ns: u64,
     /// Its total part of the launch times. An instant belongs to the running node that ends first.

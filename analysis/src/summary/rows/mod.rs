@@ -4,11 +4,16 @@ mod caution;
 mod collective;
 mod finding;
 mod group;
+mod join;
 mod launch;
 mod loss;
 mod model;
+mod part;
+mod path;
 mod rank;
+mod scope_break;
 mod slow;
+mod step;
 mod times;
 
 use serde::Serialize;
@@ -18,13 +23,19 @@ pub(crate) use self::collective::Habit;
 pub use self::collective::{CollectiveRow, Collectives};
 pub use self::finding::{Finding, FindingKind, FindingPlace};
 pub use self::group::{
-    CoreKindRow, FamilyRow, GroupRow, NodeRow, RangeTimes, Setup, Stats, SuperkernelRow,
+    CoreKindRow, FamilyInModel, FamilyRow, GroupRow, NodeRow, RangeTimes, Setup, Stats,
+    SuperkernelRow,
 };
+pub use self::join::JoinRow;
 pub use self::launch::{CoreKindDetail, LaunchDetail, NodeDetail, TaskDetail};
 pub use self::loss::Loss;
 pub use self::model::{LeftOutStep, ModelRow};
+pub use self::part::{Awaited, AwaitedKind, Part, PartKind, StepAccount};
+pub use self::path::{CriticalPath, PathLeg, Prediction, RankOnPath, Serialised};
 pub use self::rank::{RankFamily, RankRow};
+pub use self::scope_break::ScopeBreak;
 pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
+pub use self::step::{HostCover, SlowStep, StepCause, StepCauseKind, StepDetail, StepPart};
 pub use self::times::Times;
 pub(crate) use self::times::tidy;
 
@@ -65,6 +76,8 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     /// The findings that are left out, since twenty of their kind have more at stake.
     pub findings_left_out: u64,
+    /// Where fusion stops, the costliest first. It takes the graph or the compiler's log.
+    pub scope_breaks: Vec<ScopeBreak>,
     /// The count and the sum of all outliers.
     pub outliers: OutlierTotal,
     /// The steps of each model, in order of id.
@@ -77,8 +90,13 @@ pub struct Summary {
     pub operators: Vec<GroupRow>,
     /// The launches that exceed their own median most, the slowest first.
     pub slowest: Vec<SlowRow>,
+    /// The steps that exceed their model's median most, the worst first.
+    pub slowest_steps: Vec<SlowStep>,
     /// The recordings that were read, in order of rank.
     pub ranks: Vec<RankRow>,
+    /// Each recording against the profiler's table of its device, where both were given.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub joins: Vec<JoinRow>,
     /// Who is waited for, if several ranks ran collectives.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collectives: Option<Collectives>,
@@ -88,6 +106,12 @@ pub struct Summary {
     /// The launch that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<LaunchDetail>,
+    /// If the filter wants one step, that step of each model against its typical one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub step: Vec<StepDetail>,
+    /// The critical path of each model that has a whole step, if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub critical_paths: Option<Vec<CriticalPath>>,
 }
 
 impl Summary {

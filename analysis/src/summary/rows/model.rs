@@ -1,9 +1,11 @@
 //! A model's steps.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Times;
-use crate::{Budget, Rank};
+use crate::{Budget, Rank, ScopeId, StepAccount};
 
 /// A model's steps.
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +32,13 @@ pub struct ModelRow {
     pub period: Times,
     /// The whole steps' time, split three ways. It adds up to their total.
     pub budget: Budget,
+    /// Where the whole steps' time goes; `None` if there is none.
+    pub account: Option<StepAccount>,
+    /// The id of the first model that runs the same network, as at another batch size, or its own.
+    pub network: String,
+    /// The gap before each superkernel, in the mean whole step.
+    #[serde(skip)]
+    pub(crate) mean_gaps_ns: BTreeMap<ScopeId, f64>,
 }
 
 /// A step that is not whole.

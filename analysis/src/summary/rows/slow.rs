@@ -1,8 +1,12 @@
 //! The slowest launches.
 
 use serde::Serialize;
+use skprof_formats::data::Names;
 
-use crate::{CoreId, LaunchId, NodeId, ScopeId};
+use super::tidy;
+use crate::measure::operator;
+use crate::measure::profile::Cause;
+use crate::{CoreId, LaunchId, NodeId, ScopeId, SuperkernelKey};
 
 /// A launch that took longer than is usual for its superkernel.
 #[derive(Clone, Debug, Serialize)]
@@ -64,6 +68,17 @@ pub enum CauseKind {
 }
 
 impl CauseRow {
+    pub(crate) fn of(names: &Names, key: SuperkernelKey, cause: Cause) -> Self {
+        Self {
+            kind: cause.kind,
+            node: cause.node,
+            operator: operator(&names.node_label(key, cause.node)).into(),
+            wait: cause.kind != CauseKind::Node,
+            core: cause.core,
+            excess_ns: tidy(cause.excess_ns),
+        }
+    }
+
     /// The part, in words.
     pub fn describe(&self) -> String {
         let operator = &self.operator;

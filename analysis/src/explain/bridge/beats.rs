@@ -1,0 +1,244 @@
+//! Ties two ranks' counters together by instants that they share.
+//!
+//! All ranks leave a collective together, so the time from one collective's end to the next is the
+//! same on all of them, whatever their counters read. And it differs from step to step. So the
+//! right shift of one rank's beats against another's is that which makes the intervals agree.
+//!
+//! ```text
+//! reference   |--500--|--512--|--803--|--497--|
+//! other               |--512--|-------1300----|--505--|      it began a step later, and lost one
+//! ```
+//!
+//! Step numbers are no guide once a rank has lost steps. They decide only when intervals do not.
+
+use skprof_formats::data::DeviceTime;
+
+use crate::measure::Distribution;
+
+/// A rank keeps this many beats: an hour of steps of 50 ms. Later times are placed from the last.
+const MOST_BEATS: usize = 1 << 16;
+/// Shifts are tried that pair one of the first few beats of a rank with any early one of the other.
+const SEED_BEATS: usize = 4;
+const EARLY_BEATS: usize = 2048;
+/// A shift is judged by so many beats on each side of its pair.
+const JUDGED_BEATS: usize = 24;
+/// Intervals that differ by this little agree as well as they can.
+const RESOLUTION_NS: f64 = 200.0;
+/// Evidence is the logarithm of odds. A beat that finds no partner counts this much against a shift.
+const UNPAIRED_EVIDENCE: f64 = -0.5;
+/// It takes this much to overrule the step numbers.
+const CLEAR_EVIDENCE: f64 = 3.0;
+
+/// An instant that all ranks share, on one rank's counter.
+#[derive(Clone, Copy, Debug)]
+pub struct Beat {
+    pub time: DeviceTime,
+    pub step: u32,
+}
+
+/// One rank's beats, in order.
+#[derive(Clone, Default)]
+pub struct Beats(Vec<Beat>);
+
+impl Beats {
+    /// Adds a beat, unless it is out of order.
+    pub fn add(&mut self, beat: Beat) {
+        if self.0.len() < MOST_BEATS && self.0.last().is_none_or(|last| last.time < beat.time) {
+            self.0.push(beat);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn times(&self) -> impl Iterator<Item = DeviceTime> {
+        self.0.iter().map(|beat| beat.time)
+    }
+
+    fn ns(&self, at: usize) -> i128 {
+        self.0[at].time.ns().into()
+    }
+
+    fn nearest(&self, ns: i128) -> usize {
+        let after = self.0.partition_point(|beat| i128::from(beat.time.ns()) < ns);
+        let candidates = [after.saturating_sub(1), after.min(self.len() - 1)];
+        candidates.into_iter().min_by_key(|&at| self.ns(at).abs_diff(ns)).unwrap_or(0)
+    }
+
+    fn usual_interval_ns(&self) -> f64 {
+        let early = &self.0[..self.len().min(EARLY_BEATS)];
+        early.windows(2).map(|pair| pair[1].time - pair[0].time).collect::<Distribution>().median()
+    }
+}
+
+/// Pairs of beats: one rank's, and the reference's.
+#[derive(Clone)]
+pub struct Ties {
+    /// In order.
+    pairs: Vec<(DeviceTime, DeviceTime)>,
+    /// How far two ranks' beats usually lie apart at most.
+    pub error_ns: u64,
+    /// The intervals agree too well for chance.
+    pub is_evident: bool,
+}
+
+impl Ties {
+    /// A time on the reference's counter, counted from the tie before it. So drift does not add up.
+    pub fn place(&self, time: DeviceTime) -> u64 {
+        let before = self.pairs.partition_point(|&(own, _)| own <= time).saturating_sub(1);
+        let (own, reference) = self.pairs[before];
+        reference.saturating_add(time.since(own)).saturating_sub(own.since(time)).ns()
+    }
+}
+
+/// Ties a rank to the reference; `None` if either has no beat.
+pub fn tie(own: &Beats, reference: &Beats) -> Option<Ties> {
+    let ranks = Ranks { own, reference, interval_ns: reference.usual_interval_ns().max(1.0) };
+    let judged = |seed: Seed| (ranks.walk(seed, JUDGED_BEATS).evidence, seed);
+    let better = |a: (f64, Seed), b: (f64, Seed)| if b.0 > a.0 { b } else { a };
+    let by_numbers = judged(ranks.seed_by_step_numbers()?);
+    let best = ranks.seeds().map(judged).fold(by_numbers, better);
+    let overrules = best.0 >= by_numbers.0.max(0.0) + CLEAR_EVIDENCE;
+    let (evidence, seed) = if overrules { best } else { by_numbers };
+
+    let Walk { mut pairs, misses_ns, .. } = ranks.walk(seed, usize::MAX);
+    pairs.sort_unstable();
+    let misses: Distribution = misses_ns.into_iter().collect();
+    Some(Ties {
+        pairs: pairs.iter().map(|&(at, other)| (own.0[at].time, reference.0[other].time)).collect(),
+        error_ns: (2.0 * misses.median()) as u64,
+        is_evident: evidence >= CLEAR_EVIDENCE,
+    })
+}
+
+/// The positions of a beat of ours, and of the reference's beat that is taken to be the same.
+type Seed = (usize, usize);
+
+struct Ranks<'a> {
+    own: &'a Beats,
+    reference: &'a Beats,
+    interval_ns: f64,
+}
+
+#[derive(Default)]
+struct Walk {
+    pairs: Vec<Seed>,
+    /// By how much each pair's intervals differ.
+    misses_ns: Vec<u64>,
+    evidence: f64,
+}
+
+impl Ranks<'_> {
+    fn seed_by_step_numbers(&self) -> Option<Seed> {
+        let first = self.own.0.first()?;
+        let same_step = self.reference.0.iter().position(|beat| beat.step == first.step);
+        same_step.or((!self.reference.is_empty()).then_some(0)).map(|other| (0, other))
+    }
+
+    fn seeds(&self) -> impl Iterator<Item = Seed> {
+        let pairs = |few: &Beats, many: &Beats| {
+            let many = many.len().min(EARLY_BEATS);
+            (0..few.len().min(SEED_BEATS)).flat_map(move |at| (0..many).map(move |it| (at, it)))
+        };
+        let reversed = pairs(self.reference, self.own).map(|(other, at)| (at, other));
+        pairs(self.own, self.reference).chain(reversed)
+    }
+
+    /// Pairs up to so many beats on each side of a seed, each by its interval from the last pair.
+    fn walk(&self, seed: Seed, most: usize) -> Walk {
+        let mut walk = Walk { pairs: vec![seed], ..Walk::default() };
+        self.extend(&mut walk, seed, (seed.0 + 1..self.own.len()).take(most));
+        self.extend(&mut walk, seed, (0..seed.0).rev().take(most));
+        walk
+    }
+
+    fn extend(&self, walk: &mut Walk, mut last: Seed, positions: impl Iterator<Item = usize>) {
+        let reach_ns = self.interval_ns / 4.0;
+        let known = self.reference.ns(0)..=self.reference.ns(self.reference.len() - 1);
+        for at in positions {
+            let interval_ns = self.own.ns(at) - self.own.ns(last.0);
+            let expected_ns = self.reference.ns(last.1) + interval_ns;
+            let other = self.reference.nearest(expected_ns);
+            let miss_ns = self.reference.ns(other).abs_diff(expected_ns) as f64;
+            if miss_ns < reach_ns && other != last.1 {
+                let odds =
+                    (self.surprise_ns(interval_ns) + RESOLUTION_NS) / (miss_ns + RESOLUTION_NS);
+                // An interval that skips beats on both ranks spans a stall under a wrong shift too.
+                let is_direct = at.abs_diff(last.0) == 1 || other.abs_diff(last.1) == 1;
+                walk.evidence += if is_direct { odds.ln() } else { odds.ln().min(0.0) };
+                walk.misses_ns.push(miss_ns as u64);
+                last = (at, other);
+                walk.pairs.push(last);
+            } else if known.contains(&expected_ns) {
+                walk.evidence += UNPAIRED_EVIDENCE;
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// How far an interval is from a whole number of usual ones, which any shift would match.
+    fn surprise_ns(&self, interval_ns: i128) -> f64 {
+        let interval_ns = interval_ns.unsigned_abs() as f64;
+        let steps = (interval_ns / self.interval_ns).round().max(1.0);
+        (interval_ns - steps * self.interval_ns).abs()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The beats that a rank kept, on a counter of its own which runs 50 ppm fast.
+    fn kept(times_ns: &[u64], zero_ns: u64, lost: &[usize]) -> Beats {
+        let mut beats = Beats::default();
+        let kept = times_ns.iter().enumerate().filter(|(at, _)| !lost.contains(at));
+        for (step, (_, ns)) in (1..).zip(kept) {
+            beats.add(Beat { time: DeviceTime::from_ns(zero_ns + ns + ns / 20_000), step });
+        }
+        beats
+    }
+
+    fn times_ns(intervals_ns: impl Iterator<Item = u64>) -> Vec<u64> {
+        let add = |now_ns: &mut u64, ns| {
+            *now_ns += ns;
+            Some(*now_ns)
+        };
+        intervals_ns.scan(0, add).collect()
+    }
+
+    /// The most that a beat is placed away from the reference's.
+    fn worst_miss_ns(times_ns: &[u64], lost: [&[usize]; 2]) -> u64 {
+        let ties = tie(&kept(times_ns, 7_000_000_000, lost[0]), &kept(times_ns, 0, lost[1]));
+        let ties = ties.unwrap();
+        let [own, reference] = [7_000_000_000, 0].map(|zero_ns| kept(times_ns, zero_ns, &[]));
+        let misses = own.times().zip(reference.times());
+        misses.map(|(own, it)| ties.place(own).abs_diff(it.ns())).max().unwrap()
+    }
+
+    #[test]
+    fn jitter_tells_the_shift_when_ranks_lost_different_steps() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let times_ns = times_ns((0..60).map(|_| rng.u64(490_000..510_000)));
+        assert_eq!(worst_miss_ns(&times_ns, [&[0, 1, 2, 20, 21], &[5, 30, 59]]), 0);
+        assert_eq!(worst_miss_ns(&times_ns, [&[9], &[0, 1, 2, 3, 4, 5, 6]]), 0);
+    }
+
+    #[test]
+    fn one_stall_tells_it_when_nothing_jitters() {
+        let times_ns = times_ns((0..12).map(|at| if at == 7 { 800_000 } else { 500_000 }));
+        assert_eq!(worst_miss_ns(&times_ns, [&[0, 3], &[5]]), 0);
+    }
+
+    #[test]
+    fn step_numbers_decide_when_intervals_cannot() {
+        let times_ns = times_ns((0..12).map(|_| 500_000));
+        assert_eq!(worst_miss_ns(&times_ns, [&[11], &[]]), 0);
+        assert!(!tie(&kept(&times_ns, 9, &[]), &kept(&times_ns, 0, &[])).unwrap().is_evident);
+    }
+}

@@ -1,0 +1,196 @@
+//! Which part of a slow step grew most.
+
+use skprof_formats::data::{DeviceTime, RecordingHeader, Span, SuperkernelKey};
+
+use super::typical::{Typical, TypicalPiece};
+use super::{Labels, LoggedStep, Piece};
+use crate::measure::launch_id::rank;
+use crate::measure::profile::Parts;
+use crate::measure::{Profile, is_collective};
+use crate::summary::rows::tidy;
+use crate::{CauseKind, CauseRow, LaunchId, PartKind, SlowStep, StepCause, StepCauseKind};
+
+/// A step with fewer of its launches in the typical step than this does other work.
+const LEAST_LIKENESS: f64 = 0.9;
+
+/// A slow step of one rank, before it is set against the other ranks'.
+pub struct Suspect {
+    pub row: SlowStep,
+    pub is_wanted: bool,
+    /// When the part that grew ran.
+    pub grown: Span,
+    /// Since then, other ranks have not been waited for, for all that is known.
+    pub apart_since: DeviceTime,
+    /// The part is a collective, and so probably a wait for another rank.
+    pub is_collective: bool,
+    /// The part is a superkernel whose inside is unknown, and so may hold a collective.
+    pub is_opaque: bool,
+    /// The launches of other ranks that are found to have waited for it.
+    pub waits: Vec<LaunchId>,
+}
+
+impl Suspect {
+    /// Whether the part that grew is a launch in which a rank can wait for another.
+    pub fn may_have_waited_inside(&self) -> bool {
+        self.is_collective || self.is_opaque
+    }
+}
+
+/// What one rank's steps are explained with.
+pub struct Explainer<'a> {
+    pub header: &'a RecordingHeader,
+    pub labels: &'a Labels,
+    pub profile: &'a Profile,
+}
+
+#[derive(Clone, Copy)]
+struct Growth<'a> {
+    kind: StepCauseKind,
+    /// The launch, or the one that follows the gap.
+    piece: &'a Piece,
+    span: Span,
+    ns: f64,
+}
+
+impl Explainer<'_> {
+    /// `None` if the step is no slower than the typical one, or is not like it.
+    pub fn suspect(&self, logged: &LoggedStep, typical: &Typical) -> Option<Suspect> {
+        let step = &logged.step;
+        let excess_ns = typical.excess_ns(logged);
+        // A prefill has no period, and is longer for having more to do.
+        if excess_ns <= 0.0 || (step.period_ns.is_none() && !is_alike(logged, typical)) {
+            return None;
+        }
+        let growth = greatest_growth(logged, typical)?;
+        let cause = self.cause(logged, growth);
+        let node = cause.node.as_ref().filter(|node| node.kind == CauseKind::Node);
+        let is_collective = growth.kind == StepCauseKind::Launch
+            && match node {
+                Some(node) => is_collective(&node.operator),
+                None => self.labels.is_communication(growth.piece.key),
+            };
+        let nodes = logged.log.nodes(growth.piece);
+        let grown = node.and_then(|cause| nodes.iter().find(|it| it.part.id == cause.node));
+        let grown = grown.map_or(growth.span, |node| node.part.span);
+        let usual_ns = typical.period_ns.unwrap_or(typical.time_ns);
+        let step_before =
+            logged.between().unwrap_or(step.span).start.saturating_sub(usual_ns as u64);
+        Some(Suspect {
+            row: SlowStep {
+                rank: rank(self.header),
+                model: self.labels.names.model_label(step.model).into(),
+                step: step.number,
+                period_ns: step.period_ns,
+                duration_ns: step.span.duration_ns(),
+                excess_ns: tidy(excess_ns),
+                cause,
+                other_ranks: Vec::new(),
+                waiting_ranks: Vec::new(),
+                stands_out: stands_out(growth.ns.min(excess_ns), typical),
+            },
+            is_wanted: logged.is_wanted(),
+            grown,
+            apart_since: self.last_meeting(logged, grown.start).unwrap_or(step_before),
+            is_collective,
+            is_opaque: growth.kind == StepCauseKind::Launch
+                && nodes.is_empty()
+                && self.task_operator(growth.piece.key).is_none(),
+            waits: Vec::new(),
+        })
+    }
+
+    fn cause(&self, logged: &LoggedStep, growth: Growth<'_>) -> StepCause {
+        let Growth { kind, piece, .. } = growth;
+        let label = match kind {
+            StepCauseKind::Launch => self.labels.launch(piece.key),
+            StepCauseKind::Gap => self.labels.gap_before(piece.key),
+            StepCauseKind::BetweenSteps => self.labels.between_steps(logged.step.model),
+        };
+        let is_launch = kind == StepCauseKind::Launch;
+        StepCause {
+            kind,
+            excess_ns: tidy(growth.ns),
+            duration_ns: growth.span.duration_ns(),
+            superkernel: piece.key.sk_id,
+            launch: LaunchId::at(self.header, piece.key.sk_id, piece.span.start),
+            kernel: self.task_operator(piece.key),
+            node: self.grown_node(logged, piece, growth.ns).filter(|_| is_launch),
+            in_graph: Some(label.name).filter(|name| !is_launch && !name.is_empty()),
+            profiled: None,
+            host_range: None,
+            host_call: None,
+            other_work_ns: 0,
+            may_be_idle: kind == StepCauseKind::BetweenSteps,
+        }
+    }
+
+    /// The part of a launch that explains its growth, if one does.
+    pub fn grown_node(&self, logged: &LoggedStep, piece: &Piece, ns: f64) -> Option<CauseRow> {
+        let usual = self.profile.usual_if_wanted(piece.key)?;
+        let nodes = logged.log.nodes(piece).iter().map(|node| node.part);
+        let cause = Parts::of_nodes(nodes, piece.span).cause(usual, ns)?;
+        Some(CauseRow::of(&self.labels.names, piece.key, cause))
+    }
+
+    /// The operator of one of the profiler's tasks that is no superkernel.
+    fn task_operator(&self, key: SuperkernelKey) -> Option<String> {
+        let label = self.labels.launch(key);
+        (label.kind != PartKind::Superkernel).then_some(label.name)
+    }
+
+    /// The end of the step's last collective before `time`.
+    fn last_meeting(&self, logged: &LoggedStep, time: DeviceTime) -> Option<DeviceTime> {
+        let end_of_meeting = |piece: &Piece| {
+            if self.labels.is_communication(piece.key) {
+                return Some(piece.span.end).filter(|&end| end <= time);
+            }
+            let collectives = self.labels.collectives(piece.key);
+            let nodes = logged.log.nodes(piece).iter().map(|node| node.part);
+            let ends = nodes.filter(|it| collectives.contains(&it.id)).map(|it| it.span.end);
+            ends.filter(|&end| end <= time).max()
+        };
+        let earlier = logged.log.pieces.iter().rev().filter(|piece| piece.span.start < time);
+        earlier.take(MOST_LAUNCHES_BETWEEN_MEETINGS).find_map(end_of_meeting)
+    }
+}
+
+/// A layer has far fewer. Looking further back would cost a look at every name.
+const MOST_LAUNCHES_BETWEEN_MEETINGS: usize = 64;
+
+fn is_alike(logged: &LoggedStep, typical: &Typical) -> bool {
+    let known = typical.beside(logged).filter(|(_, usual)| usual.is_some()).count();
+    known as f64 >= LEAST_LIKENESS * logged.log.pieces.len() as f64
+}
+
+fn greatest_growth<'a>(logged: &'a LoggedStep, typical: &'a Typical) -> Option<Growth<'a>> {
+    let first = logged.log.pieces.first()?;
+    let between = logged.between().zip(typical.between_ns).map(|(span, usual_ns)| Growth {
+        kind: StepCauseKind::BetweenSteps,
+        piece: first,
+        span,
+        ns: span.duration_ns() as f64 - usual_ns.max(0.0),
+    });
+    let of_piece = |(piece, usual): (&'a Piece, Option<&TypicalPiece>)| {
+        let usual = usual.copied().unwrap_or_default();
+        let gap_ns = piece.gap_ns as f64 - usual.gap_ns;
+        // A launch that runs beside a longer one holds the step up only by what sticks out.
+        let launch_ns =
+            (piece.span.duration_ns() as f64 - usual.launch_ns).min(piece.own_ns as f64);
+        [
+            Growth { kind: StepCauseKind::Gap, piece, span: piece.gap(), ns: gap_ns },
+            Growth { kind: StepCauseKind::Launch, piece, span: piece.span, ns: launch_ns },
+        ]
+    };
+    let all = between.into_iter().chain(typical.beside(logged).flat_map(of_piece));
+    all.max_by(|a, b| a.ns.total_cmp(&b.ns))
+}
+
+/// Whether a growth lies far outside what the model's steps vary by.
+fn stands_out(growth_ns: f64, typical: &Typical) -> bool {
+    const LEAST_STEPS: u64 = 3;
+    const LEAST_NS: f64 = 50_000.0;
+    const LEAST_SHARE: f64 = 0.1;
+    const LEAST_DEVIATIONS: f64 = 10.0;
+    let least_ns = (typical.time_ns * LEAST_SHARE).max(typical.time_spread_ns * LEAST_DEVIATIONS);
+    typical.steps >= LEAST_STEPS && growth_ns >= least_ns.max(LEAST_NS)
+}

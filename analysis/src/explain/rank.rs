@@ -1,0 +1,96 @@
+//! What is left of one rank's steps once its file is closed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use skprof_formats::data::{FileError, ModelIndex, Rank};
+
+use super::growth::{Explainer, Suspect};
+use super::habit::Routine;
+use super::keeper::Kept;
+use super::typical::Typical;
+use super::{Beats, Keeper, Labels, LoggedStep, Sample, host};
+use crate::StepDetail;
+use crate::input::Contents;
+use crate::join::Unfused;
+use crate::measure::launch_id::rank;
+use crate::measure::{Filter, Profile};
+use crate::steps::Step;
+
+/// The typical steps of only so many of a rank's models are set against other ranks'.
+const MOST_ROUTINES: usize = 2;
+
+pub struct RankSteps {
+    pub rank: Rank,
+    pub(super) suspects: Vec<Suspect>,
+    pub(super) routines: Vec<Routine>,
+    pub step_ends: Beats,
+    /// The one step of each model that the filter asks for, if it asks for one.
+    pub details: Vec<StepDetail>,
+    /// Some whole steps of each model.
+    pub samples: BTreeMap<ModelIndex, Vec<Arc<LoggedStep>>>,
+}
+
+/// What a rank's first pass has left.
+pub struct Evidence<'a> {
+    pub contents: &'a Contents,
+    pub labels: &'a Labels,
+    /// The profiler's kernels, if its table of the same run was given.
+    pub unfused: Option<&'a Unfused>,
+    pub profile: &'a Profile,
+    pub filter: &'a Filter,
+    pub is_whole: &'a dyn Fn(&Step) -> bool,
+    pub has_peers: bool,
+}
+
+impl RankSteps {
+    pub fn of(keeper: Keeper, evidence: &Evidence<'_>) -> Result<Self, FileError> {
+        let &Evidence { contents, labels, unfused, profile, filter, is_whole, has_peers } =
+            evidence;
+        let Kept { models, mut slow, step_ends } = keeper.finish();
+        slow.retain(|it| is_whole(&it.step));
+        let mut typicals = BTreeMap::new();
+        let mut samples = BTreeMap::new();
+        let whole_steps = |sample: &Sample| -> Vec<_> {
+            sample.steps().iter().filter(|it| is_whole(&it.step)).cloned().collect()
+        };
+        for (&index, model) in &models {
+            let sample = whole_steps(&model.sample);
+            // A lone step is its own median, and the profiler's may have a million launches.
+            let is_asked_for = filter.only_step().is_some() || has_peers;
+            if sample.len() > 1 || (is_asked_for && !sample.is_empty()) {
+                typicals.insert(index, Typical::of(model, &sample));
+            }
+            samples.insert(index, sample);
+        }
+
+        let explainer = Explainer { header: contents, labels, profile };
+        let judged = slow.iter().filter_map(|it| Some((&**it, typicals.get(&it.step.model)?)));
+        let suspects = judged.clone().filter_map(|(step, usual)| explainer.suspect(step, usual));
+        let mut suspects: Vec<_> = suspects.collect();
+        host::cover(contents, unfused, &mut suspects)?;
+        let asked_for =
+            judged.filter(|(it, _)| it.is_wanted() && filter.only_step() == Some(it.step.number));
+        let joined_detail = |logged: &LoggedStep| {
+            let unfused = unfused?;
+            let model = &models[&logged.step.model];
+            let typical = Typical::of(model, &whole_steps(&model.joined_sample));
+            let joined =
+                unfused.fill(logged).filter(|it| it.step.period_ns == logged.step.period_ns)?;
+            Some(Explainer { labels: &unfused.labels, ..explainer }.detail(&joined, &typical))
+        };
+        let detail =
+            |(step, usual)| joined_detail(step).unwrap_or_else(|| explainer.detail(step, usual));
+        let details = asked_for.map(detail).collect();
+
+        let mut busiest: Vec<_> = typicals.iter().filter(|_| has_peers).collect();
+        busiest.sort_by_key(|(_, typical)| Reverse(typical.steps));
+        busiest.truncate(MOST_ROUTINES);
+        let routine = |(model, typical): (&ModelIndex, _)| {
+            Routine::of(*model, typical, &samples[model], labels)
+        };
+        let routines = busiest.into_iter().map(routine).collect();
+        Ok(Self { rank: rank(contents), suspects, routines, step_ends, details, samples })
+    }
+}

@@ -1,0 +1,42 @@
+//! How many rows each part of the overview gets.
+
+/// The lines of one screen.
+pub const SCREEN_LINES: usize = 50;
+
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// Those of the table of where the time goes.
+    pub parts: usize,
+    pub steps: usize,
+    pub launches: usize,
+    pub ranks: usize,
+    pub findings: usize,
+    /// The findings whose advice is shown.
+    pub advised: usize,
+}
+
+impl Room {
+    pub const AMPLE: Self =
+        Self { parts: 8, steps: 3, launches: 3, ranks: 3, findings: 5, advised: 5 };
+
+    /// The first of these in which all fits on one screen is taken. Findings give way last.
+    pub const CHOICES: [Self; 5] = [
+        Self::AMPLE,
+        Self { parts: 8, steps: 2, launches: 2, ranks: 2, findings: 5, advised: 2 },
+        Self { parts: 6, steps: 1, launches: 1, ranks: 1, findings: 5, advised: 1 },
+        Self { parts: 4, steps: 1, launches: 1, ranks: 0, findings: 5, advised: 1 },
+        Self { parts: 3, steps: 1, launches: 0, ranks: 0, findings: 3, advised: 1 },
+    ];
+
+    /// As `--top` asks, or else ample.
+    pub fn of(top: Option<usize>) -> Self {
+        top.map_or(Self::AMPLE, |rows| Self {
+            parts: rows,
+            steps: rows,
+            launches: rows,
+            ranks: rows,
+            findings: rows,
+            advised: rows,
+        })
+    }
+}
