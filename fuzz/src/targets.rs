@@ -10,7 +10,7 @@ use zerocopy::IntoBytes;
 
 use skprof_analysis::{
     Destination, Error, ExportFormat, ExportOptions, Lanes, LaunchChoice, OpenOptions,
-    ReportOptions, Run, Table,
+    ReportOptions, Run, SummaryOptions, Table,
 };
 use skprof_formats::data::{ALL_TIME, Chip, DeviceTime, FileError, Record, Recording};
 use skprof_formats::meta::Meta;
@@ -19,14 +19,17 @@ use skprof_formats::{capture, gm, shape};
 /// A parser under test.
 pub type Target = fn(&[u8]);
 
+const TRACE: &[u8] = include_bytes!("../inputs/trace/stock");
+
 /// The parsers by name.
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 9] = [
     ("dump", dump),
     ("capture", capture),
     ("trace", trace),
     ("meta", meta),
     ("csv", table),
     ("database", table),
+    ("companions", companions),
     ("args", args),
     ("blob", blob),
 ];
@@ -61,7 +64,9 @@ type Files<'a> = [(&'a str, &'a [u8])];
 fn open(files: &Files<'_>) -> Option<(TempDir, Run)> {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
-        std::fs::write(folder.path().join(name), bytes).unwrap();
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
     }
     let run = Run::open([folder.path().join(files[0].0)], &OpenOptions::default(), &()).ok()?;
     Some((folder, run))
@@ -70,10 +75,12 @@ fn open(files: &Files<'_>) -> Option<(TempDir, Run)> {
 /// Something to ask of a run. It may fail, and must neither panic nor hang.
 type Question = fn(&Run, &Destination) -> Result<(), Error>;
 
-const QUESTIONS: [Question; 11] = [
+const QUESTIONS: [Question; 13] = [
     |run, _| print("summary", run, 1),
     |run, _| print("diff", run, 2),
     |run, _| run.summary(&Default::default(), &()).map(drop),
+    |run, _| summarize_folder(run),
+    |run, out| export(run, ExportFormat::Csv, out, |it| it.table = Table::Steps),
     |run, out| run.report(&ReportOptions::default(), out, &())?.write(),
     |run, out| run.replay(out, &()).map(drop),
     |run, out| export(run, ExportFormat::Perfetto, out, |_| {}),
@@ -89,6 +96,14 @@ fn print(command: &str, run: &Run, operands: usize) -> Result<(), Error> {
     let inputs = std::iter::repeat_n(run.inputs()[0].path().into(), operands);
     skprof::cli::run(["skprof".into(), command.into()].into_iter().chain(inputs));
     Ok(())
+}
+
+/// Asks for the critical path of all that lies in the input's folder.
+fn summarize_folder(run: &Run) -> Result<(), Error> {
+    let run = Run::open(run.inputs()[0].path().parent(), &OpenOptions::default(), &())?;
+    let mut options = SummaryOptions::default();
+    options.what_if.push("Mm=-20%".parse()?);
+    run.summary(&options, &()).map(drop)
 }
 
 fn export(
@@ -150,8 +165,30 @@ fn trace(bytes: &[u8]) {
     });
     assert!(scanned.is_ok() && records <= reader.record_count());
     if records > 0 {
-        analyse(&files);
+        analyse(&[files[0], ("other_rank.json", TRACE)]);
     }
+}
+
+/// The input is the compiler's files and the profiler's CSV that lie beside a trace.
+fn companions(bytes: &[u8]) {
+    let names = [
+        "model_48_1/sk_task_queue.json",
+        "model_48_1/sk_graph_origin.json",
+        "model_48_1/sk_fusion_fail_reasons.log",
+        "kernel_details.csv",
+    ];
+    let mut files = vec![("t.json", TRACE)];
+    files.extend(names.into_iter().zip(pieces(bytes)));
+    if let Some((_folder, run)) = open(&files) {
+        let _ = summarize_folder(&run);
+    }
+}
+
+/// What lies between each `0xFE 0xFE` and the next.
+fn pieces(bytes: &[u8]) -> Vec<&[u8]> {
+    let mut start = 0;
+    let ends = memchr::memmem::find_iter(bytes, b"\xFE\xFE").chain([bytes.len()]);
+    ends.map(|end| &bytes[std::mem::replace(&mut start, end + 2).min(end)..end]).collect()
 }
 
 fn meta(bytes: &[u8]) {
@@ -204,12 +241,9 @@ impl shape::Strings for NoStrings {
     }
 }
 
-/// The input is several blobs, with `0xFE 0xFE` between them.
+/// The input is several blobs.
 fn blob(bytes: &[u8]) {
-    let mut start = 0;
-    let ends = memchr::memmem::find_iter(bytes, b"\xFE\xFE").chain([bytes.len()]);
-    let blobs: Vec<_> =
-        ends.map(|end| &bytes[std::mem::replace(&mut start, end + 2).min(end)..end]).collect();
+    let blobs = pieces(bytes);
     let merged = shape::merge(b"sk", None, 1, &blobs, &NoStrings);
     let tensors = shape::Blob::parse(&merged.bytes).unwrap().tensors().len();
     assert!(tensors <= shape::MAX_TENSORS && merged.bytes.len() == 48 + 44 * tensors);
