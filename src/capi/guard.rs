@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use skprof_formats::data::Name;
 
 use crate::error::{Error, ErrorKind};
+pub(super) use crate::os::or_default_on_panic;
 
 /// Success.
 pub const SKPROF_OK: c_int = 0;
@@ -63,12 +64,6 @@ pub(super) fn status(call: impl FnOnce() -> Result<(), Error>) -> c_int {
         ErrorKind::Timeout => SKPROF_TIMEOUT,
         ErrorKind::Internal => SKPROF_INTERNAL_ERROR,
     }
-}
-
-/// Runs a call that has none. A panic gives the default value.
-#[inline]
-pub(super) fn or_default_on_panic<T: Default>(call: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_default()
 }
 
 pub(super) fn invalid(what: impl std::fmt::Display) -> Error {

@@ -1,7 +1,10 @@
 //! What it takes to live in someone else's process. The `unsafe` calls to libc are here.
 #![allow(unsafe_code, reason = "calls to libc")]
 
+#[cfg(any(skprof_preload, test))]
+mod finisher;
 mod fork;
+mod guard;
 mod loader;
 mod reserve;
 mod signals;
@@ -12,7 +15,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use skprof_formats::data::{HostTime, WallTime};
 
+#[cfg(any(skprof_preload, test))]
+pub use finisher::Finisher;
 pub use fork::{ForkLocal, on_fork_in_child};
+pub use guard::or_default_on_panic;
 #[cfg(skprof_preload)]
 pub use loader::next_definition;
 pub use loader::{LoadedObject, stay_loaded};

@@ -7,22 +7,18 @@
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::thread::Thread;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::guarded;
-use crate::{api, os};
+use crate::api;
+use crate::os::{Finisher, ForkLocal};
 
-const STEP: Duration = Duration::from_millis(1);
-/// The longest wait, in steps. The exiting thread may hold a lock that ours needs.
-const MOST_STEPS: u32 = 2000;
+/// The exiting thread may hold a lock that ours needs.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// The process that has the thread; 0 if none has. A forked child has none of its parent's threads.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-static FINISHER: os::ForkLocal<OnceLock<Thread>> = os::ForkLocal::new();
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static IS_FINISHED: AtomicBool = AtomicBool::new(false);
+static FINISHER: ForkLocal<OnceLock<Finisher>> = ForkLocal::new();
 
 /// Call this once the recorder has started.
 pub fn finish_files_at_quick_exit() {
@@ -31,17 +27,11 @@ pub fn finish_files_at_quick_exit() {
         return;
     }
     FINISHER.forget();
-    let finisher = os::spawn("skprof-exit".into(), || {
-        while !IS_EXITING.load(SeqCst) {
-            std::thread::park();
-        }
-        // The failures have been logged.
-        guarded(|| api::shutdown().ok());
-        IS_FINISHED.store(true, SeqCst);
-    });
+    // The failures have been logged.
+    let finisher = Finisher::spawn(|| drop(api::shutdown()));
     // Without the thread, such an exit leaves a capture that reads as cut.
     if let Ok(finisher) = finisher {
-        FINISHER.get_or_make(OnceLock::new).get_or_init(|| finisher.thread().clone());
+        FINISHER.get_or_make(OnceLock::new).get_or_init(|| finisher);
     }
 }
 
@@ -50,11 +40,7 @@ pub extern "C" fn _exit(status: c_int) -> ! {
     if OWNER.load(SeqCst) == std::process::id()
         && let Some(finisher) = FINISHER.get().and_then(OnceLock::get)
     {
-        IS_EXITING.store(true, SeqCst);
-        finisher.unpark();
-        for _ in (0..MOST_STEPS).take_while(|_| !IS_FINISHED.load(SeqCst)) {
-            std::thread::sleep(STEP);
-        }
+        finisher.finish_within(LONGEST_WAIT);
     }
     unsafe extern "C" {
         /// The same function under its other name. Looking one up is not safe in a signal handler.

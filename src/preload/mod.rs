@@ -24,13 +24,8 @@ mod recent;
 mod runtime_exports;
 mod scopes;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// Runs our part of an interposed call, of which not even a panic may reach the caller.
-#[inline]
-fn guarded<T: Default>(work: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_default()
-}
+// Around our part of each interposed call, of which not even a panic may reach the caller.
+use crate::os::or_default_on_panic as guarded;
 
 /// Marks this library as the preload, for other copies of skprof in the process. It returns
 /// whether host events are wanted.

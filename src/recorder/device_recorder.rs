@@ -8,7 +8,7 @@ use skprof_formats::layout;
 use skprof_formats::meta::{DeviceMeta, Tally};
 use skprof_formats::trigger::Written;
 
-use super::drain::{Drain, LONGEST_POLL_INTERVAL, LateRecords, Polled};
+use super::drain::{AfterEmptying, Drain, LONGEST_POLL_INTERVAL, LateRecords, Polled};
 use super::folder::Folder;
 use super::image;
 use super::output::Output;
@@ -150,13 +150,17 @@ impl DeviceRecorder {
 
     /// Reads and then empties every slot. No kernel may be running.
     pub fn empty_slots(&mut self) -> Result<(), Error> {
-        let opens_on_demand = self.shared.settings.start != Start::Launch;
+        let between_windows = match self.shared.settings.start {
+            Start::Launch => AfterEmptying::Armed,
+            Start::Manual | Start::Profiler => AfterEmptying::Parked,
+        };
         self.with_drain(|drain, output| {
             if !output.is_open() {
-                return drain.empty(output, opens_on_demand);
+                return drain.empty(output, between_windows);
             }
             // Nothing is emptied that could not be read, but the window goes on in any case.
-            let emptied = close_window(drain, output).and_then(|()| drain.empty(output, false));
+            let emptied = close_window(drain, output)
+                .and_then(|()| drain.empty(output, AfterEmptying::Armed));
             let reopened = open_window(drain, output);
             emptied.and(reopened)
         })

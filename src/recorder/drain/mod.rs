@@ -72,6 +72,15 @@ pub enum Polled {
     AtMostUrgent,
 }
 
+/// How a slot is left once it has been emptied.
+#[derive(Clone, Copy)]
+pub enum AfterEmptying {
+    /// The kernel stores nothing, until a window opens.
+    Parked,
+    /// The kernel stores again.
+    Armed,
+}
+
 /// Follows every slot of one buffer.
 pub struct Drain {
     /// The buffer.
@@ -149,7 +158,8 @@ impl Drain {
         }
         let began = Instant::now();
         if self.pace.full_poll_is_due(began) {
-            let result = self.pass(output, |slot, io, scratch| slot.read(io, scratch, None));
+            let result =
+                self.pass(output, |slot, io, scratch| slot.read_and_refill(io, scratch, None));
             let announced = self.slots.iter().map(|slot| slot.position().announced);
             self.pace.note_full_poll(began, announced);
             return result.map(|()| Polled::All);
@@ -157,12 +167,9 @@ impl Drain {
         let some_slot_needs_watching =
             self.slots.iter().any(|slot| slot.room_until_refill().is_some());
         if some_slot_needs_watching {
-            self.pass(
-                output,
-                |slot, io, scratch| {
-                    if is_urgent(slot) { slot.read(io, scratch, None) } else { Ok(()) }
-                },
-            )?;
+            self.pass(output, |slot, io, scratch| {
+                if is_urgent(slot) { slot.read_and_refill(io, scratch, None) } else { Ok(()) }
+            })?;
         }
         Ok(Polled::AtMostUrgent)
     }
@@ -216,7 +223,7 @@ impl Drain {
         let mut headers_were_read = false;
         let armed = self.pass(output, |slot, io, scratch| {
             headers_were_read = true;
-            slot.read(io, scratch, None)
+            slot.read_and_refill(io, scratch, None)
         });
         // A slot that was visited has reported its own failure to arm.
         if !headers_were_read {
@@ -227,10 +234,10 @@ impl Drain {
         armed
     }
 
-    /// Empties every slot, and parks it or not. No kernel may be running.
-    pub fn empty(&mut self, output: &mut Output, park: bool) -> DeviceResult {
+    /// Empties every slot. No kernel may be running.
+    pub fn empty(&mut self, output: &mut Output, after: AfterEmptying) -> DeviceResult {
         // No later poll may do this, so it is worth a second attempt.
-        self.pass(output, |slot, io, _| slot.empty(io, park).or_else(|_| slot.empty(io, park)))
+        self.pass(output, |slot, io, _| slot.empty(io, after).or_else(|_| slot.empty(io, after)))
     }
 }
 

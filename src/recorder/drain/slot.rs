@@ -5,6 +5,7 @@ use skprof_formats::validate::Validator;
 use skprof_kernel_abi as abi;
 use zerocopy::FromBytes;
 
+use super::AfterEmptying;
 use super::io::{Io, Scratch};
 use super::position::Position;
 use super::ring::{self, RingSlot};
@@ -75,6 +76,14 @@ impl Slot {
         }
     }
 
+    /// Whether only reading its records shows how many there are.
+    pub fn has_corrupt_offset(&self) -> bool {
+        match self {
+            Self::Stock(slot) => slot.is_corrupt(),
+            Self::Ring(_) => false,
+        }
+    }
+
     /// Whether the latest header shows nothing that is yet to be read.
     pub fn is_read_to_end(&self) -> bool {
         let has_sound_header = match self {
@@ -101,20 +110,21 @@ impl Slot {
         }
     }
 
-    /// Reads what is new. An invalid record before position `give_up_before` is not waited for.
-    pub fn read(
+    /// Reads what is new, and arms the slot if it is full and the open window wants that.
+    /// An invalid record before position `give_up_before` is not waited for.
+    pub fn read_and_refill(
         &mut self,
         io: &mut Io,
         scratch: &mut Scratch,
         give_up_before: Option<u64>,
     ) -> DeviceResult {
         match self {
-            Self::Stock(slot) => stock::read(slot, io, scratch, give_up_before),
+            Self::Stock(slot) => stock::read_and_refill(slot, io, scratch, give_up_before),
             Self::Ring(slot) => ring::read(slot, io, scratch, give_up_before),
         }
     }
 
-    /// Notes that a window has opened. The next [`Self::read`] arms the slot.
+    /// Notes that a window has opened. The next [`Self::read_and_refill`] arms the slot.
     pub fn begin_window(&mut self) {
         match self {
             Self::Stock(slot) => slot.begin_window(),
@@ -130,10 +140,10 @@ impl Slot {
         }
     }
 
-    /// Empties the slot, and leaves it parked or not. No kernel may be running.
-    pub fn empty(&mut self, io: &Io, park: bool) -> DeviceResult {
+    /// Empties the slot. No kernel may be running.
+    pub fn empty(&mut self, io: &Io, after: AfterEmptying) -> DeviceResult {
         match self {
-            Self::Stock(slot) => stock::empty(slot, io, park),
+            Self::Stock(slot) => stock::empty(slot, io, after),
             Self::Ring(_) => Ok(()),
         }
     }

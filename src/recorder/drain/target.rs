@@ -34,8 +34,10 @@ impl Target {
         // Asked first, since reading a ring may take in a newer header than `end` is from.
         let end_can_be_trusted = slot.position_is_current();
         let give_up_before = attempt.gives_up.then_some(end);
-        slot.read(io, scratch, give_up_before)?;
-        if end_can_be_trusted {
+        slot.read_and_refill(io, scratch, give_up_before)?;
+        if self.0.is_none() && end_can_be_trusted {
+            // Without an offset it is the read that finds the end, and it leaves the newest record.
+            let end = if slot.has_corrupt_offset() { slot.position().announced } else { end };
             self.0 = Some(end);
         }
         Ok(())

@@ -27,7 +27,7 @@ use self::section::Section;
 use super::folder::Folder;
 use super::shared::Shared;
 use super::sink::{Note, Sink, SinkError};
-use super::window::{Ledger, Phase, Request, Step};
+use super::window::{Ledger, Operation, Phase, Request};
 use crate::error::Error;
 
 /// A device's output. It outlives the device's resets.
@@ -179,27 +179,27 @@ impl Output {
     }
 
     fn carry_out(&mut self, request: Request) {
-        for &step in self.phase.plan(request) {
-            if let Err(error) = self.take_step(step) {
+        for &operation in self.phase.plan(request) {
+            if let Err(error) = self.perform(operation) {
                 self.stop(error);
                 return;
             }
-            self.phase = self.phase.after(step);
+            self.phase = self.phase.after(operation);
         }
     }
 
-    fn take_step(&mut self, step: Step) -> Result<(), SinkError> {
-        match step {
-            Step::Reopen => self.sink.reopen()?,
-            Step::OpenWindow => {
+    fn perform(&mut self, operation: Operation) -> Result<(), SinkError> {
+        match operation {
+            Operation::Reopen => self.sink.reopen()?,
+            Operation::OpenWindow => {
                 self.ledger.open_window(self.cores);
                 self.messages.begin_window();
             }
-            Step::CloseWindow => self.close_window(),
-            Step::UpdateNames => self.sink.update_names(&self.shared.registry),
-            Step::StateIdentity => self.sink.restate_identity(),
-            Step::Commit => self.commit_sink()?,
-            Step::End => self.sink.end()?,
+            Operation::CloseWindow => self.close_window(),
+            Operation::UpdateNames => self.sink.update_names(&self.shared.registry),
+            Operation::StateIdentity => self.sink.restate_identity(),
+            Operation::Commit => self.commit_sink()?,
+            Operation::End => self.sink.end()?,
         }
         Ok(())
     }

@@ -67,6 +67,27 @@ fn the_newest_record_is_read_again_before_it_is_accepted() {
 }
 
 #[test]
+fn the_newest_record_is_read_again_behind_a_corrupt_offset_too() {
+    let mut case = case("");
+    let handle = case.host.recorder.handle(0).unwrap();
+    let paused = handle.worker.borrow(|recorder| {
+        case.launch(1);
+        let node_id = record_bytes(2).start + 12..record_bytes(2).start + 16;
+        case.slot(0, |slot| {
+            slot[..4].fill(0xFF);
+            slot[node_id.clone()].fill(0);
+        });
+        eventually(|| {
+            super::super::worker::Routine::tick(recorder);
+            recorder.output.records() > 0
+        });
+        case.slot(0, |slot| slot[node_id].fill(0xFF));
+    });
+    paused.unwrap();
+    assert!(case.finish().records == case.truth());
+}
+
+#[test]
 fn records_that_never_become_valid_are_counted_and_stepped_over() {
     let mut case = case("");
     case.launch_and_tamper(16, |slot| {

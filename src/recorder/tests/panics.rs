@@ -1,11 +1,13 @@
 //! A panic on each kind of thread. Those in a routine come from the application's log callback.
 
+use skprof_formats::data::UnrecordedCause;
 use skprof_formats::trigger::{self, Reply, Request};
 
 use super::faults::record_bytes;
 use super::*;
 use crate::device::Ending;
 use crate::error::ErrorKind;
+use crate::os::{Finisher, or_default_on_panic};
 
 fn inject() {
     panic!("injected by a test");
@@ -139,4 +141,46 @@ fn the_trigger_thread_still_closes_its_window_and_replies_after_a_panic() {
     assert_eq!(reply.devices[0].records, case.stored.len() as u64);
     assert!(!case.files().recording.cut, "the window is closed");
     case.assert_nothing_is_lost();
+}
+
+#[test]
+fn a_panic_on_the_exit_thread_lets_the_process_go_with_a_capture_that_reads_as_cut() {
+    let mut case = case("");
+    case.launch(5);
+    case.flush();
+    let warning = case.pause_at_next_warning(inject);
+    let recorder = case.host.recorder.clone();
+    let finisher = Finisher::spawn(move || {
+        recorder.shared.log.warn("the files are about to be finished");
+        recorder.shutdown().unwrap();
+    });
+    let finisher = finisher.unwrap();
+    assert!(!finisher.finish_within(Duration::from_millis(2)), "a stuck thread is left behind");
+    assert_eq!(warning.wait(), "skprof-exit");
+    drop(warning);
+    assert!(finisher.finish_within(Duration::from_secs(60)), "the wait ends with the panic");
+
+    let files = case.files();
+    assert!(files.recording.cut && files.records == case.truth());
+}
+
+#[test]
+fn a_panic_behind_the_preloads_guard_reaches_no_caller_and_recording_goes_on() {
+    /// A panic that left this function would abort the process.
+    extern "C" fn interposed(case: &Case) -> bool {
+        or_default_on_panic(|| {
+            let cause = UnrecordedCause::UnknownArgs;
+            case.host.recorder.leave_disabled(cause, &cause.explanation());
+            true
+        })
+    }
+    let mut case = case("");
+    drop(case.pause_at_next_warning(inject));
+    assert!(!interposed(&case), "the panic gives the default");
+    assert!(interposed(&case), "and leaves no lock that stops the next call");
+
+    case.launch(5);
+    assert!(case.finish().records == case.truth());
+    let meta = Meta::read(&case.folder.path().join("sk_meta.json")).unwrap();
+    assert_eq!(meta.run.unwrap().unrecorded_superkernels, 2);
 }

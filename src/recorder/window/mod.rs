@@ -3,7 +3,7 @@
 //! | Part | Answers |
 //! |---|---|
 //! | [`Demand`] | Should a device's window be open? |
-//! | [`Phase`] | Which steps open or close it, from where the device's recording is now? |
+//! | [`Phase`] | Which operations open or close it, from where the device's recording is now? |
 //! | [`Ledger`] | What has it recorded and lost, and where in time is each gap? |
 
 mod core_progress;
@@ -15,4 +15,4 @@ mod phase;
 
 pub use demand::{Demand, Requester};
 pub use ledger::Ledger;
-pub use phase::{Phase, Request, Step};
+pub use phase::{Operation, Phase, Request};

@@ -1,4 +1,4 @@
-//! Where a device's recording is, and the steps that take it elsewhere.
+//! Where a device's recording is, and the operations that take it elsewhere.
 //!
 //! ```text
 //!              End                  OpenWindow
@@ -7,7 +7,7 @@
 //!            ───────▶             ◀─────────────
 //!      │      Reopen       │        CloseWindow       │
 //!      └───────────────────┼──────────────────────────┘
-//!                          ▼ a step fails, or we panic
+//!                          ▼ an operation fails, or we panic
 //!                       Stopped
 //! ```
 //!
@@ -45,7 +45,7 @@ pub enum Request {
 
 /// One thing to do to the ledger and the sink. If it fails, no other follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Operation {
     /// Go on after an end. This restates the identity too.
     Reopen,
     /// Begin a window in the ledger.
@@ -63,9 +63,9 @@ pub enum Step {
 }
 
 impl Phase {
-    /// The steps that meet a request.
-    pub fn plan(self, request: Request) -> &'static [Step] {
-        use Step::*;
+    /// The operations that meet a request.
+    pub fn plan(self, request: Request) -> &'static [Operation] {
+        use Operation::*;
         match (request, self) {
             (_, Self::Stopped { .. }) => &[],
 
@@ -85,13 +85,13 @@ impl Phase {
         }
     }
 
-    /// The phase once a step has succeeded.
-    pub fn after(self, step: Step) -> Self {
-        match step {
-            Step::Reopen | Step::CloseWindow => Self::Idle,
-            Step::OpenWindow => Self::Open,
-            Step::End => Self::Finished,
-            Step::UpdateNames | Step::StateIdentity | Step::Commit => self,
+    /// The phase once an operation has succeeded.
+    pub fn after(self, operation: Operation) -> Self {
+        match operation {
+            Operation::Reopen | Operation::CloseWindow => Self::Idle,
+            Operation::OpenWindow => Self::Open,
+            Operation::End => Self::Finished,
+            Operation::UpdateNames | Operation::StateIdentity | Operation::Commit => self,
         }
     }
 
@@ -114,20 +114,22 @@ mod tests {
     const REQUESTS: [Request; 4] =
         [Request::Open, Request::Commit, Request::Finish, Request::RestateIdentity];
 
-    /// Follows a plan, and checks that each step comes in a phase that allows it.
+    /// Follows a plan, and checks that each operation comes in a phase that allows it.
     fn follow(mut phase: Phase, request: Request) -> Phase {
         let mut previous = None;
-        for &step in phase.plan(request) {
-            let is_allowed = match step {
-                Step::Reopen => phase == Finished,
-                Step::OpenWindow => phase == Idle,
-                Step::CloseWindow => phase == Open && previous == Some(Step::Commit),
-                Step::End => phase == Idle && previous == Some(Step::Commit),
-                Step::UpdateNames | Step::StateIdentity | Step::Commit => phase.is_writable(),
+        for &operation in phase.plan(request) {
+            let is_allowed = match operation {
+                Operation::Reopen => phase == Finished,
+                Operation::OpenWindow => phase == Idle,
+                Operation::CloseWindow => phase == Open && previous == Some(Operation::Commit),
+                Operation::End => phase == Idle && previous == Some(Operation::Commit),
+                Operation::UpdateNames | Operation::StateIdentity | Operation::Commit => {
+                    phase.is_writable()
+                }
             };
-            assert!(is_allowed, "{step:?} while {phase:?}, for {request:?}");
-            phase = phase.after(step);
-            previous = Some(step);
+            assert!(is_allowed, "{operation:?} while {phase:?}, for {request:?}");
+            phase = phase.after(operation);
+            previous = Some(operation);
         }
         phase
     }

@@ -56,7 +56,7 @@ pub struct Read {
 
 /// What a read needs done next.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Action {
     /// So many overwritten entries have been stepped over: count them as lost.
     ReportOverrun { count: u64 },
     /// Copy these entries, for [`RingSlot::accept_valid`].
@@ -65,7 +65,7 @@ pub enum Step {
 
 /// What becomes of an invalid entry.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Fate {
     /// This read is over. A later one tries it again.
     Wait,
     /// It has been stepped over: count it as lost.
@@ -177,20 +177,20 @@ impl RingSlot {
     }
 
     /// What to do next, until the read is over.
-    pub fn next_step(&mut self, read: &Read) -> Option<Step> {
+    pub fn next_action(&mut self, read: &Read) -> Option<Action> {
         if read.is_stalled || self.position.consumed >= read.end {
             return None;
         }
         let overwritten = self.overwritten();
         if overwritten > 0 {
             self.position.consumed += overwritten;
-            return Some(Step::ReportOverrun { count: overwritten });
+            return Some(Action::ReportOverrun { count: overwritten });
         }
         let index = self.position.consumed % self.capacity;
         let unread = read.end - self.position.consumed;
         let before_wrap = self.capacity - index;
         let count = unread.min(before_wrap).min(COPY_RECORDS.into());
-        Some(Step::Copy { index: index as u32, count: count as u32 })
+        Some(Action::Copy { index: index as u32, count: count as u32 })
     }
 
     /// Moves the valid entries at the front of `copied` to `records`. Takes off and returns the
@@ -214,7 +214,7 @@ impl RingSlot {
     }
 
     /// Decides about the next entry, which was invalid. Observe a header newer than the copy first.
-    pub fn judge_invalid(&mut self, read: &mut Read, now: Instant) -> Verdict {
+    pub fn judge_invalid(&mut self, read: &mut Read, now: Instant) -> Fate {
         let position = self.position.consumed;
         let cause = if self.overwritten() > 0 {
             GapCause::Overrun
@@ -225,9 +225,9 @@ impl RingSlot {
                 self.stall = Some(Stall { end: read.end, since: now });
             }
             read.is_stalled = true;
-            return Verdict::Wait;
+            return Fate::Wait;
         };
         self.position.consumed += 1;
-        Verdict::Lost(cause)
+        Fate::Lost(cause)
     }
 }

@@ -11,7 +11,7 @@ use skprof_kernel_abi::ring::{ENTRY_BYTES, Entry, FIRST_ENTRY, Header};
 use zerocopy::IntoBytes;
 
 pub use self::machine::RingSlot;
-use self::machine::{Read, Step, Verdict};
+use self::machine::{Action, Fate, Read};
 use super::io::{Io, Scratch};
 use crate::device::DeviceResult;
 
@@ -31,10 +31,10 @@ pub fn read(
         io.output.lose(core, GapCause::StockKernel, None);
     }
     let mut read = slot.begin_read(give_up_before, io.headers_read_at);
-    while let Some(step) = slot.next_step(&read) {
-        match step {
-            Step::ReportOverrun { count } => io.output.lose(core, GapCause::Overrun, Some(count)),
-            Step::Copy { index, count } => {
+    while let Some(action) = slot.next_action(&read) {
+        match action {
+            Action::ReportOverrun { count } => io.output.lose(core, GapCause::Overrun, Some(count)),
+            Action::Copy { index, count } => {
                 let entries = io.copy(core, FIRST_ENTRY + index * ENTRY_BYTES, count, scratch)?;
                 take_entries(slot, io, &mut read, entries)?;
             }
@@ -68,8 +68,8 @@ fn take_entries(
             head_is_newer_than_copy = true;
         }
         match slot.judge_invalid(read, Instant::now()) {
-            Verdict::Wait => return Ok(()),
-            Verdict::Lost(cause) => io.output.lose(slot.core(), cause, Some(1)),
+            Fate::Wait => return Ok(()),
+            Fate::Lost(cause) => io.output.lose(slot.core(), cause, Some(1)),
         }
     }
 }

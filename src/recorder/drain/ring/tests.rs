@@ -51,12 +51,12 @@ fn a_lap_is_counted_and_copies_do_not_wrap() {
     let now = Instant::now();
     let mut slot = slot(7, now);
     let read = slot.begin_read(None, now);
-    assert_eq!(slot.next_step(&read), Some(Step::ReportOverrun { count: 3 }));
-    assert_eq!(slot.next_step(&read), Some(Step::Copy { index: 3, count: 1 }));
+    assert_eq!(slot.next_action(&read), Some(Action::ReportOverrun { count: 3 }));
+    assert_eq!(slot.next_action(&read), Some(Action::Copy { index: 3, count: 1 }));
     assert_eq!(show(&mut slot, &[3]), [3]);
-    assert_eq!(slot.next_step(&read), Some(Step::Copy { index: 0, count: 3 }));
+    assert_eq!(slot.next_action(&read), Some(Action::Copy { index: 0, count: 3 }));
     assert_eq!(show(&mut slot, &[4, 5, 6]), [4, 5, 6]);
-    assert_eq!(slot.next_step(&read), None);
+    assert_eq!(slot.next_action(&read), None);
 }
 
 #[test]
@@ -64,12 +64,12 @@ fn a_lap_during_the_copy_is_an_overrun_and_the_new_head_is_not_chased() {
     let now = Instant::now();
     let mut slot = slot(4, now);
     let mut read = slot.begin_read(None, now);
-    assert_eq!(slot.next_step(&read), Some(Step::Copy { index: 0, count: 4 }));
+    assert_eq!(slot.next_action(&read), Some(Action::Copy { index: 0, count: 4 }));
     assert!(show(&mut slot, &[4, 1, 2, 3]).is_empty());
     slot.observe(&header(5), now);
-    assert_eq!(slot.judge_invalid(&mut read, now), Verdict::Lost(GapCause::Overrun));
+    assert_eq!(slot.judge_invalid(&mut read, now), Fate::Lost(GapCause::Overrun));
     assert_eq!(show(&mut slot, &[1, 2, 3]), [1, 2, 3]);
-    assert_eq!(slot.next_step(&read), None);
+    assert_eq!(slot.next_action(&read), None);
     assert_eq!(slot.position(), Position { announced: 5, consumed: 4 });
 }
 
@@ -79,14 +79,14 @@ fn a_late_entry_is_waited_for_a_second_from_when_it_was_first_missed() {
     let mut slot = slot(1, start);
     for now in [start, start + LATE_RECORD_LIMIT / 2] {
         let mut read = slot.begin_read(None, now);
-        assert_eq!(slot.judge_invalid(&mut read, now), Verdict::Wait);
-        assert_eq!(slot.next_step(&read), None);
+        assert_eq!(slot.judge_invalid(&mut read, now), Fate::Wait);
+        assert_eq!(slot.next_action(&read), None);
     }
     let now = start + LATE_RECORD_LIMIT;
     slot.observe(&header(2), now);
     let mut read = slot.begin_read(None, now);
-    assert_eq!(slot.judge_invalid(&mut read, now), Verdict::Lost(GapCause::Rejected));
-    assert_eq!(slot.judge_invalid(&mut read, now), Verdict::Wait, "this one is new");
+    assert_eq!(slot.judge_invalid(&mut read, now), Fate::Lost(GapCause::Rejected));
+    assert_eq!(slot.judge_invalid(&mut read, now), Fate::Wait, "this one is new");
     assert_eq!(show(&mut slot, &[1]), [1]);
 }
 
@@ -95,8 +95,8 @@ fn giving_up_rejects_at_once_but_only_up_to_its_position() {
     let now = Instant::now();
     let mut slot = slot(2, now);
     let mut read = slot.begin_read(Some(1), now);
-    assert_eq!(slot.judge_invalid(&mut read, now), Verdict::Lost(GapCause::Rejected));
-    assert_eq!(slot.judge_invalid(&mut read, now), Verdict::Wait);
+    assert_eq!(slot.judge_invalid(&mut read, now), Fate::Lost(GapCause::Rejected));
+    assert_eq!(slot.judge_invalid(&mut read, now), Fate::Wait);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn outside_a_window_the_head_is_followed_across_the_wrap_of_its_numbers() {
     let now = Instant::now();
     let mut slot = slot(1500, now);
     slot.skip_to_head();
-    assert_eq!(slot.next_step(&slot.begin_read(None, now)), None);
+    assert_eq!(slot.next_action(&slot.begin_read(None, now)), None);
     assert_eq!(show(&mut slot, &[1500]), [1500]);
 }
 

@@ -1,7 +1,7 @@
 //! What to do with a slot of the stock protocol. There is no I/O and no clock here.
 //!
 //! ```text
-//!               armed                full, and read to its end
+//!           armed, or seen to be     full, and read to its end
 //!   Parked ─────────────▶ Live ────────────────────────────────▶ Spent
 //!     ▲                   │  ▲                                   ▲   │
 //!     │        bad offset ▼  │ sound offset                      │   │
@@ -13,6 +13,10 @@
 //!
 //! Only a spent slot is emptied while kernels may run. It sees no store, so no cache line that is
 //! written back later can undo the reset. When no kernel runs, any slot can be made spent.
+//!
+//! A write that reports a failure may have armed the slot all the same. An offset short of full
+//! shows that it has. A full one shows nothing, as the kernel may have filled the slot since. So
+//! the slot is zeroed again before the next attempt.
 //!
 //! # A read, by example
 //!
@@ -45,14 +49,24 @@ const URGENT_REREADS: u32 = 2;
 
 #[derive(Clone, Copy)]
 enum State {
-    /// Full to the kernel and zeroed: arming it takes one store.
-    Parked,
+    /// Full to the kernel, with nothing to read.
+    Parked(Contents),
     /// The kernel may be appending.
     Live,
     /// The same, but the offset makes no sense.
     Corrupt(Corruption),
     /// Full to the kernel, and read to its end.
     Spent,
+}
+
+/// What a parked slot holds.
+#[derive(Clone, Copy)]
+enum Contents {
+    /// Arming it takes one store.
+    Zeros,
+    /// An attempt to arm it has failed, perhaps with effect. Records of a filling that we missed
+    /// would pass for those of the next one whose cache lines are late.
+    Unknown,
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +111,8 @@ enum BlindTime {
 
 /// One read of the announced records, which may take several copies.
 pub struct Read {
-    /// A record before this position that has zeros in it is no longer waited for.
+    /// A record before this position that may be late is no longer waited for. That is one whose
+    /// model word or end time is zero.
     reject_late_before: Option<u64>,
     /// The same for one that is whole and makes no sense.
     reject_nonsense_before: Option<u64>,
@@ -112,11 +127,18 @@ pub struct Read {
 
 /// What becomes of an invalid record.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Fate {
     /// End this read. A later one tries it again.
     Wait,
     /// It has been stepped over: count it as lost.
     Rejected,
+}
+
+/// Whether a search for records that no offset announces needs another copy.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Search {
+    GoesOn,
+    IsOver,
 }
 
 /// What to do with the slot after a read in an open window.
@@ -153,12 +175,16 @@ impl StockSlot {
             (_, Start::Launch) => RefillsLeft::None,
             (_, Start::Manual | Start::Profiler) => RefillsLeft::One,
         };
+        let state = match start {
+            Start::Launch => State::Live,
+            Start::Manual | Start::Profiler => State::Parked(Contents::Zeros),
+        };
         Self {
             validator,
             slot_bytes,
             capacity: stock::capacity(slot_bytes),
             most_refills,
-            state: if start == Start::Launch { State::Live } else { State::Parked },
+            state,
             earlier_records: 0,
             filling: Filling::default(),
             refills_left: RefillsLeft::None,
@@ -186,8 +212,9 @@ impl StockSlot {
         matches!(self.state, State::Corrupt(_))
     }
 
-    pub fn is_spent(&self) -> bool {
-        matches!(self.state, State::Spent)
+    /// Whether it is full to the kernel, and may hold old records.
+    pub fn needs_zeroing(&self) -> bool {
+        matches!(self.state, State::Spent | State::Parked(Contents::Unknown))
     }
 
     pub fn has_unread_records(&self) -> bool {
@@ -220,12 +247,19 @@ impl StockSlot {
             }
             (State::Corrupt(corruption), _) => corruption.blocks_kernel = blocks_kernel,
             // The store that armed it reported a failure and took effect all the same.
-            (State::Parked, Fill::Records(count)) if count < self.capacity => {
+            (State::Parked(_), Fill::Records(count)) if count < self.capacity => {
                 self.state = State::Live;
                 self.filling.announced = count;
                 self.blind_time = BlindTime::Unreported;
+                self.spend_refill();
             }
-            (State::Parked | State::Spent, _) => {}
+            (State::Parked(_) | State::Spent, _) => {}
+        }
+    }
+
+    fn spend_refill(&mut self) {
+        if self.refills_left == RefillsLeft::One {
+            self.refills_left = RefillsLeft::None;
         }
     }
 
@@ -265,14 +299,14 @@ impl StockSlot {
         let kernel_is_past_it =
             self.awaits_refill() || probed.is_some_and(|raw| self.validator.check(raw).is_some());
         let overdue = stall.filter(|stall| kernel_is_past_it && stall.is_overdue(now));
-        let reject_late_before = give_up_before.max(overdue.map(|stall| stall.end));
+        let reject_late_before = extend_over(give_up_before, overdue);
         // Waiting for the next poll would keep a full slot blind, or a closing window open.
         let is_urgent = self.filling.announced == self.capacity || give_up_before.is_some();
         Read {
             reject_late_before,
             // A late cache line leaves zeros. A record that is invalid without any will not be
             // mended by waiting, so it gets one more look, in case the copy tore it.
-            reject_nonsense_before: reject_late_before.max(stall.map(|stall| stall.end)),
+            reject_nonsense_before: extend_over(reject_late_before, stall),
             // One record tells whether a stall is over.
             copy_size: if stall.is_some() { 1 } else { COPY_RECORDS },
             rereads_left: if is_urgent { URGENT_REREADS } else { 0 },
@@ -331,14 +365,37 @@ impl StockSlot {
         records.extend(copied.iter().map_while(|raw| validator.check(raw)));
         let valid = records.len() - before;
         self.filling.consumed += valid as u32;
-        // With a corrupt offset, the records themselves show how many there are.
-        self.filling.announced = self.filling.announced.max(self.filling.consumed);
         *copied = &copied[valid..];
         copied.split_off_first()
     }
 
+    /// Moves the valid records at the front of `copied` to `records`, with no offset to go by.
+    /// The last of them stands for the newest, and is left unless it has read the same before.
+    pub fn accept_unannounced(
+        &mut self,
+        copied: &[RawRecord],
+        records: &mut Vec<Record>,
+    ) -> Search {
+        let valid = copied.iter().map_while(|raw| self.validator.check(raw)).count();
+        let Some((last, older)) = copied[..valid].split_last() else { return Search::IsOver };
+        // The records themselves show how many there are.
+        let found = self.filling.consumed + valid as u32;
+        self.filling.announced = self.filling.announced.max(found);
+
+        let is_confirmed = self.filling.newest == Some(*last);
+        let mut accepted = if is_confirmed { &copied[..valid] } else { older };
+        self.accept_valid(&mut accepted, records);
+
+        let more_may_follow = valid == copied.len() && found < self.capacity;
+        if more_may_follow {
+            return Search::GoesOn;
+        }
+        self.filling.newest = Some(*last);
+        Search::IsOver
+    }
+
     /// Decides about the next record, which was copied as `invalid`.
-    pub fn judge_invalid(&mut self, read: &Read, invalid: &RawRecord, now: Instant) -> Verdict {
+    pub fn judge_invalid(&mut self, read: &Read, invalid: &RawRecord, now: Instant) -> Fate {
         let position = self.position();
         let limit = if may_be_late(invalid) {
             read.reject_late_before
@@ -347,12 +404,12 @@ impl StockSlot {
         };
         if is_before(position.consumed, limit) {
             self.filling.consumed += 1;
-            return Verdict::Rejected;
+            return Fate::Rejected;
         }
         if self.stall().is_none() {
             self.filling.stall = Some(Stall { end: position.announced, since: now });
         }
-        Verdict::Wait
+        Fate::Wait
     }
 
     /// Notes that a copy has been dealt with to its end.
@@ -383,7 +440,7 @@ impl StockSlot {
                 };
                 (!corruption.is_reported).then_some(GapCause::CorruptOffset)
             }
-            State::Live | State::Parked | State::Spent => None,
+            State::Live | State::Parked(_) | State::Spent => None,
         }
     }
 
@@ -410,17 +467,22 @@ impl StockSlot {
             BlindTime::Reported => false,
         };
         self.blind_time = if is_armed { BlindTime::Unreported } else { BlindTime::Reported };
-        if is_armed && self.refills_left == RefillsLeft::One {
-            self.refills_left = RefillsLeft::None;
+        if is_armed {
+            self.spend_refill();
         }
         owes_gap.then_some(GapCause::Recycled)
     }
 
-    /// Notes that the records of a spent slot have been zeroed.
+    /// Notes that the records of a slot that needed it have been zeroed.
     pub fn note_zeroed(&mut self) {
         self.earlier_records += u64::from(self.filling.announced);
         self.filling = Filling::default();
-        self.state = State::Parked;
+        self.state = State::Parked(Contents::Zeros);
+    }
+
+    /// Notes that the write which was to arm a parked slot has reported a failure.
+    pub fn note_failure_to_arm(&mut self) {
+        self.state = State::Parked(Contents::Unknown);
     }
 
     /// Notes that the offset of a parked slot has been reset.
@@ -452,5 +514,14 @@ impl StockSlot {
     /// Notes that no window is open, so that a slot which fills stays full.
     pub fn end_window(&mut self) {
         self.refills_left = RefillsLeft::None;
+    }
+}
+
+/// Extends a limit on waiting so that it takes in every record of a stall, if there is one.
+fn extend_over(limit: Option<u64>, stall: Option<Stall>) -> Option<u64> {
+    match (limit, stall) {
+        (Some(limit), Some(stall)) => Some(limit.max(stall.end)),
+        (None, Some(stall)) => Some(stall.end),
+        (limit, None) => limit,
     }
 }

@@ -11,13 +11,14 @@ use skprof_formats::data::GapCause;
 use skprof_kernel_abi::stock::{self, FIRST_RECORD, RECORD_BYTES, RawRecord};
 
 pub use self::machine::StockSlot;
-use self::machine::{Refill, Verdict};
+use self::machine::{Fate, Refill, Search};
+use super::AfterEmptying;
 use super::io::{Io, Scratch};
 use super::position::COPY_RECORDS;
 use crate::device::DeviceResult;
 
 /// Reads what is new, and refills the slot if it is full and a window wants that.
-pub fn read(
+pub fn read_and_refill(
     slot: &mut StockSlot,
     io: &mut Io,
     scratch: &mut Scratch,
@@ -26,6 +27,17 @@ pub fn read(
     if !io.output.is_open() {
         slot.end_window();
     }
+    read(slot, io, scratch, give_up_before)?;
+    // A failure of the files may have closed the window by now.
+    if io.output.is_open() { refill(slot, io) } else { Ok(()) }
+}
+
+fn read(
+    slot: &mut StockSlot,
+    io: &mut Io,
+    scratch: &mut Scratch,
+    give_up_before: Option<u64>,
+) -> DeviceResult {
     if slot.has_unread_records() {
         read_announced(slot, io, scratch, give_up_before)?;
     }
@@ -35,8 +47,7 @@ pub fn read(
     if let Some(cause) = slot.end_read(io.headers_read_at) {
         io.output.lose(slot.core(), cause, None);
     }
-    // A failure of the files may have closed the window by now.
-    if io.output.is_open() { refill(slot, io) } else { Ok(()) }
+    Ok(())
 }
 
 fn copy<'s>(
@@ -69,8 +80,8 @@ fn read_announced(
             io.deliver();
             let Some(invalid) = invalid else { break };
             match slot.judge_invalid(&read, invalid, Instant::now()) {
-                Verdict::Wait => return Ok(()),
-                Verdict::Rejected => io.output.lose(slot.core(), GapCause::Rejected, Some(1)),
+                Fate::Wait => return Ok(()),
+                Fate::Rejected => io.output.lose(slot.core(), GapCause::Rejected, Some(1)),
             }
         }
         slot.end_copy(&mut read);
@@ -83,10 +94,10 @@ fn read_unannounced(slot: &mut StockSlot, io: &mut Io, scratch: &mut Scratch) ->
     // Most polls find nothing new, so copies start small.
     let mut copy_size = 1;
     while let Some(indices) = slot.next_unannounced(copy_size) {
-        let mut copied = copy(slot, io, indices, scratch)?;
-        let invalid = slot.accept_valid(&mut copied, io.records);
+        let copied = copy(slot, io, indices, scratch)?;
+        let search = slot.accept_unannounced(copied, io.records);
         io.deliver();
-        if invalid.is_some() {
+        if search == Search::IsOver {
             break;
         }
         copy_size = (copy_size * 8).min(COPY_RECORDS);
@@ -111,9 +122,9 @@ fn refill(slot: &mut StockSlot, io: &mut Io) -> DeviceResult {
     }
 }
 
-/// Zeroes the records of a spent slot, and leaves its offset alone.
+/// Zeroes the records of a slot that needs it, and leaves its offset alone.
 pub fn zero(slot: &mut StockSlot, io: &Io) -> DeviceResult {
-    if slot.is_spent() {
+    if slot.needs_zeroing() {
         io.heartbeat.beat();
         io.access.zero_from(slot.core(), FIRST_RECORD)?;
         slot.note_zeroed();
@@ -125,19 +136,25 @@ pub fn zero(slot: &mut StockSlot, io: &Io) -> DeviceResult {
 /// could append to a slot that is still being zeroed.
 fn arm(slot: &mut StockSlot, io: &Io) -> DeviceResult {
     zero(slot, io)?;
-    write_offset(slot, io, 0)?;
-    slot.note_armed();
-    Ok(())
+    let written = write_offset(slot, io, 0);
+    match written {
+        Ok(()) => slot.note_armed(),
+        Err(_) => slot.note_failure_to_arm(),
+    }
+    written
 }
 
-/// Empties the slot however full it is, and leaves it parked or not. No kernel may be running.
-pub fn empty(slot: &mut StockSlot, io: &Io, park: bool) -> DeviceResult {
+/// Empties the slot however full it is. No kernel may be running.
+pub fn empty(slot: &mut StockSlot, io: &Io, after: AfterEmptying) -> DeviceResult {
     if slot.takes_records() {
         // The offset goes first, so that a failure below leaves a slot that no kernel appends to.
         write_offset(slot, io, stock::parked_offset(io.access.buffer.slot_bytes))?;
         slot.note_closed_to_kernel();
     }
-    if park { zero(slot, io) } else { arm(slot, io) }
+    match after {
+        AfterEmptying::Parked => zero(slot, io),
+        AfterEmptying::Armed => arm(slot, io),
+    }
 }
 
 fn write_offset(slot: &StockSlot, io: &Io, offset: u32) -> DeviceResult {

@@ -49,8 +49,8 @@ fn show(slot: &mut StockSlot, memory: &str, give_up_before: Option<u64>, now: In
             outcome.extend(records.iter().filter_map(|record| char::from_u32(record.node_id.0)));
             match invalid.map(|invalid| slot.judge_invalid(&read, invalid, now)) {
                 None => break,
-                Some(Verdict::Wait) => return outcome,
-                Some(Verdict::Rejected) => outcome.push('-'),
+                Some(Fate::Wait) => return outcome,
+                Some(Fate::Rejected) => outcome.push('-'),
             }
         }
         slot.end_copy(&mut read);
@@ -58,17 +58,37 @@ fn show(slot: &mut StockSlot, memory: &str, give_up_before: Option<u64>, now: In
     outcome
 }
 
+/// The same without an offset, in copies that grow from one record.
+fn search(slot: &mut StockSlot, memory: &str) -> String {
+    let memory: Vec<_> = memory.chars().map(raw).collect();
+    let mut records = Vec::new();
+    for copy_size in 1.. {
+        let Some(Range { start, end }) = slot.next_unannounced(copy_size) else { break };
+        let copied = &memory[start as usize..end as usize];
+        if slot.accept_unannounced(copied, &mut records) == Search::IsOver {
+            break;
+        }
+    }
+    records.iter().filter_map(|record| char::from_u32(record.node_id.0)).collect()
+}
+
+fn fail_to_arm(slot: &mut StockSlot) {
+    assert_eq!(slot.plan_refill(), Refill::Arm);
+    slot.note_failure_to_arm();
+    slot.end_refill();
+}
+
 fn fill(slot: &mut StockSlot) {
     let now = Instant::now();
     assert_eq!(show(slot, "abcd", None, now), "abcd");
     assert_eq!(slot.end_read(now), None);
-    assert!(slot.is_spent());
+    assert!(slot.needs_zeroing());
 }
 
 /// Arms the slot as it asks, and returns the gap that it reports.
 fn refill(slot: &mut StockSlot) -> Option<GapCause> {
     assert_eq!(slot.plan_refill(), Refill::Arm);
-    if slot.is_spent() {
+    if slot.needs_zeroing() {
         slot.note_zeroed();
     }
     slot.note_armed();
@@ -199,12 +219,42 @@ fn arming_that_fails_is_one_gap_however_often_it_is_tried() {
 #[test]
 fn arming_that_failed_and_took_effect_is_noticed() {
     let mut slot = slot(Start::Manual, BufferMode::Recycle);
-    slot.end_refill();
+    fail_to_arm(&mut slot);
     slot.observe(SLOT_BYTES, Instant::now());
-    assert!(!slot.takes_records(), "that is the offset of the filling before");
+    assert!(!slot.takes_records(), "that may be the offset of the filling before");
     slot.observe(0, Instant::now());
     fill(&mut slot);
     assert_eq!(refill(&mut slot), Some(GapCause::Recycled));
+}
+
+#[test]
+fn a_slot_that_may_have_filled_after_a_failure_to_arm_is_zeroed_again() {
+    let mut slot = slot(Start::Manual, BufferMode::Recycle);
+    assert!(!slot.needs_zeroing());
+    fail_to_arm(&mut slot);
+    slot.observe(SLOT_BYTES, Instant::now());
+    assert_eq!(slot.plan_refill(), Refill::Arm);
+    assert!(slot.needs_zeroing());
+    slot.note_zeroed();
+    assert!(!slot.needs_zeroing());
+}
+
+#[test]
+fn arming_that_failed_and_took_effect_is_not_zeroed_and_uses_the_only_refill() {
+    let mut slot = slot(Start::Manual, BufferMode::Once);
+    fail_to_arm(&mut slot);
+    slot.observe(FIRST_RECORD + RECORD_BYTES, Instant::now());
+    assert!(!slot.needs_zeroing(), "the kernel is appending");
+    fill(&mut slot);
+    assert_eq!(slot.plan_refill(), Refill::ReportFull);
+}
+
+#[test]
+fn without_an_offset_too_the_newest_record_waits_until_it_repeats_or_is_followed() {
+    let mut slot = default_slot();
+    slot.observe(ODD_OFFSET, Instant::now());
+    let polls = ["a000", "A000", "A000", "Ab00", "ABcd", "ABcD", "ABcD"];
+    assert_eq!(polls.map(|memory| search(&mut slot, memory)), ["", "", "A", "", "Bc", "", "D"]);
 }
 
 #[test]
@@ -213,7 +263,7 @@ fn a_corrupt_offset_is_reported_once_a_window_and_records_are_still_found() {
     let now = Instant::now();
     slot.observe(ODD_OFFSET, now);
     assert_eq!(slot.next_unannounced(8), Some(0..CAPACITY));
-    slot.accept_valid(&mut &['a', 'b', '0', '0'].map(raw)[..], &mut Vec::new());
+    assert_eq!(["ab00"; 2].map(|memory| search(&mut slot, memory)), ["a", "b"]);
     assert_eq!(slot.position(), Position { announced: 2, consumed: 2 });
     for _window in 0..2 {
         assert_eq!(slot.end_read(now), Some(GapCause::CorruptOffset));
@@ -239,7 +289,7 @@ fn a_corrupt_slot_is_spent_only_once_it_has_blocked_the_kernel_and_may_be_refill
         slot.observe(u32::MAX, start);
         slot.observe(offset, start + waited);
         slot.end_read(start + waited);
-        assert_eq!(slot.is_spent(), is_spent, "{mode:?} {offset} {waited:?}");
+        assert_eq!(slot.needs_zeroing(), is_spent, "{mode:?} {offset} {waited:?}");
     }
 }
 
@@ -250,7 +300,7 @@ fn a_slot_that_is_emptied_at_a_quiet_point_ignores_its_offset_and_counts_on() {
     assert_eq!(show(&mut slot, "ab", Some(2), now), "ab");
     slot.note_closed_to_kernel();
     slot.observe(stock::parked_offset(SLOT_BYTES), now);
-    assert!(slot.is_spent());
+    assert!(slot.needs_zeroing());
     slot.note_zeroed();
     slot.note_armed();
     assert_eq!(show(&mut slot, "c", Some(3), now), "c");
