@@ -122,6 +122,53 @@ fn advice_skips_an_option_that_is_in_force() {
 }
 
 #[test]
+fn a_bypass_is_advised_unless_its_own_bit_is_set() {
+    let advice = |mask: u32| {
+        let folder = Folder::new(
+            json!({"aggressive_opt_strategies": {"value": {"valueBreakerBypass": mask}}}),
+        );
+        let log = LOG.replace("SYNCALL_OP_DROP", "MEMORY_WAIT_NODE_ONLY");
+        fs::write(folder.file("sk_fusion_fail_reasons.log"), log).unwrap();
+        folder.summary().0.scope_breaks[1].advice.clone()
+    };
+    assert!(advice(1).unwrap().contains("may hang"));
+    assert_eq!(advice(2), None);
+}
+
+#[test]
+fn early_start_is_advised_for_a_short_wait_only() {
+    let advice = |wait_us: u64, is_on: u32| {
+        let folder = Folder::new(json!({"early_start": {"value": is_on}}));
+        let mut events = trace();
+        for event in
+            events.as_array_mut().unwrap().iter_mut().filter(|it| it["name"] == "[0/1]MatMul")
+        {
+            event["dur"] = json!(20 - wait_us);
+        }
+        fs::write(folder.0.path().join("sk_prof_device_0.json"), events.to_string()).unwrap();
+        let findings = folder.summary().0.findings;
+        findings.into_iter().find(|it| it.kind == FindingKind::LongWait).unwrap().advice
+    };
+    assert!(advice(4, 0).unwrap().contains("early_start"));
+    assert_eq!([advice(4, 1), advice(12, 0)], [None, None]);
+}
+
+#[test]
+fn a_prediction_says_if_its_operator_also_runs_unseen() {
+    let folder = Folder::new(json!({}));
+    let graph = graph(json!({})).to_string().replace("Add", "Gelu");
+    fs::write(folder.file("sk_graph_origin.json"), graph).unwrap();
+    let run = Run::open([folder.0.path()], &OpenOptions::default(), &()).unwrap();
+    let also_runs_unseen = |text: &str| {
+        let mut options = SummaryOptions::default();
+        options.what_if = vec![text.parse().unwrap()];
+        let paths = run.summary(&options, &()).unwrap().critical_paths.unwrap();
+        paths[0].prediction.as_ref().unwrap().also_runs_unseen
+    };
+    assert!(also_runs_unseen("Gelu=-10%") && !also_runs_unseen("Sort=-10%"));
+}
+
+#[test]
 fn the_stake_is_that_of_one_step() {
     let (summary, _) = Folder::new(json!({})).summary();
     let finding = no_overlap(&summary);

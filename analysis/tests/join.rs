@@ -8,7 +8,7 @@ use serde_json::Value;
 use simulated::{Files, summarize_folder};
 use skprof_analysis::{
     CautionKind, Destination, ExportFormat, ExportOptions, OpenOptions, PartKind, Run, Summary,
-    SummaryOptions, Table,
+    SummaryOptions, Table, Warnings,
 };
 use skprof_sim::job::{Job, Stall, Truth, Work};
 
@@ -109,7 +109,9 @@ fn a_slow_unfused_kernel_is_the_cause_of_its_gap() {
     let cause = |truth: &Truth| {
         let summary = both(truth, truth);
         let slow = summary.slowest_steps.into_iter().find(|it| it.step == 7).unwrap();
-        slow.cause.profiled.map(|part| (part.kind, part.name)).unwrap()
+        let part = slow.cause.profiled.unwrap();
+        assert_eq!(summary.findings[0].advice.is_some(), part.kind == PartKind::Idle);
+        (part.kind, part.name)
     };
     assert_eq!(cause(&truth), (PartKind::Idle, String::new()));
     let before = truth.ranks[0].tasks.iter_mut().find(|it| (it.step, it.id) == (Some(6), 3));
@@ -157,4 +159,14 @@ fn the_steps_table_has_the_summarys_steps() {
         assert_eq!(sum("period_ns"), model.period.total_ns);
         assert_eq!(sum("unseen_ns"), model.budget.unseen_ns, "{files:?}");
     }
+}
+
+#[test]
+fn a_damaged_table_among_recordings_is_not_passed_over_in_silence() {
+    let folder = tempfile::tempdir().unwrap();
+    Files::Recorded.write(&Job { ranks: 1, steps: 2, ..job(8).job }.run(), folder.path());
+    std::fs::write(folder.path().join("kernel_details.csv"), "damaged").unwrap();
+    let warnings = Warnings::default();
+    Run::open([folder.path()], &OpenOptions::default(), &warnings).unwrap();
+    assert!(warnings.take()[0].to_string().contains("kernel_details.csv: it is not joined"));
 }

@@ -139,3 +139,13 @@ fn an_operator_without_a_time_is_refused_and_not_called_off_the_path() {
     assert!(refusal("Cast=-5%").contains("give the profiler's output"));
     assert!(refusal("matmul=-5%").contains("such as GroupedMatmul"));
 }
+
+#[test]
+fn a_kernel_after_the_last_superkernel_is_part_of_the_predicted_step() {
+    let truth = one_graph(1).run();
+    let prediction = path_of(Files::Joined, &truth, Some("MatMulV2=-50%")).prediction.unwrap();
+    let changed =
+        Job { retimed: Some(Retimed { operator: "MatMulV2", factor: 0.5 }), ..one_graph(1) };
+    let true_ns = mean_step_ns(&changed.run());
+    assert!((prediction.new_step_ns / true_ns - 1.0).abs() < 0.02, "{prediction:?}, {true_ns}");
+}

@@ -144,6 +144,17 @@ fn a_late_rank_is_followed_to_the_time_before_its_steps() {
     };
     assert_eq!(Some(rank.0 as usize), truth.planted.unwrap().rank);
     assert_eq!(longer_part.as_ref().unwrap().kind, PartKind::BetweenSteps);
+    assert!(summary.findings[0].advice.as_ref().unwrap().contains("taskset"));
+}
+
+#[test]
+fn a_prefill_between_steps_is_other_work_and_no_stall() {
+    let truth = Job { ranks: 1, batch_sizes: vec![8], ..Job::seeded(1) }.run();
+    let summary = summarize(Files::Joined, &truth);
+    let slow = &summary.slowest_steps[0];
+    assert!(truth.ranks[0].steps[slow.step as usize - 1].follows_prefill);
+    assert!(slow.cause.other_work_ns > 0 && !slow.cause.may_be_idle);
+    assert!(summary.findings.is_empty());
 }
 
 #[test]

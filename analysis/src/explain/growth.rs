@@ -1,6 +1,6 @@
 //! Which part of a slow step grew most.
 
-use skprof_formats::data::{DeviceTime, RecordingHeader, Span, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, Rank, RecordingHeader, ScopeId, Span, SuperkernelKey};
 
 use super::typical::{Typical, TypicalPiece};
 use super::{Labels, LoggedStep, Piece};
@@ -12,6 +12,9 @@ use crate::{CauseKind, CauseRow, LaunchId, PartKind, SlowStep, StepCause, StepCa
 
 /// A step with fewer of its launches in the typical step than this does other work.
 const LEAST_LIKENESS: f64 = 0.9;
+
+/// If no part has this share of a step's excess, that is spread over many.
+const LEAST_SHARE_OF_ONE_PART: f64 = 0.25;
 
 /// A slow step of one rank, before it is set against the other ranks'.
 pub struct Suspect {
@@ -25,8 +28,8 @@ pub struct Suspect {
     pub is_collective: bool,
     /// The part is a superkernel whose inside is unknown, and so may hold a collective.
     pub is_opaque: bool,
-    /// The launches of other ranks that are found to have waited for it.
-    pub waits: Vec<LaunchId>,
+    /// The superkernels in which other ranks are found to have waited for it.
+    pub waits: Vec<(Rank, ScopeId)>,
 }
 
 impl Suspect {
@@ -61,8 +64,18 @@ impl Explainer<'_> {
         if excess_ns <= 0.0 || (step.period_ns.is_none() && !is_alike(logged, typical)) {
             return None;
         }
-        let growth = greatest_growth(logged, typical)?;
-        let cause = self.cause(logged, growth);
+        let inside = greatest_growth_inside(logged, typical)?;
+        let inside_excess_ns = step.span.duration_ns() as f64 - typical.time_ns;
+        let between =
+            growth_between(logged, typical).filter(|it| it.ns > inside.ns.max(inside_excess_ns));
+        // The first step of a request follows idle time, which must not hide what happens in it.
+        let stands_out_inside = stands_out(inside_excess_ns, typical);
+        let growth = between.filter(|_| !stands_out_inside).unwrap_or(inside);
+        let is_inside = growth.kind != StepCauseKind::BetweenSteps;
+        let cause = StepCause {
+            is_spread: is_inside && growth.ns < inside_excess_ns * LEAST_SHARE_OF_ONE_PART,
+            ..self.cause(logged, growth)
+        };
         let node = cause.node.as_ref().filter(|node| node.kind == CauseKind::Node);
         let is_collective = growth.kind == StepCauseKind::Launch
             && match node {
@@ -86,7 +99,8 @@ impl Explainer<'_> {
                 cause,
                 other_ranks: Vec::new(),
                 waiting_ranks: Vec::new(),
-                stands_out: stands_out(growth.ns.min(excess_ns), typical),
+                stands_out: stands_out_inside || stands_out(growth.ns.min(excess_ns), typical),
+                also_between_ns: between.filter(|_| is_inside).map(|it| tidy(it.ns)),
             },
             is_wanted: logged.is_wanted(),
             grown,
@@ -116,6 +130,7 @@ impl Explainer<'_> {
             kernel: self.task_operator(piece.key),
             node: self.grown_node(logged, piece, growth.ns).filter(|_| is_launch),
             in_graph: Some(label.name).filter(|name| !is_launch && !name.is_empty()),
+            is_spread: false,
             profiled: None,
             host_range: None,
             host_call: None,
@@ -162,14 +177,13 @@ fn is_alike(logged: &LoggedStep, typical: &Typical) -> bool {
     known as f64 >= LEAST_LIKENESS * logged.log.pieces.len() as f64
 }
 
-fn greatest_growth<'a>(logged: &'a LoggedStep, typical: &'a Typical) -> Option<Growth<'a>> {
-    let first = logged.log.pieces.first()?;
-    let between = logged.between().zip(typical.between_ns).map(|(span, usual_ns)| Growth {
-        kind: StepCauseKind::BetweenSteps,
-        piece: first,
-        span,
-        ns: span.duration_ns() as f64 - usual_ns.max(0.0),
-    });
+fn growth_between<'a>(logged: &'a LoggedStep, typical: &Typical) -> Option<Growth<'a>> {
+    let span = logged.between()?;
+    let ns = span.duration_ns() as f64 - typical.between_ns?.max(0.0);
+    Some(Growth { kind: StepCauseKind::BetweenSteps, piece: logged.log.pieces.first()?, span, ns })
+}
+
+fn greatest_growth_inside<'a>(logged: &'a LoggedStep, typical: &'a Typical) -> Option<Growth<'a>> {
     let of_piece = |(piece, usual): (&'a Piece, Option<&TypicalPiece>)| {
         let usual = usual.copied().unwrap_or_default();
         let gap_ns = piece.gap_ns as f64 - usual.gap_ns;
@@ -181,12 +195,11 @@ fn greatest_growth<'a>(logged: &'a LoggedStep, typical: &'a Typical) -> Option<G
             Growth { kind: StepCauseKind::Launch, piece, span: piece.span, ns: launch_ns },
         ]
     };
-    let all = between.into_iter().chain(typical.beside(logged).flat_map(of_piece));
-    all.max_by(|a, b| a.ns.total_cmp(&b.ns))
+    typical.beside(logged).flat_map(of_piece).max_by(|a, b| a.ns.total_cmp(&b.ns))
 }
 
 /// Whether a growth lies far outside what the model's steps vary by.
-fn stands_out(growth_ns: f64, typical: &Typical) -> bool {
+pub fn stands_out(growth_ns: f64, typical: &Typical) -> bool {
     const LEAST_STEPS: u64 = 3;
     const LEAST_NS: f64 = 50_000.0;
     const LEAST_SHARE: f64 = 0.1;

@@ -15,9 +15,6 @@ use crate::{HostCover, PartKind, StepCauseKind};
 const LEAST_STALL_NS: f64 = 20_000.0;
 /// Something covers a stall if it lasts through this share of the stall's excess.
 const LEAST_COVER: f64 = 0.5;
-/// It accounts for the stall only if the stall is also this share of it. A range around the whole
-/// serving loop covers everything.
-const LEAST_FIT: f64 = 0.25;
 
 /// Notes what covers each gap, and each time between steps, that is a cause.
 pub fn cover(
@@ -100,12 +97,12 @@ fn offer(stall: &mut Suspect, event: &HostEvent, span: Span) {
         _ => return,
     };
     if best.as_ref().is_none_or(|best| best.fit < fit) {
-        *best = Some(HostCover {
+        let cover = best.insert(HostCover {
             name: event.name.to_string(),
             thread: event.thread,
             duration_ns: event.end().since(event.time),
             fit,
         });
-        cause.may_be_idle &= fit < LEAST_FIT;
+        cause.may_be_idle &= !cover.fits();
     }
 }

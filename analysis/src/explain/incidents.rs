@@ -14,11 +14,11 @@
 
 use std::collections::BTreeSet;
 
-use skprof_formats::data::Rank;
+use skprof_formats::data::{Rank, ScopeId};
 
 use super::growth::Suspect;
 use super::{Beats, Bridge, Bridges, RankSteps};
-use crate::{LaunchId, SlowStep, StepCauseKind};
+use crate::{SlowStep, StepCauseKind};
 
 /// Two growths are of like size if neither is more than so many times the other.
 const LIKE_SIZE: f64 = 2.0;
@@ -30,8 +30,8 @@ pub struct Incidents {
     pub steps: Vec<SlowStep>,
     /// The ranks that lack steps which others ran, though their files do not say so.
     pub ranks_with_holes: BTreeSet<Rank>,
-    /// The launches that grew only by waiting for one of the steps.
-    pub waits: Vec<LaunchId>,
+    /// The superkernels in which ranks waited for one of the steps.
+    pub waits: BTreeSet<(Rank, ScopeId)>,
 }
 
 /// A slow step on the common clock.
@@ -45,17 +45,16 @@ struct Placed {
 /// `meetings` has the ends of each rank's collectives.
 pub fn incidents(ranks: &mut [RankSteps], bridges: &Bridges, meetings: &[&Beats]) -> Incidents {
     let bridge = |at: usize| bridges.ranks.get(at).and_then(Option::as_ref);
-    let witness = |(at, beats): (usize, &&Beats)| {
-        let bridge = bridge(at)?;
-        Some((ranks[at].rank, beats.times().map(|time| bridge.place(time)).collect()))
+    let place = |(at, beats): (usize, &&Beats)| {
+        bridge(at).map_or(Vec::new(), |bridge| beats.times().map(|it| bridge.place(it)).collect())
     };
-    let witnesses: Vec<_> =
-        meetings.iter().enumerate().filter_map(witness).take(WITNESSES).collect();
+    let meetings_ns: Vec<Vec<u64>> = meetings.iter().enumerate().map(place).collect();
 
     let mut alone = Vec::new();
     let mut placed = Vec::new();
     let mut ranks_with_holes = BTreeSet::new();
     for (at, rank) in ranks.iter_mut().enumerate() {
+        let witnesses = witnesses(at, &meetings_ns, bridges.together_ns());
         for suspect in rank.suspects.drain(..) {
             let Some(bridge) = bridge(at) else {
                 alone.push(suspect);
@@ -71,13 +70,28 @@ pub fn incidents(ranks: &mut [RankSteps], bridges: &Bridges, meetings: &[&Beats]
     }
 
     let mut steps = Vec::new();
-    let mut waits = Vec::new();
+    let mut waits = BTreeSet::new();
     for incident in merge(placed, bridges.error_ns).chain(alone).filter(|it| it.is_wanted) {
         steps.push(incident.row);
         waits.extend(incident.waits);
     }
     steps.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
     Incidents { steps, ranks_with_holes, waits }
+}
+
+/// The meetings of some other ranks that usually leave a collective when this one does.
+fn witnesses(own: usize, meetings_ns: &[Vec<u64>], together_ns: u64) -> Vec<&[u64]> {
+    const PROBES: usize = 9;
+    let probes_ns = meetings_ns[own].iter().step_by(meetings_ns[own].len().div_ceil(PROBES).max(1));
+    let is_peer = |theirs_ns: &&[u64]| {
+        let is_shared = |ns: &&u64| {
+            let next = theirs_ns.partition_point(|&it| it < ns.saturating_sub(together_ns));
+            theirs_ns.get(next).is_some_and(|it| it.abs_diff(**ns) <= together_ns)
+        };
+        2 * probes_ns.clone().filter(is_shared).count() > probes_ns.len()
+    };
+    let others = meetings_ns.iter().enumerate().filter(|&(at, _)| at != own);
+    others.map(|(_, times_ns)| &times_ns[..]).filter(is_peer).take(WITNESSES).collect()
 }
 
 fn merge(mut placed: Vec<Placed>, error_ns: u64) -> impl Iterator<Item = Suspect> {
@@ -116,14 +130,14 @@ impl Placed {
     }
 
     /// Whether other ranks met while this one shows nothing. They cannot have without it.
-    fn is_hole(&self, witnesses: &[(Rank, Vec<u64>)], error_ns: u64) -> bool {
+    fn is_hole(&self, witnesses: &[&[u64]], error_ns: u64) -> bool {
         let row = &self.suspect.row;
         let margin_ns = error_ns.max(row.duration_ns / 8);
-        let met = |(rank, times_ns): &(Rank, Vec<u64>)| {
+        let met = |times_ns: &&[u64]| {
             let next =
                 times_ns.partition_point(|&ns| ns <= self.start_ns.saturating_add(margin_ns));
             let is_inside = |&ns: &u64| ns.saturating_add(margin_ns) < self.end_ns;
-            *rank != row.rank && times_ns.get(next).is_some_and(is_inside)
+            times_ns.get(next).is_some_and(is_inside)
         };
         row.cause.kind != StepCauseKind::Launch
             && row.cause.excess_ns
@@ -132,29 +146,51 @@ impl Placed {
     }
 
     /// Joins one of some incidents, which are in order of end. It comes back if none fits.
-    fn join_one_of(self, incidents: &mut [Placed], error_ns: u64) -> Option<Self> {
+    fn join_one_of(self, incidents: &mut Vec<Placed>, error_ns: u64) -> Option<Self> {
         // Ranks that stall alike do not end at quite the same instant.
         let slack_ns = error_ns.saturating_add(self.suspect.row.cause.excess_ns as u64 / 4);
         let first = incidents.partition_point(|it| it.end_ns <= self.apart_since_ns);
         let last =
             incidents.partition_point(|it| it.end_ns <= self.end_ns.saturating_add(slack_ns));
-        let candidates = incidents[first..last.max(first)].iter_mut();
-        let fitting = candidates.filter(|incident| self.fits(incident));
         let growth_ns = |it: &Placed| it.suspect.row.cause.excess_ns;
-        let Some(incident) = fitting.max_by(|a, b| growth_ns(a).total_cmp(&growth_ns(b))) else {
-            return Some(self);
-        };
-        let is_same_cause = self.is_same_cause(incident);
+        let fitting = (first..last).filter(|&at| self.fits(&incidents[at]));
+        let best =
+            fitting.max_by(|&a, &b| growth_ns(&incidents[a]).total_cmp(&growth_ns(&incidents[b])));
+        let Some(at) = best else { return Some(self) };
+        let is_same_cause = self.is_same_cause(&incidents[at]);
+        // Of two ranks that stall in one place, the others wait for the longer.
+        if is_same_cause
+            && !self.suspect.is_collective
+            && growth_ns(&self) > growth_ns(&incidents[at])
+        {
+            return Some(self.take_over(incidents.remove(at)));
+        }
+        let incident = &mut incidents[at];
         let row = &mut incident.suspect.row;
         let ranks = if is_same_cause { &mut row.other_ranks } else { &mut row.waiting_ranks };
         ranks.push(self.suspect.row.rank);
         if !is_same_cause && self.suspect.may_have_waited_inside() {
-            incident.suspect.waits.push(self.suspect.row.cause.launch);
+            incident
+                .suspect
+                .waits
+                .push((self.suspect.row.rank, self.suspect.row.cause.superkernel));
             // The others had work, so the server was not idle.
             row.cause.may_be_idle = false;
         }
         incident.suspect.is_wanted |= self.suspect.is_wanted;
         None
+    }
+
+    /// Becomes the leading step of an incident of the same cause.
+    fn take_over(mut self, incident: Self) -> Self {
+        let Suspect { row, is_wanted, waits, .. } = incident.suspect;
+        let own = &mut self.suspect;
+        own.row.other_ranks = [row.other_ranks, vec![row.rank]].concat();
+        own.row.waiting_ranks = row.waiting_ranks;
+        own.row.cause.may_be_idle &= row.cause.may_be_idle;
+        own.is_wanted |= is_wanted;
+        own.waits = waits;
+        self
     }
 
     fn fits(&self, incident: &Self) -> bool {

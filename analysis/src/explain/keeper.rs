@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use skprof_formats::data::ModelIndex;
 
-use super::{Beat, Beats, LoggedStep};
+use super::{Beat, Beats, LoggedStep, Sample};
 use crate::measure::Distribution;
 use crate::steps::{Step, Wholeness};
 
-/// A model's typical step is made of this many steps at most, and of half as many at least.
+/// A model's typical step is made of this many steps at most.
 const SAMPLE_STEPS: usize = 16;
 /// Ranks rank their steps a little differently, and some steps turn out not to be whole. So each
 /// shortlist has this many more than were asked for.
@@ -17,40 +17,6 @@ const SPARE_STEPS: usize = 6;
 const LONGEST_SHORTLIST: usize = 256;
 /// Until a model has had so many steps, none of them can be called ordinary.
 const STEPS_TO_JUDGE: u64 = 3;
-
-/// Steps that are spread evenly over a recording of unknown length.
-///
-/// It takes every step until it is full. Then it drops every second one and takes half as many.
-pub struct Sample {
-    room: usize,
-    offered: u64,
-    stride: u64,
-    steps: Vec<Arc<LoggedStep>>,
-}
-
-impl Sample {
-    /// `room` is made even.
-    pub fn new(room: usize) -> Self {
-        Self { room: room.next_multiple_of(2), offered: 0, stride: 1, steps: Vec::new() }
-    }
-
-    pub fn offer(&mut self, step: &Arc<LoggedStep>) {
-        let is_due = self.offered.is_multiple_of(self.stride);
-        self.offered += 1;
-        if !is_due {
-            return;
-        }
-        if self.steps.len() >= self.room {
-            self.steps = self.steps.iter().step_by(2).cloned().collect();
-            self.stride *= 2;
-        }
-        self.steps.push(step.clone());
-    }
-
-    pub fn steps(&self) -> &[Arc<LoggedStep>] {
-        &self.steps
-    }
-}
 
 /// One model's steps that have no partial launch.
 pub struct ModelKeep {

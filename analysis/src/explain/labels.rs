@@ -121,13 +121,19 @@ impl Labels {
         }
     }
 
-    /// The nodes of other superkernels that a node waits for, by the graph or the queues.
-    pub fn event_sources(&self, key: SuperkernelKey, node: NodeId) -> Vec<FusedInto> {
-        let lead = self.leads(key.model).and_then(|leads| leads.of_node(key.sk_id, node));
-        let mut sources = lead.map(|lead| lead.nodes.clone()).unwrap_or_default();
-        if let Some((notifiers, superkernel)) = self.notifiers(key.model).zip(self.superkernel(key))
-        {
-            sources.extend(notifiers.awaited_by(superkernel, node));
+    /// For each node, those of other superkernels that it waits for, by the graph or the queues.
+    pub fn event_sources(&self, key: SuperkernelKey) -> FxHashMap<NodeId, Vec<FusedInto>> {
+        let mut sources = FxHashMap::<_, Vec<_>>::default();
+        let Some((superkernel, notifiers)) = self.superkernel(key).zip(self.notifiers(key.model))
+        else {
+            return sources;
+        };
+        for node in &superkernel.nodes {
+            let lead = self.leads(key.model).and_then(|leads| leads.of_node(key.sk_id, node.id));
+            sources.extend(lead.map(|lead| (node.id, lead.nodes.clone())));
+        }
+        for (node, source) in notifiers.awaited_by(superkernel) {
+            sources.entry(node).or_default().push(source);
         }
         sources
     }

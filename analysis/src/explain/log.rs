@@ -170,9 +170,13 @@ impl LoggedStep {
     /// From the end of the step before to its own start, less the kernels known to run then. It is
     /// negative if the steps overlap.
     pub fn between_ns(&self) -> Option<i64> {
-        let before = &self.log.pieces[..self.log.pieces_before];
-        let known_ns: u64 = before.iter().map(|piece| piece.own_ns).sum();
-        Some(signed(self.step.period_ns?) - signed(self.step.span.duration_ns() + known_ns))
+        let busy_ns = self.step.span.duration_ns().saturating_add(self.known_before_ns());
+        Some(signed(self.step.period_ns?) - signed(busy_ns))
+    }
+
+    /// The time of the profiler's kernels that ran since the step before.
+    pub fn known_before_ns(&self) -> u64 {
+        self.log.pieces[..self.log.pieces_before].iter().map(|piece| piece.own_ns).sum()
     }
 
     /// From the end of the step before to its own start. It is empty if they overlap.

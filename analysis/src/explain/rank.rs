@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use skprof_formats::data::{FileError, ModelIndex, Rank};
 
-use super::growth::{Explainer, Suspect};
+use super::growth::{Explainer, Suspect, stands_out};
 use super::habit::Routine;
 use super::keeper::Kept;
 use super::typical::Typical;
@@ -15,7 +15,7 @@ use crate::StepDetail;
 use crate::input::Contents;
 use crate::join::Unfused;
 use crate::measure::launch_id::rank;
-use crate::measure::{Filter, Profile};
+use crate::measure::{Distribution, Filter, Profile};
 use crate::steps::Step;
 
 /// The typical steps of only so many of a rank's models are set against other ranks'.
@@ -28,8 +28,31 @@ pub struct RankSteps {
     pub step_ends: Beats,
     /// The one step of each model that the filter asks for, if it asks for one.
     pub details: Vec<StepDetail>,
+    /// By model id. It is empty if the filter chose only some of the time.
+    pub long_steps: BTreeMap<String, LongSteps>,
     /// Some whole steps of each model.
     pub samples: BTreeMap<ModelIndex, Vec<Arc<LoggedStep>>>,
+}
+
+/// All of a model's steps whose step time stands out, though only some are kept and explained.
+#[derive(Clone, Copy, Default)]
+pub struct LongSteps {
+    pub count: u64,
+    pub excess_ns: f64,
+}
+
+impl LongSteps {
+    fn of(times: &Distribution, typical: &Typical) -> Self {
+        let mut long = Self::default();
+        for (ns, count) in times.values() {
+            let excess_ns = ns as f64 - typical.time_ns;
+            if stands_out(excess_ns, typical) {
+                long.count += count;
+                long.excess_ns += excess_ns * count as f64;
+            }
+        }
+        long
+    }
 }
 
 /// What a rank's first pass has left.
@@ -91,6 +114,18 @@ impl RankSteps {
             Routine::of(*model, typical, &samples[model], labels)
         };
         let routines = busiest.into_iter().map(routine).collect();
-        Ok(Self { rank: rank(contents), suspects, routines, step_ends, details, samples })
+        let long = |(model, typical): (&ModelIndex, _)| {
+            (labels.names.model_label(*model).into(), LongSteps::of(&models[model].times, typical))
+        };
+        let long_steps = typicals.iter().filter(|_| filter.keeps_all_times()).map(long).collect();
+        Ok(Self {
+            rank: rank(contents),
+            suspects,
+            routines,
+            step_ends,
+            details,
+            long_steps,
+            samples,
+        })
     }
 }

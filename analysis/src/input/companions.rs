@@ -12,7 +12,6 @@ pub fn attach(recordings: &mut [Input], mut tables: Finds, options: &OpenOptions
     runs::keep_newest(&mut tables);
     let Finds { files, mut unread, mut warnings } = tables;
     let tables = rank::assign(files, &mut unread, options);
-    warnings.extend(unread.iter().map(|it| not_joined(&it.error.path, &it.error.cause)));
     let mut are_taken = vec![false; tables.len()];
     let is_only_one = recordings.len() == 1;
     let is_one_each = recordings.len() == tables.len();
@@ -65,6 +64,6 @@ fn is_same<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> Option<bool> {
     Some(ours? == theirs?)
 }
 
-fn not_joined(path: &Path, cause: &str) -> Warning {
+pub fn not_joined(path: &Path, cause: &str) -> Warning {
     Warning::about(WarningKind::Input, path, format!("it is not joined to a recording: {cause}"))
 }

@@ -95,8 +95,11 @@ pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileE
     }
     let is_stated = files.iter().any(|it| it.process.rank.is_some());
     let mut inputs = rank::assign(files, &mut unread, options);
+    warnings.extend(
+        tables.unread.iter().map(|it| companions::not_joined(&it.error.path, &it.error.cause)),
+    );
     let of_tables = companions::attach(&mut inputs, tables, options);
-    // Those that merely lie among recordings may be anyone's.
+    // Sound ones that merely lie among recordings may be anyone's.
     warnings.extend(of_tables.into_iter().filter(|_| asks_for_tables));
     if let Some(moved) = inputs.iter().find(|it| is_stated && it.rank != it.process_rank) {
         let message = format!(

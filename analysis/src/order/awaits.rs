@@ -31,10 +31,10 @@ impl Notifiers {
         Self(notifiers)
     }
 
-    /// The nodes of any superkernel whose events a node waits for.
-    pub fn awaited_by(&self, superkernel: &Superkernel, node: NodeId) -> Vec<FusedInto> {
-        let waits = event_waits(superkernel).into_iter().filter(|wait| wait.node == node);
-        waits.filter_map(|wait| self.0.get(&wait.address).copied()).collect()
+    /// Each node of a superkernel that waits for the event of a fused node, with that one.
+    pub fn awaited_by(&self, superkernel: &Superkernel) -> Vec<(NodeId, FusedInto)> {
+        let waits = event_waits(superkernel).into_iter();
+        waits.filter_map(|wait| Some((wait.node, *self.0.get(&wait.address)?))).collect()
     }
 }
 

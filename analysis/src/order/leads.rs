@@ -40,9 +40,9 @@ impl Lead {
         Family { operators: self.tasks.values().map(|it| it.to_string()).collect() }.name()
     }
 
-    /// The task that comes last.
+    /// The last of its tasks that does work.
     pub fn last_task(&self) -> Option<&str> {
-        self.tasks.values().next_back().map(|operator| &**operator)
+        self.tasks.values().map(|operator| &**operator).rfind(|&name| name != OUTSIDE_EVENT)
     }
 
     fn is_empty(&self) -> bool {

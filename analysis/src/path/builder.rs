@@ -155,8 +155,9 @@ impl<'a> Builder<'a> {
             let activity = &draft.graph.activities[id];
             let key = pieces[activity.piece].key;
             let Some(node) = activity.node() else { continue };
-            for source in self.labels.event_sources(key, node) {
-                for need in Vec::from_iter(draft.halves_of(&source)) {
+            let sources = self.plans.get(&key).and_then(|plan| plan.event_sources.get(&node));
+            for source in sources.into_iter().flatten() {
+                for need in Vec::from_iter(draft.halves_of(source)) {
                     draft.graph.add_need(id, need);
                 }
             }

@@ -1,7 +1,7 @@
 //! The activities inside one launch.
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{CoreKind, NodeId, Span, SuperkernelKey};
+use skprof_formats::data::{CoreKind, FusedInto, NodeId, Span, SuperkernelKey};
 
 use super::activity::{Activity, ActivityId, Role, StepGraph};
 use super::frontier::{Frontier, settled};
@@ -27,6 +27,7 @@ pub struct Plan {
     queued: Option<Vec<QueuedKernel>>,
     collectives: Vec<NodeId>,
     has_streams: bool,
+    pub event_sources: FxHashMap<NodeId, Vec<FusedInto>>,
 }
 
 impl Plan {
@@ -36,6 +37,7 @@ impl Plan {
         Self {
             queued: known.and_then(|it| it.queues.as_deref()).map(queued_kernels),
             collectives: labels.collectives(key),
+            event_sources: labels.event_sources(key),
             has_streams: !nodes.is_empty() && nodes.iter().all(|node| node.stream_id.is_some()),
         }
     }

@@ -67,7 +67,9 @@ pub enum LegKind {
     Work,
     /// It has not started, though this, the last of its needs, has ended.
     DelayAfter(ActivityId),
-    /// It is the step's first.
+    /// It has not started, and needs nothing that is known, though the step has begun.
+    Unexplained,
+    /// The step has not begun.
     BetweenSteps,
 }
 
@@ -113,7 +115,11 @@ impl JointStep {
                 Some(need) => {
                     take(LegKind::DelayAfter(need), span.start - graph.activities[need].span.end);
                 }
-                None => take(LegKind::BetweenSteps, u64::MAX),
+                None => {
+                    let step_start = self.0[rank].logged.step.span.start;
+                    take(LegKind::Unexplained, span.start.since(step_start));
+                    take(LegKind::BetweenSteps, u64::MAX);
+                }
             }
         }
         legs.reverse();

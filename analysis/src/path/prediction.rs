@@ -34,11 +34,18 @@ impl<'a> SupposedOperators<'a> {
         let mean = |ns: &dyn Fn(&JointStep) -> u64| {
             tidy(steps.iter().map(|it| ns(it) as f64).sum::<f64>() / steps.len() as f64)
         };
-        let step_ns = mean(&|it| it.0[0].logged.step.span.duration_ns());
+        let step_ns =
+            mean(&|it| it.0[0].logged.step.span.duration_ns() + it.0[0].logged.known_before_ns());
+        let found_before = std::mem::replace(&mut self.are_found, vec![false; self.changes.len()]);
         let change_ns = self.mean_shift_ns(steps);
+        let applies = self.are_found.contains(&true);
+        for (is_found, was_found) in self.are_found.iter_mut().zip(found_before) {
+            *is_found |= was_found;
+        }
         let differs = |&ns: &f64| (ns - change_ns).abs() > change_ns.abs() * NOTABLE_DIFFERENCE;
         Prediction {
             what_if: self.changes.to_vec(),
+            applies,
             step_ns,
             new_step_ns: tidy(step_ns + change_ns),
             change_ns,

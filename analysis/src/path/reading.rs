@@ -72,7 +72,8 @@ pub fn critical_paths(
         spans_ns.sort_unstable();
         let fetch = |input: &Input, contents: Contents| {
             let at = inputs.iter().position(|it| it.rank == input.rank);
-            let Some(bridge) = at.and_then(bridge) else { return Ok(None) };
+            let bridge = at.and_then(bridge).filter(|it| it.group() == base_bridge.group());
+            let Some(bridge) = bridge else { return Ok(None) };
             Ok(Some((beside(&Source::of(input, contents)?, bridge, &spans_ns)?, bridge)))
         };
         // The first pass has given their warnings.
@@ -91,7 +92,8 @@ pub fn critical_paths(
     let mut operators = SupposedOperators::new(&options.what_if);
     for (model, steps) in by_model {
         let join = |overlap| {
-            let mut joiner = Joiner::new(&base, bridge(base_at), &peers, overlap);
+            let mut joiner =
+                Joiner::new(&base, bridge(base_at), bridges.together_ns(), &peers, overlap);
             let joint: Vec<_> = steps.iter().map(|step| joiner.join(step)).collect();
             (most_telling(joint), joiner.base.knows_queues())
         };
@@ -187,6 +189,8 @@ struct Joiner<'a> {
     base: Builder<'a>,
     base_labels: &'a Arc<Labels>,
     base_bridge: Option<&'a Bridge>,
+    /// Ranks whose first collectives end further apart are in different ones.
+    together_ns: u64,
     peers: Vec<(Builder<'a>, &'a Fetched, &'a Bridge)>,
 }
 
@@ -194,6 +198,7 @@ impl<'a> Joiner<'a> {
     fn new(
         base: &'a Fetched,
         base_bridge: Option<&'a Bridge>,
+        together_ns: u64,
         peers: &'a [(Fetched, &'a Bridge)],
         overlap: Overlap,
     ) -> Self {
@@ -203,6 +208,7 @@ impl<'a> Joiner<'a> {
             base: Builder::new(&base.labels, overlap),
             base_labels: &base.labels,
             base_bridge,
+            together_ns,
             peers: peers.iter().map(peer).collect(),
         }
     }
@@ -224,7 +230,7 @@ impl<'a> Joiner<'a> {
                 .map(|it| RankStep::new(fetched.labels.clone(), it.clone(), builder.build(it)));
             let apart_ns = |it: &RankStep| bridge.place(it.meeting(0).span.end).abs_diff(met_ns);
             let nearest = built.filter(|it| it.meets(&base)).min_by_key(apart_ns);
-            others.extend(nearest.filter(|it| apart_ns(it) < end_ns.saturating_sub(start_ns) / 2));
+            others.extend(nearest.filter(|it| apart_ns(it) <= self.together_ns));
         }
         JointStep([base].into_iter().chain(others).collect())
     }

@@ -18,11 +18,15 @@ pub fn path(model: String, steps: &[JointStep], knows_queues: bool) -> CriticalP
     let mut parts_ns = BTreeMap::<PartLabel, u64>::new();
     let mut ranks_ns = BTreeMap::<Rank, u64>::new();
     let mut serialised = BTreeMap::new();
+    let mut unexplained_ns = 0;
     let add = |total_ns: &mut u64, ns| *total_ns = total_ns.saturating_add(ns);
     for step in steps {
         for leg in step.path() {
             let rank = &step.0[leg.rank];
             note_if_serialised(&mut serialised, &step.0[0], rank, leg);
+            if leg.kind == LegKind::Unexplained {
+                add(&mut unexplained_ns, leg.ns);
+            }
             if leg.ns > 0 {
                 add(parts_ns.entry(namer.label(rank, leg)).or_default(), leg.ns);
                 add(ranks_ns.entry(rank.logged.step.rank).or_default(), leg.ns);
@@ -50,6 +54,7 @@ pub fn path(model: String, steps: &[JointStep], knows_queues: bool) -> CriticalP
         steps: steps.len() as u64,
         is_of_periods: base.logged.step.period_ns.is_some(),
         total_ns: steps.iter().map(JointStep::length_ns).fold(0, u64::saturating_add),
+        unexplained_ns,
         knows_queues,
         knows_graph,
         parts,
@@ -125,6 +130,7 @@ impl Namer {
         let key = rank.key(activity);
         match (leg.kind, activity.role) {
             (LegKind::BetweenSteps, _) => rank.labels.between_steps(rank.logged.step.model),
+            (LegKind::Unexplained, _) => PartLabel::new(PartKind::Wait, "something unknown"),
             (LegKind::Work, Role::Node(..)) => {
                 let is_collective = activity.is_collective;
                 let kind = if is_collective { PartKind::Communication } else { PartKind::Node };

@@ -183,7 +183,7 @@ impl Summarizer {
         found.extend(
             together.collectives.iter().flat_map(|it| findings::late_ranks(it, &together.ranks)),
         );
-        found.extend(findings::stalls(&incidents.steps));
+        found.extend(findings::stalls(&incidents.steps, &together.ranks));
         let outliers = self.outliers.total();
         found.extend(self.outliers.into_detections(&incidents.waits));
         incidents.steps.truncate(request.slowest);

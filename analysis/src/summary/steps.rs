@@ -39,6 +39,8 @@ pub struct StepTally {
     partial: Pile,
     /// Those that are whole if their size is the usual one.
     by_size: BTreeMap<StepSize, Pile>,
+    /// How many steps without a partial launch have each size, wanted or not.
+    sizes: BTreeMap<StepSize, u64>,
     /// The most superkernels in any step, wanted or not.
     most_superkernels: u64,
     /// Whether records are known to be missing.
@@ -123,6 +125,9 @@ impl StepTally {
         is_wanted: bool,
     ) {
         self.most_superkernels = self.most_superkernels.max(logged.step.size.superkernels);
+        if logged.step.wholeness == Wholeness::IfOfUsualSize {
+            *self.sizes.entry(logged.step.size).or_default() += 1;
+        }
         if !is_wanted {
             return;
         }
@@ -171,6 +176,9 @@ impl StepTally {
         for (&size, pile) in &other.by_size {
             self.by_size.entry(size).or_default().merge(pile);
         }
+        for (&size, count) in &other.sizes {
+            *self.sizes.entry(size).or_default() += count;
+        }
         self.most_superkernels = self.most_superkernels.max(other.most_superkernels);
         self.has_loss |= other.has_loss;
     }
@@ -179,23 +187,28 @@ impl StepTally {
     fn usual_size(&self) -> Option<StepSize> {
         let is_fullest = |size: &StepSize| size.superkernels == self.most_superkernels;
         // Without loss, a step that is fuller than all others may have run something only once.
-        let recurs = |(size, pile): (&StepSize, &Pile)| is_fullest(size) && pile.times.count() > 1;
-        let needs_all = self.has_loss || self.by_size.iter().any(recurs);
-        let candidates = self.by_size.iter().filter(|(size, _)| is_fullest(size) || !needs_all);
-        candidates.max_by_key(|(_, pile)| pile.sizes.total_ns()).map(|(&size, _)| size)
+        let recurs = |(size, &count): (&StepSize, &u64)| is_fullest(size) && count > 1;
+        let needs_all = self.has_loss || self.sizes.iter().any(recurs);
+        let candidates = self.sizes.iter().filter(|(size, _)| is_fullest(size) || !needs_all);
+        candidates.max_by_key(|&(size, count)| size.launches * count).map(|(&size, _)| size)
+    }
+
+    /// The wanted steps of that size.
+    fn usual_pile(&self) -> Option<&Pile> {
+        self.by_size.get(&self.usual_size()?)
     }
 
     /// One rank's wanted launches in its whole steps or, if it has none, in its fullest step.
     pub fn representative_launches(&self) -> &LaunchCounts {
-        self.usual_size().map_or(&self.fullest.1, |size| &self.by_size[&size].launches)
+        self.usual_pile().map_or(&self.fullest.1, |pile| &pile.launches)
     }
 
     /// The step times and the periods of the whole steps.
     pub fn whole_times(&self) -> (Distribution, Distribution) {
         let mut whole = Pile::default();
         whole.merge(&self.whole);
-        if let Some(size) = self.usual_size() {
-            whole.merge(&self.by_size[&size]);
+        if let Some(pile) = self.usual_pile() {
+            whole.merge(pile);
         }
         (whole.times, whole.periods)
     }

@@ -2,6 +2,8 @@ use skprof_formats::data::{
     Anchor, Chip, DeviceTime, HostEvent, HostEventKind, HostTime, Recording, WallTime,
 };
 use skprof_formats::simulated as testing;
+use skprof_formats::simulated::{Detail, RankRecording, WithHost};
+use skprof_sim::job::{Job, Stall};
 use skprof_sim::{Plants, Workload};
 
 use super::*;
@@ -158,13 +160,55 @@ fn with_anchors_the_late_rank_is_found_although_its_counter_is_far_behind() {
 }
 
 #[test]
+fn a_stall_between_steps_is_blamed_only_on_a_range_or_call_that_fits_it() {
+    const STALL_NS: u64 = 30_000_000;
+    let stall = Stall { rank: 0, step: 5, task: 0, duration_ns: STALL_NS };
+    let job =
+        Job { ranks: 1, batch_sizes: vec![8], steps: 10, stall: Some(stall), ..Job::seeded(1) };
+    let truth = job.run();
+    let start_ns = truth.ranks[0].steps[5].start_ns;
+    let summarize_during = |spans: &[(&str, u64)]| {
+        let event = |&(name, length_ns): &(&str, u64)| {
+            // The anchor puts the step's start at one minute.
+            let end = HostTime::from_ns(60_000_000_000);
+            let kind = match name.starts_with("aclrt") {
+                true => HostEventKind::Call { end, arguments: Default::default() },
+                false => HostEventKind::Range { end },
+            };
+            HostEvent {
+                thread: 1,
+                time: HostTime::from_ns(end.ns() - length_ns),
+                name: name.into(),
+                kind,
+            }
+        };
+        let mut recording = RankRecording::all(&truth, Detail::Names).next().unwrap().open();
+        recording.header.anchors = vec![anchor(start_ns, 60_000_000_000, 0)];
+        recording.source = Box::new(WithHost(recording.source, spans.iter().map(event).collect()));
+        summarize(vec![recording])
+    };
+    let serve = ("serve", 100 * STALL_NS);
+
+    let summary = summarize_during(&[serve]);
+    assert!(summary.slowest_steps[0].cause.may_be_idle && summary.findings.is_empty());
+
+    let summary =
+        summarize_during(&[serve, ("collect", STALL_NS), ("aclrtMemcpy", STALL_NS * 2 / 3)]);
+    assert!(summary.slowest_steps[0].describe().ends_with("in `collect` and `aclrtMemcpy`"));
+    assert!(summary.findings[0].advice.as_ref().unwrap().starts_with("Shorten `collect`"));
+
+    let summary = summarize_during(&[("aclrtSynchronizeStream", STALL_NS)]);
+    assert!(summary.findings[0].advice.as_ref().unwrap().starts_with("See what the host did"));
+}
+
+#[test]
 fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
     let workload = Workload::default();
     let step_ns = workload.step_ns();
     let group = |events: Vec<HostEvent>| {
         let mut recording = simulated::of(&workload, 4);
         recording.header.anchors = vec![anchor(workload.start_ns, step_ns, 0)];
-        recording.source = Box::new(skprof_formats::simulated::WithHost(recording.source, events));
+        recording.source = Box::new(WithHost(recording.source, events));
         let summary =
             summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
         let mut rows: Vec<_> =

@@ -9,6 +9,8 @@ use super::overview::{BAD, PLAIN, of_all, signed};
 use crate::cli::table::{DIM, Screen, clip};
 
 const MODELS: usize = 3;
+/// Less of a path than this is not worth a caution.
+const NOTABLE_SHARE: f64 = 0.02;
 
 /// Shows each path's prediction, if it has one, and its parts if `shows_parts`.
 pub fn all(
@@ -33,6 +35,13 @@ pub fn all(
         }
         if let Some(prediction) = &path.prediction {
             predicted(screen, path, prediction);
+        }
+        if ratio(path.unexplained_ns as f64, path.total_ns as f64) > NOTABLE_SHARE {
+            let text = format!(
+                "for {} a launch waits for something unknown; what runs meanwhile may be on the path too",
+                time(ratio(path.unexplained_ns as f64, path.steps as f64)),
+            );
+            screen.paragraph((BAD, "  Caution: "), PLAIN, &text);
         }
         screen.paragraph((PLAIN, "  "), DIM, &basis(path, summary));
     }
@@ -94,7 +103,9 @@ fn predicted(screen: &mut Screen, path: &CriticalPath, prediction: &Prediction) 
         "predicted",
     );
     let Prediction { step_ns, new_step_ns, change_ns, .. } = *prediction;
-    let text = if change_ns == 0.0 {
+    let text = if !prediction.applies {
+        "Nothing would change: this model does not run that.".into()
+    } else if change_ns == 0.0 {
         format!("The mean step would stay {}: that work is off the critical path.", time(step_ns))
     } else {
         format!(

@@ -13,17 +13,23 @@
 
 use skprof_formats::data::DeviceTime;
 
-use crate::measure::Distribution;
+use crate::explain::median;
 
 /// A rank keeps this many beats: an hour of steps of 50 ms. Later times are placed from the last.
 const MOST_BEATS: usize = 1 << 16;
 /// Shifts are tried that pair one of the first few beats of a rank with any early one of the other.
 const SEED_BEATS: usize = 4;
 const EARLY_BEATS: usize = 2048;
-/// A shift is judged by so many beats on each side of its pair.
+const EARLY_BEATS_OF_NARROW_SEARCH: usize = 16;
+/// All shifts get a glance at so many beats on each side of their pair. The best are judged by more.
+const GLANCED_BEATS: usize = 2;
+const JUDGED_SEEDS: usize = 64;
 const JUDGED_BEATS: usize = 24;
-/// Intervals that differ by this little agree as well as they can.
+/// Intervals that differ by this little, and by the counters' drift, agree as well as they can.
 const RESOLUTION_NS: f64 = 200.0;
+const MOST_DRIFT: f64 = 1e-4;
+/// Ends of collectives that agree this well need no other evidence.
+const CLOSE_NS: f64 = 2_000.0;
 /// Evidence is the logarithm of odds. A beat that finds no partner counts this much against a shift.
 const UNPAIRED_EVIDENCE: f64 = -0.5;
 /// It takes this much to overrule the step numbers.
@@ -71,8 +77,10 @@ impl Beats {
     }
 
     fn usual_interval_ns(&self) -> f64 {
-        let early = &self.0[..self.len().min(EARLY_BEATS)];
-        early.windows(2).map(|pair| pair[1].time - pair[0].time).collect::<Distribution>().median()
+        const BEATS: usize = 128;
+        let early = &self.0[..self.len().min(BEATS)];
+        let intervals_ns = early.windows(2).map(|pair| (pair[1].time - pair[0].time) as f64);
+        median(&mut Vec::from_iter(intervals_ns)).unwrap_or(0.0)
     }
 }
 
@@ -83,11 +91,15 @@ pub struct Ties {
     pairs: Vec<(DeviceTime, DeviceTime)>,
     /// How far two ranks' beats usually lie apart at most.
     pub error_ns: u64,
-    /// The intervals agree too well for chance.
-    pub is_evident: bool,
 }
 
 impl Ties {
+    /// Those of the reference.
+    pub fn to_itself(beats: &Beats) -> Self {
+        let first = beats.times().next().unwrap_or_default();
+        Self { pairs: vec![(first, first)], error_ns: 0 }
+    }
+
     /// A time on the reference's counter, counted from the tie before it. So drift does not add up.
     pub fn place(&self, time: DeviceTime) -> u64 {
         let before = self.pairs.partition_point(|&(own, _)| own <= time).saturating_sub(1);
@@ -96,23 +108,39 @@ impl Ties {
     }
 }
 
-/// Ties a rank to the reference; `None` if either has no beat.
-pub fn tie(own: &Beats, reference: &Beats) -> Option<Ties> {
-    let ranks = Ranks { own, reference, interval_ns: reference.usual_interval_ns().max(1.0) };
-    let judged = |seed: Seed| (ranks.walk(seed, JUDGED_BEATS).evidence, seed);
-    let better = |a: (f64, Seed), b: (f64, Seed)| if b.0 > a.0 { b } else { a };
-    let by_numbers = judged(ranks.seed_by_step_numbers()?);
-    let best = ranks.seeds().map(judged).fold(by_numbers, better);
-    let overrules = best.0 >= by_numbers.0.max(0.0) + CLEAR_EVIDENCE;
-    let (evidence, seed) = if overrules { best } else { by_numbers };
+/// How two ranks are tied.
+#[derive(Clone, Copy)]
+pub struct Search {
+    /// The beats are ends of collectives. Ends of steps may agree for no reason but a common pace.
+    pub are_collectives: bool,
+    /// The ranks may be thousands of steps apart.
+    pub is_wide: bool,
+}
 
-    let Walk { mut pairs, misses_ns, .. } = ranks.walk(seed, usize::MAX);
+/// Ties a rank to the reference; `None` if nothing shows that the two keep in step.
+pub fn tie(own: &Beats, reference: &Beats, search: Search) -> Option<Ties> {
+    let ranks = Ranks { own, reference, interval_ns: reference.usual_interval_ns().max(1.0) };
+    let by_numbers = ranks.walk(ranks.seed_by_step_numbers()?, JUDGED_BEATS);
+    // One guess needs less proof than the best of thousands.
+    let seed = if by_numbers.shares_jitter(4, 4.0) {
+        by_numbers.seed()
+    } else {
+        let best = ranks.best_walk(search).filter(|best| {
+            let is_clearly_better = best.evidence >= by_numbers.evidence.max(0.0) + CLEAR_EVIDENCE;
+            is_clearly_better
+                && (best.shares_jitter(8, 6.0) || ranks.misses_by(best) <= RESOLUTION_NS)
+        });
+        let is_close = search.are_collectives && ranks.misses_by(&by_numbers) <= CLOSE_NS;
+        let shares_stall =
+            by_numbers.evidence >= CLEAR_EVIDENCE && ranks.misses_by(&by_numbers) <= RESOLUTION_NS;
+        best.or((is_close || shares_stall).then_some(by_numbers))?.seed()
+    };
+
+    let Walk { mut pairs, mut misses_ns, .. } = ranks.walk(seed, usize::MAX);
     pairs.sort_unstable();
-    let misses: Distribution = misses_ns.into_iter().collect();
     Some(Ties {
         pairs: pairs.iter().map(|&(at, other)| (own.0[at].time, reference.0[other].time)).collect(),
-        error_ns: (2.0 * misses.median()) as u64,
-        is_evident: evidence >= CLEAR_EVIDENCE,
+        error_ns: (2.0 * median(&mut misses_ns).unwrap_or(0.0)) as u64,
     })
 }
 
@@ -129,8 +157,25 @@ struct Ranks<'a> {
 struct Walk {
     pairs: Vec<Seed>,
     /// By how much each pair's intervals differ.
-    misses_ns: Vec<u64>,
+    misses_ns: Vec<f64>,
+    /// By how much they would under any other shift.
+    surprises_ns: Vec<f64>,
+    unpaired: usize,
     evidence: f64,
+}
+
+impl Walk {
+    fn seed(&self) -> Seed {
+        self.pairs[0]
+    }
+
+    /// Whether so many intervals differ between the ranks so many times less than between steps.
+    fn shares_jitter(&self, least_intervals: usize, least_factor: f64) -> bool {
+        let [miss_ns, surprise_ns] =
+            [&self.misses_ns, &self.surprises_ns].map(|it| median(&mut it.clone()).unwrap_or(0.0));
+        self.misses_ns.len() >= least_intervals
+            && (miss_ns + RESOLUTION_NS) * least_factor <= surprise_ns
+    }
 }
 
 impl Ranks<'_> {
@@ -140,13 +185,28 @@ impl Ranks<'_> {
         same_step.or((!self.reference.is_empty()).then_some(0)).map(|other| (0, other))
     }
 
-    fn seeds(&self) -> impl Iterator<Item = Seed> {
-        let pairs = |few: &Beats, many: &Beats| {
-            let many = many.len().min(EARLY_BEATS);
-            (0..few.len().min(SEED_BEATS)).flat_map(move |at| (0..many).map(move |it| (at, it)))
-        };
-        let reversed = pairs(self.reference, self.own).map(|(other, at)| (at, other));
-        pairs(self.own, self.reference).chain(reversed)
+    fn best_walk(&self, search: Search) -> Option<Walk> {
+        let early = if search.is_wide { EARLY_BEATS } else { EARLY_BEATS_OF_NARROW_SEARCH };
+        let mut glances = Vec::new();
+        // The smallest shifts come first, and so are judged if a glance tells nothing.
+        for far in 0..early {
+            for near in 0..SEED_BEATS.min(far + 1) {
+                let seeds = [(near, far), (far, near)].into_iter();
+                let seeds = seeds
+                    .filter(|&(at, other)| at < self.own.len() && other < self.reference.len());
+                glances.extend(seeds.map(|seed| (self.walk(seed, GLANCED_BEATS).evidence, seed)));
+            }
+        }
+        glances.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let walks =
+            glances.iter().take(JUDGED_SEEDS).map(|&(_, seed)| self.walk(seed, JUDGED_BEATS));
+        walks.reduce(|best, next| if next.evidence > best.evidence { next } else { best })
+    }
+
+    /// A walk's usual miss beyond what drift explains. It is endless if most beats are unpaired.
+    fn misses_by(&self, walk: &Walk) -> f64 {
+        let mut misses_ns = [walk.misses_ns.clone(), vec![f64::INFINITY; walk.unpaired]].concat();
+        median(&mut misses_ns).unwrap_or(0.0) - self.interval_ns * MOST_DRIFT
     }
 
     /// Pairs up to so many beats on each side of a seed, each by its interval from the last pair.
@@ -171,11 +231,13 @@ impl Ranks<'_> {
                 // An interval that skips beats on both ranks spans a stall under a wrong shift too.
                 let is_direct = at.abs_diff(last.0) == 1 || other.abs_diff(last.1) == 1;
                 walk.evidence += if is_direct { odds.ln() } else { odds.ln().min(0.0) };
-                walk.misses_ns.push(miss_ns as u64);
+                walk.misses_ns.push(miss_ns);
+                walk.surprises_ns.push(self.surprise_ns(interval_ns));
                 last = (at, other);
                 walk.pairs.push(last);
             } else if known.contains(&expected_ns) {
                 walk.evidence += UNPAIRED_EVIDENCE;
+                walk.unpaired += 1;
             } else {
                 return;
             }
@@ -193,6 +255,8 @@ impl Ranks<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const SEARCH: Search = Search { are_collectives: true, is_wide: true };
 
     /// The beats that a rank kept, on a counter of its own which runs 50 ppm fast.
     fn kept(times_ns: &[u64], zero_ns: u64, lost: &[usize]) -> Beats {
@@ -214,7 +278,8 @@ mod tests {
 
     /// The most that a beat is placed away from the reference's.
     fn worst_miss_ns(times_ns: &[u64], lost: [&[usize]; 2]) -> u64 {
-        let ties = tie(&kept(times_ns, 7_000_000_000, lost[0]), &kept(times_ns, 0, lost[1]));
+        let ties =
+            tie(&kept(times_ns, 7_000_000_000, lost[0]), &kept(times_ns, 0, lost[1]), SEARCH);
         let ties = ties.unwrap();
         let [own, reference] = [7_000_000_000, 0].map(|zero_ns| kept(times_ns, zero_ns, &[]));
         let misses = own.times().zip(reference.times());
@@ -239,6 +304,16 @@ mod tests {
     fn step_numbers_decide_when_intervals_cannot() {
         let times_ns = times_ns((0..12).map(|_| 500_000));
         assert_eq!(worst_miss_ns(&times_ns, [&[11], &[]]), 0);
-        assert!(!tie(&kept(&times_ns, 9, &[]), &kept(&times_ns, 0, &[])).unwrap().is_evident);
+        let of_steps = Search { are_collectives: false, ..SEARCH };
+        assert!(tie(&kept(&times_ns, 9, &[]), &kept(&times_ns, 0, &[]), of_steps).is_none());
+    }
+
+    #[test]
+    fn ranks_that_jitter_apart_are_not_tied() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let mut beats = || kept(&times_ns((0..200).map(|_| rng.u64(490_000..510_000))), 0, &[]);
+        for _ in 0..20 {
+            assert!(tie(&beats(), &beats(), SEARCH).is_none());
+        }
     }
 }

@@ -17,8 +17,8 @@ impl CompilerOptions {
         Some(self.options.get(name)?["value"].as_u64()? != 0)
     }
 
-    /// The same for a member of `aggressive_opt_strategies`, which the file spells in camel case.
-    pub fn is_strategy_on(&self, name: &str) -> Option<bool> {
-        Some(self.options.get("aggressive_opt_strategies")?["value"][name].as_u64()? != 0)
+    /// The same for some bits of a member of `aggressive_opt_strategies`, which the file spells in camel case.
+    pub fn is_strategy_on(&self, name: &str, mask: u64) -> Option<bool> {
+        Some(self.options.get("aggressive_opt_strategies")?["value"][name].as_u64()? & mask != 0)
     }
 }

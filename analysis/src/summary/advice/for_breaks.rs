@@ -11,8 +11,9 @@ pub fn advice(kernels: &str, reason: Option<&Reason>, model: &Compiled) -> Optio
         return Some(experiment(action, "none but a slower start"));
     };
     let kernel = reason.kernel.as_deref().map_or(kernels.into(), operator);
-    let bypass = |entry: &str, listed_as, risk| {
-        let is_on = model.options.as_ref().and_then(|options| options.is_strategy_on(listed_as));
+    let bypass = |entry: &str, listed_as, mask, risk| {
+        let is_on =
+            model.options.as_ref().and_then(|options| options.is_strategy_on(listed_as, mask));
         setting(&format!(r#""aggressive_opt_strategies": {{{entry}}}"#), is_on, risk)
     };
     match reason.code.split(' ').next()? {
@@ -47,11 +48,13 @@ pub fn advice(kernels: &str, reason: Option<&Reason>, model: &Compiled) -> Optio
         "DEFAULT_NODE" => bypass(
             r#""task_breaker_bypass": 1"#,
             "taskBreakerBypass",
+            1,
             "high, as kernels may pass a copy that they need; compare the model's outputs",
         ),
         "MEMORY_WAIT_NODE_ONLY" => bypass(
             r#""value_breaker_bypass": 2"#,
             "valueBreakerBypass",
+            2,
             "the device may hang, as this skips the checks for deadlock",
         ),
         _ => None,
@@ -64,7 +67,7 @@ fn replacement(kernel: &str) -> String {
         "MatMulV2" => "Make that product run as MatMulV3".into(),
         _ => format!(
             "Replace {kernel} by a statically compiled Ascend C operator with `SK_BIND`, or move it \
-             out of the scope"
+             to the scope's start or end"
         ),
     };
     experiment(&action, "another kernel may round differently, or be slower")

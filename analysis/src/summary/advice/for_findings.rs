@@ -57,7 +57,7 @@ pub fn advice(finding: &Finding, model: Option<&Compiled>, summary: &Summary) ->
         FindingFacts::LateRank { rank, ref longer_part, .. } => {
             late_rank(rank, longer_part.as_ref()?, summary)
         }
-        FindingFacts::Stall { ref worst, .. } => Some(stall(worst, summary)),
+        FindingFacts::Stall { ref worst, .. } => stall(worst, summary),
     }
 }
 
@@ -139,18 +139,25 @@ fn late_rank(rank: Rank, longer: &Part, summary: &Summary) -> Option<String> {
     }
 }
 
-fn stall(step: &SlowStep, summary: &Summary) -> String {
+fn stall(step: &SlowStep, summary: &Summary) -> Option<String> {
     let cause = &step.cause;
-    if let Some(cover) = cause.host_range.as_ref().or(cause.host_call.as_ref()) {
-        let action =
-            format!("Take `{}` off the thread that launches steps, or shorten it", cover.name);
-        return experiment(&action, "the next step may need what it does");
+    // A kernel that took long is no matter of the host.
+    if cause.profiled.as_ref().is_some_and(|part| part.kind != PartKind::Idle) {
+        return None;
     }
-    let is_seen = summary.level == Level::Kernel || cause.profiled.is_some();
-    if is_seen || cause.kind == StepCauseKind::BetweenSteps {
+    let covers = [&cause.host_range, &cause.host_call].into_iter().flatten();
+    // A synchronise only waits for the device.
+    let causes = covers.filter(|cover| cover.fits() && !cover.name.contains("Synchronize"));
+    if let Some(cover) = causes.max_by(|a, b| a.fit.total_cmp(&b.fit)) {
+        let action =
+            format!("Shorten `{}`, or take it out of the way of the next launch", cover.name);
+        return Some(experiment(&action, "the next step may need what it does"));
+    }
+    let is_idle = summary.level == Level::Kernel || cause.profiled.is_some();
+    if is_idle || cause.kind == StepCauseKind::BetweenSteps {
         let action = "See what the host did: wrap the serving loop's phases in `skprof_range_push` and \
             `skprof_range_pop`, or watch it with `py-spy record -p PID`";
-        return experiment(action, "sampling pauses the process briefly");
+        return Some(experiment(action, "sampling pauses the process briefly"));
     }
-    experiment(&format!("To see inside the gap, {PROFILE_TOO}"), PROFILER_RISK)
+    Some(experiment(&format!("To see inside the gap, {PROFILE_TOO}"), PROFILER_RISK))
 }

@@ -1,7 +1,7 @@
 //! What to try next, from what is known of how each model was compiled.
 //!
-//! All of it follows from CANN's documents and from what its compiler does. None of it has been
-//! tried on an NPU.
+//! Advice on options and scopes follows from CANN's documents and from what its compiler does. That
+//! on dies and hosts is general practice. None of it has been tried on an NPU.
 
 mod breaks;
 mod for_breaks;

@@ -47,7 +47,7 @@ pub fn compare(
     let sampled = ranks.iter().any(|it| it.arrivals.is_sample());
     let by_durations = bridges.are_of_beats;
     let mut compared = Vec::new();
-    let mut sites: BTreeMap<Site, Vec<Participant>> = BTreeMap::new();
+    let mut sites: BTreeMap<(usize, Site), Vec<Participant>> = BTreeMap::new();
     for (RankArrivals { rank, is_lossless, arrivals }, bridge) in
         ranks.into_iter().zip(&bridges.ranks)
     {
@@ -61,13 +61,17 @@ pub fn compare(
             is_lossless: is_lossless && !by_durations,
         };
         for (site, series) in placed {
-            sites.entry(site).or_default().push(Participant { rank, trust, series });
+            sites.entry((bridge.group(), site)).or_default().push(Participant {
+                rank,
+                trust,
+                series,
+            });
         }
     }
 
     let mut rows = Vec::new();
     let mut unmatched = 0;
-    for (site, participants) in sites.iter().filter(|_| compared.len() > 1) {
+    for ((_, site), participants) in sites.iter().filter(|_| compared.len() > 1) {
         let occurrences = Occurrences::of(participants, by_durations);
         unmatched += occurrences.unmatched;
         rows.extend(row(site.node, &participants[0].series, &occurrences.whole));

@@ -122,8 +122,10 @@ pub enum FindingFacts {
     /// Steps stalled in a gap, or while the host was busy between them.
     #[non_exhaustive]
     Stall {
-        /// How many of the slowest steps did.
+        /// How many did. Between steps, only the slowest are counted.
         count: u64,
+        /// More steps were long than were explained, and those are taken to be alike.
+        is_estimate: bool,
         /// The worst.
         worst: Box<SlowStep>,
     },

@@ -1,10 +1,10 @@
 //! Outliers, which make one finding for each family however often they recur.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Detection, FindingFacts};
 use crate::path::{Saving, Spot};
-use crate::{CauseKind, FindingPlace, LaunchId, OutlierTotal, Rank, SlowRow};
+use crate::{CauseKind, FindingPlace, OutlierTotal, Rank, ScopeId, SlowRow};
 
 /// The outliers of all ranks.
 #[derive(Default)]
@@ -38,9 +38,13 @@ impl OutlierPool {
         }
     }
 
-    /// `waits` are launches that only waited for another rank. They make no finding of their own.
-    pub fn into_detections(self, waits: &[LaunchId]) -> impl Iterator<Item = Detection> + use<> {
-        let is_wait = |batch: &Batch| batch.count == 1 && waits.contains(&batch.worst.launch);
+    /// In `waits`, ranks waited for another's slow step. That makes no finding of its own.
+    pub fn into_detections(
+        self,
+        waits: &BTreeSet<(Rank, ScopeId)>,
+    ) -> impl Iterator<Item = Detection> + use<> {
+        let is_wait =
+            |batch: &Batch| waits.contains(&(batch.worst.launch.rank(), batch.worst.superkernel));
         let mut families = BTreeMap::<String, Group>::new();
         for batch in self.0.into_iter().filter(|batch| !is_wait(batch)) {
             let group = families.entry(batch.worst.family.clone()).or_insert_with(|| Group {

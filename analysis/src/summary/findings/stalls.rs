@@ -1,18 +1,21 @@
-//! Steps in which the device had nothing to do for a while.
+//! Steps in which no superkernel ran for a while.
 
 use std::collections::BTreeMap;
 
+use skprof_formats::units::ratio;
+
 use super::{Detection, FindingFacts};
+use crate::explain::{LongSteps, RankSteps};
 use crate::{FindingPlace, SlowStep, StepCauseKind};
 
 /// One detection for each model and each sort of stall. `steps` has the worst first.
-pub fn stalls(steps: &[SlowStep]) -> Vec<Detection> {
+pub fn stalls(steps: &[SlowStep], ranks: &[RankSteps]) -> Vec<Detection> {
     let mut groups = BTreeMap::<_, Vec<&SlowStep>>::new();
     for step in steps.iter().filter(|step| is_stall(step)) {
         let is_inside = step.cause.kind == StepCauseKind::Gap;
         groups.entry((&step.model, is_inside)).or_default().push(step);
     }
-    groups.into_values().map(|steps| detection(&steps)).collect()
+    groups.into_values().map(|group| detection(&group, unlisted(group[0], steps, ranks))).collect()
 }
 
 /// A slow launch is an outlier, and a server that is idle or runs a prefill has not stalled.
@@ -20,15 +23,41 @@ fn is_stall(step: &SlowStep) -> bool {
     let cause = &step.cause;
     step.stands_out
         && cause.kind != StepCauseKind::Launch
+        && !cause.is_spread
         && !cause.may_be_idle
         && !cause.is_other_work()
 }
 
-fn detection(steps: &[&SlowStep]) -> Detection {
+/// The long steps of a stall's model that are not among the `listed`, times the share of the listed
+/// that are stalls. Nothing like that is known of the time between steps, which may be idle.
+fn unlisted(stall: &SlowStep, listed: &[SlowStep], ranks: &[RankSteps]) -> LongSteps {
+    let is_inside = |step: &SlowStep| step.cause.kind != StepCauseKind::BetweenSteps;
+    let rank = ranks.iter().find(|it| it.rank == stall.rank).filter(|_| is_inside(stall));
+    let Some(all) = rank.and_then(|it| it.long_steps.get(&stall.model)) else {
+        return LongSteps::default();
+    };
+    let listed =
+        listed.iter().filter(|it| it.model == stall.model && it.stands_out && is_inside(it));
+    let listed_count = listed.clone().count() as u64;
+    let stall_share =
+        ratio(listed.clone().filter(|it| is_stall(it)).count() as f64, listed_count as f64);
+    let listed_ns: f64 = listed.map(|it| it.cause.excess_ns).sum();
+    let count = (all.count.saturating_sub(listed_count) as f64 * stall_share).round() as u64;
+    let excess_ns =
+        if count > 0 { (all.excess_ns - listed_ns).max(0.0) * stall_share } else { 0.0 };
+    LongSteps { count, excess_ns }
+}
+
+fn detection(steps: &[&SlowStep], unlisted: LongSteps) -> Detection {
     let worst = steps[0];
+    let listed_ns: f64 = steps.iter().map(|step| step.cause.excess_ns).sum();
     Detection {
-        facts: FindingFacts::Stall { count: steps.len() as u64, worst: Box::new(worst.clone()) },
-        stake_ns: steps.iter().map(|step| step.cause.excess_ns).sum::<f64>() as u64,
+        facts: FindingFacts::Stall {
+            count: steps.len() as u64 + unlisted.count,
+            is_estimate: unlisted.count > 0,
+            worst: Box::new(worst.clone()),
+        },
+        stake_ns: (listed_ns + unlisted.excess_ns) as u64,
         place: FindingPlace {
             superkernel: Some(worst.cause.superkernel),
             model: Some(worst.model.clone()),

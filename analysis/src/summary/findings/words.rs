@@ -51,10 +51,13 @@ fn title(detection: &Detection, summary: &Summary) -> String {
             format!("Rank {} is slow", label(summary, rank).number_and_origin())
         }
         FindingFacts::LateRank { rank, .. } => format!("Rank {rank} arrives last at collectives"),
-        FindingFacts::Stall { count: 1, ref worst } if summary.ranks.len() > 1 => {
+        FindingFacts::Stall { count: 1, ref worst, .. } if summary.ranks.len() > 1 => {
             format!("Step {} stalled on {}", worst.step, label(summary, worst.rank))
         }
-        FindingFacts::Stall { count: 1, ref worst } => format!("Step {} stalled", worst.step),
+        FindingFacts::Stall { count: 1, ref worst, .. } => format!("Step {} stalled", worst.step),
+        FindingFacts::Stall { count, is_estimate: true, .. } => {
+            format!("About {} stalled", counted(count, "step"))
+        }
         FindingFacts::Stall { count, .. } => format!("{count} of the slowest steps stalled"),
     }
 }
@@ -133,7 +136,7 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
             longer_part.as_ref().map_or(String::new(), longer_than_others),
             summary.collectives.as_ref().map_or("", |it| &it.clock),
         ),
-        FindingFacts::Stall { count, ref worst } => {
+        FindingFacts::Stall { count, ref worst, .. } => {
             let subject = match (count, summary.ranks.len()) {
                 (1, _) => "It".into(),
                 (_, 1) => format!("The worst, step {},", worst.step),

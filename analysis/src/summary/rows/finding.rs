@@ -23,7 +23,7 @@ pub enum FindingKind {
     SlowRank,
     /// The other ranks wait for one at a collective, step after step.
     LateRank,
-    /// In a step, or before it, nothing ran for far longer than usual.
+    /// In a step, or before it, a gap was far longer than usual.
     Stall,
 }
 

@@ -110,7 +110,6 @@ impl Awaited {
                 format!("an event after {operator} in superkernel {id}")
             }
             (_, None, Some(id)) => format!("an event from superkernel {id}"),
-            (_, Some(task), None) if task.starts_with("event") => format!("an {task}"),
             (_, Some(task), None) => format!("an event after {task}"),
             (_, None, None) => "an event of unknown origin".into(),
         }

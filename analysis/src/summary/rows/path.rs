@@ -20,6 +20,9 @@ pub struct CriticalPath {
     pub is_of_periods: bool,
     /// The sum of those, and of the parts.
     pub total_ns: u64,
+    /// The part of it in which a launch waited for something that is not known. Work that ran
+    /// meanwhile may be on the true path.
+    pub unexplained_ns: u64,
     /// The order inside superkernels is that of their task queues. Otherwise times suggest it.
     pub knows_queues: bool,
     /// The order of launches is that of the model's graph. Otherwise streams or times suggest it.
@@ -87,7 +90,9 @@ pub struct Serialised {
 pub struct Prediction {
     /// What is supposed, all together.
     pub what_if: Vec<WhatIf>,
-    /// As it is.
+    /// One of the operators runs in this model's steps.
+    pub applies: bool,
+    /// As it is. With a joined table, that includes the unfused kernels at the step's ends.
     pub step_ns: f64,
     /// As it would be.
     pub new_step_ns: f64,

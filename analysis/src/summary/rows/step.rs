@@ -29,8 +29,10 @@ pub struct SlowStep {
     pub other_ranks: Vec<Rank>,
     /// The ranks that waited for it.
     pub waiting_ranks: Vec<Rank>,
-    /// Its cause grew by far more than the model's steps vary by.
+    /// It grew by far more than the model's steps vary by.
     pub stands_out: bool,
+    /// The growth of the time before it, if that is greater still than a cause inside it.
+    pub also_between_ns: Option<f64>,
 }
 
 /// The part of a slow step that grew most.
@@ -43,6 +45,8 @@ pub struct StepCause {
     pub excess_ns: f64,
     /// Its time.
     pub duration_ns: u64,
+    /// That is under a quarter of what the step time grew by: many parts are a little longer.
+    pub is_spread: bool,
     /// The scope id of `launch`.
     pub superkernel: ScopeId,
     /// The launch that grew, or the one that follows what did.
@@ -90,6 +94,14 @@ pub struct HostCover {
     pub duration_ns: u64,
     /// The time that it shares with the stall, over the time that either takes.
     pub fit: f64,
+}
+
+impl HostCover {
+    /// Whether it can account for the stall. A range around the whole serving loop covers all.
+    pub(crate) fn fits(&self) -> bool {
+        const LEAST_FIT: f64 = 0.25;
+        self.fit >= LEAST_FIT
+    }
 }
 
 impl StepCause {
@@ -144,6 +156,12 @@ impl SlowStep {
             format!("rank{plural} {}", runs(ranks.iter().map(|rank| rank.0)))
         };
         let mut text = self.cause.describe();
+        if self.cause.is_spread {
+            text = format!("many parts grew a little; most of all, {text}");
+        }
+        if let Some(ns) = self.also_between_ns {
+            text += &format!("; the time before it grew by {} too", time(ns));
+        }
         if self.cause.may_be_idle && self.stands_out {
             text += "; it cannot be told from an idle server";
         }

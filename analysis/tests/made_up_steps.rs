@@ -1,0 +1,147 @@
+//! Slow steps and paths in small made-up traces, where each time is known exactly.
+
+use serde_json::{Value, json};
+use skprof_analysis::{
+    FindingKind, OpenOptions, PartKind, Rank, Run, StepCauseKind, Summary, SummaryOptions,
+};
+
+/// A superkernel of one node: its scope id, its operator, its start and its time in us.
+type Launch = (u32, &'static str, u64, u64);
+
+fn trace(launches: &[Launch]) -> String {
+    let events = |&(id, operator, ts, dur): &Launch| {
+        let event = |name: String, node: Value| {
+            let args = json!({"modelId": "48_1", "skId": id, "nodeId": node});
+            json!({"ph": "X", "name": name, "pid": "AIV", "tid": 25 + id, "ts": ts, "dur": dur, "args": args})
+        };
+        [event(format!("[0/1]{operator}"), json!(0)), event(format!("[0/1] sk_{id}"), Value::Null)]
+    };
+    Value::from_iter(launches.iter().flat_map(events)).to_string()
+}
+
+fn summarize(ranks: &[Vec<Launch>], adjust: impl FnOnce(&mut SummaryOptions)) -> Summary {
+    let folder = tempfile::tempdir().unwrap();
+    for (rank, launches) in ranks.iter().enumerate() {
+        std::fs::write(folder.path().join(format!("rank{rank}.json")), trace(launches)).unwrap();
+    }
+    let mut options = SummaryOptions::default();
+    adjust(&mut options);
+    let run = Run::open([folder.path()], &OpenOptions::default(), &()).unwrap();
+    run.summary(&options, &()).unwrap()
+}
+
+/// What is added to one rank's step, in us.
+#[derive(Clone, Copy, Default)]
+struct Extra {
+    before: u64,
+    in_gap: u64,
+    in_each_launch: u64,
+}
+
+/// Ranks that run five kernels of 100 us, 10 us apart, and then meet. Steps count from 1.
+fn ranks(count: usize, steps: u64, mut extra: impl FnMut(usize, u64) -> Extra) -> Vec<Vec<Launch>> {
+    let mut ranks = vec![Vec::new(); count];
+    let mut met = 1_000;
+    for step in 1..=steps {
+        let mut arrivals = Vec::new();
+        for (rank, launches) in ranks.iter_mut().enumerate() {
+            let extra = extra(rank, step);
+            let mut now = met + 300 + extra.before;
+            for (id, operator) in (0..).zip(["A", "B", "C", "D", "E"]) {
+                now += if id == 2 { extra.in_gap } else { 0 };
+                launches.push((id, operator, now, 100 + extra.in_each_launch));
+                now += 110 + extra.in_each_launch;
+            }
+            arrivals.push(now);
+        }
+        met = arrivals.iter().max().unwrap() + 20;
+        for (launches, arrival) in ranks.iter_mut().zip(arrivals) {
+            launches.push((5, "aiv_all_reduce_float", arrival, met - arrival));
+        }
+    }
+    ranks
+}
+
+fn gap(us: u64) -> Extra {
+    Extra { in_gap: us, ..Extra::default() }
+}
+
+fn stakes(summary: &Summary) -> Vec<(FindingKind, u64)> {
+    summary.findings.iter().map(|it| (it.kind, it.stake_per_step_ns)).collect()
+}
+
+#[test]
+fn a_stall_in_every_eighth_step_is_neither_typical_nor_undercounted() {
+    let ranks = ranks(1, 400, |_, step| gap(if step % 8 == 1 { 4_000 } else { 0 }));
+    for slowest in [10, 100] {
+        let summary = summarize(&ranks, |it| it.slowest = slowest);
+        assert_eq!(summary.slowest_steps[0].cause.excess_ns, 4e6);
+        assert_eq!(stakes(&summary)[0], (FindingKind::Stall, 500_000));
+    }
+}
+
+#[test]
+fn idle_time_before_a_step_does_not_hide_a_stall_in_it() {
+    let both = Extra { before: 50_000, ..gap(30_000) };
+    let summary = summarize(&ranks(1, 12, |_, step| if step == 7 { both } else { gap(0) }), |_| {});
+    let slow = &summary.slowest_steps[0];
+    assert_eq!((slow.cause.kind, slow.cause.excess_ns), (StepCauseKind::Gap, 30e6));
+    assert_eq!((slow.excess_ns, slow.also_between_ns), (80e6, Some(50e6)));
+}
+
+#[test]
+fn a_step_that_is_slow_everywhere_is_not_blamed_on_one_node() {
+    let extra = |_, step| Extra { in_each_launch: if step == 7 { 40 } else { 0 }, ..gap(0) };
+    let summary = summarize(&ranks(1, 12, extra), |_| {});
+    assert!(summary.slowest_steps[0].cause.is_spread && summary.slowest_steps[0].stands_out);
+}
+
+#[test]
+fn of_two_ranks_that_stall_the_longer_leads_and_no_wait_counts_twice() {
+    let extra = |rank, step| match (rank, step) {
+        (1, 7 | 15) => gap(18_000),
+        (2, 7 | 15) => gap(30_000),
+        _ => gap(0),
+    };
+    let summary = summarize(&ranks(4, 20, extra), |_| {});
+    for slow in &summary.slowest_steps[..2] {
+        assert_eq!((slow.rank, &slow.other_ranks[..]), (Rank(2), &[Rank(1)][..]));
+        assert_eq!(slow.waiting_ranks, [0, 3].map(Rank));
+    }
+    assert_eq!(stakes(&summary)[0], (FindingKind::Stall, 3_000_000));
+    assert!(summary.findings.iter().all(|it| !it.place.ranks.contains(&Rank(0))));
+}
+
+#[test]
+fn replicas_that_never_meet_are_judged_apart() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut replica = |stalled_rank| {
+        ranks(2, 30, |rank, step| Extra {
+            before: rng.u64(..80),
+            ..gap(if (rank, step) == (stalled_rank, 11) { 30_000 } else { 0 })
+        })
+    };
+    let summary = summarize(&[replica(9), replica(0)].concat(), |it| it.critical_path = true);
+    let standing_out: Vec<_> = summary.slowest_steps.iter().filter(|it| it.stands_out).collect();
+    let [slow] = standing_out[..] else { panic!("{standing_out:#?}") };
+    assert_eq!((slow.rank, &slow.waiting_ranks[..]), (Rank(2), &[Rank(3)][..]));
+    assert_eq!(summary.critical_paths.unwrap()[0].joined_ranks, 2);
+    assert!(summary.cautions.is_empty());
+}
+
+#[test]
+fn a_step_that_lacks_a_launch_is_not_its_own_yardstick() {
+    let mut ranks = ranks(1, 12, |_, _| gap(0));
+    ranks[0].remove(5 * 6 + 2);
+    let summary = summarize(&ranks, |it| it.filter.steps = vec![6..=6]);
+    assert_eq!((summary.models[0].left_out_steps, summary.step.len()), (1, 0));
+}
+
+#[test]
+fn the_path_admits_a_wait_that_nothing_explains() {
+    let step = |at: u64| [(0, "A", at * 650, 500), (1, "B", at * 650 + 400, 200)];
+    let summary = summarize(&[(1..8).flat_map(step).collect()], |it| it.critical_path = true);
+    let path = &summary.critical_paths.unwrap()[0];
+    let between = path.parts.iter().find(|part| part.kind == PartKind::BetweenSteps).unwrap();
+    assert_eq!((between.total_ns, path.unexplained_ns), (6 * 50_000, 6 * 400_000));
+}
