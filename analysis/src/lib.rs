@@ -13,7 +13,7 @@
 //! # let capture = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/compat/v1/sk_capture_device_0.skcap");
 //! # let folder = tempfile::tempdir()?;
 //! # let timeline = folder.path().join("run.pftrace");
-//! // Every call tells an observer of its progress and its warnings. This one keeps the warnings.
+//! // Every call that reads tells an observer of its progress and its warnings. This one keeps the warnings.
 //! let warnings = Warnings::default();
 //! let run = Run::open([capture], &OpenOptions::default(), &warnings)?;
 //!
@@ -26,7 +26,7 @@
 //! let mut total_ns = 0;
 //! for input in run.inputs() {
 //!     let reader = input.reader(&warnings)?;
-//!     reader.for_each_launch(|launch| {
+//!     reader.for_each_launch(&warnings, |launch| {
 //!         println!("{} took {} ns", reader.superkernel_name(launch), launch.duration_ns());
 //!         total_ns += launch.duration_ns();
 //!         ControlFlow::Continue(())
@@ -55,7 +55,8 @@
 //!
 //! - Start at [`Run`]. It has a method for each of the command's questions.
 //! - Options are structs with a default: make one, then set fields. They, the results and the
-//!   enums may gain fields and variants.
+//!   enums may gain fields and variants. [`Record`], [`Span`], [`SuperkernelKey`], [`CoreKind`] and
+//!   the ids are frozen, so they may be built and matched in full.
 //! - [`Summary`], [`Comparison`] and [`Sweep`] serialise to what `--json` prints.
 //! - An instant is a [`DeviceTime`]. A length of time is in nanoseconds, and its name ends in `_ns`.
 //! - Nothing is printed. An [`Observer`] hears of progress and of each [`Warning`], and an

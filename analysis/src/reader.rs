@@ -4,11 +4,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{ALL_TIME, Recording};
+use skprof_formats::data::{ALL_TIME, Gap, Recording};
+use skprof_formats::units::counted;
 
 use crate::error::Failure;
 use crate::measure::Launches;
-use crate::{DeviceTime, Error, Input, Launch, LaunchId, NodeId, Observer, Record};
+use crate::{
+    DeviceTime, Error, Input, Launch, LaunchId, NodeId, Observer, Record, Warning, WarningKind,
+};
 
 /// An open recording. It can be gone through any number of times, from any thread.
 ///
@@ -52,31 +55,60 @@ impl Reader {
         self.recording.cut
     }
 
-    /// Visits every record, until `visit` breaks.
+    /// Visits every record, until `visit` breaks. `observer` is warned of the damage that it met.
     pub fn for_each_batch(
         &self,
+        observer: &dyn Observer,
         mut visit: impl FnMut(RecordBatch<'_>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
+        let mut damage = Vec::new();
         let scanned = self.recording.source.scan(ALL_TIME, &mut |batch| {
+            damage.extend(batch.damage);
             visit(RecordBatch {
                 records: batch.records,
                 horizon: batch.horizon,
                 damaged: batch.damage.is_some(),
             })
         });
+        self.warn_of_damage(&damage, observer);
         Ok(scanned.map_err(Failure::from)?)
     }
 
     /// Visits every launch in order of start, until `visit` breaks.
     ///
-    /// Every record is in exactly one launch: one that fits nowhere makes a partial launch.
+    /// Every record but a stray is in exactly one launch: one that fits nowhere makes a partial
+    /// launch. A stray is a node's record that lies outside its own launch, and is left out.
+    /// `observer` is warned of strays, and of the damage that it met.
     pub fn for_each_launch(
         &self,
-        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+        observer: &dyn Observer,
+        mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let launches = Launches::of(&self.recording).map_err(Failure::from)?;
-        launches.scan(visit).map_err(Failure::from)?;
+        let mut strays = 0;
+        let scanned = launches.scan(|launch| {
+            strays += launch.flaws.stray_records;
+            visit(launch)
+        });
+        self.warn_of_damage(&scanned.map_err(Failure::from)?, observer);
+        if strays > 0 {
+            self.warn_of_missing(strays, "each lies outside its launch", observer);
+        }
         Ok(())
+    }
+
+    fn warn_of_damage(&self, damage: &[Gap], observer: &dyn Observer) {
+        if !damage.is_empty() {
+            let records = damage.iter().filter_map(|gap| gap.lost).sum();
+            self.warn_of_missing(records, "part of the file is damaged", observer);
+        }
+    }
+
+    fn warn_of_missing(&self, records: u64, cause: &str, observer: &dyn Observer) {
+        let records = counted(records, "record");
+        let message =
+            format!("left out {records}, as {cause}; copy the file again from its source");
+        observer.warning(Warning::about(WarningKind::Input, &self.recording.path, message));
     }
 
     /// The id by which summaries and exports know one of its launches.
@@ -103,5 +135,28 @@ impl Reader {
 impl fmt::Debug for Reader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reader").field("path", &self.recording.path).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Warnings;
+    use crate::measure::simulated::{node, of_records, parent};
+
+    #[test]
+    fn a_stray_is_in_no_launch_and_is_warned_of() {
+        let records = [node(0, 0, (0, 1), 1000, 9000), parent(0, (0, 1), 5000, 9500)];
+        let reader = Reader { recording: of_records(records) };
+        let warnings = Warnings::default();
+        let mut visited = Vec::new();
+        let scanned = reader.for_each_launch(&warnings, |launch| {
+            visited.extend_from_slice(launch.records);
+            ControlFlow::Continue(())
+        });
+        scanned.unwrap();
+        assert_eq!(visited, records[1..]);
+        let [warning] = &warnings.take()[..] else { panic!("not one warning") };
+        assert!(warning.message.starts_with("left out 1 record,"), "{warning}");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use skprof_analysis::{
     Destination, ErrorKind, ExportFormat, ExportOptions, InputKind, Observer, OpenOptions,
-    ReportOptions, Run, Stage, SummaryOptions, WarningKind, Warnings,
+    ReportOptions, Run, Stage, SummaryOptions, Warning, WarningKind, Warnings,
 };
 
 const CAPTURE: &str =
@@ -57,12 +57,13 @@ fn a_report_tells_of_both_passes_and_appears_only_when_written() {
 #[test]
 fn every_record_is_in_one_batch_and_in_one_launch() {
     let reader = capture().inputs()[0].reader(&()).unwrap();
+    let warnings = Warnings::default();
     let (mut in_batches, mut in_launches) = (Vec::new(), Vec::new());
-    let batches = reader.for_each_batch(|batch| {
+    let batches = reader.for_each_batch(&warnings, |batch| {
         in_batches.extend_from_slice(batch.records);
         ControlFlow::Continue(())
     });
-    let launches = reader.for_each_launch(|launch| {
+    let launches = reader.for_each_launch(&warnings, |launch| {
         in_launches.extend_from_slice(launch.records);
         ControlFlow::Continue(())
     });
@@ -71,6 +72,49 @@ fn every_record_is_in_one_batch_and_in_one_launch() {
     in_launches.sort();
     assert_eq!((in_batches.len(), reader.record_count()), (384, 384));
     assert_eq!(in_batches, in_launches);
+    assert_eq!(warnings.take(), []);
+}
+
+#[test]
+fn a_reader_warns_of_the_damage_that_it_meets() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("damaged.skcap");
+    let whole = fs::read(CAPTURE).unwrap();
+    let mut cases = 0;
+    for at in (0..whole.len()).step_by(97) {
+        let mut bytes = whole.clone();
+        bytes[at] ^= 0xFF;
+        fs::write(&path, bytes).unwrap();
+        let Ok(run) = Run::open([&path], &OpenOptions::default(), &()) else { continue };
+        let Ok(reader) = run.inputs()[0].reader(&()) else { continue };
+        let warnings = Warnings::default();
+        let mut missing = reader.record_count();
+        let batches = reader.for_each_batch(&warnings, |batch| {
+            missing -= batch.records.len() as u64;
+            ControlFlow::Continue(())
+        });
+        batches.and(reader.for_each_launch(&warnings, |_| ControlFlow::Continue(()))).unwrap();
+        if missing > 0 {
+            cases += 1;
+            let says_so =
+                |it: &&Warning| it.message.contains(&format!("left out {missing} record"));
+            assert_eq!(warnings.take().iter().filter(says_so).count(), 2, "byte {at}");
+        }
+    }
+    assert!(cases > 0);
+}
+
+#[test]
+fn a_tasks_node_has_the_side_that_the_first_release_gave_it() {
+    let (_folder, run) = csv("Name,Accelerator Core,Start Time(us),Duration(us)\n\
+        mm,MIX_AIC,10.5,2.5\nadd,AI_VECTOR_CORE,20.5,1.5\n");
+    let sides = ["r0.sk0@0", "r0.sk1@10000"].map(|id| {
+        let mut options = SummaryOptions::default();
+        options.launch = Some(id.parse().unwrap());
+        let node = run.summary(&options, &()).unwrap().launch.unwrap().nodes.remove(0);
+        [node.cube, node.vector].map(|side| side.map(|it| (it.duration_ns, it.blocks)))
+    });
+    assert_eq!(sides, [[Some((2500, 1)), None], [None, Some((1500, 1))]]);
 }
 
 #[test]

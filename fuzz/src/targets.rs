@@ -157,7 +157,7 @@ fn trace(bytes: &[u8]) {
     let Ok(reader) = run.inputs()[0].reader(&()) else { return };
     let mut horizon = DeviceTime::ZERO;
     let mut records = 0;
-    let scanned = reader.for_each_batch(|batch| {
+    let scanned = reader.for_each_batch(&(), |batch| {
         check_batch(batch.records, horizon);
         horizon = batch.horizon;
         records += batch.records.len() as u64;

@@ -24,6 +24,7 @@ pub struct Filter {
     /// Parts of the name of a superkernel, its family or one of its nodes, in any case.
     pub names: Vec<String>,
     /// Steps of each model: by the profiler's `Step Id` if there is one, and otherwise from 1.
+    /// Set-up work is in none.
     pub steps: Vec<RangeInclusive<u32>>,
     /// Windows.
     pub windows: Vec<RangeInclusive<u32>>,
@@ -119,7 +120,7 @@ impl Selection<'_> {
     /// Whether a launch is wanted.
     pub fn keeps(&mut self, launch: &Launch<'_>) -> bool {
         self.starts.contains(&launch.start)
-            && allows(&self.filter.steps, Some(launch.step))
+            && allows(&self.filter.steps, launch.step)
             && allows(&self.filter.windows, Some(launch.window))
             && self.keeps_superkernel(launch)
     }

@@ -43,8 +43,8 @@ pub struct Launch<'a> {
     /// Every block is there and certainly its own, and no gap cuts it.
     pub complete: bool,
     pub(crate) flaws: Flaws,
-    /// The step of its model, from 1, or the profiler's `Step Id`. Set-up work has 0.
-    pub step: u32,
+    /// The step of its model, from 1, or the profiler's `Step Id`. Set-up work is in none.
+    pub step: Option<u32>,
     /// The index of its window; 1 in a recording without windows.
     pub window: u32,
     /// The blocks that it was launched with on each kind of core; 0 if none was recorded.
@@ -90,6 +90,11 @@ impl Launch<'_> {
     /// Whether some of its blocks may belong to another launch. It is then not complete.
     pub fn is_ambiguous(&self) -> bool {
         self.flaws.is_ambiguous
+    }
+
+    /// Its step where a number must stand, as in the released JSON. It tells no set-up apart.
+    pub(crate) fn step_or_zero(&self) -> u32 {
+        self.step.unwrap_or(0)
     }
 
     /// Its superkernel.

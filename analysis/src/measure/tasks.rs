@@ -17,7 +17,7 @@ pub fn scan(
     for (at, row) in list.table.kernels.iter().enumerate() {
         let ordinal = list.ordinals[at] as usize;
         let key = list.keys[ordinal];
-        let (_, step) = list.steps.of_row[at];
+        let step = list.steps.number(at);
         let operator = [NodeSpan::of_task(row.start, row.end)];
         visit(&Launch {
             ordinal,

@@ -10,9 +10,13 @@
 //! A window's first launch begins a step, which may be only the end of one, so the opener ends it
 //! at once. Later steps end at the opener too. Where that is lost, they end when a superkernel that
 //! runs once a step comes a second time, as 4 does.
+//!
+//! A model that first runs after the recording's first launches is learnt when it does.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skprof_formats::data::{DeviceTime, ModelIndex, Names, ScopeId, Span, SuperkernelKey, Window};
+use skprof_formats::data::{
+    DeviceTime, ModelIndex, Names, RecordingHeader, ScopeId, Span, SuperkernelKey, Window,
+};
 
 use super::cycle::{Arrival, Cycle};
 
@@ -21,6 +25,14 @@ use super::cycle::{Arrival, Cycle};
 pub struct Sighting {
     pub key: SuperkernelKey,
     pub span: Span,
+}
+
+/// The launches that one quick look has shown.
+pub struct Sightings {
+    /// In order of start.
+    pub launches: Vec<Sighting>,
+    /// The look ended before every superkernel had come round.
+    pub is_cut_short: bool,
 }
 
 /// Counts the steps of every model.
@@ -32,53 +44,63 @@ pub struct StepCounter {
 }
 
 impl StepCounter {
-    /// Learns from the first launches, in order of start; of other models, from names.
-    pub fn new(
-        names: &Names,
-        windows: &[Window],
-        sightings: impl IntoIterator<Item = Sighting>,
-    ) -> Self {
-        let recorded_opener = |model| {
-            let graph = names.models.get(&model)?.graph.as_ref()?;
-            graph.superkernels.iter().find_map(|placement| placement.id)
-        };
+    /// Learns from a recording's first launches.
+    pub fn new(names: &Names, windows: &[Window], sightings: &Sightings) -> Self {
+        let Sightings { launches, is_cut_short } = sightings;
+        // Of a model that begins just before the look ends, it has shown only part of a step.
+        let early = if *is_cut_short { launches.len().div_ceil(2) } else { launches.len() };
+        let seen_enough: FxHashSet<_> = launches[..early].iter().map(|it| it.key.model).collect();
         let mut models = FxHashMap::default();
-        for (model, arrivals) in arrivals(windows, sightings) {
-            let cycle = Cycle::of(&arrivals, recorded_opener(model));
-            models.insert(model, ModelCounter { cycle, ..ModelCounter::default() });
-        }
-        for (&index, model) in &names.models {
-            models.entry(index).or_insert_with(|| {
-                let known = recorded_opener(index);
-                let opener = known.or(model.superkernels.keys().next().copied());
-                let cycle = Cycle { opener, size: model.superkernels.len(), ..Cycle::default() };
-                ModelCounter { cycle, is_guess: known.is_none(), ..ModelCounter::default() }
-            });
+        for (model, arrivals) in arrivals(windows, launches) {
+            if seen_enough.contains(&model) {
+                let cycle = Cycle::of(&arrivals, recorded_opener(names, model));
+                models.insert(model, ModelCounter { cycle, ..ModelCounter::default() });
+            }
         }
         Self { models, window: None }
+    }
+
+    /// Whether a model's cycle has been learnt.
+    pub fn knows(&self, model: ModelIndex) -> bool {
+        self.models.contains_key(&model)
+    }
+
+    /// Learns a model whose `first` launch is the next, from the `launches` that begin with it.
+    pub fn learn(
+        &mut self,
+        header: &RecordingHeader,
+        first: SuperkernelKey,
+        window: u32,
+        launches: &[Sighting],
+    ) {
+        // A graph that first runs in the middle of a window is seen from its beginning.
+        let seen_opener = (self.window == Some(window)).then_some(first.sk_id);
+        let opener = recorded_opener(&header.names, first.model).or(seen_opener);
+        let arrivals = arrivals(&header.windows, launches).remove(&first.model);
+        let cycle = Cycle::of(&arrivals.unwrap_or_default(), opener);
+        self.models.insert(first.model, ModelCounter { cycle, ..ModelCounter::default() });
     }
 
     /// The step of the next launch, from 1.
     pub fn advance(&mut self, key: SuperkernelKey, window: u32) -> u32 {
         let model = self.models.entry(key.model).or_default();
-        // A graph that first runs in the middle of a window is seen from its beginning.
-        if model.is_guess && model.steps == 0 && self.window == Some(window) {
-            model.cycle.opener = Some(key.sk_id);
-        }
         self.window = Some(window);
         model.advance(key.sk_id, window)
     }
 }
 
+/// The first superkernel of a model's graph, if that was recorded.
+fn recorded_opener(names: &Names, model: ModelIndex) -> Option<ScopeId> {
+    let graph = names.models.get(&model)?.graph.as_ref()?;
+    graph.superkernels.iter().find_map(|placement| placement.id)
+}
+
 /// Each model's launches, with what came before each.
-fn arrivals(
-    windows: &[Window],
-    sightings: impl IntoIterator<Item = Sighting>,
-) -> FxHashMap<ModelIndex, Vec<Arrival>> {
+fn arrivals(windows: &[Window], sightings: &[Sighting]) -> FxHashMap<ModelIndex, Vec<Arrival>> {
     let mut arrivals: FxHashMap<ModelIndex, Vec<Arrival>> = FxHashMap::default();
     let mut ends: FxHashMap<(usize, ModelIndex), DeviceTime> = FxHashMap::default();
     let mut previous = None;
-    for Sighting { key, span } in sightings {
+    for &Sighting { key, span } in sightings {
         let window = windows.partition_point(|window| window.from <= span.start);
         let end = ends.get(&(window, key.model)).copied();
         arrivals.entry(key.model).or_default().push(Arrival {
@@ -96,8 +118,6 @@ fn arrivals(
 #[derive(Clone, Default)]
 struct ModelCounter {
     cycle: Cycle,
-    /// Only scope ids speak for the cycle's opener.
-    is_guess: bool,
     /// The steps that have begun.
     steps: u32,
     /// The window of the last launch.
@@ -157,7 +177,8 @@ mod tests {
         let ids: Vec<u32> = text.chars().filter_map(|it| it.to_digit(10)).collect();
         let key = |id| SuperkernelKey { model: ModelIndex(0), sk_id: ScopeId(id) };
         let sightings = ids.iter().map(|&id| Sighting { key: key(id), span: Span::default() });
-        let mut counter = StepCounter::new(&Names::default(), &[], sightings);
+        let sightings = Sightings { launches: sightings.collect(), is_cut_short: false };
+        let mut counter = StepCounter::new(&Names::default(), &[], &sightings);
         let steps: Vec<_> = ids.iter().map(|&id| (counter.advance(key(id), 1), id)).collect();
         let digits = |step: &[(u32, u32)]| step.iter().map(|it| it.1.to_string()).collect();
         steps.chunk_by(|a, b| a.0 == b.0).map(digits).collect::<Vec<String>>().join("|")

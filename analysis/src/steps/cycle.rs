@@ -7,7 +7,7 @@
 //! pause before   ?  2     400  2  2  2  9  2     400  2  2  2  9  2     (us)
 //! ```
 //!
-//! 1. **The period.** 20, 4 and 5 come round after six launches, and nothing takes longer.
+//! 1. **The length.** 20, 4 and 5 come round after six launches, and nothing takes longer.
 //! 2. **Repeats.** 3 comes round within one such lap, and in half its length, so it runs several times a step, and its
 //!    return means nothing.
 //! 3. **The opener.** The graph names it, if it was recorded. Otherwise there are three suspects:
@@ -18,22 +18,31 @@
 //!    | The lowest id | 3 | The compiler numbers scopes in graph order | Scopes that it splits get new ids |
 //!    | The one after the longest pause | 20 | The host works between steps | So do unfused kernels within one |
 //!
-//!    [`opener`] weighs them. Here the pauses before 4 and 3 are nothing beside that before 20.
-//!    One that repeats has short pauses too, so it opens only if it is the first seen, and the longest
-//!    pause comes one period later.
+//!    The first of these rules that holds decides:
+//!
+//!    | Rule | The opener is |
+//!    |---|---|
+//!    | The first seen repeats, and a pause that stands out comes one length later | The first seen |
+//!    | Only one ever takes over from another model, and not merely by being nested with it | That one |
+//!    | The first seen has the lowest id, or has not come round | The first seen |
+//!    | Launches follow their ids, and pauses bear the lowest out | The lowest id |
+//!    | The longest pause stands out from that before the first seen | The one after it |
+//!    | None of them | The first seen |
+//!
+//!    Here it is the last but one: the pauses before 4 and 3 are nothing beside that before 20.
 
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skprof_formats::data::ScopeId;
 
+use super::pause::stands_out;
+
 /// A superkernel's first few launches tell how soon it comes round. Later ones are the likelier to
 /// be thinned out by full slots.
 const TELLING_LAUNCHES: usize = 3;
 /// Streams race, so ids that follow the graph may still fall at one launch in so many.
 const MEMBERS_FOR_EACH_DESCENT: usize = 4;
-/// A pause stands out when it is more than this many times another.
-const LONGER_PAUSE: u64 = 2;
 
 /// One of a model's first launches.
 #[derive(Clone, Copy)]
@@ -76,20 +85,20 @@ impl Cycle {
     /// Finds the cycle in a model's first launches.
     pub fn of(arrivals: &[Arrival], known_opener: Option<ScopeId>) -> Self {
         let mut members = members(arrivals);
-        let (period, lap) = lap(&members, arrivals.len());
+        let (step_launches, lap) = lap(&members, arrivals.len());
         let mut seen = FxHashSet::default();
         let ids = arrivals[lap].iter().map(|arrival| arrival.id);
         let twice_in_lap: FxHashSet<ScopeId> = ids.filter(|&id| !seen.insert(id)).collect();
         // A race between streams can put a superkernel in one lap twice, but only at its two ends.
         let is_repeated = |member: &Member| {
             twice_in_lap.contains(&member.id)
-                && member.interval().is_some_and(|it| it * 2 <= period)
+                && member.interval().is_some_and(|it| it * 2 <= step_launches)
         };
-        let first_step = first_step(arrivals, period).unwrap_or_default();
+        let first_step = first_step(arrivals, step_launches).unwrap_or_default();
         let repeating_opener =
             members.first().filter(|it| is_repeated(it) && !first_step.is_empty());
-        let opener =
-            known_opener.or_else(|| Some(repeating_opener.or_else(|| opener(&members))?.id));
+        let likeliest = repeating_opener.or_else(|| likeliest_opener(&members));
+        let opener = known_opener.or(likeliest.map(|member| member.id));
         let opener_at = members.iter().position(|member| Some(member.id) == opener);
         members.rotate_left(opener_at.unwrap_or(0));
         let closer = members.iter().rfind(|member| !is_repeated(member)).map(|member| member.id);
@@ -115,7 +124,7 @@ impl Member {
     }
 
     fn pauses_longer_than(&self, other: &Self) -> bool {
-        self.pause_ns() > other.pause_ns().saturating_mul(LONGER_PAUSE)
+        stands_out(self.pause_ns(), other.pause_ns())
     }
 }
 
@@ -162,47 +171,84 @@ fn lap(members: &[Member], launches: usize) -> (usize, Range<usize>) {
     (seen_once.map(reach).fold(longest_interval, usize::max), 0..end)
 }
 
-/// The first `period` launches, if the first comes again after them, and after a pause that stands
+/// The first `step_launches` launches, if the first comes again after them, and after a pause that stands
 /// out from all of theirs.
-fn first_step(arrivals: &[Arrival], period: usize) -> Option<&[Arrival]> {
-    let (step, [next, ..]) = arrivals.split_at_checked(period)? else { return None };
+fn first_step(arrivals: &[Arrival], step_launches: usize) -> Option<&[Arrival]> {
+    let (step, [next, ..]) = arrivals.split_at_checked(step_launches)? else { return None };
     let (first, others) = step.split_first()?;
     let longest_ns = others.iter().filter_map(|it| it.pause_ns).max()?;
-    let stands_out = next.pause_ns? > longest_ns.saturating_mul(LONGER_PAUSE);
-    (next.id == first.id && stands_out).then_some(step)
+    (next.id == first.id && stands_out(next.pause_ns?, longest_ns)).then_some(step)
 }
 
-/// The member that begins a step.
-fn opener(members: &[Member]) -> Option<&Member> {
-    let first = members.first()?;
-    let lowest = members.iter().min_by_key(|member| member.id)?;
-    let after_longest_pause = members.iter().max_by_key(|member| member.pause_ns())?;
+/// Goes through the rules in the module's table, from the second on.
+fn likeliest_opener(members: &[Member]) -> Option<&Member> {
+    let suspects = Suspects::among(members)?;
+    if let Some(taker) = suspects.takes_over_between_steps() {
+        Some(taker)
+    } else if suspects.nothing_speaks_against_first() {
+        Some(suspects.first)
+    } else if suspects.launches_bear_out_lowest() {
+        Some(suspects.lowest)
+    } else if suspects.longest_pause_stands_out() {
+        Some(suspects.after_longest_pause)
+    } else {
+        Some(suspects.first)
+    }
+}
 
-    // Graphs that take turns change places between steps. Those that run side by side do anywhere,
-    // and one that is nested in another does at the same place in every step.
-    let mut takers = members.iter().filter(|member| member.takeovers > 0);
-    if let (Some(taker), None) = (takers.next(), takers.next())
-        && (taker.takeovers < taker.launches
-            || taker.launches == 1
-            || [first.id, lowest.id].contains(&taker.id))
-    {
-        return Some(taker);
+/// The members that may begin a step.
+struct Suspects<'a> {
+    members: &'a [Member],
+    first: &'a Member,
+    lowest: &'a Member,
+    after_longest_pause: &'a Member,
+}
+
+impl<'a> Suspects<'a> {
+    fn among(members: &'a [Member]) -> Option<Self> {
+        Some(Self {
+            members,
+            first: members.first()?,
+            lowest: members.iter().min_by_key(|member| member.id)?,
+            after_longest_pause: members.iter().max_by_key(|member| member.pause_ns())?,
+        })
     }
-    // Two suspects seldom agree by chance. And until the first comes round, its pause is unknown.
-    if first.id == lowest.id || first.pause_ns.is_none() {
-        return Some(first);
+
+    /// Graphs that take turns change places between steps. Those that run side by side do anywhere,
+    /// and one that is nested in another does at the same place in every step.
+    fn takes_over_between_steps(&self) -> Option<&'a Member> {
+        let mut takers = self.members.iter().filter(|member| member.takeovers > 0);
+        let (Some(taker), None) = (takers.next(), takers.next()) else { return None };
+        let may_be_nested = taker.launches > 1 && taker.takeovers == taker.launches;
+        let is_suspect = [self.first.id, self.lowest.id].contains(&taker.id);
+        (is_suspect || !may_be_nested).then_some(taker)
     }
-    if follow_their_ids(members) && !first.pauses_longer_than(lowest) {
-        let mut by_pause: Vec<&Member> = members.iter().collect();
-        by_pause.sort_by_key(|member| member.pause_ns());
-        let ordinary = by_pause[(by_pause.len() - 1) / 2];
-        if lowest.pauses_longer_than(ordinary) && descents(members) == 1
-            || !after_longest_pause.pauses_longer_than(lowest)
-        {
-            return Some(lowest);
+
+    /// Two suspects seldom agree by chance. And until the first comes round, its pause is unknown.
+    fn nothing_speaks_against_first(&self) -> bool {
+        self.first.id == self.lowest.id || self.first.pause_ns.is_none()
+    }
+
+    fn launches_bear_out_lowest(&self) -> bool {
+        if !follow_their_ids(self.members) || self.first.pauses_longer_than(self.lowest) {
+            return false;
         }
+        let has_no_rival = !self.after_longest_pause.pauses_longer_than(self.lowest);
+        // A yet longer pause is then an unfused stretch.
+        let pauses_at_only_descent =
+            descents(self.members) == 1 && self.lowest.pauses_longer_than(self.with_median_pause());
+        has_no_rival || pauses_at_only_descent
     }
-    Some(if after_longest_pause.pauses_longer_than(first) { after_longest_pause } else { first })
+
+    fn longest_pause_stands_out(&self) -> bool {
+        self.after_longest_pause.pauses_longer_than(self.first)
+    }
+
+    fn with_median_pause(&self) -> &'a Member {
+        let mut by_pause: Vec<&Member> = self.members.iter().collect();
+        by_pause.sort_by_key(|member| member.pause_ns());
+        by_pause[(by_pause.len() - 1) / 2]
+    }
 }
 
 fn follow_their_ids(members: &[Member]) -> bool {
@@ -219,7 +265,7 @@ mod tests {
     use super::*;
 
     /// The opener of superkernels that are given by id and pause, and come round twice.
-    fn opener(seen: &[(u32, u64)]) -> u32 {
+    fn opener_of(seen: &[(u32, u64)]) -> u32 {
         let arrival = |&(id, ns): &(u32, u64)| Arrival {
             id: ScopeId(id),
             pause_ns: Some(ns),
@@ -231,16 +277,16 @@ mod tests {
 
     #[test]
     fn ids_decide_where_launches_bear_them_out_and_pauses_elsewhere() {
-        assert_eq!(opener(&[(4, 1), (5, 1), (1, 1), (3, 1)]), 1);
-        assert_eq!(opener(&[(4, 9), (5, 1), (1, 1), (3, 1)]), 4);
-        assert_eq!(opener(&[(5, 1), (2, 1), (4, 2), (1, 1), (3, 1)]), 5);
-        assert_eq!(opener(&[(5, 1), (2, 1), (4, 3), (1, 1), (3, 1)]), 4);
-        assert_eq!(opener(&[(4, 9), (5, 2), (20, 400), (3, 2)]), 20);
+        assert_eq!(opener_of(&[(4, 1), (5, 1), (1, 1), (3, 1)]), 1);
+        assert_eq!(opener_of(&[(4, 9), (5, 1), (1, 1), (3, 1)]), 4);
+        assert_eq!(opener_of(&[(5, 1), (2, 1), (4, 2), (1, 1), (3, 1)]), 5);
+        assert_eq!(opener_of(&[(5, 1), (2, 1), (4, 3), (1, 1), (3, 1)]), 4);
+        assert_eq!(opener_of(&[(4, 9), (5, 2), (20, 400), (3, 2)]), 20);
     }
 
     #[test]
     fn a_long_unfused_stretch_is_not_taken_for_the_pause_between_steps() {
-        assert_eq!(opener(&[(1, 1), (2, 1), (3, 90), (4, 1)]), 1);
-        assert_eq!(opener(&[(2, 1), (3, 90), (4, 1), (1, 20)]), 1);
+        assert_eq!(opener_of(&[(1, 1), (2, 1), (3, 90), (4, 1)]), 1);
+        assert_eq!(opener_of(&[(2, 1), (3, 90), (4, 1), (1, 20)]), 1);
     }
 }

@@ -15,11 +15,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::pause::stands_out;
 use super::replays::repeats;
 use super::rows::Rows;
-
-/// A pause stands out when it is more than this many times another.
-const LONGER_PAUSE: u64 = 2;
 
 /// A kernel that runs once a step.
 struct Beat {
@@ -83,8 +81,16 @@ impl Beat {
         for &name in names[first..].iter().take(self.length) {
             *unused.entry(name).or_default() += 1;
         }
-        let mut take = |name| unused.get_mut(name).filter(|left| **left > 0).map(|left| *left -= 1);
-        names[..first].iter().rev().map_while(&mut take).count()
+        // Going back, a row is of the step as long as a step has one more of its kernel.
+        let mut lead = 0;
+        for name in names[..first].iter().rev() {
+            match unused.get_mut(name) {
+                Some(left) if *left > 0 => *left -= 1,
+                _ => break,
+            }
+            lead += 1;
+        }
+        lead
     }
 
     /// Profiling may have begun in mid-step. Then the host's work between steps shows the place.
@@ -95,8 +101,7 @@ impl Beat {
         // The shortest, so that one stall is not taken for a habit.
         let pause_ns = |lead: usize| beats.iter().map(|at| before(at - lead)).min().unwrap_or(0);
         let longest = (0..self.length).max_by_key(|&lead| pause_ns(lead)).unwrap_or(0);
-        let stands_out = pause_ns(longest) > pause_ns(first_lead).saturating_mul(LONGER_PAUSE);
-        if stands_out { longest } else { first_lead }
+        if stands_out(pause_ns(longest), pause_ns(first_lead)) { longest } else { first_lead }
     }
 }
 

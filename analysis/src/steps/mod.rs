@@ -22,6 +22,7 @@
 //! | `replays.rs` | Which of the profiler's rows are one replay, those without a `Model ID` included? |
 //! | `eager.rs` | Without graphs and `Step Id`, do the rows come round as steps do? |
 //! | `rows.rs` | Which step is a row in, given `Step Id`, the replays, and the work outside graphs? |
+//! | `step_ids.rs` | Which `Step Id` is a row under, and which of the profiler's steps are missing? |
 //! | `tracker.rs` | When is a step over, and which step came before it? |
 //! | `budget.rs` | How much of a step is compute, communication, and neither? |
 
@@ -29,15 +30,17 @@ mod budget;
 mod counter;
 mod cycle;
 mod eager;
+mod pause;
 mod replays;
 mod rows;
 mod step;
+mod step_ids;
 #[cfg(test)]
 mod tests;
 mod tracker;
 
 pub use budget::Budget;
-pub use counter::{Sighting, StepCounter};
+pub use counter::{Sighting, Sightings, StepCounter};
 pub use replays::{Place, Replay, repeats};
 pub use rows::{Owner, RowStep, RowSteps};
 pub use step::{Step, StepSize, Wholeness};

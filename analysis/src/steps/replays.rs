@@ -36,6 +36,8 @@ pub struct Replay {
     pub span: Span,
     /// It has as many rows of its own as most replays of its graph.
     pub is_whole: bool,
+    /// It has fewer.
+    pub lacks_tasks: bool,
 }
 
 /// What tells a graph's task from the others. A name is a [`Form::name_number`](crate::input::Form).
@@ -97,21 +99,21 @@ pub(super) fn find(rows: &Rows<'_>) -> Vec<Replay> {
     adopt(rows, &mut drafts, &others, &recurring);
     let usual_sizes = usual_sizes(&drafts);
     let finish = |draft: Draft| {
-        let is_whole = draft.own.len() == usual_sizes[&draft.graph];
-        draft.finish(rows, is_whole)
+        let usual_size = usual_sizes[&draft.graph];
+        draft.finish(rows, usual_size)
     };
     drafts.into_iter().map(finish).collect()
 }
 
 /// Takes the rows of a step for a replay, in a file that does not show its graphs.
-pub(super) fn of_step(rows: &Rows<'_>, step: Vec<usize>, is_whole: bool) -> Replay {
+pub(super) fn of_step(rows: &Rows<'_>, step: Vec<usize>, usual_size: usize) -> Replay {
     let span = rows.span_of(&step);
     Draft { graph: None, own: step, adopted: Vec::new(), span, has_lasting_ids: false }
-        .finish(rows, is_whole)
+        .finish(rows, usual_size)
 }
 
 impl Draft {
-    fn finish(self, rows: &Rows<'_>, is_whole: bool) -> Replay {
+    fn finish(self, rows: &Rows<'_>, usual_size: usize) -> Replay {
         let mut counts = FxHashMap::<u32, u32>::default();
         let mut place = |at: usize, has_lasting_id: bool| match identity(rows, at) {
             Some(Identity { stream, task, name }) if has_lasting_id => {
@@ -132,7 +134,9 @@ impl Draft {
             span = span.union(rows.span(at));
         }
         placed.sort_by_key(|&(at, _)| at);
-        Replay { graph: self.graph, rows: placed, span, is_whole }
+        let is_whole = self.own.len() == usual_size;
+        let lacks_tasks = self.own.len() < usual_size;
+        Replay { graph: self.graph, rows: placed, span, is_whole, lacks_tasks }
     }
 }
 
@@ -310,12 +314,16 @@ fn adjoining(rows: &Rows<'_>, replay: Span, mut near: Vec<usize>) -> Vec<usize> 
 
 /// For each graph, the number of own rows that holds the most rows. Replays at an edge have fewer.
 fn usual_sizes(drafts: &[Draft]) -> FxHashMap<Option<u32>, usize> {
-    let mut rows = FxHashMap::<_, usize>::default();
+    let mut sizes = FxHashMap::<Option<u32>, Vec<usize>>::default();
     for draft in drafts {
-        *rows.entry((draft.graph, draft.own.len())).or_default() += draft.own.len();
+        sizes.entry(draft.graph).or_default().push(draft.own.len());
     }
-    let mut sizes: Vec<_> = rows.into_iter().collect();
-    sizes.sort_unstable_by_key(|&((_, size), rows)| (rows, size));
-    // Of each graph's entries, the last one stays.
-    sizes.into_iter().map(|(graph_and_size, _)| graph_and_size).collect()
+    sizes.into_iter().map(|(graph, sizes)| (graph, usual_size(sizes))).collect()
+}
+
+/// The size that holds the most rows; of two that hold as many, the larger.
+pub(super) fn usual_size(mut sizes: Vec<usize>) -> usize {
+    sizes.sort_unstable();
+    let alike = sizes.chunk_by(|a, b| a == b);
+    alike.max_by_key(|sizes| (sizes.len() * sizes[0], sizes[0])).map_or(0, |sizes| sizes[0])
 }

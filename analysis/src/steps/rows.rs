@@ -12,16 +12,19 @@
 //! ```
 //!
 //! The profiler's own steps outrank ours, and hold all that ran in them. Without them each replay
-//! is a step, and so is each stretch of other work between two replays. Either way, what runs before
-//! the first replay and never again is set-up, and in no step. A file with neither graphs nor
-//! `Step Id` is cut where its kernels repeat.
+//! is a step. Each stretch of other work between two steps is an interlude: a step that gives no
+//! token. A file with neither graphs nor `Step Id` is cut where its kernels repeat.
+//!
+//! Set-up is in no step, and comes only at the start. It is what runs before the profiler's first
+//! step, and what runs before the first replay and never again, unless that is a step of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skprof_formats::data::Span;
+use skprof_formats::data::{DeviceTime, Span};
 
 use super::replays::{self, Replay};
+use super::step_ids::{self, StepIds};
 use super::{Wholeness, eager};
 use crate::input::{Forms, Kernel, KernelTable};
 
@@ -30,6 +33,8 @@ use crate::input::{Forms, Kernel, KernelTable};
 pub enum Owner {
     /// The steps of work outside any graph.
     Eager,
+    /// The stretches of such work that lie between steps.
+    Interlude,
     /// The steps of the graph with this `Model ID`; `None` in a file without them.
     Graph(Option<u32>),
     /// No step.
@@ -41,14 +46,15 @@ pub enum Owner {
 pub struct RowStep {
     pub tasks: u64,
     pub wholeness: Wholeness,
-    /// It is only the work between two replays, and gives no token of its own.
+    /// It is only the work between two steps, and gives no token of its own.
     pub is_interlude: bool,
 }
 
 /// The steps of one device's rows.
 pub struct RowSteps {
-    /// For each row, its owner and the number of its step. Set-up has the number 0.
-    pub of_row: Vec<(Owner, u32)>,
+    /// For each row, the owner and the number of its step, if it is in one.
+    of_row: Vec<Option<(Owner, u32)>>,
+    pub ids: StepIds,
     /// In order of start.
     pub replays: Vec<Replay>,
     steps: FxHashMap<(Owner, u32), RowStep>,
@@ -69,32 +75,54 @@ impl Rows<'_> {
     pub fn span_of(&self, rows: &[usize]) -> Span {
         rows.iter().map(|&at| self.span(at)).reduce(Span::union).unwrap_or_default()
     }
+
+    /// The `Step Id` of a replay's first row that has one.
+    fn step_id_of(&self, replay: &Replay) -> Option<u32> {
+        replay.rows.iter().find_map(|&(at, _)| self.all[at].step)
+    }
 }
 
 impl RowSteps {
     pub fn of(table: &KernelTable, forms: &Forms) -> Self {
         let rows = &Rows { all: &table.kernels, forms, has_models: table.has_models };
         let replays = replays::find(rows);
-        let has_step_ids = rows.all.iter().any(|row| row.step.is_some());
-        let of_row = vec![(Owner::Setup, 0); rows.all.len()];
-        let mut this = Self { of_row, replays: Vec::new(), steps: FxHashMap::default() };
+        let mut this = Self {
+            of_row: vec![None; rows.all.len()],
+            ids: StepIds::of(rows.all),
+            replays: Vec::new(),
+            steps: FxHashMap::default(),
+        };
+        if replays.is_empty() && this.ids.is_empty() {
+            this.count_repeats(rows);
+            return this;
+        }
 
         this.number_replays(rows, &replays);
-        let mut outside: Vec<usize> =
-            (0..rows.all.len()).filter(|&at| this.of_row[at].0 == Owner::Setup).collect();
-        // With one replay, nothing shows which part of the profiler's step would not come again.
-        if replays.len() > usize::from(has_step_ids) {
-            outside.drain(..setup_rows(rows, &outside, &replays[0]));
-        }
-        if has_step_ids {
-            this.follow_step_ids(rows, &outside, &replays);
-        } else if replays.is_empty() {
-            this.count_repeats(rows);
-        } else {
-            this.number_interludes(rows, &outside, &replays);
-        }
+        let outside: Vec<usize> =
+            (0..rows.all.len()).filter(|&at| this.of_row[at].is_none()).collect();
+        let after_setup = &outside[setup_rows(rows, &outside, &replays)..];
+        let between = this.follow_step_ids(rows, after_setup, &replays);
+        this.number_interludes(rows, &between);
         this.replays = replays;
         this
+    }
+
+    /// The number of a row's step; `None` for set-up.
+    pub fn number(&self, at: usize) -> Option<u32> {
+        self.of_row[at].map(|(_, number)| number)
+    }
+
+    pub fn owner(&self, at: usize) -> Owner {
+        self.of_row[at].map_or(Owner::Setup, |(owner, _)| owner)
+    }
+
+    /// All that own a row.
+    pub fn owners(&self) -> BTreeSet<Owner> {
+        let mut owners: BTreeSet<Owner> = self.steps.keys().map(|&(owner, _)| owner).collect();
+        if self.of_row.contains(&None) {
+            owners.insert(Owner::Setup);
+        }
+        owners
     }
 
     pub fn step(&self, owner: Owner, number: u32) -> Option<RowStep> {
@@ -105,44 +133,50 @@ impl RowSteps {
     pub fn steps_as_replays(&self, table: &KernelTable, forms: &Forms) -> Vec<Replay> {
         let rows = &Rows { all: &table.kernels, forms, has_models: table.has_models };
         let mut steps = BTreeMap::<u32, Vec<usize>>::new();
-        for (at, &(owner, number)) in self.of_row.iter().enumerate() {
-            if owner != Owner::Setup {
+        for (at, &step) in self.of_row.iter().enumerate() {
+            if let Some((Owner::Eager | Owner::Graph(_), number)) = step {
                 steps.entry(number).or_default().push(at);
             }
         }
-        let mut sizes: Vec<usize> = steps.values().map(Vec::len).collect();
-        sizes.sort_unstable();
-        let alike = sizes.chunk_by(|a, b| a == b);
-        let usual = alike.max_by_key(|sizes| sizes.len() * sizes[0]).map(|sizes| sizes[0]);
-        let replay = |step: Vec<usize>| {
-            let is_whole = Some(step.len()) == usual;
-            replays::of_step(rows, step, is_whole)
-        };
-        steps.into_values().map(replay).collect()
+        let usual_size = replays::usual_size(steps.values().map(Vec::len).collect());
+        steps.into_values().map(|step| replays::of_step(rows, step, usual_size)).collect()
     }
 
     fn assign(&mut self, rows: impl IntoIterator<Item = usize>, step: (Owner, u32), like: RowStep) {
-        let known = self.steps.entry(step).or_insert(like);
         for at in rows {
-            self.of_row[at] = step;
+            self.of_row[at] = Some(step);
+            let known = self.steps.entry(step).or_insert(like);
             known.tasks += 1;
+            if like.wholeness == Wholeness::Partial {
+                known.wholeness = Wholeness::Partial;
+            }
         }
     }
 
     /// A replay goes by the `Step Id` of its first row that has one. Others are counted, from past
     /// the last `Step Id`.
     fn number_replays(&mut self, rows: &Rows<'_>, replays: &[Replay]) {
-        let last_step_id = rows.all.iter().filter_map(|row| row.step).max().unwrap_or(0);
-        let mut counts = FxHashMap::<Option<u32>, u32>::default();
+        let mut graphs = BTreeMap::<Option<u32>, Vec<&Replay>>::new();
         for replay in replays {
-            let own = || replay.rows.iter().map(|&(at, _)| at);
-            let number = own().find_map(|at| rows.all[at].step).unwrap_or_else(|| {
-                let count = counts.entry(replay.graph).or_insert(last_step_id);
-                *count = count.saturating_add(1);
-                *count
-            });
-            let is_stated = own().any(|at| rows.all[at].step.is_some());
-            let is_whole = is_stated || replay.is_whole;
+            graphs.entry(replay.graph).or_default().push(replay);
+        }
+        for replays in graphs.values() {
+            self.number_replays_of_graph(rows, replays);
+        }
+    }
+
+    fn number_replays_of_graph(&mut self, rows: &Rows<'_>, replays: &[&Replay]) {
+        let ids: Vec<_> = replays.iter().map(|replay| rows.step_id_of(replay)).collect();
+        let mut count = self.ids.last();
+        for (nth, replay) in replays.iter().enumerate() {
+            let (number, is_whole) = match ids[nth] {
+                // The profiler's word holds, but for a replay that profiling has cut short.
+                Some(id) => (id, !(replay.lacks_tasks && self.is_at_an_edge(&ids, nth))),
+                None => {
+                    count = count.saturating_add(1);
+                    (count, replay.is_whole)
+                }
+            };
             let like = RowStep::new(if is_whole { Wholeness::Whole } else { Wholeness::Partial });
             // The profiler may draw its line through a replay.
             for part in replay.rows.chunk_by(|a, b| rows.all[a.0].step == rows.all[b.0].step) {
@@ -152,31 +186,70 @@ impl RowSteps {
         }
     }
 
-    /// A row joins the graph that its step replayed last before it, or else first after it.
-    fn follow_step_ids(&mut self, rows: &Rows<'_>, outside: &[usize], replays: &[Replay]) {
-        let mut by_step = FxHashMap::<u32, Vec<&Replay>>::default();
-        for replay in replays {
-            by_step.entry(self.of_row[replay.rows[0].0].1).or_default().push(replay);
+    /// Whether profiling may have begun or ended in the `nth` of a graph's replays with these ids.
+    fn is_at_an_edge(&self, ids: &[Option<u32>], nth: usize) -> bool {
+        if nth == 0 || nth + 1 == ids.len() {
+            return true;
         }
+        let skips = |pair: &[Option<u32>]| match *pair {
+            [Some(one), Some(next)] => self.ids.skips(one, next),
+            _ => false,
+        };
+        ids[nth - 1..=nth + 1].windows(2).any(skips)
+    }
+
+    /// A row joins the graph that its step replayed last before it, or else first after it.
+    /// Returns the rows that are in none of the profiler's steps.
+    fn follow_step_ids(
+        &mut self,
+        rows: &Rows<'_>,
+        outside: &[usize],
+        replays: &[Replay],
+    ) -> Vec<usize> {
+        let mut by_step = FxHashMap::<Option<u32>, Vec<&Replay>>::default();
+        for replay in replays {
+            by_step.entry(rows.step_id_of(replay)).or_default().push(replay);
+        }
+        let ids = step_ids::of_each_row(rows.all);
+        let mut between = Vec::new();
         for &at in outside {
-            let row = &rows.all[at];
-            let Some(number) = row.step else { continue };
-            let owner = by_step.get(&number).map_or(Owner::Eager, |replays| {
-                let next = replays.partition_point(|replay| replay.span.start <= row.start);
+            let Some(number) = ids[at] else {
+                between.push(at);
+                continue;
+            };
+            let owner = by_step.get(&Some(number)).map_or(Owner::Eager, |replays| {
+                let next = replays.partition_point(|it| it.span.start <= rows.all[at].start);
                 Owner::Graph(replays[next.saturating_sub(1)].graph)
             });
             self.assign([at], (owner, number), RowStep::new(Wholeness::Whole));
         }
+        between
     }
 
-    fn number_interludes(&mut self, rows: &Rows<'_>, outside: &[usize], replays: &[Replay]) {
-        let next_replay =
-            |at: usize| replays.partition_point(|it| it.span.start <= rows.all[at].start);
-        let interludes = outside.chunk_by(|&a, &b| next_replay(a) == next_replay(b));
+    /// Interludes are counted, from past the last `Step Id`. Each lasts until a step begins.
+    fn number_interludes(&mut self, rows: &Rows<'_>, between: &[usize]) {
+        let starts = self.starts(rows);
+        let next_step = |at: usize| starts.partition_point(|&start| start <= rows.all[at].start);
         let like = RowStep { is_interlude: true, ..RowStep::new(Wholeness::Whole) };
-        for (number, interlude) in (1..).zip(interludes) {
-            self.assign(interlude.iter().copied(), (Owner::Eager, number), like);
+        let mut count = self.ids.last();
+        for interlude in between.chunk_by(|&a, &b| next_step(a) == next_step(b)) {
+            count = count.saturating_add(1);
+            self.assign(interlude.iter().copied(), (Owner::Interlude, count), like);
         }
+    }
+
+    /// When each step so far begins, in order.
+    fn starts(&self, rows: &Rows<'_>) -> Vec<DeviceTime> {
+        let mut begun = FxHashSet::default();
+        let mut starts = Vec::new();
+        for (row, step) in rows.all.iter().zip(&self.of_row) {
+            if let Some(step) = step
+                && begun.insert(step)
+            {
+                starts.push(row.start);
+            }
+        }
+        starts
     }
 
     fn count_repeats(&mut self, rows: &Rows<'_>) {
@@ -195,9 +268,29 @@ impl RowStep {
     }
 }
 
-/// How many of the rows `outside` graphs are set-up: those before the `first` replay, up to the
-/// last whose kernel does not run outside a graph later on.
-fn setup_rows(rows: &Rows<'_>, outside: &[usize], first: &Replay) -> usize {
+/// How many of the rows `outside` graphs are set-up. They are the first.
+fn setup_rows(rows: &Rows<'_>, outside: &[usize], replays: &[Replay]) -> usize {
+    let Some(first_stated) = rows.all.iter().position(|row| row.step.is_some()) else {
+        return replays.first().map_or(0, |first| rows_that_never_return(rows, outside, first));
+    };
+    let first_replayed = replays.first().map_or(usize::MAX, |first| first.rows[0].0);
+    let before_any_step = outside.partition_point(|&at| at < first_stated.min(first_replayed));
+
+    // With one replay, nothing shows which part of the profiler's step would not come again.
+    let [first, _, ..] = replays else { return before_any_step };
+    let own_id = rows.step_id_of(first);
+    let mut earlier_ids = rows.all[..first_replayed].iter().filter_map(|row| row.step);
+    let follows_another_step = earlier_ids.any(|id| Some(id) != own_id);
+    if follows_another_step {
+        before_any_step
+    } else {
+        before_any_step.max(rows_that_never_return(rows, outside, first))
+    }
+}
+
+/// The number of rows `outside` graphs before the `first` replay, up to the last whose kernel does
+/// not run outside a graph later on.
+fn rows_that_never_return(rows: &Rows<'_>, outside: &[usize], first: &Replay) -> usize {
     let before = outside.partition_point(|&at| rows.all[at].start < first.span.start);
     let name = |at: &usize| rows.forms.of(*at).name_number;
     let later: FxHashSet<u32> = outside[before..].iter().map(name).collect();

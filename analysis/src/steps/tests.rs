@@ -117,8 +117,8 @@ fn the_steps_of_a_rough_job_are_found_in_its_table() {
             );
         }
         let true_prefills = rank.steps.iter().filter(|step| step.follows_prefill).count();
-        // A prompt that comes first, and is the only one, cannot be told from set-up.
-        let is_setup = true_prefills == 1 && rank.steps[0].follows_prefill;
+        // Without a `Step Id`, a prompt that comes first and is the only one passes for set-up.
+        let is_setup = !profiler_steps && true_prefills == 1 && rank.steps[0].follows_prefill;
         assert_eq!(prefills.len(), true_prefills - usize::from(is_setup), "seed {seed}");
     }
 }
@@ -350,4 +350,117 @@ fn task_ids_that_wrap_around_make_no_graph() {
         }
     }
     assert_eq!(outline(&table), ["7#1 1/9", "eager#1 3/29", "7#2 1/9", "eager#2 3/29"]);
+}
+
+fn layer() -> [Row<'static>; 3] {
+    [kernel("Norm", 9), kernel("MatMul", 9), kernel("Add", 9)]
+}
+
+fn periods_us(table: &Table) -> Vec<Option<u64>> {
+    let steps = steps_of(&tasks_of(table.text()));
+    steps.iter().map(|(_, step)| step.period_ns.map(|ns| ns / 1000)).collect()
+}
+
+#[test]
+fn no_period_spans_steps_that_the_profiler_left_out() {
+    for models in [[7; 6], [7, 8, 7, 8, 8, 7]] {
+        let mut table = Table::default();
+        for (step, model) in [1, 2, 3, 31, 32, 33].into_iter().zip(models) {
+            table.now_us += if step == 31 { 21_000 } else { 0 };
+            table.step = Some(step);
+            table.replay(model, layer());
+        }
+        assert_eq!(periods_us(&table), [None, Some(130), Some(130)].repeat(2), "{models:?}");
+    }
+}
+
+#[test]
+fn a_step_id_that_another_model_has_is_not_left_out() {
+    let table = Table::of_steps(6, |table, step| {
+        // The two run side by side, so each follows its own step.
+        table.now_us = 15 * u64::from(step);
+        table.replay(7 + step % 2, layer());
+    });
+    assert_eq!(periods_us(&table), [None, None, Some(30), Some(30), Some(30), Some(30)]);
+}
+
+#[test]
+fn a_prefill_that_the_profiler_numbered_is_no_setup() {
+    let mut table = Table::default();
+    table.eager([kernel("Uniform", 9)]);
+    table.step = Some(1);
+    table.eager([kernel("Flash", 99), kernel("Sample", 9)]);
+    table.step = Some(2);
+    table.eager([kernel("Copy", 9)]);
+    for step in 2..=3 {
+        table.step = Some(step);
+        table.replay(7, layer());
+    }
+    assert_eq!(outline(&table), ["eager#1 2/109", "7#2 4/39", "7#3 3/29"]);
+}
+
+#[test]
+fn rows_without_a_step_id_are_setup_only_before_the_first_step() {
+    let run = |step: fn(&mut Table)| {
+        let mut table = Table::default();
+        table.eager([kernel("Uniform", 9)]);
+        for id in 1..=2 {
+            table.step = Some(id);
+            step(&mut table);
+            table.step = None;
+            table.eager([kernel("Sample", 4)]);
+        }
+        table
+    };
+    let replayed = run(|table| table.replay(7, layer()));
+    assert_eq!(outline(&replayed), ["7#1 3/29", "eager#3 1/4", "7#2 3/29", "eager#4 1/4"]);
+    assert_eq!(periods_us(&replayed), [None, None, Some(135), None]);
+
+    let eager = run(|table| table.eager(layer()));
+    assert_eq!(
+        outline(&eager),
+        ["eager#1 3/29", "eager_between#3 1/4", "eager#2 3/29", "eager_between#4 1/4"]
+    );
+    assert_eq!(periods_us(&eager), [None, None, Some(35), None]);
+}
+
+#[test]
+fn a_row_without_a_step_id_in_the_midst_of_a_step_is_in_it() {
+    let mut table = Table::default();
+    for step in [Some(1), None, Some(1), Some(2)] {
+        table.step = step;
+        table.eager([kernel("Add", 9)]);
+    }
+    assert_eq!(outline(&table), ["eager#1 3/29", "eager#2 1/9"]);
+}
+
+#[test]
+fn step_zero_is_a_step_like_any_other_and_holds_no_setup() {
+    let mut table = Table::default();
+    table.eager([kernel("Uniform", 9)]);
+    for step in 0..2 {
+        table.step = Some(step);
+        table.replay(7, layer());
+    }
+    let mut options = crate::SummaryOptions::default();
+    options.filter.steps = vec![0..=0];
+    let summary = crate::simulated_table::summary_of(&[table.text()], &options);
+    let models: Vec<_> = summary.superkernels.iter().map(|it| it.model.as_str()).collect();
+    assert_eq!((summary.launches, models), (3, vec!["7"; 3]));
+}
+
+#[test]
+fn a_replay_that_profiling_cut_short_is_partial_whatever_its_step_id() {
+    let mut table = Table::default();
+    let replays = [(1, 1..3), (2, 0..3), (3, 0..2), (8, 0..3), (9, 0..3), (9, 0..1)];
+    for (step, tasks) in replays {
+        table.step = Some(step);
+        for task in tasks {
+            table.push(Row { model: Some(7), task: Some(task), ..layer()[task as usize] });
+        }
+    }
+    let steps = steps_of(&tasks_of(table.text()));
+    let whole = steps.iter().filter(|(_, step)| step.wholeness == Wholeness::Whole);
+    assert_eq!(whole.map(|(_, step)| step.number).collect::<Vec<_>>(), [2, 8]);
+    assert_eq!(steps.len(), 5);
 }

@@ -18,6 +18,9 @@ use super::{Step, StepSize, Wholeness};
 use crate::input::{Contents, TaskList};
 use crate::measure::{Launch, is_collective, launch_id, operator};
 
+/// A step's side streams may run into the next for one part in so many of the shorter step.
+const PARTS_FOR_AN_OVERLAP: u64 = 8;
+
 /// Follows the steps of one input. Its caller keeps `Notes` of its own on each open step.
 pub struct StepTracker<'a, Notes> {
     header: &'a RecordingHeader,
@@ -59,7 +62,7 @@ impl Extent {
     /// Whether it is over when `next` begins. Side streams may overlap a little.
     fn leads(&self, next: &Self) -> bool {
         let shorter_ns = self.span.duration_ns().min(next.span.duration_ns());
-        self.span.end.since(next.span.start) <= shorter_ns / 8
+        self.span.end.since(next.span.start) <= shorter_ns / PARTS_FOR_AN_OVERLAP
     }
 }
 
@@ -110,11 +113,9 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         launch: &Launch<'_>,
         done: impl FnOnce(Step, Notes),
     ) -> Option<(&mut Notes, u64)> {
-        if self.tasks.is_some_and(|tasks| tasks.is_setup(launch.graph)) {
-            return None;
-        }
-        if self.current(launch.graph).is_none_or(|step| step.extent.number != launch.step) {
-            self.turn_to(launch, done);
+        let number = launch.step?;
+        if self.current(launch.graph).is_none_or(|step| step.extent.number != number) {
+            self.turn_to(launch, number, done);
         }
         if self.superkernels.len() <= launch.ordinal {
             self.superkernels.resize_with(launch.ordinal + 1, || None);
@@ -124,7 +125,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
             last_step: None,
         });
         let step = self.models[usize::from(launch.graph.0)].current.as_mut()?;
-        if superkernel.last_step.replace(launch.step) != Some(launch.step) {
+        if superkernel.last_step.replace(number) != Some(number) {
             step.size.superkernels += 1;
         }
         step.size.launches += 1;
@@ -133,13 +134,21 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         let compute_ns = step.meter.add(launch, &superkernel.communication);
 
         let extent = step.extent;
-        if let Some(follower) = step.follower.and_then(|model| self.current(model))
+        if let Some(follower) = step.follower {
+            self.tell_follower(follower, extent);
+        }
+        self.current(launch.graph).map(|step| (&mut step.notes, compute_ns))
+    }
+
+    /// Another model's step has copied `extent` when it began. If the two overlap, that copy ends
+    /// too soon, and would give a wrong period.
+    fn tell_follower(&mut self, follower: ModelIndex, extent: Extent) {
+        if let Some(follower) = self.current(follower)
             && let Some(before) = &mut follower.other_before
             && (before.model, before.number) == (extent.model, extent.number)
         {
             *before = extent;
         }
-        self.current(launch.graph).map(|step| (&mut step.notes, compute_ns))
     }
 
     /// Ends the steps that are still open.
@@ -160,7 +169,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     }
 
     /// Makes the step of `launch` the current one of its model.
-    fn turn_to(&mut self, launch: &Launch<'_>, done: impl FnOnce(Step, Notes)) {
+    fn turn_to(&mut self, launch: &Launch<'_>, number: u32, done: impl FnOnce(Step, Notes)) {
         let at = usize::from(launch.graph.0);
         if self.models.len() <= at {
             self.models.resize_with(at + 1, ModelSteps::default);
@@ -172,12 +181,12 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
                 self.close(*step, done);
             }
         }
-        let resumed = self.models[at].interrupted.remove(&launch.step);
-        self.models[at].current = Some(resumed.unwrap_or_else(|| self.open(launch).into()));
+        let resumed = self.models[at].interrupted.remove(&number);
+        self.models[at].current = Some(resumed.unwrap_or_else(|| self.open(launch, number).into()));
     }
 
-    fn open(&mut self, launch: &Launch<'_>) -> OpenStep<Notes> {
-        let stated = self.tasks.and_then(|tasks| tasks.step(launch.graph, launch.step));
+    fn open(&mut self, launch: &Launch<'_>, number: u32) -> OpenStep<Notes> {
+        let stated = self.tasks.and_then(|tasks| tasks.step(launch.graph, number));
         let mut other_before = None;
         if !stated.is_some_and(|it| it.is_interlude) {
             let other = self.latest.replace(launch.graph).filter(|&model| model != launch.graph);
@@ -189,7 +198,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         OpenStep {
             extent: Extent {
                 model: launch.graph,
-                number: launch.step,
+                number,
                 window: launch.window,
                 span: Span { start: launch.start, end: launch.end },
                 has_partial_launch: false,
@@ -234,8 +243,10 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         let next_blind = self.blind.partition_point(|blind| blind.end <= before.span.end);
         let may_hide_steps =
             self.blind.get(next_blind).is_some_and(|it| it.start < step.span.start);
-        let is_known =
-            before.window == step.window && !before.has_partial_launch && !may_hide_steps;
+        let skips_steps =
+            self.tasks.is_some_and(|tasks| tasks.steps.ids.skips(before.number, step.number));
+        let is_next = before.window == step.window && !may_hide_steps && !skips_steps;
+        let is_known = is_next && !before.has_partial_launch;
         (is_known && before.span.end <= step.span.end).then(|| step.span.end - before.span.end)
     }
 }

@@ -1,5 +1,7 @@
 //! One launch, taken out of its scan.
 
+use skprof_formats::data::{CoreId, CoreKind};
+
 use super::rows::{CoreKindDetail, LaunchDetail, NodeDetail, TaskDetail};
 use crate::measure::overlap::OverlapMeter;
 use crate::measure::{KINDS, Launch, LaunchId, LaunchSource, NodeSpan, operator};
@@ -9,10 +11,15 @@ impl LaunchDetail {
     pub(crate) fn of(recording: &impl LaunchSource, launch: &Launch<'_>) -> Self {
         let names = &recording.names;
         let key = launch.key();
+        let kernel = recording.task_kernel(key);
+        let task_kind = kernel.map(|kernel| released_kind(kernel.form.core.as_deref()));
         let mut meter = OverlapMeter::default();
         let overlap = meter.measure(launch.nodes);
         let detail = |(node, &overlap_ns): (&NodeSpan, &u64)| {
             let [cube, vector] = KINDS.map(|kind| {
+                if task_kind == Some(kind) {
+                    return Some(released_side(node, kind));
+                }
                 node.on(kind).map(|side| CoreKindDetail {
                     start_ns: side.start.since(launch.start),
                     duration_ns: side.end - side.start,
@@ -39,13 +46,13 @@ impl LaunchDetail {
             model: names.model_label(key.model).into(),
             superkernel: key.sk_id,
             name: names.superkernel_label(key).into(),
-            step: launch.step,
+            step: launch.step_or_zero(),
             complete: launch.complete,
             duration_ns: launch.duration_ns(),
             overlap_ns: overlap.total_ns,
             tail_ns: launch.tail_ns(),
             nodes: launch.nodes.iter().zip(overlap.by_node_ns).map(detail).collect(),
-            task: launch.task.zip(recording.task_kernel(key)).map(|(row, kernel)| TaskDetail {
+            task: launch.task.zip(kernel).map(|(row, kernel)| TaskDetail {
                 id: row.task,
                 stream: row.stream,
                 core: kernel.form.core.clone(),
@@ -53,5 +60,22 @@ impl LaunchDetail {
                 counters: row.counters.iter().collect(),
             }),
         }
+    }
+}
+
+/// The side on which the first release put a task of the profiler.
+fn released_kind(core: Option<&str>) -> CoreKind {
+    if matches!(core, Some("AI_CORE" | "MIX_AIC")) { CoreKind::Cube } else { CoreKind::Vector }
+}
+
+/// Programs may read that side. Only its times are measured: a row says nothing of cores.
+fn released_side(node: &NodeSpan, kind: CoreKind) -> CoreKindDetail {
+    CoreKindDetail {
+        start_ns: 0,
+        duration_ns: node.duration_ns(),
+        inner_wait_ns: 0,
+        blocks: 1,
+        imbalance: 1.0,
+        straggler: Some(CoreId(kind as u16)),
     }
 }

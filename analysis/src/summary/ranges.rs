@@ -192,7 +192,7 @@ impl RangePool {
 
 impl Announced {
     fn advance(&mut self, launch: &Launch<'_>, error_ns: u64) -> Option<&Vec<u32>> {
-        let step = Some((launch.window, launch.step));
+        let step = Some((launch.window, launch.step_or_zero()));
         if self.step != step {
             let due = |by| self.queue.partition_point(|&(time, _)| time <= by);
             let next = due(launch.start.saturating_add(error_ns)).min(1);

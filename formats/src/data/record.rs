@@ -1,4 +1,4 @@
-//! The one record type of live recording, replay and analysis.
+//! The record of the drain, the files, replay and analysis.
 
 use skprof_kernel_abi::CoreKind;
 
@@ -6,7 +6,8 @@ use super::{CoreId, DeviceTime, ModelIndex, NodeId, ScopeId, Span, SuperkernelKe
 
 /// One core's part in a node or in a whole superkernel, validated.
 ///
-/// Its fields are those of the device's own record.
+/// Its fields are those of the device's own record. They are frozen: none is ever added, so it may
+/// be built and matched in full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Record {
     /// When the core began.

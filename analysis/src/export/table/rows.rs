@@ -152,7 +152,7 @@ fn write_launch(
     let key = launch.key();
     let id = LaunchId::of(recording, launch).to_string();
     let model_label = names.model_label(key.model);
-    let common = common_cells(subject, launch, (&id, &model_label), Some(launch.step));
+    let common = common_cells(subject, launch, (&id, &model_label), launch.step);
     let mut row = |start: DeviceTime, end: DeviceTime, own: &[Cell<'_>]| {
         let mut cells = [None; COMMON.len() + NODES.len()];
         cells[..COMMON.len()].copy_from_slice(&common(start, end));

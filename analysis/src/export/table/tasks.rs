@@ -63,7 +63,7 @@ pub fn write_tasks(
         });
         let id = LaunchId::of(list, launch).to_string();
         let model = list.names.model_label(key.model);
-        let step = Some(launch.step).filter(|_| !list.is_setup(key.model));
+        let step = launch.step;
 
         let mut cells = Vec::with_capacity(width);
         cells.extend(common_cells(subject, launch, (&id, &model), step)(launch.start, launch.end));

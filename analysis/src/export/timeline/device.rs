@@ -91,7 +91,7 @@ impl<'a> Device<'a> {
             let track = self.chosen.place(canvas, start_ns, end_ns);
             self.edges.push_bar(Bar { start_ns, end_ns, track, label }, Role::Plain);
         }
-        let step = cut.counts_steps().then_some(launch.step);
+        let step = launch.step.filter(|_| cut.counts_steps());
         self.next_notes = self.next_notes.wrapping_add(1);
         self.notes.insert(self.next_notes, Notes { id, step, flow });
         let label = self.labels.launch(canvas, launch);

@@ -91,7 +91,8 @@ impl Flows {
         let is_by = |it: &Announcement, deadline: DeviceTime| {
             subject.clock.host_to_device(it.time).is_some_and(|time| time <= deadline)
         };
-        let &Launch { window, step, end, .. } = launch;
+        let &Launch { window, end, .. } = launch;
+        let step = launch.step?;
         let previous = model.latest.replace(Latest { window, step, end });
         if previous.is_none_or(|previous| previous.window != window || previous.step != step) {
             let deadline = launch.start.saturating_add(subject.clock.error_ns()?);

@@ -64,7 +64,7 @@ impl<'a> Streams<'a> {
         let number = |name, value: Option<u32>| Some((name, Value::Number(value?.into())));
         let mut args = Vec::from_iter(id.map(|id| ("launch", Value::Text(id))));
         args.push(("full_name", Value::Text(list.table.text(task.name))));
-        args.extend(number("step", Some(launch.step).filter(|_| !list.is_setup(launch.model))));
+        args.extend(number("step", launch.step));
         args.extend(number("task_id", task.task));
         args.extend(task.core.map(|core| ("core_type", Value::Text(list.table.text(core)))));
         args.extend(task.counters.iter().map(|(it, ratio)| (it.name(), Value::Real(ratio))));

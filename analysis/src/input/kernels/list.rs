@@ -2,7 +2,6 @@
 //!
 //! A kernel is a [`Form`] and, in a graph, a place: the MatMul of each layer is a kernel of its own.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -59,8 +58,7 @@ impl TaskList {
         let table = twins::merged(table);
         let forms = Forms::new(&table);
         let steps = RowSteps::of(&table, &forms);
-        let runs = steps.of_row.chunk_by(|a, b| a.0 == b.0);
-        let owners: BTreeSet<Owner> = runs.map(|run| run[0].0).collect();
+        let owners = steps.owners();
         if owners.len() > usize::from(u16::MAX) {
             let cause = "it names more than 65,535 models";
             return Err(FileError::new(path, cause, "check its Model ID column"));
@@ -77,11 +75,6 @@ impl TaskList {
         };
         list.find_kernels();
         Ok(list)
-    }
-
-    /// Whether a model stands for the work that is in no step.
-    pub fn is_setup(&self, model: ModelIndex) -> bool {
-        self.owners[usize::from(model.0)] == Owner::Setup
     }
 
     /// What the rows say of a step.
@@ -125,7 +118,7 @@ impl TaskList {
         let mut first_runs = Vec::new();
         let mut ordinals = FxHashMap::default();
         for (at, place) in places.into_iter().enumerate() {
-            let (owner, _) = self.steps.of_row[at];
+            let owner = self.steps.owner(at);
             let ordinal =
                 ordinals.entry((owner, place, self.forms.number(at))).or_insert_with(|| {
                     first_runs.push(FirstRun { at, owner, place });
@@ -141,8 +134,13 @@ impl TaskList {
         let label = match owner {
             Owner::Graph(Some(id)) => id.to_string(),
             Owner::Graph(None) => "unknown".into(),
-            Owner::Eager if self.owners.contains(&Owner::Graph(None)) => "eager".into(),
-            Owner::Eager => no_graph.into(),
+            Owner::Interlude if self.owners.contains(&Owner::Eager) => {
+                format!("{no_graph}_between")
+            }
+            Owner::Eager | Owner::Interlude if self.owners.contains(&Owner::Graph(None)) => {
+                "eager".into()
+            }
+            Owner::Eager | Owner::Interlude => no_graph.into(),
             Owner::Setup => format!("{no_graph}_setup"),
         };
         Arc::new(Name::new(label))

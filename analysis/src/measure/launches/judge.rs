@@ -7,15 +7,15 @@ use skprof_formats::data::{KernelType, Names, Node, Record, Span};
 use super::coverage::Coverage;
 use super::fragment::{Fragment, holds};
 use super::join::Joiner;
+use super::numbering::Numbering;
 use super::survey::{Catalog, Shape};
 use crate::measure::folder::NodeFolder;
 use crate::measure::launch::Flaws;
 use crate::measure::{KINDS, Launch, NodeSpan};
-use crate::steps::StepCounter;
 
 pub struct Judge<'a> {
     evidence: Evidence<'a>,
-    steps: StepCounter,
+    steps: Numbering<'a>,
     joiner: Joiner,
     folder: NodeFolder,
 }
@@ -28,7 +28,7 @@ struct Evidence<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: StepCounter) -> Self {
+    pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: Numbering<'a>) -> Self {
         let evidence = Evidence { names, coverage, confirmed: Vec::new() };
         Self { evidence, steps, joiner: Joiner::default(), folder: NodeFolder::default() }
     }
@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
                 end: fragment.end,
                 complete,
                 flaws,
-                step: self.steps.advance(shape.key_in_steps(), window),
+                step: Some(self.steps.advance(shape.key_in_steps(), fragment.start, window)),
                 window,
                 blocks: fragment.blocks,
                 records: &fragment.records,

@@ -14,6 +14,7 @@ pub mod full_slots;
 mod gather;
 mod join;
 mod judge;
+mod numbering;
 mod queues;
 #[cfg(test)]
 mod rough;
@@ -29,7 +30,8 @@ use skprof_formats::data::{ALL_TIME, Batch, DeviceTime, FileError, Gap, Recordin
 use self::coverage::Coverage;
 use self::gather::Gatherer;
 use self::judge::Judge;
-use self::survey::{Catalog, survey};
+use self::numbering::Numbering;
+use self::survey::{Catalog, Reach, SURVEY_RECORDS, survey};
 use super::Launch;
 use crate::steps::StepCounter;
 
@@ -38,15 +40,22 @@ pub struct Launches<'a> {
     recording: &'a Recording,
     catalog: Catalog,
     steps: StepCounter,
+    /// The most records that one survey reads.
+    survey_records: usize,
     coverage: Coverage<'a>,
 }
 
 impl<'a> Launches<'a> {
     /// Reads the first few steps of a recording, to learn what a whole launch looks like.
     pub fn of(recording: &'a Recording) -> Result<Self, FileError> {
-        let (catalog, first_launches) = survey(recording)?;
-        let steps = StepCounter::new(&recording.names, &recording.windows, first_launches);
-        Ok(Self { recording, catalog, steps, coverage: Coverage::of(recording)? })
+        Self::with_surveys_of(recording, SURVEY_RECORDS)
+    }
+
+    fn with_surveys_of(recording: &'a Recording, survey_records: usize) -> Result<Self, FileError> {
+        let reach = Reach { from: DeviceTime::ZERO, most_records: survey_records, model: None };
+        let (catalog, first_launches) = survey(recording, reach)?;
+        let steps = StepCounter::new(&recording.names, &recording.windows, &first_launches);
+        Ok(Self { recording, catalog, steps, survey_records, coverage: Coverage::of(recording)? })
     }
 
     /// Visits every launch in order of start, and returns the damage that it met.
@@ -69,8 +78,13 @@ impl<'a> Launches<'a> {
     ) -> Result<Vec<Gap>, FileError> {
         let mut catalog = self.catalog.clone();
         let mut gatherer = Gatherer::new(&self.recording.windows);
-        let mut judge =
-            Judge::new(&self.recording.names, self.coverage.clone(), self.steps.clone());
+        let seeks = *range.start() > DeviceTime::ZERO;
+        let steps = Numbering {
+            recording: self.recording,
+            counter: self.steps.clone(),
+            look_ahead_records: (!seeks).then_some(self.survey_records),
+        };
+        let mut judge = Judge::new(&self.recording.names, self.coverage.clone(), steps);
         let mut damage = Vec::new();
         let mut take = |batch: Batch<'_>| {
             if let Some(gap) = batch.damage {

@@ -4,18 +4,17 @@
 //! nor where a step begins. The launches after it can.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{
-    ALL_TIME, CoreId, CoreKind, DeviceTime, FileError, ModelIndex, Record, Recording, Span,
-    SuperkernelKey,
+    CoreId, CoreKind, DeviceTime, FileError, ModelIndex, Record, Recording, Span, SuperkernelKey,
 };
 
-use crate::steps::Sighting;
+use crate::steps::{Sighting, Sightings};
 
 /// The survey stops after this many records, some ten steps of a large model.
-const SURVEY_RECORDS: usize = 1 << 20;
+pub const SURVEY_RECORDS: usize = 1 << 20;
 /// It stops sooner once it has seen every registered superkernel this often.
 const SIGHTINGS: u32 = 2;
 
@@ -90,18 +89,35 @@ impl Catalog {
     }
 }
 
-/// The shapes, and the first launches in order of start.
-pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<Sighting>), FileError> {
-    let registered = recording.names.models.values().map(|it| it.superkernels.len()).sum();
+/// What a survey looks at.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    pub from: DeviceTime,
+    pub most_records: usize,
+    /// The one model whose superkernels it waits for; `None` for all.
+    pub model: Option<ModelIndex>,
+}
+
+impl Reach {
+    fn waits_for(&self, model: ModelIndex) -> bool {
+        self.model.is_none_or(|wanted| wanted == model)
+    }
+}
+
+/// The shapes, and the first launches within `reach`.
+pub fn survey(recording: &Recording, reach: Reach) -> Result<(Catalog, Sightings), FileError> {
+    let models = recording.names.models.iter().filter(|(index, _)| reach.waits_for(**index));
+    let registered = models.map(|(_, model)| model.superkernels.len()).sum();
     let catalog = Catalog { originals: recording.names.originals(), ..Catalog::default() };
     let mut survey = Survey { catalog, unseen: registered, ..Survey::default() };
     let mut records = 0;
     let mut horizon = DeviceTime::ZERO;
-    recording.source.scan(ALL_TIME, &mut |batch| {
+    let mut is_cut_short = false;
+    recording.source.scan(reach.from..=DeviceTime::MAX, &mut |batch| {
         for record in batch.records {
             match record.block {
                 // It takes part in every node.
-                0 => survey.add(record),
+                0 => survey.add(record, &reach),
                 // The blocks before it can look like whole launches, so a scan must know ahead.
                 u8::MAX => survey.catalog.note_too_many_blocks(record),
                 _ => {}
@@ -110,15 +126,16 @@ pub fn survey(recording: &Recording) -> Result<(Catalog, Vec<Sighting>), FileErr
         records += batch.records.len();
         horizon = batch.horizon;
         let has_seen_all = survey.all_seen_at.is_some_and(|time| horizon > time);
-        if records >= SURVEY_RECORDS || has_seen_all {
+        is_cut_short = records >= reach.most_records && !has_seen_all;
+        if is_cut_short || has_seen_all {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
         }
     })?;
     survey.measure_intervals();
-    let launches = survey.launches_before(horizon);
-    Ok((survey.catalog, launches))
+    let launches = survey.launches_within(reach.from..horizon);
+    Ok((survey.catalog, Sightings { launches, is_cut_short }))
 }
 
 #[derive(Default)]
@@ -141,7 +158,7 @@ struct OpenPart {
 }
 
 impl Survey {
-    fn add(&mut self, record: &Record) {
+    fn add(&mut self, record: &Record, reach: &Reach) {
         let ordinal = self.catalog.note(record, 0);
         let part = self.open_parts.entry(record.core).or_default();
         if part.ordinal != ordinal {
@@ -164,7 +181,7 @@ impl Survey {
             return;
         }
         shape.sightings += 1;
-        if shape.sightings == SIGHTINGS && self.unseen > 0 {
+        if shape.sightings == SIGHTINGS && reach.waits_for(shape.graph) && self.unseen > 0 {
             self.unseen -= 1;
             if self.unseen == 0 {
                 self.all_seen_at = Some(record.start);
@@ -182,11 +199,11 @@ impl Survey {
         }
     }
 
-    fn launches_before(&self, horizon: DeviceTime) -> Vec<Sighting> {
+    fn launches_within(&self, starts: Range<DeviceTime>) -> Vec<Sighting> {
         let mut launches = Vec::new();
         for (shape, [cube, vector]) in self.catalog.shapes.iter().zip(&self.spans) {
             let fuller = if cube.len() >= vector.len() { cube } else { vector };
-            let spans = fuller.iter().filter(|span| span.start < horizon);
+            let spans = fuller.iter().filter(|span| starts.contains(&span.start));
             launches.extend(spans.map(|&span| Sighting { key: shape.key_in_steps(), span }));
         }
         launches.sort_unstable_by_key(|launch| (launch.span.start, launch.key));

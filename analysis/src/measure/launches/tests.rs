@@ -21,7 +21,8 @@ fn launches(recording: &Recording) -> Vec<Seen> {
     let mut seen = Vec::new();
     let mut strays = 0;
     let scan = Launches::of(recording).unwrap().scan(|launch| {
-        let &Launch { start, end, complete, step, .. } = launch;
+        let &Launch { start, end, complete, .. } = launch;
+        let step = launch.step.unwrap();
         let mut records = launch.records.to_vec();
         records.sort_unstable();
         assert!(launch.nodes.iter().all(|node| start <= node.start && node.end <= end));

@@ -90,8 +90,9 @@ impl Profile {
                 }
                 let wanted =
                     by_ordinal[launch.ordinal].get_or_insert_with(|| Wanted::new(launch.key()));
-                wanted.steps +=
-                    u64::from(wanted.last_step.replace(launch.step) != Some(launch.step));
+                wanted.steps += u64::from(
+                    wanted.last_step.replace(launch.step_or_zero()) != Some(launch.step_or_zero()),
+                );
                 if launch.complete {
                     wanted.tally.add(launch, meter.measure(launch.nodes));
                     wanted.longest.offer(launch, slowest);

@@ -52,7 +52,7 @@ impl Longest {
         }
         parts.refill(launch);
         let start = Reverse(launch.start);
-        self.0.push(Reverse(Candidate { duration_ns, start, step: launch.step, parts }));
+        self.0.push(Reverse(Candidate { duration_ns, start, step: launch.step_or_zero(), parts }));
     }
 }
 

@@ -87,15 +87,15 @@ impl Arrivals {
     }
 
     pub fn add(&mut self, launch: &Launch<'_>, is_wanted: bool) {
-        let first_of_step = || LeadIn { step: launch.step, since: launch.start };
+        let first_of_step = || LeadIn { step: launch.step_or_zero(), since: launch.start };
         let lead_in = self.lead_ins.entry(launch.graph).or_insert_with(first_of_step);
-        if lead_in.step != launch.step {
+        if lead_in.step != launch.step_or_zero() {
             *lead_in = first_of_step();
         }
         for node in launch.nodes {
             let Some(&at) = self.sites.get(&(launch.key(), node.id)) else { continue };
             if self.series[at].1.is_first_of_model {
-                self.beats.add(Beat { time: node.end, step: launch.step });
+                self.beats.add(Beat { time: node.end, step: launch.step_or_zero() });
             }
             self.offered += usize::from(is_wanted);
             if is_wanted && self.offered <= MOST_ARRIVALS {
@@ -104,7 +104,7 @@ impl Arrivals {
                     end_ns: node.end.ns(),
                     lead_in_ns: node.work_start().since(lead_in.since),
                     window: launch.window,
-                    step: launch.step,
+                    step: launch.step_or_zero(),
                 });
             }
             lead_in.since = node.end;

@@ -18,7 +18,7 @@ pub struct LaunchDetail {
     pub superkernel: ScopeId,
     /// Its superkernel's name.
     pub name: String,
-    /// The step of its model, from 1.
+    /// The step of its model, from 1, or the profiler's `Step Id`. Set-up is in none, and has 0.
     pub step: u32,
     /// Every block is there and no gap cuts it.
     pub complete: bool,
@@ -76,6 +76,8 @@ pub struct NodeDetail {
 }
 
 /// One node on one kind of core, in one launch.
+///
+/// Of a task of the profiler only the times are measured, and the rest are placeholders.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CoreKindDetail {
