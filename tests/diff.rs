@@ -90,7 +90,8 @@ fn filters_reach_the_comparison() {
     let run = |flags| diff(&trace("a", 50), &trace("a", 55), flags);
     let found: Value = serde_json::from_slice(&run(&["--json", "--step", "2-"]).stdout).unwrap();
     assert_eq!([&found["steps"][0]["new"]["count"], &found["rows"][0]["new"]["count"]], [3, 3]);
-    assert_eq!(run(&["--name", "Softmax"]).status.code(), Some(2));
+    let nothing = run(&["--name", "Softmax"]);
+    assert_eq!((nothing.status.code(), nothing.stdout.len()), (Some(2), 0));
 }
 
 #[test]

@@ -87,10 +87,7 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Comparison, Error> {
         warn_of_unused_options(&[base, self], observer);
-        let mut comparison = self.compare_inputs(base, options, observer)?;
-        comparison.base_path = base.path.clone();
-        comparison.new_path = self.path.clone();
-        Ok(comparison)
+        Ok(self.compare_inputs(base, options, observer)?)
     }
 
     /// Ranks labelled runs by their step, against those with the first label.
@@ -180,6 +177,8 @@ impl Run {
             }
         }
         let mut comparison = compare::compare(&sides[0], &sides[1], options, observer)?;
+        comparison.base_path = base.path.clone();
+        comparison.new_path = self.path.clone();
         comparison.base.complete &= base.unread(filter).next().is_none();
         comparison.new.complete &= self.unread(filter).next().is_none();
         Ok(comparison)

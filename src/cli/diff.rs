@@ -7,7 +7,7 @@ pub(super) mod words;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use skprof_analysis::{CompareBy, CompareOptions, Gate};
+use skprof_analysis::{CompareBy, CompareOptions, ErrorKind, Gate};
 use skprof_formats::units::counted;
 
 use super::Outcome;
@@ -65,6 +65,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     options.filter = args.filter.clone().into();
     let comparison = new.compare_with_base(&base, &options, &Console::default())?;
 
+    // Filters that leave nothing are a wrong command line, which gets no screen.
+    if let Err(error) = comparison.check()
+        && error.kind() == ErrorKind::Options
+    {
+        return Err(error.into());
+    }
     let printed = if args.json { print_json(&comparison) } else { text::print(&comparison, &args) };
     // The gate outranks a closed pipe, or `skprof diff | head` would pass a regression.
     if args.fail_on_regression {
@@ -85,6 +91,12 @@ fn explain(gate: Gate) {
         terminal::warn(format_args!(
             "{} unmatched or rarely seen item(s) have no verdict of their own",
             gate.undecided
+        ));
+    }
+    if gate.undecided_steps > 0 {
+        terminal::warn(format_args!(
+            "the steps of {} are too few or too uneven for a verdict; record more of them",
+            counted(gate.undecided_steps as u64, "model")
         ));
     }
     if gate.noisy_steps > 0 {

@@ -1,6 +1,5 @@
 //! `skprof sweep`.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +11,7 @@ use skprof_formats::units::{counted, percent};
 
 use super::Outcome;
 use super::diff::print_json;
-use super::diff::words::{interval, known_time, percent_of, signed, signed_percent};
+use super::diff::words::{interval, known_time, percent_of, remarks, signed, signed_percent};
 use super::filter::FilterArgs;
 use super::inputs::DumpOptions;
 use super::table::{DIM, Screen};
@@ -79,7 +78,7 @@ fn print(sweep: &Sweep) -> io::Result<()> {
             known_time(variant.p50_ns),
             known_time(variant.p90_ns),
             variant.runs.to_string(),
-            if has_periods { variant.judged.label() } else { "" }.into(),
+            if has_periods && variant.runs > 0 { variant.judged.label() } else { "" }.into(),
         ]
     };
     let titles =
@@ -94,17 +93,10 @@ fn print(sweep: &Sweep) -> io::Result<()> {
 
 /// What the table rests on, and what it lacks.
 fn notes(sweep: &Sweep) -> Vec<String> {
-    let mut notes = Vec::new();
-    let mut reasons = BTreeMap::<&str, Vec<&str>>::new();
-    for variant in sweep.variants.iter().filter(|it| it.runs > 0 && it.label != sweep.base) {
-        reasons.entry(&variant.reason).or_default().push(&variant.label);
-    }
-    for (reason, labels) in &reasons {
-        notes.push(match reasons.len() {
-            1 => format!("Here {reason}."),
-            _ => format!("{}: {reason}.", labels.join(", ")),
-        });
-    }
+    let judged = || sweep.variants.iter().filter(|it| it.runs > 0 && it.label != sweep.base);
+    let mut notes = remarks(judged().map(|it| (&*it.label, &*it.reason)), judged().count());
+    let cautions = judged().flat_map(|it| it.cautions.iter().map(|text| (&*it.label, &**text)));
+    notes.extend(remarks(cautions, judged().count()));
     if sweep.models.len() > 1 {
         let shares = sweep.models.iter().map(|it| format!("{} {}", it.model, percent(it.weight)));
         let shares = shares.collect::<Vec<_>>().join(", ");

@@ -11,6 +11,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::measure::Distribution;
 
+/// One run's times do not show how much runs differ, so a smaller change may be no more than that.
+pub const LIKE_RUNS_SHARE: f64 = 0.025;
 /// Fewer times say nothing of their own spread.
 const LEAST_TIMES: u64 = 3;
 /// One time in so many is set aside at each end.
@@ -35,27 +37,41 @@ pub struct Certainty {
 impl Certainty {
     /// The interval around `change`. It is widened to hold `p50_change_ns`, which users see.
     pub(crate) fn of(change: Estimate, p50_change_ns: f64, confidence: f64) -> Self {
-        let error_ns = change.variance.sqrt();
-        let (reach_ns, p_value) = match StudentsT::new(0.0, 1.0, change.degrees_of_freedom()) {
-            Ok(student) if error_ns > 0.0 => (
-                error_ns * student.inverse_cdf(0.5 + confidence / 2.0),
-                2.0 * student.sf(change.mean_ns.abs() / error_ns),
-            ),
-            // Each side's times are all the same.
-            _ => (0.0, if change.mean_ns.abs() < 0.5 { 1.0 } else { 0.0 }),
-        };
+        let quantile = 0.5 + confidence / 2.0;
+        let reach_ns = change.scatter().map_or(0.0, |scatter| scatter.inverse_cdf(quantile));
         Self {
             low_ns: (change.mean_ns - reach_ns).min(p50_change_ns).round() as i64,
             high_ns: (change.mean_ns + reach_ns).max(p50_change_ns).round() as i64,
             confidence,
-            p_value,
+            p_value: change.p_value(),
         }
+    }
+
+    /// The same, but for changes that would leave less than no time at all.
+    pub(crate) fn within(self, base_ns: f64) -> Self {
+        Self { low_ns: self.low_ns.max(-base_ns.round() as i64), ..self }
     }
 
     /// Whether the interval rules out that nothing changed.
     pub fn excludes_zero(&self) -> bool {
         self.low_ns > 0 || self.high_ns < 0
     }
+}
+
+/// How often noise would give so large a change, if the runs differed by no more than like runs
+/// do. It is 1 with too few times.
+///
+/// Trimming ten times leaves six, which seldom prove anything to one part in a million. So this is
+/// the surer of the tests with and without it, doubled for having two tries.
+pub fn chance_of_change(base: &Distribution, new: &Distribution) -> f64 {
+    let p_value = |estimate: fn(&Distribution) -> Option<Estimate>| {
+        let (Some(base), Some(new)) = (estimate(base), estimate(new)) else { return 1.0 };
+        let change = new.since(base);
+        let excess_ns = change.mean_ns.abs() - LIKE_RUNS_SHARE * base.mean_ns;
+        Estimate { mean_ns: excess_ns.max(0.0), ..change }.p_value()
+    };
+    let surer = p_value(Estimate::of).min(p_value(|times| Estimate::trimmed_by(times, 0)));
+    (2.0 * surer).min(1.0)
 }
 
 /// A typical time, and how far off it may be. Independent ones add up.
@@ -75,11 +91,15 @@ impl Estimate {
 
     /// The trimmed mean, if there are enough times.
     pub fn of(times: &Distribution) -> Option<Self> {
+        Self::trimmed_by(times, times.count() / TRIM_ONE_IN)
+    }
+
+    /// The mean of all but so many times at each end.
+    fn trimmed_by(times: &Distribution, trimmed: u64) -> Option<Self> {
         let count = times.count();
         if count < LEAST_TIMES {
             return None;
         }
-        let trimmed = count / TRIM_ONE_IN;
         let mut middle = Vec::new();
         let mut seen = 0;
         for (ns, repeats) in times.values() {
@@ -119,6 +139,20 @@ impl Estimate {
     /// The change from `base` to this.
     pub fn since(self, base: Self) -> Self {
         self + base.scaled(-1.0)
+    }
+
+    /// How its error is distributed; `None` if each side's times are all the same.
+    fn scatter(&self) -> Option<StudentsT> {
+        StudentsT::new(0.0, self.variance.sqrt(), self.degrees_of_freedom()).ok()
+    }
+
+    /// How often noise alone would put it so far from zero.
+    fn p_value(&self) -> f64 {
+        match self.scatter() {
+            Some(scatter) => 2.0 * scatter.sf(self.mean_ns.abs()),
+            None if self.mean_ns.abs() < 0.5 => 1.0,
+            None => 0.0,
+        }
     }
 
     fn degrees_of_freedom(&self) -> f64 {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use skprof_formats::data::FileError;
 use skprof_formats::units::{percent, ratio};
 
-use super::steps::NOTABLE_SHARE;
-use super::{Comparison, Mismatch, Side, StepChange, Verdict};
+use super::certainty::LIKE_RUNS_SHARE;
+use super::{Certainty, ComparedRow, Comparison, Mismatch, Side, StepChange, Verdict};
 use crate::error::Failure;
 use crate::{Error, ErrorKind};
 
@@ -14,6 +14,10 @@ use crate::{Error, ErrorKind};
 const ROW_RISK: f64 = 0.002;
 /// A gate that judged less of the time has not shown that the change is harmless.
 const LEAST_JUDGED_SHARE: f64 = 0.5;
+/// A step that may be slower by this share gets a warning.
+const NOTABLE_SHARE: f64 = 0.05;
+/// Enough noise makes anything neutral. What may be slower by this share has not been judged.
+const GROSS_SHARE: f64 = 0.25;
 
 /// A comparison as a check that a change must pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +33,8 @@ pub struct Gate {
     pub slower_rows: usize,
     /// The neutral steps that are so noisy that they may yet be 5% slower.
     pub noisy_steps: usize,
+    /// The models whose steps are too few or too uneven for a verdict.
+    pub undecided_steps: usize,
 }
 
 /// What a model's step means for the rows in it.
@@ -44,19 +50,37 @@ enum Cover {
 
 impl Cover {
     fn of(step: &StepChange) -> Self {
-        match step.change.verdict {
-            Verdict::InsufficientEvidence if is_notable(step, step.change.change_ns) => {
-                Self::Nothing
-            }
-            Verdict::InsufficientEvidence => Self::Rows,
-            _ if step.is_same_work => Self::All,
-            _ => Self::Rows,
+        if is_step_judged(step) {
+            if step.is_same_work { Self::All } else { Self::Rows }
+        } else if exceeds(step, step.change.change_ns, LIKE_RUNS_SHARE) {
+            Self::Nothing
+        } else {
+            Self::Rows
         }
     }
 }
 
-fn is_notable(step: &StepChange, change_ns: i64) -> bool {
-    step.change.base.p50_ns.is_some_and(|ns| change_ns as f64 > NOTABLE_SHARE * ns as f64)
+fn is_step_judged(step: &StepChange) -> bool {
+    is_judged(step.change.verdict, step.change.certainty, step.change.base.p50_ns)
+}
+
+fn is_row_judged(row: &ComparedRow) -> bool {
+    // A regression that may be chance trips nothing, so it says no more than a neutral row.
+    let verdict = match row.change.verdict {
+        Verdict::Regressed if !row.beyond_chance => Verdict::Neutral,
+        verdict => verdict,
+    };
+    is_judged(verdict, row.certainty, row.change.base.p50_ns)
+}
+
+fn is_judged(verdict: Verdict, certainty: Option<Certainty>, base_ns: Option<u64>) -> bool {
+    let gross_ns = GROSS_SHARE * base_ns.unwrap_or(0) as f64;
+    let rules_out_gross = certainty.is_some_and(|it| it.high_ns as f64 <= gross_ns);
+    verdict.is_change() || verdict == Verdict::Neutral && rules_out_gross
+}
+
+fn exceeds(step: &StepChange, change_ns: i64, share: f64) -> bool {
+    step.change.base.p50_ns.is_some_and(|ns| change_ns as f64 > share * ns as f64)
 }
 
 impl Comparison {
@@ -64,9 +88,7 @@ impl Comparison {
     pub(super) fn mark_rows_beyond_chance(&mut self) {
         let judged = self.rows.len() - self.count(Verdict::InsufficientEvidence);
         for row in self.rows.iter_mut().filter(|row| row.change.verdict.is_change()) {
-            row.beyond_chance = row.certainty.is_some_and(|certainty| {
-                certainty.excludes_zero() && certainty.p_value * judged as f64 <= ROW_RISK
-            });
+            row.beyond_chance = row.chance * judged as f64 <= ROW_RISK;
         }
     }
 
@@ -104,7 +126,7 @@ impl Comparison {
         let steps = if self.filter.picks_superkernels() { &[][..] } else { &self.steps };
         let with = |verdict| steps.iter().filter(move |step| step.change.verdict == verdict);
         let may_be_slower = |step: &&StepChange| {
-            step.change.certainty.is_some_and(|certainty| is_notable(step, certainty.high_ns))
+            step.change.certainty.is_some_and(|it| exceeds(step, it.high_ns, NOTABLE_SHARE))
         };
         let regressed = self.rows.iter().filter(|row| row.change.verdict == Verdict::Regressed);
         let slower_rows = regressed.filter(|row| row.beyond_chance).count();
@@ -115,6 +137,7 @@ impl Comparison {
             slower_steps,
             slower_rows,
             noisy_steps: with(Verdict::Neutral).filter(may_be_slower).count(),
+            undecided_steps: with(Verdict::InsufficientEvidence).count(),
         };
         let judged_share = self.judged_share(steps);
         if gate.tripped || judged_share >= LEAST_JUDGED_SHARE {
@@ -131,10 +154,8 @@ impl Comparison {
             covers.insert((Side::Base, &*step.base_model), Cover::of(step));
             covers.insert((Side::New, &*step.model), Cover::of(step));
         }
-        let rows = self.rows.iter().map(|row| {
-            let has_verdict = row.change.verdict != Verdict::InsufficientEvidence;
-            (self.naming_side, &*row.model, row.weight_ns, has_verdict)
-        });
+        let rows = self.rows.iter();
+        let rows = rows.map(|it| (self.naming_side, &*it.model, it.weight_ns, is_row_judged(it)));
         let unmatched = self.unmatched.iter().map(|it| (it.side, &*it.model, it.weight_ns, false));
         let mut total_ns = 0.0;
         let mut judged_ns = 0.0;

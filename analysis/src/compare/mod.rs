@@ -139,20 +139,30 @@ fn pair_ranks<'a>(
 
 fn compare_rank(base: &Loaded, new: &Loaded, by: CompareBy) -> Comparison {
     let mut out = match_rows(base, new, by);
-    // By family: its rows, and whether one has too few launches.
-    let mut families = BTreeMap::<_, (usize, bool)>::new();
-    let key = |row: &ComparedRow| (row.model.clone(), row.family.clone(), row.shapes.clone());
-    for row in &out.rows {
-        let (rows, lacks_evidence) = families.entry(key(row)).or_default();
-        *rows += 1;
-        *lacks_evidence |= row.change.verdict == Verdict::InsufficientEvidence;
-    }
-    families.retain(|_, &mut (rows, lacks_evidence)| rows > 1 && lacks_evidence);
-    if !families.is_empty() {
-        out.families = match_rows(base, new, CompareBy::Family).rows;
-        out.families.retain(|row| row.certainty.is_some() && families.contains_key(&key(row)));
+    if by != CompareBy::Family && out.count(Verdict::InsufficientEvidence) > 0 {
+        let families = match_rows(base, new, CompareBy::Family).rows;
+        out.families = families_that_say_more(families, &out.rows);
     }
     out
+}
+
+/// The families that pool several rows, of which one has too few launches for a verdict.
+fn families_that_say_more(
+    mut families: Vec<ComparedRow>,
+    rows: &[ComparedRow],
+) -> Vec<ComparedRow> {
+    let key = |row: &ComparedRow| (row.model.clone(), row.family.clone(), row.shapes.clone());
+    let mut members = BTreeMap::<_, Vec<Change>>::new();
+    for row in rows {
+        members.entry(key(row)).or_default().push(row.change);
+    }
+    families.retain(|family| {
+        let members = members.get(&key(family)).map_or(&[][..], Vec::as_slice);
+        let pools_several = members.iter().all(|it| it.new.count < family.change.new.count);
+        let lacks_evidence = members.iter().any(|it| it.verdict == Verdict::InsufficientEvidence);
+        family.certainty.is_some() && pools_several && lacks_evidence
+    });
+    families
 }
 
 fn match_rows(base: &Loaded, new: &Loaded, by: CompareBy) -> Comparison {

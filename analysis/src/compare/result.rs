@@ -117,6 +117,9 @@ pub struct ComparedRow {
     pub nodes: Vec<NodeChange>,
     /// What it replaced, where one run is not fused.
     pub replaced: Option<Replaced>,
+    /// How often noise alone would give this one row so large a change.
+    #[serde(skip)]
+    pub(super) chance: f64,
     /// Its time in the steps of both runs.
     #[serde(skip)]
     pub(super) weight_ns: u64,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use skprof_formats::data::{NodeId, Rank};
 
+use super::certainty::chance_of_change;
 use super::rank::{Model, RankTimes, Unit, ends};
 use super::{
     Change, ChangeCause, ChangeCauseKind, CompareBy, ComparedRow, Comparison, Mismatch, NodeChange,
@@ -171,6 +172,7 @@ fn row(name: String, rank: Rank, model: &Model, bases: &[&Unit], news: &[&Unit])
         cause: cause(&change, &nodes, Shift::of(Change::of(&base_tail, &new_tail))),
         change,
         certainty: change.certainty(&base.time, &new.time),
+        chance: chance_of_change(&base.time, &new.time),
         beyond_chance: false,
         nodes,
         replaced: None,

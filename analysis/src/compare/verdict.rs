@@ -107,7 +107,7 @@ impl Change {
     /// How sure it is, given the times that it was made of. That has no part in the verdict.
     pub(super) fn certainty(&self, base: &Distribution, new: &Distribution) -> Option<Certainty> {
         let change = Estimate::of(new)?.since(Estimate::of(base)?);
-        Some(Certainty::of(change, self.change_ns as f64, CONFIDENCE))
+        Some(Certainty::of(change, self.change_ns as f64, CONFIDENCE).within(base.median()))
     }
 
     /// The change as a percentage of the base.

@@ -2,7 +2,7 @@
 
 use super::{Counterparts, Group, Variant};
 use crate::compare::certainty::Estimate;
-use crate::compare::steps::{Basis, Judgement, RankSteps, Rule, Sample, Sight};
+use crate::compare::steps::{Basis, Judgement, OTHER_WORK, RankSteps, Rule, Sample, Sight};
 use crate::{Measure, Verdict};
 
 /// How often like variants may get a verdict of change, however many they are.
@@ -70,6 +70,7 @@ impl<'a> Ranking<'a> {
     pub fn variant(&self, group: &Group<'_>) -> Variant {
         let is_base = group.label == self.base.label;
         let pairs = group.runs.iter().flat_map(|run| run.iter().zip(&self.base.runs[0]));
+        let is_same_work = pairs.clone().all(|(new, base)| new.outline.is_same_work(&base.outline));
         let sights = pairs.map(|(new, base)| new.outline.sight_against(&base.outline));
         let sight = if is_base { Sight::Same } else { sights.fold(Sight::Same, Sight::and) };
         let [step_time, period] = Measure::ALL.map(|measure| self.judge(group, measure));
@@ -94,6 +95,7 @@ impl<'a> Ranking<'a> {
             complete: !group.lacks_data,
             judged,
             reason: basis.to_string(),
+            cautions: if is_base || is_same_work { Vec::new() } else { vec![OTHER_WORK.into()] },
             p50_ns: whole(self.group_sample(group, judged).p50_ns),
             p90_ns: whole(p90_ns),
             model_p50_ns: models.map(|at| whole(mean(times(at).map(|it| it.p50_ns)))).collect(),

@@ -44,6 +44,8 @@ pub struct Variant {
     pub judged: Measure,
     /// Why it is that one, in words.
     pub reason: String,
+    /// What the verdict leaves unsaid, in words.
+    pub cautions: Vec<String>,
     /// The mean of its runs' medians.
     pub p50_ns: Option<u64>,
     /// The same of their 90th percentiles.

@@ -9,11 +9,14 @@ use skprof_sim::job::Job;
 use crate::runs::{Saved, Timeline, noise};
 
 const SLOWDOWN: f64 = 1.05;
+const SLOWED_ROW: usize = 300;
 
 #[derive(Clone, Copy, Debug)]
 enum Scenario {
     /// Ten steps of 637 superkernels. Each launch has 3% noise, and each step this much on top.
     Wide { step_noise: f64 },
+    /// The same with no such noise, where only one superkernel gets slower, and by this factor.
+    OneRow { slowdown: f64 },
     /// The profiler's tables of a simulated server: 4 ranks, and 36 steps of 3 batch sizes.
     ServerTables,
     /// Captures of the same, cut down to 2 ranks and one layer.
@@ -22,25 +25,33 @@ enum Scenario {
 
 impl Scenario {
     /// Runs of one `job` differ in their noise and, in a server, their devices, ids and traffic.
-    fn run(self, job: u64, seed: u64, slowdown: f64) -> Saved {
+    fn run(self, job: u64, seed: u64, is_slower: bool) -> Saved {
         let job = Job { seed, ..Job::seeded(job) };
+        let if_slower = |factor: f64| if is_slower { factor } else { 1.0 };
+        let slowdown = if_slower(SLOWDOWN);
         match self {
-            Self::Wide { step_noise } => wide(seed, step_noise, slowdown),
+            Self::Wide { step_noise } => wide(seed, step_noise, |_| slowdown),
+            Self::OneRow { slowdown } => {
+                wide(seed, 0.0, |at| if at == SLOWED_ROW { if_slower(slowdown) } else { 1.0 })
+            }
             Self::ServerTables => server(&job, slowdown, true),
             Self::ServerCaptures => server(&Job { ranks: 2, layers: 1, ..job }, slowdown, false),
         }
     }
 }
 
-fn wide(seed: u64, step_noise: f64, slowdown: f64) -> Saved {
+/// `slowdown` gives the factor of the superkernel at each position.
+fn wide(seed: u64, step_noise: f64, slowdown: impl Fn(usize) -> f64) -> Saved {
     let superkernel =
         |at: u32| format!("Op{}:{}", char::from(b'A' + (at % 8) as u8), 20 + at % 8 * 15);
     let step = (0..637).map(superkernel).collect::<Vec<_>>().join(" ");
     let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..));
     let mut timeline = Timeline::default();
     for _ in 0..10 {
-        let common = slowdown * noise(step_noise, &mut rng);
-        timeline.step(48, &step, 300, || common * noise(0.03, &mut rng));
+        let common = noise(step_noise, &mut rng);
+        let mut slowdowns = (0..).map(&slowdown);
+        let factor = || common * slowdowns.next().unwrap() * noise(0.03, &mut rng);
+        timeline.step(48, &step, 300, factor);
     }
     Saved::file(timeline.csv())
 }
@@ -106,9 +117,9 @@ impl Outcomes {
 /// The outcomes of so many like pairs, and of as many whose second run is slower.
 fn measure(scenario: Scenario, pairs: u64) -> (Outcomes, Outcomes) {
     let trial = |job: u64| {
-        let base = scenario.run(job, 3 * job, 1.0);
-        let like = scenario.run(job, 3 * job + 1, 1.0);
-        let slower = scenario.run(job, 3 * job + 2, SLOWDOWN);
+        let base = scenario.run(job, 3 * job, false);
+        let like = scenario.run(job, 3 * job + 1, false);
+        let slower = scenario.run(job, 3 * job + 2, true);
         (Outcomes::of(&like.against(&base)), Outcomes::of(&slower.against(&base)))
     };
     let trials = (0..pairs).into_par_iter().map(trial);
@@ -123,6 +134,12 @@ fn noisy_rows_do_not_trip_the_gate_and_a_slower_step_does() {
 }
 
 #[test]
+fn one_much_slower_row_stands_out_among_hundreds() {
+    let (like, slower) = measure(Scenario::OneRow { slowdown: 1.5 }, 3);
+    assert_eq!((like.tripped, slower.tripped), (0, 3));
+}
+
+#[test]
 fn a_rough_server_trips_the_gate_only_when_it_is_slower() {
     for (scenario, pairs) in [(Scenario::ServerTables, 6), (Scenario::ServerCaptures, 2)] {
         let (like, slower) = measure(scenario, pairs);
@@ -130,13 +147,32 @@ fn a_rough_server_trips_the_gate_only_when_it_is_slower() {
     }
 }
 
+fn print_rates(scenario: Scenario, pairs: u64) -> (Outcomes, Outcomes) {
+    let (like, slower) = measure(scenario, pairs);
+    println!("{scenario:?}, {pairs} pairs\n  like    {like:?}\n  slower  {slower:?}");
+    (like, slower)
+}
+
 #[test]
 #[ignore = "takes minutes; it gives the figures in docs/diff.md"]
-fn a_thousand_pairs() {
-    let wide = [0.0, 0.01, 0.03].map(|step_noise| Scenario::Wide { step_noise });
-    for scenario in wide.into_iter().chain([Scenario::ServerTables, Scenario::ServerCaptures]) {
-        let (like, slower) = measure(scenario, 1000);
-        println!("{scenario:?}\n  like    {like:?}\n  slower  {slower:?}");
-        assert!(like.tripped <= 10);
+fn many_pairs_of_wide_steps() {
+    let (like, slower) = print_rates(Scenario::Wide { step_noise: 0.0 }, 1000);
+    assert!(like.tripped <= 10);
+    assert_eq!(slower.tripped, 1000);
+
+    let noisier = [0.01, 0.03].map(|step_noise| Scenario::Wide { step_noise });
+    let one_row = [1.1, 1.2].map(|slowdown| Scenario::OneRow { slowdown });
+    for scenario in noisier.into_iter().chain(one_row) {
+        assert!(print_rates(scenario, 200).0.tripped <= 2);
+    }
+}
+
+#[test]
+#[ignore = "takes minutes; it gives the figures in docs/diff.md"]
+fn many_pairs_of_servers() {
+    let found = [Scenario::ServerTables, Scenario::ServerCaptures].map(|it| print_rates(it, 200));
+    for (like, slower) in found {
+        assert!(like.tripped <= 2);
+        assert_eq!(slower.tripped + slower.failed, 200, "a slower run passed");
     }
 }

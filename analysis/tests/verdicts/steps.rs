@@ -175,6 +175,30 @@ fn a_gate_that_could_judge_little_fails() {
 }
 
 #[test]
+fn what_is_neutral_only_for_its_noise_has_not_been_judged() {
+    let erratic = || {
+        let add = |it: Timeline, us| it.steps(48, 1, &format!("A:{us} B:5"), 300);
+        [100, 900, 300, 2000].into_iter().fold(Timeline::default(), add).trace()
+    };
+    let found = diff(erratic(), erratic());
+    assert_eq!((judged(&found).2, found.count(Neutral)), (Neutral, 2));
+    assert_eq!(found.rows[0].certainty.unwrap().low_ns, -600_000);
+    assert!(found.gate().unwrap_err().cause().contains("could judge only 0.6%"));
+}
+
+#[test]
+fn a_small_steady_change_and_a_longer_tail_are_mentioned() {
+    let cautions = |new: Timeline| {
+        let found = diff(Timeline::of("A:1000").trace(), new.trace());
+        assert_eq!(judged(&found).2, Neutral);
+        found.steps[0].cautions.concat()
+    };
+    assert_eq!(cautions(Timeline::of("A:1001")), "");
+    assert!(cautions(Timeline::of("A:980")).contains("skprof sweep"));
+    assert!(cautions(Timeline::of("A:1000").steps(48, 2, "A:3000", 300)).starts_with("p90 rose"));
+}
+
+#[test]
 fn layers_that_ran_once_show_their_gain_together() {
     let run = |layer: fn(f64) -> String| {
         let layers = [0.0, 0.4, -0.3, 0.2, -0.5, 0.1].map(layer).join(" ");

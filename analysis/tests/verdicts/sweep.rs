@@ -47,7 +47,7 @@ fn repeats_that_disagree_make_a_gain_doubtful() {
         (found.variants[0].runs, found.variants[0].change_ns, found.variants[0].verdict)
     };
     assert_eq!(best([999, 1001, 959, 961]), (2, Some(-40_000), Beneficial));
-    assert_eq!(best([950, 1050, 910, 1010]), (2, Some(-40_000), Neutral));
+    assert_eq!(best([950, 1050, 910, 1010]), (2, Some(-40_000), InsufficientEvidence));
 }
 
 #[test]
@@ -67,6 +67,15 @@ fn like_variants_seldom_differ_however_their_runs_spread() {
     };
     let false_verdicts = (0..100).filter(differs).count();
     assert!(false_verdicts <= 10, "{false_verdicts} of 100, at a confidence of 95%");
+}
+
+#[test]
+fn a_variant_with_other_operators_is_marked() {
+    let found =
+        sweep([("base", steady(100)), ("like", steady(110)), ("odd", Timeline::of("Z:200"))]);
+    let cautions: Vec<_> =
+        found.variants.iter().map(|it| (&*it.label, it.cautions.len())).collect();
+    assert_eq!(cautions, [("base", 0), ("like", 0), ("odd", 1)]);
 }
 
 #[test]

@@ -1,11 +1,10 @@
 //! The steps of a comparison, which lead its screen.
 
-use std::collections::BTreeMap;
-
+use anstyle::AnsiColor;
 use skprof_analysis::{Measure, StepChange, StepTimes, TimeChange, Verdict};
 use skprof_formats::units::counted;
 
-use super::words::{interval, known_time, percent_of, signed_percent, style};
+use super::words::{interval, known_time, percent_of, remarks, signed_percent, style};
 use crate::cli::table::{BOLD, DIM, Screen};
 
 /// With more models, each gets only the line of its verdict.
@@ -38,14 +37,14 @@ pub(super) fn print(screen: &mut Screen, steps: &[StepChange], top: usize) {
         screen.line(&[(DIM, &more)]);
     }
 
-    let mut reasons = BTreeMap::<&str, Vec<&str>>::new();
-    for step in shown {
-        reasons.entry(&step.reason).or_default().push(&step.model);
+    let reasons = shown.iter().map(|step| (&*step.model, &*step.reason));
+    for remark in remarks(reasons, shown.len()) {
+        screen.paragraph((DIM, "  "), DIM, &remark);
     }
-    for (reason, models) in &reasons {
-        let which = if reasons.len() > 1 { models.join(", ") } else { "Here".into() };
-        let colon = if reasons.len() > 1 { ":" } else { "" };
-        screen.paragraph((DIM, "  "), DIM, &format!("{which}{colon} {reason}."));
+    let cautions =
+        shown.iter().flat_map(|step| step.cautions.iter().map(|it| (&*step.model, &**it)));
+    for remark in remarks(cautions, shown.len()) {
+        screen.paragraph((DIM, "  "), AnsiColor::Yellow.on_default(), &remark);
     }
 }
 
@@ -55,7 +54,7 @@ fn headline(screen: &mut Screen, first: &StepChange, steps: &[StepChange]) {
     let mut text = String::from(match verdict {
         Verdict::Regressed => "The step regressed",
         Verdict::Beneficial => "The step got faster",
-        Verdict::Neutral => "The step shows no clear change",
+        Verdict::Neutral => "The step is about the same",
         _ => "The step has too little evidence for a verdict",
     });
     if steps.len() > 1 {

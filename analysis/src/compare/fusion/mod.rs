@@ -12,6 +12,7 @@ use skprof_formats::data::{Rank, ScopeId};
 pub use self::graph::Rows;
 use self::graph::{Graph, GraphTask, Occurrence, graphs};
 use self::matching::{Matching, Vocabulary};
+use super::certainty::chance_of_change;
 use super::rank::{RankTimes, Unit, ends, model_number};
 use super::{
     Change, CompareBy, ComparedRow, Comparison, Mismatch, Replaced, Side, Unmatched, distribution,
@@ -214,6 +215,7 @@ fn row(
         new_ids,
         change,
         certainty: change.certainty(base, new),
+        chance: chance_of_change(base, new),
         beyond_chance: false,
         weight_ns: base.total_ns().saturating_add(new.total_ns()),
         cause: None,

@@ -7,8 +7,10 @@
 //! | `pairing.rs` | Which model of the base is this one, whatever its id? |
 //! | `rule.rs` | Did a time change? |
 //! | `basis.rs` | Is it the step time or the period that counts? |
+//! | `caution.rs` | What does the verdict leave unsaid? |
 
 mod basis;
+mod caution;
 mod outline;
 mod pairing;
 mod reading;
@@ -16,11 +18,13 @@ mod result;
 mod rule;
 
 pub use self::basis::Basis;
+pub use self::caution::OTHER_WORK;
+use self::caution::cautions;
 pub use self::outline::Sight;
 use self::pairing::pair;
 pub use self::reading::{FirstRuns, ModelSteps, RankSteps, RunSteps, StepReader};
 pub use self::result::{Measure, StepChange, StepTimes, TimeChange, WorstRank};
-pub use self::rule::{Judgement, NOTABLE_SHARE, Rule, Sample};
+pub use self::rule::{Judgement, Rule, Sample};
 use super::{Side, Verdict};
 
 /// How often like runs may get a verdict of change, either way, on any step at all.
@@ -61,16 +65,18 @@ fn judge(base: &ModelSteps, new: &ModelSteps, rule: Rule) -> StepChange {
         change.verdict = Verdict::Regressed;
         reason += "; the verdict is that of the slowest rank";
     }
+    let is_same_work = new.outline.is_same_work(&base.outline);
     StepChange {
         model: new.outline.id.clone(),
         base_model: base.outline.id.clone(),
         judged,
         reason,
+        cautions: cautions(&change, is_same_work),
         change,
         step_time,
         period,
         worst_rank,
-        is_same_work: new.outline.is_same_work(&base.outline),
+        is_same_work,
     }
 }
 

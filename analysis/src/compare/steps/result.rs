@@ -18,6 +18,8 @@ pub struct StepChange {
     pub judged: Measure,
     /// Why it is that one, in words.
     pub reason: String,
+    /// What the verdict leaves unsaid, in words.
+    pub cautions: Vec<String>,
     /// That time over all ranks. Its verdict is also `regressed` if that of the worst rank is.
     #[serde(flatten)]
     pub change: TimeChange,

@@ -1,15 +1,11 @@
 //! Whether one of a step's times changed.
 
-use crate::compare::certainty::Estimate;
+use crate::compare::certainty::{Estimate, LIKE_RUNS_SHARE};
 use crate::{Certainty, Verdict};
 
-/// A change of this share must not pass for none.
-pub const NOTABLE_SHARE: f64 = 0.05;
-/// One run's steps do not show how much runs differ, so a smaller change may be no more than that.
-const LEAST_SHARE_OF_SINGLE_RUNS: f64 = NOTABLE_SHARE / 2.0;
-/// Repeats do show it, though roughly.
+/// Repeats show how much runs differ, though roughly.
 const LEAST_SHARE_OF_REPEATS: f64 = 0.01;
-const LEAST_CHANGE_NS: f64 = 1000.0;
+pub const LEAST_CHANGE_NS: f64 = 1000.0;
 
 /// What one side's steps say of one of their times.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,11 +48,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn for_single_runs(confidence: f64) -> Self {
-        Self {
-            confidence,
-            least_share: LEAST_SHARE_OF_SINGLE_RUNS,
-            between_runs: Estimate::default(),
-        }
+        Self { confidence, least_share: LIKE_RUNS_SHARE, between_runs: Estimate::default() }
     }
 
     pub fn for_repeats(confidence: f64, between_runs: Estimate) -> Self {
@@ -72,14 +64,14 @@ impl Rule {
 
         let (Some(base), Some(new)) = (base.estimate, new.estimate) else { return found };
         let change = new.since(base) + self.between_runs;
-        let certainty = Certainty::of(change, change_ns, self.confidence);
+        let certainty = Certainty::of(change, change_ns, self.confidence).within(base_ns);
         found.certainty = Some(certainty);
 
         let reaches = |share: f64| change_ns.abs() >= LEAST_CHANGE_NS.max(share * base_ns);
         found.verdict = match certainty.excludes_zero() {
             true if reaches(self.least_share) && change_ns > 0.0 => Verdict::Regressed,
             true if reaches(self.least_share) => Verdict::Beneficial,
-            false if reaches(NOTABLE_SHARE) => Verdict::InsufficientEvidence,
+            false if reaches(LIKE_RUNS_SHARE) => Verdict::InsufficientEvidence,
             _ => Verdict::Neutral,
         };
         found
