@@ -187,6 +187,7 @@ def test_ranks_and_a_base_get_their_sections(report, skprof, record):
     assert len(rows(page, "Collectives")) == len(summary["collectives"]["rows"]) > 0
     diff = json.loads(skprof("diff", base, new, "--json").stdout)
     expect(page.locator("section").first).to_have_id("diff")
+    expect(page.locator("#diff .bar code")).to_contain_text(base.name)
     step = diff["steps"][0]
     times = [step["step_time"], step["worst_rank"], step["period"]]
     for row, change in zip(rows(page, "Compared steps"), times, strict=True):

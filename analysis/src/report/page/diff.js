@@ -17,27 +17,27 @@ function beforeAndAfter({ base, new: after, verdict }) {
     side(base, 0, "fill:var(--soft);opacity:0.35"), side(after, 10, `fill:var(${colour})`));
 }
 
-const changeColumns = () => [
+const intervalOf = ({ certainty, base }) => certainty && base.p50_ns > 0
+  && [certainty.low_ns, certainty.high_ns].map((ns) => signed(percent(ns / base.p50_ns))).join(" to ");
+
+/** `underChange` and `underVerdict` give a row's second line in those columns. */
+const changeColumns = ({ underChange, underVerdict } = {}) => [
   timeColumn("Before", (row) => row.base.p50_ns),
   timeColumn("After", (row) => row.new.p50_ns),
   { title: "", show: beforeAndAfter },
   { title: "Change", value: (row) => row.change_ns, show: (row) => [
     signed(time(row.change_ns)), row.base.p50_ns > 0 && el("span", { class: "soft" }, ` ${signed(percent(row.change_ns / row.base.p50_ns))}`),
+    underChange?.(row),
   ] },
-  textColumn("Verdict", (row) => row.verdict, (row) => verdictTag(row.verdict)),
+  textColumn("Verdict", (row) => row.verdict, (row) => [verdictTag(row.verdict), underVerdict?.(row)]),
 ];
 
-const intervalColumn = () => ({
-  title: "99% interval",
-  help: "Where the true change lies",
-  show: ({ certainty, base }) => certainty && base.p50_ns > 0
-    && [certainty.low_ns, certainty.high_ns].map((ns) => signed(percent(ns / base.p50_ns))).join(" to "),
-});
+const intervalColumn = () => ({ title: "99% interval", help: "Where the true change lies", show: intervalOf });
 
 const STEP_HEADLINES = {
   regressed: "The step regressed",
   beneficial: "The step got faster",
-  neutral: "The step shows no clear change",
+  neutral: "The step is about the same",
   insufficient_evidence: "The step has too little evidence for a verdict",
 };
 const MEASURES = { step_time: "step time", period: "period" };
@@ -55,16 +55,25 @@ function stepLines(step) {
   ].filter(Boolean);
 }
 
+/** Each remark once, after the models that it is about unless that is all of them. */
+function remarksOn(changes, remarksOf) {
+  const models = new Map();
+  for (const step of changes) {
+    for (const remark of remarksOf(step)) models.set(remark, [...(models.get(remark) ?? []), step.model]);
+  }
+  const lead = (ids) => (ids.length === changes.length ? "Here" : `${clip(ids.join(", "), 120)}:`);
+  const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+  return [...models].map(([remark, ids]) => [`${lead(ids)} `, withCode(remark), "."]);
+}
+
 /** The steps come with the most pressing verdict first. */
 function comparedSteps(changes) {
   if (!changes.length) return note("No step is compared: no model is clearly in both runs.");
   const { verdict } = changes[0];
   const alike = changes.filter((step) => step.verdict === verdict).length;
   const which = changes.length > 1 ? ` in ${alike} of ${counted(changes.length, "model")}` : "";
-  const reasons = new Map();
-  for (const { reason, model } of changes) reasons.set(reason, [...(reasons.get(reason) ?? []), model]);
   return [
-    el("h3", { class: { regressed: "warn", beneficial: "good" }[verdict] }, STEP_HEADLINES[verdict], which),
+    el("h3", { class: `headline ${verdict}` }, STEP_HEADLINES[verdict], which),
     table("Compared steps", [
       textColumn("Model", (line) => line.model),
       textColumn("Time", (line) => line.label),
@@ -74,11 +83,20 @@ function comparedSteps(changes) {
       timeColumn("p90 after", (line) => line.new.p90_ns),
       { title: "Steps", show: (line) => `${count(line.base.count)}/${count(line.new.count)}` },
     ], changes.flatMap(stepLines)),
-    [...reasons].map(([reason, models]) => note(reasons.size > 1 ? `${clip(models.join(", "), 120)}: ` : "Here ", `${reason}.`)),
+    remarksOn(changes, (step) => [step.reason]).map((remark) => note(remark)),
+    remarksOn(changes, (step) => step.cautions).map((remark) => el("p", { class: "note warn" }, remark)),
   ];
 }
 
-function explanation({ cause, replaced }) {
+/** The table of rows is too wide to give these columns of their own. */
+const SECOND_LINES = {
+  underChange: (row) => row.certainty && el("div", { class: "note", title: "99% interval" }, intervalOf(row)),
+  underVerdict: ({ verdict, beyond_chance: isSure }) =>
+    ["regressed", "beneficial"].includes(verdict) && !isSure && el("div", { class: "note" }, "may be chance"),
+};
+
+function explanation({ cause, replaced, verdict, base, new: after }) {
+  if (verdict === "insufficient_evidence") return `ran ${count(base.count)} and ${counted(after.count, "time")}`;
   if (replaced) return `replaces ${counted(replaced.operators.length, "operator")}${replaced.lost_parallelism ? "; parallelism lost" : ""}`;
   if (!cause) return "";
   return [cause.kind === "tail" ? "wait after the last node " : [cause.kind === "wait" && "wait before ", operator(cause.operator)], signed(time(cause.change_ns))];
@@ -97,26 +115,30 @@ function diff({ steps: stepChanges, rows, families: pooled, unmatched, base, new
     ], [...row.nodes].sort((a, b) => a.id - b.id)),
   ]);
   const name = (row) => (row.nodes.length ? link(operatorsOf(row.family), () => open(row).scrollIntoView({ block: "nearest" })) : operatorsOf(row.family));
+  const hasModels = new Set(rows.map((row) => row.model)).size > 1;
+  const modelColumn = hasModels && textColumn("Model", (row) => row.model, (row) => clip(row.model, 24));
   const verdicts = table("Verdicts", [
     data.totals.ranks > 1 && numberColumn("Rank", (row) => row.rank, String),
+    modelColumn,
     numberColumn("Id", idOf, (id) => String(id ?? "–")),
     textColumn("Operators", (row) => row.family, (row) => [name(row), shapesOf(row)], { wide: true }),
-    ...changeColumns(),
-    { title: "Why", text: true, show: explanation },
-    intervalColumn(),
+    ...changeColumns(SECOND_LINES),
+    { title: "Why", text: true, show: (row) => el("div", { class: "wraps" }, explanation(row)) },
   ], rows, { words: (row) => `${row.name} ${row.family} ${row.shapes ?? ""} ${row.verdict}` });
   if (rows.length) open(rows[0]);
   const counts = data.totals.verdicts.filter(([, number]) => number).map(([verdict, number]) => verdictTag(verdict, `${count(number)} ${verdict.replace("_", " ")}`));
   const lossy = [!base.complete && "base", !after.complete && "new"].filter(Boolean);
-  return section("diff", "Against the base", null,
+  return section("diff", "Against the base", note("The base is ", el("code", {}, clip(data.base, 120))),
     comparedSteps(stepChanges),
     el("div", { class: "bar part" }, el("h3", {}, `${capital(summary.level)}s`), counts, searchBox("Search the comparison", verdicts.search)),
-    note("Medians before and after. By CANN's rule a change counts if it is 1 us or more and beyond the noise of both runs.",
+    note("Medians before and after, and the change's 99% interval. By CANN's rule a change counts if it is 1 µs or more and beyond the noise of both runs,",
+      " and a verdict needs 4 launches on each side, or 3 that agree.",
       data.filtered && " Of the filters, only rank and device apply here.",
       lossy.map((side) => el("span", { class: "warn" }, ` The ${side} run is not complete.`))),
     rows.length ? [verdicts, nodes] : empty(`No ${summary.level} of the two runs matches.`),
     pooled.length > 0 && [el("h3", { class: "part" }, "Layers together, where one alone ran too rarely"), table("Layers together", [
       data.totals.ranks > 1 && numberColumn("Rank", (row) => row.rank, String),
+      modelColumn,
       textColumn("Operators", (row) => row.family, (row) => [operatorsOf(row.family), shapesOf(row)], { wide: true }),
       ...changeColumns(),
       intervalColumn(),

@@ -116,6 +116,7 @@ impl Page {
                 "series": self.samples.series,
                 "charts": charts,
                 "diff": self.diff,
+                "base": self.diff.as_ref().map(|diff| diff.base_path.to_string_lossy()),
                 "filtered": self.filtered,
                 "left_out": cuts.0.iter().map(describe_cut).collect::<Vec<_>>(),
             });
