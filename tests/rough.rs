@@ -281,3 +281,22 @@ fn of_ranks_that_need_different_slot_sizes_the_largest_is_advised() {
     assert_eq!(text.matches("ASCEND_PROF_SK_ON=").count(), 1, "{text}");
     assert!(text.contains("ASCEND_PROF_SK_ON=512 "), "{text}");
 }
+
+#[test]
+fn an_only_launch_at_an_edge_must_have_the_kernels_that_its_name_gives() {
+    let is_complete = |ts: f64, node_id: u32, name: &str| {
+        let mut only = block(1, "Add", [25, 0, 1], ts, 20.0);
+        only[0]["args"]["nodeId"] = json!(node_id);
+        only[1]["name"] = json!(format!("[0/1] {name}"));
+        let other = block(2, "Mul", [25, 0, 1], 500.0, 20.0);
+        summarise_trace(&[only, other]).1["complete"] == true
+    };
+    let [first, last] = [100.0, 900.0];
+    for ts in [first, last] {
+        assert!(is_complete(ts, 1, "sk_1_mlp_start_Add_end_Add"));
+        assert!(is_complete(ts, 1, "sk_1_mlp_start_of_another_end_sort"));
+    }
+    assert!(!is_complete(first, 1, "sk_1_mlp_start_MatMul_end_Add"));
+    assert!(is_complete(first, 0, "sk_1_mlp_start_MatMul_end_Add"), "no node precedes node 0");
+    assert!(!is_complete(last, 0, "sk_1_mlp_start_Add_end_MatMul"));
+}

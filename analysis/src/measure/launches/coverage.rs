@@ -38,6 +38,8 @@ pub struct Coverage<'a> {
     gaps: BTreeMap<Option<CoreId>, Stretches>,
     anywhere: Stretches,
     states_all_loss: bool,
+    /// The end of the recording's last record.
+    end: DeviceTime,
 }
 
 impl<'a> Coverage<'a> {
@@ -48,6 +50,7 @@ impl<'a> Coverage<'a> {
             gaps: BTreeMap::new(),
             anywhere: Stretches::default(),
             states_all_loss: recording.kind != RecordingKind::Trace,
+            end: recording.span.map_or(DeviceTime::MAX, |span| span.end),
         };
         for gap in recording.gaps.iter().chain(&inferred_gaps(recording)?) {
             coverage.add(gap);
@@ -72,6 +75,11 @@ impl<'a> Coverage<'a> {
 
     pub fn has_windows(&self) -> bool {
         !self.windows.is_empty()
+    }
+
+    /// Whether the recording goes on after a stretch for less time than that took.
+    pub fn ends_soon_after(&self, from: DeviceTime, to: DeviceTime) -> bool {
+        self.end.since(to) <= to.since(from)
     }
 
     /// The index of the window that holds an instant.

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{KernelType, Names, Node, Record, Span};
+use skprof_formats::data::{KernelType, Names, Node, Record, Span, SuperkernelKey};
 
 use super::coverage::Coverage;
 use super::fragment::{Fragment, holds};
@@ -11,6 +11,7 @@ use super::numbering::Numbering;
 use super::survey::{Catalog, Shape};
 use crate::measure::folder::NodeFolder;
 use crate::measure::launch::Flaws;
+use crate::measure::naming::{ends, operator};
 use crate::measure::{KINDS, Launch, NodeSpan};
 
 pub struct Judge<'a> {
@@ -110,8 +111,12 @@ impl Evidence<'_> {
                 return false;
             }
         }
+        // No other launch shows what it should have.
+        let is_alone = !confirmed && shape.sightings < 2;
+        if is_alone && self.is_cut_by_an_edge(launch, shape.key, nodes) {
+            return false;
+        }
         if after_gap || launch.opens_window {
-            let is_alone = !confirmed && shape.sightings < 2;
             let lacks_registered = is_alone
                 && (after_gap && registered().is_empty() || nodes.len() < registered().len());
             // A recording that starts with the process has nothing before it to lose.
@@ -122,6 +127,36 @@ impl Evidence<'_> {
         }
         self.confirmed[launch.ordinal] = true;
         true
+    }
+
+    /// Whether names show that a launch at either end of the recording lacks whole nodes.
+    ///
+    /// A trace lists no node that it never shows, but a superkernel is named after its first and its
+    /// last kernel. The name counts only if its other end fits.
+    fn is_cut_by_an_edge(
+        &self,
+        launch: &Fragment,
+        key: SuperkernelKey,
+        nodes: &[NodeSpan],
+    ) -> bool {
+        // Its Vector blocks may all have ended while no Cube block had, or the reverse.
+        let may_lack_end = launch.blocks.contains(&0)
+            && !launch.opens_window
+            && self.coverage.ends_soon_after(launch.start, launch.end);
+        let registered = self.names.superkernel(key).map_or(0, |known| known.nodes.len());
+        if may_lack_end && nodes.len() < registered {
+            return true;
+        }
+        let ids = nodes.iter().map(|node| node.id);
+        let (Some(lowest), Some(highest)) = (ids.clone().min(), ids.max()) else { return false };
+        let name = self.names.superkernel_label(key);
+        let Some((_, [first, last])) = ends(&name) else { return false };
+        let runs = |id, kernel: &str| operator(&self.names.node_label(key, id)) == kernel;
+        match (runs(lowest, &first), runs(highest, &last)) {
+            (false, true) => launch.opens_window && lowest.0 > 0,
+            (true, false) => may_lack_end,
+            _ => false,
+        }
     }
 
     /// Whether all its blocks on the other kind of core could have run unrecorded.

@@ -171,9 +171,9 @@ fn owners(truth: &Truth) -> Owners {
 
 /// Scores the first rank of each seed's job. Half of the jobs have a planted problem, and one in
 /// fifty a superkernel of 2,000 nodes.
-fn campaign(seeds: u64) -> BTreeMap<(Harm, File), Score> {
+fn campaign(seeds: impl IntoIterator<Item = u64>) -> BTreeMap<(Harm, File), Score> {
     let mut scores = BTreeMap::<_, Score>::new();
-    for seed in 0..seeds {
+    for seed in seeds {
         let plant = Plant::ALL.get(seed as usize % (2 * Plant::ALL.len())).copied();
         let mut job = Job { ranks: 2, steps: 48, plant, ..Job::seeded(seed) };
         if seed % 50 == 49 {
@@ -195,7 +195,7 @@ fn campaign(seeds: u64) -> BTreeMap<(Harm, File), Score> {
     scores
 }
 
-fn check(seeds: u64) {
+fn check(seeds: impl IntoIterator<Item = u64>) {
     let scores = campaign(seeds);
     for (case, score) in &scores {
         println!("{case:?}: {score:?}");
@@ -214,11 +214,13 @@ fn check(seeds: u64) {
 
 #[test]
 fn launches_are_the_rough_simulators() {
-    check(2);
+    // In these, an edge of the recording cuts the only launch of a superkernel.
+    check([13, 79, 97]);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
 fn launches_are_the_rough_simulators_over_200_seeds() {
-    check(200);
+    let first = std::env::var("FIRST_SEED").map_or(0, |it| it.parse().unwrap());
+    check(first..first + 200);
 }
