@@ -111,7 +111,10 @@ def test_the_profilers_tasks_have_a_budget_shapes_and_counters(report, skprof, p
     page.locator("#shares").get_by_role("button", name="GroupedMatmul").click()
     expect(page.locator("#superkernel")).to_contain_text("INT8[128,6144]")
     expect(page.locator("#superkernel")).to_contain_text("aic_mac")
-    expect(page.locator("body")).to_contain_text("communication")
+    page.locator("#shares").get_by_role("button", name="Steps").click()
+    [model], [shown] = summary["models"], rows(page, "Steps")
+    for text, part in zip(shown[5:8], ["compute", "communication", "unseen"], strict=True):
+        assert_shows(text, model["budget"][f"{part}_ns"] / model["whole_steps"])
 
 
 def test_times_have_one_spelling(report, demo):

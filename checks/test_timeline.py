@@ -108,7 +108,7 @@ def test_ties_zero_lengths_and_19_digit_times_are_exact(export, tmp_path, origin
     assert Counter(sure) == nested(it for it, _ in sure)
 
 
-def test_records_that_cross_or_have_no_parent_are_all_kept(export, tmp_path):
+def test_records_that_cross_or_have_no_parent_are_kept_and_strays_counted(export, tmp_path):
     rng = random.Random(1)
     records = []
     for _ in range(1500):
@@ -116,7 +116,11 @@ def test_records_that_cross_or_have_no_parent_are_all_kept(export, tmp_path):
         times = rng.randrange(1, 3000), rng.choice([0, 1, 5, 40, 400])
         records.append(Record("AIC", rng.randrange(2), *times, sk, node, f"k{sk}_{node}"))
     timeline = export(traces.write(tmp_path / "in.json", records))
-    assert Counter(it for it, _ in timeline.records()) == Counter(records)
+    drawn = Counter(it for it, _ in timeline.records())
+    strays = Counter(records) - drawn
+    assert drawn + strays == Counter(records)
+    assert all(it.node is not None for it in strays)
+    assert f"outside their launch were left out: {strays.total()}\n" in timeline.messages
     assert "extra lanes" in timeline.messages
 
 
