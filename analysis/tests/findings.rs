@@ -170,3 +170,11 @@ fn healthy_jobs_have_no_findings_and_plants_are_found() {
         }
     }
 }
+
+/// In this job another rank's step jitters by about as much, just before the plant.
+#[test]
+fn an_outlier_in_the_profilers_table_is_not_taken_for_a_wait() {
+    let truth = Job { plant: Some(Plant::Outlier), ..Job::seeded(417) }.run();
+    let findings = Files::Profiler.checked_summary(&truth).findings;
+    assert!(findings.iter().any(|it| names_it(it, &truth, Files::Profiler)), "{findings:#?}");
+}

@@ -169,7 +169,9 @@ impl Placed {
         let row = &mut incident.suspect.row;
         let ranks = if is_same_cause { &mut row.other_ranks } else { &mut row.waiting_ranks };
         ranks.push(self.suspect.row.rank);
-        if !is_same_cause && self.suspect.may_have_waited_inside() {
+        // That an opaque launch waited is a guess, for which ordinary jitter is too weak a reason.
+        let has_waited = self.suspect.is_collective || self.suspect.is_opaque && row.stands_out;
+        if !is_same_cause && has_waited {
             incident
                 .suspect
                 .waits
