@@ -126,7 +126,7 @@ fn a_step_is_shown_part_by_part_with_its_path_and_a_prediction() {
     ");
     insta::assert_snapshot!(from("Model 48_1 with", &["--what-if", "norm=-50%"]), @r"
     Model 48_1 with norm -50.0%  predicted
-      The mean step would go from 50.7 us to 45.7 us: -5.00 us (-9.9%).
+      The mean period would go from 1.00 ms to 996 us: -5.00 us (-0.5%).
       From 3 steps, ordered by streams and times alone; `skprof record` keeps the true order.
     ");
 }

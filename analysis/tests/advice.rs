@@ -199,6 +199,14 @@ fn a_file_that_cannot_be_understood_costs_only_what_it_tells() {
     let summary = without("sk_fusion_fail_reasons.log", "\u{1}");
     assert_eq!((waits(&summary), breaks(&summary)), (1, Vec::new()));
 
+    let folder = Folder::new(json!({}));
+    let fused =
+        "scope id: 1,\n[nodeId:0,\n[nodeId:1,\nscope id: 2,\n[nodeId:3,\nscope id: 3,\n[nodeId:4,";
+    fs::write(folder.file("sk_fused_nodes.log"), fused).unwrap();
+    fs::write(folder.file("sk_fusion_fail_reasons.log"), "?").unwrap();
+    assert_eq!(breaks(&folder.summary().0), [("Add", None, Some(30_000.0))]);
+    without("sk_fusion_fail_reasons.log", LOG.split_once("scopeId=3").unwrap().0);
+
     // These are of another compilation.
     let stale = graph(json!({})).to_string().replace("Gelu", "Relu");
     without("sk_graph_origin.json", &stale);

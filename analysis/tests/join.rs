@@ -10,7 +10,7 @@ use skprof_analysis::{
     CautionKind, Destination, ExportFormat, ExportOptions, OpenOptions, PartKind, Run, Summary,
     SummaryOptions, Table, Warnings,
 };
-use skprof_sim::job::{Job, Stall, Truth, Work};
+use skprof_sim::job::{Job, Plant, Stall, Truth, Work};
 
 fn job(seed: u64) -> Truth {
     Job { ranks: 2, batch_sizes: vec![16], steps: 12, ..Job::seeded(seed) }.run()
@@ -169,4 +169,24 @@ fn a_damaged_table_among_recordings_is_not_passed_over_in_silence() {
     let warnings = Warnings::default();
     Run::open([folder.path()], &OpenOptions::default(), &warnings).unwrap();
     assert!(warnings.take()[0].to_string().contains("kernel_details.csv: it is not joined"));
+}
+
+#[test]
+fn ranks_that_meet_only_in_unfused_collectives_are_tied_by_the_table() {
+    let mut truth = Job { plant: Some(Plant::SlowRank), ranks: 3, ..job(9).job }.run();
+    let slow = truth.planted.as_ref().unwrap().rank.unwrap() as u32;
+    // Under another name, the fused collectives are none.
+    let superkernels = truth.models.iter_mut().flat_map(|model| &mut model.superkernels);
+    for node in superkernels.flat_map(|it| it.superkernel.nodes.iter_mut().flatten()) {
+        node.name = node.name.replace("all_reduce", "sum");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    Files::Stock.write(&truth, folder.path());
+    Files::Profiler.write(&truth, folder.path());
+    let mut options = SummaryOptions::default();
+    options.critical_path = true;
+    let summary = summarize_folder(folder.path(), &options);
+    let row = &summary.collectives.unwrap().rows[0];
+    assert!(row.is_before_superkernel && row.last_rank.0 == slow, "{row:?}");
+    assert_eq!(summary.critical_paths.unwrap()[0].joined_ranks, 3);
 }

@@ -145,3 +145,28 @@ fn the_path_admits_a_wait_that_nothing_explains() {
     let between = path.parts.iter().find(|part| part.kind == PartKind::BetweenSteps).unwrap();
     assert_eq!((between.total_ns, path.unexplained_ns), (6 * 50_000, 6 * 400_000));
 }
+
+#[test]
+fn when_every_second_token_is_late_the_cause_is_still_found() {
+    for steps in [20, 21, 40, 41] {
+        let extra = |_, step| Extra { before: step % 2 * 3_000, ..gap(0) };
+        let summary = summarize(&ranks(1, steps, extra), |_| {});
+        let slow = &summary.slowest_steps[0];
+        assert_eq!(slow.cause.kind, StepCauseKind::BetweenSteps);
+        assert!(slow.cause.excess_ns >= slow.excess_ns && slow.excess_ns >= 1.5e6, "{slow:?}");
+    }
+}
+
+#[test]
+fn a_stall_counts_once_when_the_collective_is_not_fused() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut ranks = ranks(4, 30, |rank, step| gap(if (rank, step) == (2, 27) { 3_000 } else { 0 }));
+    for launch in ranks.iter_mut().flatten().filter(|launch| launch.0 == 5) {
+        // What follows the collective, for a time of each rank's own.
+        *launch = (5, "F", launch.2 + launch.3, rng.u64(100..104));
+    }
+    let summary = summarize(&ranks, |_| {});
+    let slow = &summary.slowest_steps[0];
+    assert_eq!((slow.rank, slow.waiting_ranks.len()), (Rank(2), 3));
+    assert!(stakes(&summary).contains(&(FindingKind::Stall, 100_000)), "{:?}", stakes(&summary));
+}

@@ -1,18 +1,22 @@
 //! Which part of a slow step grew most.
 
+use std::collections::BTreeMap;
+
 use skprof_formats::data::{DeviceTime, Rank, RecordingHeader, ScopeId, Span, SuperkernelKey};
 
 use super::typical::{Typical, TypicalPiece};
-use super::{Labels, LoggedStep, Piece};
+use super::{Labels, LoggedStep, PartLabel, Piece};
 use crate::measure::launch_id::rank;
 use crate::measure::profile::Parts;
 use crate::measure::{Profile, is_collective};
 use crate::summary::rows::tidy;
-use crate::{CauseKind, CauseRow, LaunchId, PartKind, SlowStep, StepCause, StepCauseKind};
+use crate::{CauseKind, CauseRow, LaunchId, Part, PartKind, SlowStep, StepCause, StepCauseKind};
 
 /// A step with fewer of its launches in the typical step than this does other work.
 const LEAST_LIKENESS: f64 = 0.9;
 
+/// A growth of less than this share of the step is not notable.
+const LEAST_SHARE_OF_STEP: f64 = 0.1;
 /// If no part has this share of a step's excess, that is spread over many.
 const LEAST_SHARE_OF_ONE_PART: f64 = 0.25;
 
@@ -64,7 +68,7 @@ impl Explainer<'_> {
         if excess_ns <= 0.0 || (step.period_ns.is_none() && !is_alike(logged, typical)) {
             return None;
         }
-        let inside = greatest_growth_inside(logged, typical)?;
+        let inside = growths_inside(logged, typical).max_by(|a, b| a.ns.total_cmp(&b.ns))?;
         let inside_excess_ns = step.span.duration_ns() as f64 - typical.time_ns;
         let between =
             growth_between(logged, typical).filter(|it| it.ns > inside.ns.max(inside_excess_ns));
@@ -72,8 +76,13 @@ impl Explainer<'_> {
         let stands_out_inside = stands_out(inside_excess_ns, typical);
         let growth = between.filter(|_| !stands_out_inside).unwrap_or(inside);
         let is_inside = growth.kind != StepCauseKind::BetweenSteps;
+        let is_spread = is_inside && growth.ns < inside_excess_ns * LEAST_SHARE_OF_ONE_PART;
+        let is_notable = inside_excess_ns >= typical.time_ns * LEAST_SHARE_OF_STEP;
+        let mostly =
+            (is_spread && is_notable).then(|| self.most_grown_sort(logged, typical)).flatten();
         let cause = StepCause {
-            is_spread: is_inside && growth.ns < inside_excess_ns * LEAST_SHARE_OF_ONE_PART,
+            is_spread,
+            mostly: mostly.filter(|part| part.total_ns as f64 >= inside_excess_ns / 2.0),
             ..self.cause(logged, growth)
         };
         let node = cause.node.as_ref().filter(|node| node.kind == CauseKind::Node);
@@ -99,6 +108,7 @@ impl Explainer<'_> {
                 cause,
                 other_ranks: Vec::new(),
                 waiting_ranks: Vec::new(),
+                group: rank(self.header),
                 stands_out: stands_out_inside || stands_out(growth.ns.min(excess_ns), typical),
                 also_between_ns: between.filter(|_| is_inside).map(|it| tidy(it.ns)),
             },
@@ -131,12 +141,27 @@ impl Explainer<'_> {
             node: self.grown_node(logged, piece, growth.ns).filter(|_| is_launch),
             in_graph: Some(label.name).filter(|name| !is_launch && !name.is_empty()),
             is_spread: false,
+            mostly: None,
             profiled: None,
             host_range: None,
             host_call: None,
             other_work_ns: 0,
             may_be_idle: kind == StepCauseKind::BetweenSteps,
         }
+    }
+
+    /// The family, or the sort of gap, that grew most in all, with that growth as its time.
+    fn most_grown_sort(&self, logged: &LoggedStep, typical: &Typical) -> Option<Part> {
+        let mut growths_ns = BTreeMap::<PartLabel, f64>::new();
+        for growth in growths_inside(logged, typical) {
+            let label = match growth.kind {
+                StepCauseKind::Launch => self.labels.launch(growth.piece.key),
+                _ => self.labels.gap_before(growth.piece.key),
+            };
+            *growths_ns.entry(label).or_default() += growth.ns;
+        }
+        let (label, ns) = growths_ns.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some(label.with_time(ns as i64))
     }
 
     /// The part of a launch that explains its growth, if one does.
@@ -183,7 +208,10 @@ fn growth_between<'a>(logged: &'a LoggedStep, typical: &Typical) -> Option<Growt
     Some(Growth { kind: StepCauseKind::BetweenSteps, piece: logged.log.pieces.first()?, span, ns })
 }
 
-fn greatest_growth_inside<'a>(logged: &'a LoggedStep, typical: &'a Typical) -> Option<Growth<'a>> {
+fn growths_inside<'a>(
+    logged: &'a LoggedStep,
+    typical: &'a Typical,
+) -> impl Iterator<Item = Growth<'a>> {
     let of_piece = |(piece, usual): (&'a Piece, Option<&TypicalPiece>)| {
         let usual = usual.copied().unwrap_or_default();
         let gap_ns = piece.gap_ns as f64 - usual.gap_ns;
@@ -195,15 +223,15 @@ fn greatest_growth_inside<'a>(logged: &'a LoggedStep, typical: &'a Typical) -> O
             Growth { kind: StepCauseKind::Launch, piece, span: piece.span, ns: launch_ns },
         ]
     };
-    typical.beside(logged).flat_map(of_piece).max_by(|a, b| a.ns.total_cmp(&b.ns))
+    typical.beside(logged).flat_map(of_piece)
 }
 
 /// Whether a growth lies far outside what the model's steps vary by.
 pub fn stands_out(growth_ns: f64, typical: &Typical) -> bool {
     const LEAST_STEPS: u64 = 3;
     const LEAST_NS: f64 = 50_000.0;
-    const LEAST_SHARE: f64 = 0.1;
     const LEAST_DEVIATIONS: f64 = 10.0;
-    let least_ns = (typical.time_ns * LEAST_SHARE).max(typical.time_spread_ns * LEAST_DEVIATIONS);
+    let least_ns =
+        (typical.time_ns * LEAST_SHARE_OF_STEP).max(typical.time_spread_ns * LEAST_DEVIATIONS);
     typical.steps >= LEAST_STEPS && growth_ns >= least_ns.max(LEAST_NS)
 }

@@ -12,7 +12,7 @@
 //! So a wait joins the incident whose cause ended since the ranks last met, and is of like size.
 //! That may lie in the other rank's step before.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use skprof_formats::data::{Rank, ScopeId};
 
@@ -22,6 +22,8 @@ use crate::{SlowStep, StepCauseKind};
 
 /// Two growths are of like size if neither is more than so many times the other.
 const LIKE_SIZE: f64 = 2.0;
+/// A shorter growth is jitter, and is put down to no other rank.
+const LEAST_WAIT_NS: f64 = 20_000.0;
 /// A gap between steps is held against the beats of only so many other ranks.
 const WITNESSES: usize = 8;
 
@@ -50,16 +52,18 @@ pub fn incidents(ranks: &mut [RankSteps], bridges: &Bridges, meetings: &[&Beats]
     };
     let meetings_ns: Vec<Vec<u64>> = meetings.iter().enumerate().map(place).collect();
 
+    let mut firsts = BTreeMap::new();
     let mut alone = Vec::new();
     let mut placed = Vec::new();
     let mut ranks_with_holes = BTreeSet::new();
     for (at, rank) in ranks.iter_mut().enumerate() {
         let witnesses = witnesses(at, &meetings_ns, bridges.together_ns());
-        for suspect in rank.suspects.drain(..) {
+        for mut suspect in rank.suspects.drain(..) {
             let Some(bridge) = bridge(at) else {
                 alone.push(suspect);
                 continue;
             };
+            suspect.row.group = *firsts.entry(bridge.group()).or_insert(rank.rank);
             let slow = Placed::of(suspect, bridge);
             if slow.is_hole(&witnesses, bridges.error_ns) {
                 ranks_with_holes.insert(rank.rank);
@@ -205,7 +209,8 @@ impl Placed {
         // A gap may hold a collective that was not fused.
         let can_be_wait =
             self.suspect.may_have_waited_inside() || own.cause.kind != StepCauseKind::Launch;
-        is_of_like_size && (can_be_wait || self.is_same_cause(incident)) && is_new
+        let is_long = own.cause.excess_ns >= LEAST_WAIT_NS;
+        is_of_like_size && ((can_be_wait && is_long) || self.is_same_cause(incident)) && is_new
     }
 
     fn is_same_cause(&self, other: &Self) -> bool {

@@ -72,7 +72,7 @@ impl Labels {
         }
     }
 
-    /// The same with the profiler's kernels, each with its ordinal as its scope id.
+    /// The same with the profiler's kernels, each with its lasting number as its scope id.
     pub fn with_unfused(&self, tasks: &TaskList) -> Self {
         let mut joined = Self {
             names: self.names.clone(),
@@ -81,7 +81,7 @@ impl Labels {
             models: self.models.keys().map(|&index| (index, Derived::default())).collect(),
         };
         let model_id = Arc::default();
-        for (id, key) in (0..).map(ScopeId).zip(&tasks.keys) {
+        for (id, key) in tasks.lasting_numbers().into_iter().map(ScopeId).zip(&tasks.keys) {
             let named = tasks.names.superkernel(*key).cloned().unwrap_or_default();
             joined.names.insert(UNFUSED, &model_id, Arc::new(Superkernel { id, ..named }));
             let kernel = tasks.kernels[key].clone();

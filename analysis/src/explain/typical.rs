@@ -34,6 +34,7 @@ pub struct TypicalPiece {
 
 impl Typical {
     pub fn of(model: &ModelKeep, sample: &[Arc<LoggedStep>]) -> Self {
+        let sample = &like_the_median(model, sample);
         let mut order = Vec::new();
         let mut alike = FxHashMap::<Place, Vec<&Piece>>::default();
         for (place, piece) in sample.iter().flat_map(|step| places(step)) {
@@ -89,6 +90,29 @@ impl Typical {
             None => step.step.span.duration_ns() as f64 - self.time_ns,
         }
     }
+}
+
+/// When half the steps are slow, a sample's medians may be of the other half than all steps' are.
+/// So only steps near those are taken or, if there are none, the faster half.
+fn like_the_median(model: &ModelKeep, sample: &[Arc<LoggedStep>]) -> Vec<Arc<LoggedStep>> {
+    const NEAR_SHARE: f64 = 0.1;
+    const LEAST_STEPS: usize = 8;
+    if sample.len() < LEAST_STEPS {
+        return sample.to_vec();
+    }
+    let is_near = |ns: u64, median_ns: f64| (ns as f64 - median_ns).abs() <= median_ns * NEAR_SHARE;
+    let [time_ns, period_ns] = [&model.times, &model.periods].map(|it| it.median());
+    let mut steps = sample.to_vec();
+    steps.retain(|it| {
+        let has_usual_period = it.step.period_ns.is_none_or(|ns| is_near(ns, period_ns));
+        is_near(it.step.span.duration_ns(), time_ns) && has_usual_period
+    });
+    if steps.is_empty() {
+        steps = sample.to_vec();
+        steps.sort_by_key(|it| it.step.period_ns.unwrap_or(it.step.span.duration_ns()));
+        steps.truncate(sample.len().div_ceil(2));
+    }
+    steps
 }
 
 fn places(step: &LoggedStep) -> impl Iterator<Item = (Place, &Piece)> {

@@ -43,15 +43,17 @@ impl Unfused {
         let mut other_work = Vec::new();
         let mut times = vec![Distribution::exact_up_to(64); list.keys.len()];
         let mut covered = None::<Span>;
+        let numbers = list.lasting_numbers();
         for (row, &ordinal) in list.table.kernels.iter().zip(&list.ordinals) {
             let span = join.place(Span { start: row.start, end: row.end });
             covered = Some(covered.map_or(span, |it| it.union(span)));
             if !graphs.contains(&list.keys[ordinal as usize].model) {
                 other_work.push(span);
             } else if !row.is_superkernel {
-                let key = SuperkernelKey { model: UNFUSED, sk_id: ScopeId(ordinal) };
+                let number = numbers[ordinal as usize];
+                let key = SuperkernelKey { model: UNFUSED, sk_id: ScopeId(number) };
                 tasks.push(Task { key, span, stream: row.stream });
-                times[ordinal as usize].add(span.duration_ns());
+                times[number as usize].add(span.duration_ns());
             }
         }
         tasks.sort_by_key(|task| task.span.start);

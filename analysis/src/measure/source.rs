@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Deref};
 
 use skprof_formats::data::{FileError, Gap, Recording, RecordingHeader, SuperkernelKey};
 
-use super::{Launch, Launches, tasks};
+use super::{Family, Launch, Launches, is_collective, tasks};
 use crate::input::{Contents, TaskKernel, TaskList};
 
 /// An open input that has launches. It reads as its header.
@@ -18,6 +18,12 @@ pub trait LaunchSource: Deref<Target = RecordingHeader> {
     /// What a key stands for, if the launches are the profiler's tasks.
     fn task_kernel(&self, _: SuperkernelKey) -> Option<&TaskKernel> {
         None
+    }
+
+    /// Whether a launch may wait for other ranks, by its operators or as the profiler says.
+    fn has_collective(&self, key: SuperkernelKey) -> bool {
+        self.task_kernel(key).is_some_and(|kernel| kernel.form.is_communication)
+            || Family::of(&self.names, key).operators.iter().any(|it| is_collective(it))
     }
 }
 

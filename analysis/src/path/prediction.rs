@@ -7,8 +7,9 @@ use skprof_formats::units::ratio;
 use super::activity::Activity;
 use super::forecast::Change;
 use super::joint::{JointStep, RankStep};
+use crate::measure::naming::SUPERKERNEL;
 use crate::summary::rows::tidy;
-use crate::{Error, ErrorKind, ModelRow, PartKind, Prediction, Summary, WhatIf};
+use crate::{Error, ErrorKind, Level, ModelRow, PartKind, Prediction, Summary, WhatIf};
 
 /// The other reading of overlap is shown if its prediction differs by this share.
 const NOTABLE_DIFFERENCE: f64 = 0.05;
@@ -46,6 +47,7 @@ impl<'a> SupposedOperators<'a> {
         Prediction {
             what_if: self.changes.to_vec(),
             applies,
+            period_ns: steps[0].0[0].logged.step.period_ns.map(|_| mean(&JointStep::length_ns)),
             step_ns,
             new_step_ns: tidy(step_ns + change_ns),
             change_ns,
@@ -98,6 +100,9 @@ impl<'a> SupposedOperators<'a> {
             let alike: Vec<_> =
                 names.filter(|it| it.to_lowercase().contains(&wanted)).take(3).collect();
             match alike[..] {
+                [] if summary.level == Level::Kernel && summary.operators.iter().any(|it| it.name == SUPERKERNEL) => {
+                    "if it is fused, the profiler cannot see it, so give a recording of the same run too".into()
+                }
                 [] => "take one from `skprof summary --by operator`".into(),
                 _ => format!("give its whole name, such as {}", alike.join(" or ")),
             }

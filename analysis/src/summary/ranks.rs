@@ -124,6 +124,10 @@ impl RankCosts {
         for (family, number) in pool.families() {
             waits_for_others[number] = family.operators.iter().any(|name| is_collective(name));
         }
+        for (key, member) in &pool.members {
+            waits_for_others[key.family] |=
+                member.kernel.as_ref().is_some_and(|it| it.form.is_communication);
+        }
         for (row, costs) in rows.iter_mut().zip(&self.ranks) {
             let mut most_ns = 0.0;
             for (family, standing) in standings(costs, &peers) {

@@ -1,5 +1,6 @@
 //! One pass over one recording. Ranks are read in parallel, and pooled afterwards.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -75,7 +76,8 @@ impl RankReading {
             Some(recording) if request.ranges => RangeTally::of(recording)?,
             _ => None,
         };
-        let mut arrivals = request.several_ranks.then(|| Arrivals::of(&contents.names));
+        let fullest_labels = unfused.as_ref().map_or(&labels, |it| &it.labels);
+        let arrivals = RefCell::new(request.several_ranks.then(|| Arrivals::of(fullest_labels)));
         let mut cores = Cores::default();
         let mut counters = FxHashMap::<_, CounterMeans>::default();
         let mut detail = None;
@@ -86,6 +88,9 @@ impl RankReading {
             let logged = Arc::new(LoggedStep { step, log });
             let joined = unfused.as_ref().and_then(|unfused| unfused.fill(&logged));
             steps.entry(step.model).or_default().add_logged(&logged, joined.as_ref(), is_wanted);
+            if let (Some(arrivals), Some(joined)) = (&mut *arrivals.borrow_mut(), &joined) {
+                arrivals.add_joined(joined, &contents.names.model_label(step.model), is_wanted);
+            }
             keeper.offer(&logged, joined);
         };
         let mut tracker = StepTracker::<StepNotes>::new(&contents);
@@ -103,7 +108,7 @@ impl RankReading {
             if let Some(ranges) = &mut ranges {
                 ranges.add(launch, wanted);
             }
-            if let Some(arrivals) = arrivals.as_mut().filter(|_| launch.complete) {
+            if let Some(arrivals) = arrivals.borrow_mut().as_mut().filter(|_| launch.complete) {
                 arrivals.add(launch, wanted);
             }
             if wanted && request.launch.is_some_and(|id| id.is(&contents, launch)) {
@@ -126,7 +131,7 @@ impl RankReading {
         let explained = RankSteps::of(keeper, &evidence)?;
         let circumstances = contents.recording().map(Circumstances::of).transpose()?;
         let header = contents.into_header();
-        let arrivals = arrivals.unwrap_or_default();
+        let arrivals = arrivals.into_inner().unwrap_or_default();
         Ok(Self {
             label,
             header,

@@ -91,6 +91,16 @@ fn a_rank_that_may_wait_in_a_fused_collective_is_not_slow() {
 }
 
 #[test]
+fn a_rank_is_not_slow_in_what_only_the_profiler_calls_communication() {
+    let rank = |us| {
+        Table::of_steps(20, |table, _| {
+            table.replay(7, [kernel("MatMul", 100), kernel("AivKernel", us)])
+        })
+    };
+    assert_eq!(slow_ranks([rank(20), rank(150)]), [0; 0]);
+}
+
+#[test]
 fn numbered_names_without_a_type_are_one_family() {
     let untyped = |name, us| Row { name, us, ..Row::default() };
     let summary = Table::of_steps(2, |table, _| {

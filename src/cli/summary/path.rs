@@ -102,18 +102,19 @@ fn predicted(screen: &mut Screen, path: &CriticalPath, prediction: &Prediction) 
         &format!("Model {} with {}", clip(&path.model, 40), changes.join(", ")),
         "predicted",
     );
-    let Prediction { step_ns, new_step_ns, change_ns, .. } = *prediction;
+    let Prediction { step_ns, period_ns, change_ns, .. } = *prediction;
+    let (what, now_ns) = period_ns.map_or(("step", step_ns), |ns| ("period", ns));
     let text = if !prediction.applies {
         "Nothing would change: this model does not run that.".into()
     } else if change_ns == 0.0 {
-        format!("The mean step would stay {}: that work is off the critical path.", time(step_ns))
+        format!("The mean {what} would stay {}: that work is off the critical path.", time(now_ns))
     } else {
         format!(
-            "The mean step would go from {} to {}: {} ({}).",
-            time(step_ns),
-            time(new_step_ns),
+            "The mean {what} would go from {} to {}: {} ({}).",
+            time(now_ns),
+            time(now_ns + change_ns),
             signed(time(change_ns)),
-            signed(percent(ratio(change_ns, step_ns))),
+            signed(percent(ratio(change_ns, now_ns))),
         )
     };
     screen.paragraph((PLAIN, "  "), PLAIN, &text);
@@ -136,7 +137,10 @@ fn basis(path: &CriticalPath, summary: &Summary) -> String {
     let mut text = format!("From {}", counted(path.steps, "step"));
     if summary.ranks.len() > 1 {
         text += &match path.joined_ranks {
-            1 => format!(" of rank {} alone, which no collective ties to another", path.rank),
+            1 => format!(
+                " of rank {} alone, as no collective is seen to tie it to another",
+                path.rank
+            ),
             ranks => format!(" on {ranks} ranks"),
         };
     }

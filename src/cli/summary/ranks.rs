@@ -1,6 +1,6 @@
 //! The ranks that are slow, and those that the others wait for.
 
-use skprof_analysis::Summary;
+use skprof_analysis::{Level, Summary};
 use skprof_formats::units::{count, counted, percent, ratio, time};
 
 use super::overview::{BAD, PLAIN, cell, of_all, signed};
@@ -30,7 +30,7 @@ pub fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
     let Some(collectives) = &summary.collectives else { return };
     if collectives.rows.is_empty() {
         let why = match collectives.ranks.len() {
-            0 | 1 => "it takes collectives on two ranks or more",
+            0 | 1 => "there are no clock anchors, and no two ranks' collectives keep in step",
             _ => &format!(
                 "none of {} was found on every rank",
                 counted(collectives.unmatched, "occurrence")
@@ -44,6 +44,11 @@ pub fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
     }
     screen.heading("Last to arrive at each collective", &of_all(most, collectives.rows.len()));
     let rows = collectives.rows.iter().take(most).map(|it| {
+        let place = match summary.level {
+            Level::Kernel => "as kernel",
+            _ if it.is_before_superkernel => "before superkernel",
+            _ => "in superkernel",
+        };
         [
             format!("rank {}", it.last_rank),
             percent(it.last_share),
@@ -51,7 +56,7 @@ pub fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
             cell(it.lag.p50_ns),
             cell(it.lag.max_ns.map(|ns| ns as f64)),
             format!("rank {}", it.max_lag_rank),
-            format!("{} in superkernel {} of {}", it.operator, it.superkernel, it.model),
+            format!("{} {place} {} of {}", it.operator, it.superkernel, it.model),
         ]
     });
     screen.table(["<last", "in", "of", "lag p50", "lag max", "<by", "<collective"], rows);

@@ -30,6 +30,11 @@ const RESOLUTION_NS: f64 = 200.0;
 const MOST_DRIFT: f64 = 1e-4;
 /// Ends of collectives that agree this well need no other evidence.
 const CLOSE_NS: f64 = 2_000.0;
+/// So few cannot show a rhythm. Real ones of two ranks have been seen to differ by 5 us.
+const FEW_BEATS: usize = 8;
+const CLOSE_WITH_FEW_BEATS_NS: f64 = 10_000.0;
+/// A stall that two ranks share is so many times what their intervals differ by.
+const STALL_FACTOR: f64 = 30.0;
 /// Evidence is the logarithm of odds. A beat that finds no partner counts this much against a shift.
 const UNPAIRED_EVIDENCE: f64 = -0.5;
 /// It takes this much to overrule the step numbers.
@@ -120,20 +125,22 @@ pub struct Search {
 /// Ties a rank to the reference; `None` if nothing shows that the two keep in step.
 pub fn tie(own: &Beats, reference: &Beats, search: Search) -> Option<Ties> {
     let ranks = Ranks { own, reference, interval_ns: reference.usual_interval_ns().max(1.0) };
-    let by_numbers = ranks.walk(ranks.seed_by_step_numbers()?, JUDGED_BEATS);
+    let by_numbers = ranks.seed_by_step_numbers()?;
+    let glance = ranks.walk(by_numbers, JUDGED_BEATS);
     // One guess needs less proof than the best of thousands.
-    let seed = if by_numbers.shares_jitter(4, 4.0) {
-        by_numbers.seed()
+    let seed = if glance.shares_jitter(4, 4.0) {
+        by_numbers
     } else {
-        let best = ranks.best_walk(search).filter(|best| {
-            let is_clearly_better = best.evidence >= by_numbers.evidence.max(0.0) + CLEAR_EVIDENCE;
-            is_clearly_better
-                && (best.shares_jitter(8, 6.0) || ranks.misses_by(best) <= RESOLUTION_NS)
-        });
-        let is_close = search.are_collectives && ranks.misses_by(&by_numbers) <= CLOSE_NS;
-        let shares_stall =
-            by_numbers.evidence >= CLEAR_EVIDENCE && ranks.misses_by(&by_numbers) <= RESOLUTION_NS;
-        best.or((is_close || shares_stall).then_some(by_numbers))?.seed()
+        let overrules = |best: &Walk| {
+            let is_clearly_better = best.evidence >= glance.evidence.max(0.0) + CLEAR_EVIDENCE;
+            is_clearly_better && (best.shares_jitter(8, 6.0) || best.shares_stall())
+        };
+        match ranks.best_walk(search).filter(overrules) {
+            Some(best) => best.seed(),
+            None if search.are_collectives && ranks.is_close(&glance) => by_numbers,
+            None if ranks.walk(by_numbers, usize::MAX).shares_stall() => by_numbers,
+            None => return None,
+        }
     };
 
     let Walk { mut pairs, mut misses_ns, .. } = ranks.walk(seed, usize::MAX);
@@ -167,6 +174,20 @@ struct Walk {
 impl Walk {
     fn seed(&self) -> Seed {
         self.pairs[0]
+    }
+
+    /// It is endless if most beats are unpaired.
+    fn usual_miss_ns(&self) -> f64 {
+        let mut misses_ns = [self.misses_ns.clone(), vec![f64::INFINITY; self.unpaired]].concat();
+        median(&mut misses_ns).unwrap_or(0.0)
+    }
+
+    /// Whether both ranks have an interval that is far off the usual, and by the same amount.
+    fn shares_stall(&self) -> bool {
+        let noise_ns = self.usual_miss_ns() + RESOLUTION_NS;
+        let mut intervals = self.misses_ns.iter().zip(&self.surprises_ns);
+        intervals
+            .any(|(&miss_ns, &surprise_ns)| surprise_ns >= STALL_FACTOR * noise_ns.max(miss_ns))
     }
 
     /// Whether so many intervals differ between the ranks so many times less than between steps.
@@ -203,10 +224,11 @@ impl Ranks<'_> {
         walks.reduce(|best, next| if next.evidence > best.evidence { next } else { best })
     }
 
-    /// A walk's usual miss beyond what drift explains. It is endless if most beats are unpaired.
-    fn misses_by(&self, walk: &Walk) -> f64 {
-        let mut misses_ns = [walk.misses_ns.clone(), vec![f64::INFINITY; walk.unpaired]].concat();
-        median(&mut misses_ns).unwrap_or(0.0) - self.interval_ns * MOST_DRIFT
+    /// Whether ends of collectives agree so well that no other evidence is needed.
+    fn is_close(&self, walk: &Walk) -> bool {
+        let is_short = self.own.len().min(self.reference.len()) <= FEW_BEATS;
+        let close_ns = if is_short { CLOSE_WITH_FEW_BEATS_NS } else { CLOSE_NS };
+        walk.usual_miss_ns() <= close_ns + self.interval_ns * MOST_DRIFT
     }
 
     /// Pairs up to so many beats on each side of a seed, each by its interval from the last pair.
@@ -226,13 +248,14 @@ impl Ranks<'_> {
             let other = self.reference.nearest(expected_ns);
             let miss_ns = self.reference.ns(other).abs_diff(expected_ns) as f64;
             if miss_ns < reach_ns && other != last.1 {
-                let odds =
-                    (self.surprise_ns(interval_ns) + RESOLUTION_NS) / (miss_ns + RESOLUTION_NS);
                 // An interval that skips beats on both ranks spans a stall under a wrong shift too.
-                let is_direct = at.abs_diff(last.0) == 1 || other.abs_diff(last.1) == 1;
+                let skips = [at.abs_diff(last.0), other.abs_diff(last.1)].map(|apart| apart > 1);
+                let is_direct = skips != [true, true];
+                let surprise_ns = self.surprise_ns(interval_ns);
+                let odds = (surprise_ns + RESOLUTION_NS) / (miss_ns + RESOLUTION_NS);
                 walk.evidence += if is_direct { odds.ln() } else { odds.ln().min(0.0) };
                 walk.misses_ns.push(miss_ns);
-                walk.surprises_ns.push(self.surprise_ns(interval_ns));
+                walk.surprises_ns.push(if is_direct { surprise_ns } else { 0.0 });
                 last = (at, other);
                 walk.pairs.push(last);
             } else if known.contains(&expected_ns) {

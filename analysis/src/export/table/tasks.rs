@@ -56,7 +56,8 @@ pub fn write_tasks(
         let texts = known.entry(key).or_insert_with(|| {
             let family = Family::of(&list.names, key);
             Texts {
-                is_collective: family.operators.iter().any(|name| is_collective(name)),
+                is_collective: form.is_communication
+                    || family.operators.iter().any(|name| is_collective(name)),
                 family: family.name(),
                 shapes: form.shapes.text(),
             }

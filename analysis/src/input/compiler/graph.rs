@@ -8,7 +8,7 @@ use skprof_formats::data::{
     FusedInto, Graph, GraphTask, GraphTaskKind, Model, Name, Node, Placement,
 };
 
-use super::Reasons;
+use super::Scope;
 
 #[derive(Deserialize)]
 pub struct File {
@@ -52,10 +52,10 @@ struct EventInfo {
 }
 
 impl File {
-    /// The graph of a recorded model. The log says which scope took which task.
-    pub fn into_graph(self, reasons: &Reasons, model: &Model) -> Result<Graph, String> {
+    /// The graph of a recorded model. A log says which scope took which task.
+    pub fn into_graph(self, scopes: &[Scope], model: &Model) -> Result<Graph, String> {
         let mut graph = Graph { tasks: self.into_tasks(), superkernels: Vec::new() };
-        for scope in reasons.fused_scopes() {
+        for scope in scopes {
             let known = model.superkernels.get(&scope.id).filter(|it| !it.nodes.is_empty());
             let mut nodes: Vec<&Node> = known.iter().flat_map(|it| &it.nodes).collect();
             let mut placement = None;

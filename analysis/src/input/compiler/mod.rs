@@ -5,7 +5,8 @@
 //!               model_<id>/sk_task_queue.json            the order inside each superkernel
 //!                          sk_graph_origin.json          the graph before fusion, and the options
 //!                          sk_graph_updated.json         the options again, in a smaller file
-//!                          sk_fusion_fail_reasons.log    what each scope holds, and why it ends
+//!                          sk_fused_nodes.log            what each scope holds
+//!                          sk_fusion_fail_reasons.log    the same, and why it ends
 //! ```
 //!
 //! None of them is needed. One that cannot be understood costs a warning, and only what it tells.
@@ -15,6 +16,7 @@ mod options;
 mod queues;
 mod reasons;
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use serde::de::DeserializeOwned;
 use skprof_formats::data::{FileError, Model, RecordingHeader};
 
 pub use self::options::CompilerOptions;
+use self::reasons::Scope;
 pub use self::reasons::{Reason, Reasons};
 use super::content::{self, GZIP_ALLOWANCE, Reading};
 use super::place::Place;
@@ -30,6 +33,7 @@ use super::place::Place;
 const QUEUES: &str = "sk_task_queue.json";
 const GRAPH_BEFORE: &str = "sk_graph_origin.json";
 const GRAPH_AFTER: &str = "sk_graph_updated.json";
+const FUSED: &str = "sk_fused_nodes.log";
 const REASONS: &str = "sk_fusion_fail_reasons.log";
 /// A graph of 100,000 kernels takes half of this.
 const MAX_BYTES: u64 = 512 << 20;
@@ -44,9 +48,12 @@ pub fn enrich(recording: &mut RecordingHeader, folder: &Path) {
     let models = recording.names.models.iter_mut();
     for (_, model) in models.filter(|(index, _)| !revisions.contains_key(index)) {
         let Some(folder) = ModelFolder::of(folder, &model.id) else { continue };
-        for error in
-            [folder.add_queues(model), folder.add_graph(model)].into_iter().flat_map(Result::err)
-        {
+        let reasons = folder.reasons();
+        let added = [
+            folder.add_queues(model),
+            folder.add_graph(model, reasons.as_ref().ok().and_then(Option::as_ref)),
+        ];
+        for error in added.into_iter().flat_map(Result::err).chain(reasons.err()) {
             recording.warnings.push(format!(
                 "{} is left out: {}",
                 error.path.display(),
@@ -85,13 +92,25 @@ impl ModelFolder {
         file.add_to(model).map_err(|cause| self.error(QUEUES, cause))
     }
 
-    fn add_graph(&self, model: &mut Model) -> Result<(), FileError> {
+    fn add_graph(&self, model: &mut Model, reasons: Option<&Reasons>) -> Result<(), FileError> {
         if model.graph.is_some() {
             return Ok(());
         }
-        let Some(reasons) = self.reasons()? else { return Ok(()) };
+        let fused =
+            self.bytes(FUSED)?.map(|log| reasons::fused_scopes(&String::from_utf8_lossy(&log)));
+        let lists = [fused.as_deref(), reasons.map(Reasons::fused_scopes)].into_iter().flatten();
+        // A log that is cut short would make the kernels of its last scopes look unfused.
+        let is_whole = |scopes: &&[Scope]| {
+            let ids: BTreeSet<_> = scopes.iter().map(|scope| scope.id).collect();
+            model.superkernels.keys().all(|id| ids.contains(id))
+        };
+        let Some(scopes) = lists.clone().find(is_whole) else {
+            let name = if fused.is_some() { FUSED } else { REASONS };
+            let error = self.error(name, "it lacks some recorded superkernels");
+            return if lists.count() == 0 { Ok(()) } else { Err(error) };
+        };
         let Some(file) = self.json::<graph::File>(GRAPH_BEFORE)? else { return Ok(()) };
-        let graph = file.into_graph(&reasons, model);
+        let graph = file.into_graph(scopes, model);
         model.graph = Some(Arc::new(graph.map_err(|cause| self.error(GRAPH_BEFORE, cause))?));
         Ok(())
     }

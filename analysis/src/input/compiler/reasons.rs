@@ -1,10 +1,10 @@
-//! `sk_fusion_fail_reasons.log`. Its fields vary by version, so they are found by their keys.
+//! The compiler's logs. Their fields vary by version, so they are found by their keys.
 
 use std::collections::BTreeMap;
 
 use skprof_formats::data::ScopeId;
 
-/// What the compiler says of one model's scopes.
+/// What `sk_fusion_fail_reasons.log` says of one model's scopes.
 #[derive(Debug, Default)]
 pub struct Reasons {
     /// In order of first task.
@@ -99,6 +99,19 @@ impl Scope {
             self.end = Some((reason, number(line, "triggerNode=")));
         }
     }
+}
+
+/// The scopes of `sk_fused_nodes.log`, which says nothing of reasons.
+pub fn fused_scopes(log: &str) -> Vec<Scope> {
+    let mut scopes = Vec::new();
+    for line in without_splices(log).lines() {
+        if let Some(id) = number(line, "scope id:") {
+            scopes.push(Scope { id: ScopeId(id), ..Scope::default() });
+        } else if let Some(scope) = scopes.last_mut() {
+            scope.tasks.extend(number(line, "[nodeId:"));
+        }
+    }
+    scopes
 }
 
 fn unfusible_task(line: &str) -> Option<(u32, Reason)> {

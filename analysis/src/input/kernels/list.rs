@@ -77,6 +77,13 @@ impl TaskList {
         Ok(list)
     }
 
+    /// For each ordinal, its kernel's place in order of key, which is the same on every rank.
+    pub fn lasting_numbers(&self) -> Vec<u32> {
+        let mut sorted = self.keys.clone();
+        sorted.sort_unstable();
+        self.keys.iter().map(|key| sorted.partition_point(|it| it < key) as u32).collect()
+    }
+
     /// What the rows say of a step.
     pub fn step(&self, model: ModelIndex, number: u32) -> Option<RowStep> {
         self.steps.step(self.owners[usize::from(model.0)], number)

@@ -135,7 +135,12 @@ impl<'a> Member<'a> {
     /// Whether both are of the same rank at different times. At the same time, two with one rank
     /// are of two groups of processes, as with data parallelism. One without a rank could be any.
     fn is_other_run_of(&self, other: &Self) -> bool {
-        if self.rank.and(other.rank).is_none() && self.is_long_apart_from(other) {
+        // Folders that were made together outrank the clocks of their devices.
+        let starts_ms = self.started_ms().zip(other.started_ms());
+        let began_together =
+            starts_ms.is_some_and(|(own, others)| own.abs_diff(others) <= SAME_START_MS);
+        if self.rank.and(other.rank).is_none() && !began_together && self.is_long_apart_from(other)
+        {
             return true;
         }
         if self.rank != other.rank || self.path == other.path {
@@ -146,14 +151,19 @@ impl<'a> Member<'a> {
             // Without ranks, only the same device in the same place is the same.
             let are_siblings = profiles.is_some() && self.path.parent() == other.path.parent();
             let devices = self.device.zip(other.device);
-            if !are_siblings || devices.is_some_and(|(own, others)| own != others) {
+            let are_two_processes =
+                began_together && profiles.is_some_and(|(own, others)| !own.has_process_of(others));
+            if !are_siblings
+                || are_two_processes
+                || devices.is_some_and(|(own, others)| own != others)
+            {
                 return false;
             }
         }
         if profiles.is_some_and(|(own, others)| own.has_process_of(others)) {
             return true;
         }
-        match (self.span.zip(other.span), self.started_ms().zip(other.started_ms())) {
+        match (self.span.zip(other.span), starts_ms) {
             (Some((own, others)), _) => own.end < others.start || others.end < own.start,
             (None, Some((own, others))) => own.abs_diff(others) > SAME_START_MS,
             (None, None) => false,

@@ -4,7 +4,7 @@ use skprof_formats::data::SuperkernelKey;
 
 use super::slowest::{self, Contender, Slow};
 use super::yardstick::LEAST_LAUNCHES;
-use crate::measure::{Distribution, Family, LaunchSource, is_collective};
+use crate::measure::{Distribution, LaunchSource};
 
 /// An outlier exceeds the median by this much at least.
 const LEAST_EXCESS_NS: f64 = 5_000.0;
@@ -53,7 +53,7 @@ pub(super) fn of(recording: &impl LaunchSource, contender: Contender<'_>) -> Opt
 }
 
 fn least_share(recording: &impl LaunchSource, key: SuperkernelKey) -> f64 {
-    if Family::of(&recording.names, key).operators.iter().any(|it| is_collective(it)) {
+    if recording.has_collective(key) {
         LEAST_SHARE_WITH_COLLECTIVE
     } else if recording.task_kernel(key).is_some_and(|kernel| kernel.form.is_superkernel) {
         LEAST_SHARE_WITH_UNKNOWN_NODES

@@ -14,7 +14,7 @@ use skprof_formats::data::{NodeId, SuperkernelKey, Tensor};
 
 use super::Tally;
 use crate::input::Shapes;
-use crate::measure::{Family, LaunchSource, is_collective};
+use crate::measure::{Family, LaunchSource};
 
 /// Fewer launches than this have no spread to speak of.
 pub const LEAST_LAUNCHES: u64 = 3;
@@ -111,8 +111,7 @@ impl<'a, Source: LaunchSource> Yardsticks<'a, Source> {
         {
             return None;
         }
-        let operators = Family::of(&self.source.names, key).operators;
-        let has_collective = operators.iter().any(|it| is_collective(it));
+        let has_collective = self.source.has_collective(key);
         let factor = if has_collective { BEYOND_MESSAGES } else { BEYOND_TENSORS };
         let least_ns = factor * times.median();
         let far = times.values().filter(|&(ns, _)| ns as f64 >= least_ns);

@@ -17,7 +17,7 @@ struct Place<'a> {
 
 /// Like breaks make one row, as those of all layers do.
 pub fn of(row: &ModelRow, model: &Compiled) -> Vec<ScopeBreak> {
-    // A log that cannot be read has had its warning, if the graph needed it.
+    // A log that cannot be read has had its warning.
     let log = model.folder.as_ref().and_then(|folder| folder.reasons().ok()?);
     let reasons = log.map(|log| log.breaks()).unwrap_or_default();
     let leads = model.labels.leads(model.index);

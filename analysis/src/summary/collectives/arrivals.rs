@@ -1,9 +1,9 @@
 //! When one rank ran its collectives.
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{DeviceTime, ModelIndex, Names, NodeId, ScopeId, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, ModelIndex, NodeId, ScopeId, Span, SuperkernelKey};
 
-use crate::explain::{Beat, Beats, Bridge};
+use crate::explain::{Beat, Beats, Bridge, Labels, LoggedStep, UNFUSED};
 use crate::measure::{Launch, is_collective, operator};
 
 /// Arrivals kept for each rank: a hundred steps of a large model.
@@ -24,6 +24,8 @@ pub struct Series {
     pub sk_id: ScopeId,
     pub operator: String,
     pub arrivals: Vec<Arrival>,
+    /// It is a joined table's, and runs before `sk_id`.
+    pub is_before_superkernel: bool,
     is_first_of_model: bool,
 }
 
@@ -48,6 +50,8 @@ pub struct Arrivals {
     lead_ins: FxHashMap<ModelIndex, LeadIn>,
     /// The ends of each model's first collective, whatever the filters.
     pub beats: Beats,
+    /// It has some that are not those of a joined table.
+    has_own_collectives: bool,
 }
 
 /// Where a model's ranks were last together.
@@ -57,25 +61,27 @@ struct LeadIn {
 }
 
 impl Arrivals {
-    pub fn of(names: &Names) -> Self {
+    pub fn of(labels: &Labels) -> Self {
         let mut arrivals = Self::default();
-        let mut models: Vec<_> = names.models.iter().collect();
+        let mut models: Vec<_> = labels.names.models.iter().collect();
         models.sort_by_key(|(_, model)| (model.id.len(), &model.id));
         for (model_at, (&index, model)) in models.into_iter().enumerate() {
             let earlier_series = arrivals.series.len();
             for (superkernel_at, (&sk_id, superkernel)) in model.superkernels.iter().enumerate() {
                 for node in &superkernel.nodes {
                     let operator = operator(&node.name);
-                    if !is_collective(&operator) {
+                    let key = SuperkernelKey { model: index, sk_id };
+                    if !is_collective(&operator) && !labels.is_communication(key) {
                         continue;
                     }
-                    let key = SuperkernelKey { model: index, sk_id };
+                    arrivals.has_own_collectives |= index != UNFUSED;
                     let site = Site { model_at, superkernel_at, node: node.id };
                     let series = Series {
                         model: model.id.to_string(),
                         sk_id,
                         operator: operator.into(),
                         arrivals: Vec::new(),
+                        is_before_superkernel: false,
                         is_first_of_model: arrivals.series.len() == earlier_series,
                     };
                     arrivals.sites.insert((key, node.id), arrivals.series.len());
@@ -108,6 +114,41 @@ impl Arrivals {
                 });
             }
             lead_in.since = node.end;
+        }
+    }
+
+    /// Adds the unfused collectives of a step that the profiler saw too.
+    pub fn add_joined(&mut self, joined: &LoggedStep, model: &str, is_wanted: bool) {
+        let step = joined.step.number;
+        let pieces = &joined.log.pieces;
+        let mut needs_beat = !self.has_own_collectives;
+        let mut since = joined.step.span.start;
+        for (place, piece) in pieces.iter().enumerate().filter(|(_, it)| it.key.model == UNFUSED) {
+            let Some(&at) = self.sites.get(&(piece.key, NodeId(0))) else { continue };
+            let Span { start, end } = piece.span;
+            if place >= joined.log.pieces_before && std::mem::take(&mut needs_beat) {
+                self.beats.add(Beat { time: end, step });
+            }
+            self.offered += usize::from(is_wanted);
+            if is_wanted && self.offered <= MOST_ARRIVALS {
+                let series = &mut self.series[at].1;
+                if series.arrivals.is_empty() {
+                    let next =
+                        pieces[place..].iter().chain(pieces).find(|it| it.key.model != UNFUSED);
+                    series.sk_id = next.map_or(series.sk_id, |it| it.key.sk_id);
+                    series.model = model.into();
+                    series.is_before_superkernel = true;
+                }
+                let lead_in_ns = start.since(since);
+                series.arrivals.push(Arrival {
+                    start_ns: start.ns(),
+                    end_ns: end.ns(),
+                    lead_in_ns,
+                    window: 0,
+                    step,
+                });
+            }
+            since = end;
         }
     }
 

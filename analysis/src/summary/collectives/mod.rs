@@ -176,6 +176,7 @@ fn row(
     Some(CollectiveRow {
         model: series.model.clone(),
         superkernel: series.sk_id,
+        is_before_superkernel: series.is_before_superkernel,
         node,
         operator: series.operator.clone(),
         count: lasts.len() as u64,

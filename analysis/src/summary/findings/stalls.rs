@@ -6,24 +6,31 @@ use skprof_formats::units::ratio;
 
 use super::{Detection, FindingFacts};
 use crate::explain::{LongSteps, RankSteps};
-use crate::{FindingPlace, SlowStep, StepCauseKind};
+use crate::{FindingPlace, PartKind, Rank, SlowStep, StepCauseKind};
 
 /// One detection for each model and each sort of stall. `steps` has the worst first.
 pub fn stalls(steps: &[SlowStep], ranks: &[RankSteps]) -> Vec<Detection> {
-    let mut groups = BTreeMap::<_, Vec<&SlowStep>>::new();
+    let mut groups = BTreeMap::<_, BTreeMap<Rank, Vec<&SlowStep>>>::new();
     for step in steps.iter().filter(|step| is_stall(step)) {
         let is_inside = step.cause.kind == StepCauseKind::Gap;
-        groups.entry((&step.model, is_inside)).or_default().push(step);
+        let of_ranks = groups.entry((&step.model, is_inside)).or_default();
+        of_ranks.entry(step.group).or_default().push(step);
     }
-    groups.into_values().map(|group| detection(&group, unlisted(group[0], steps, ranks))).collect()
+    // Ranks that are not known to keep in step may all show one stall, so the worst stands for them.
+    let worst = |of_ranks: BTreeMap<Rank, Vec<&SlowStep>>| {
+        let each = of_ranks.values().map(|own| detection(own, unlisted(own[0], steps, ranks)));
+        each.max_by_key(|it| it.stake_ns)
+    };
+    groups.into_values().filter_map(worst).collect()
 }
 
-/// A slow launch is an outlier, and a server that is idle or runs a prefill has not stalled.
+/// A slow launch is an outlier. A rank that waits, is idle or runs a prefill has not stalled.
 fn is_stall(step: &SlowStep) -> bool {
     let cause = &step.cause;
     step.stands_out
         && cause.kind != StepCauseKind::Launch
         && !cause.is_spread
+        && cause.profiled.as_ref().is_none_or(|part| part.kind != PartKind::Communication)
         && !cause.may_be_idle
         && !cause.is_other_work()
 }
@@ -36,8 +43,9 @@ fn unlisted(stall: &SlowStep, listed: &[SlowStep], ranks: &[RankSteps]) -> LongS
     let Some(all) = rank.and_then(|it| it.long_steps.get(&stall.model)) else {
         return LongSteps::default();
     };
-    let listed =
-        listed.iter().filter(|it| it.model == stall.model && it.stands_out && is_inside(it));
+    let listed = listed.iter().filter(|it| {
+        (&it.model, it.group) == (&stall.model, stall.group) && it.stands_out && is_inside(it)
+    });
     let listed_count = listed.clone().count() as u64;
     let stall_share =
         ratio(listed.clone().filter(|it| is_stall(it)).count() as f64, listed_count as f64);

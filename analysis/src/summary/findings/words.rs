@@ -51,7 +51,9 @@ fn title(detection: &Detection, summary: &Summary) -> String {
             format!("Rank {} is slow", label(summary, rank).number_and_origin())
         }
         FindingFacts::LateRank { rank, .. } => format!("Rank {rank} arrives last at collectives"),
-        FindingFacts::Stall { count: 1, ref worst, .. } if summary.ranks.len() > 1 => {
+        FindingFacts::Stall { count: 1, ref worst, .. }
+            if summary.ranks.len() > 1 && worst.other_ranks.is_empty() =>
+        {
             format!("Step {} stalled on {}", worst.step, label(summary, worst.rank))
         }
         FindingFacts::Stall { count: 1, ref worst, .. } => format!("Step {} stalled", worst.step),
@@ -99,7 +101,7 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
                 counted(launches, "launch"),
                 time(lag_ns),
             );
-            in_superkernel(detection, &what)
+            in_superkernel(detection, summary, &what)
         }
         FindingFacts::LongWait { node, wait_ns, launch_ns } => {
             let what = format!(
@@ -107,12 +109,12 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
                 time(wait_ns),
                 percent(ratio(wait_ns, launch_ns)),
             );
-            in_superkernel(detection, &what)
+            in_superkernel(detection, summary, &what)
         }
         FindingFacts::IdleCores { node, node_ns, kind, blocks, cores } => {
             let (took, kind) = (time(node_ns), kind_name(kind));
             let what = format!("node {node} runs for {took} on {blocks} of {cores} {kind} cores");
-            in_superkernel(detection, &what)
+            in_superkernel(detection, summary, &what)
         }
         FindingFacts::NoOverlap { cube_ns, vector_ns, .. } => {
             let what = format!(
@@ -120,7 +122,7 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
                 time(cube_ns),
                 time(vector_ns),
             );
-            in_superkernel(detection, &what)
+            in_superkernel(detection, summary, &what)
         }
         FindingFacts::SlowRank { typical_ns, ratio, .. } => format!(
             "Its launches of {} take {}, {} more than on the median rank",
@@ -165,9 +167,11 @@ fn family<'a>(detection: &'a Detection, summary: &'a Summary) -> &'a str {
 }
 
 /// Says in which superkernel `what` happens, and in how many like it.
-fn in_superkernel(detection: &Detection, what: &str) -> String {
+fn in_superkernel(detection: &Detection, summary: &Summary, what: &str) -> String {
     let id = detection.place.superkernel.unwrap_or_default();
-    let mut text = format!("In superkernel {id} {what}");
+    let model = detection.place.model.as_ref().filter(|_| summary.models.len() > 1);
+    let model = model.map_or(String::new(), |model| format!(" of model {model}"));
+    let mut text = format!("In superkernel {id}{model} {what}");
     if detection.alike > 0 {
         text += &format!("; likewise in {} of its family", counted(detection.alike, "other"));
     }

@@ -37,6 +37,9 @@ pub struct CollectiveRow {
     pub model: String,
     /// The superkernel's scope id.
     pub superkernel: ScopeId,
+    /// It is an unfused collective of a joined table, and runs before that superkernel.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_before_superkernel: bool,
     /// The node's id.
     pub node: NodeId,
     /// The node's operator.

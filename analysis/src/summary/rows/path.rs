@@ -96,6 +96,8 @@ pub struct Prediction {
     pub step_ns: f64,
     /// As it would be.
     pub new_step_ns: f64,
+    /// The mean period as it is, if the steps have one.
+    pub period_ns: Option<f64>,
     /// The difference, which is the period's too.
     pub change_ns: f64,
     /// An operator also runs unfused, where a recording does not see it. Those runs are not changed.

@@ -33,6 +33,9 @@ pub struct SlowStep {
     pub stands_out: bool,
     /// The growth of the time before it, if that is greater still than a cause inside it.
     pub also_between_ns: Option<f64>,
+    /// One rank for all that its own is known to keep in step with. Only such ranks' stalls add up.
+    #[serde(skip)]
+    pub(crate) group: Rank,
 }
 
 /// The part of a slow step that grew most.
@@ -47,6 +50,8 @@ pub struct StepCause {
     pub duration_ns: u64,
     /// That is under a quarter of what the step time grew by: many parts are a little longer.
     pub is_spread: bool,
+    /// If it is spread, like parts that together have half of the growth, with that as their time.
+    pub mostly: Option<Part>,
     /// The scope id of `launch`.
     pub superkernel: ScopeId,
     /// The launch that grew, or the one that follows what did.
@@ -157,7 +162,11 @@ impl SlowStep {
         };
         let mut text = self.cause.describe();
         if self.cause.is_spread {
-            text = format!("many parts grew a little; most of all, {text}");
+            let what =
+                self.cause.mostly.as_ref().map_or("many parts grew a little".into(), |part| {
+                    format!("{} grew by {} in all", part.describe(), time(part.total_ns as f64))
+                });
+            text = format!("{what}; most of all, {text}");
         }
         if let Some(ns) = self.also_between_ns {
             text += &format!("; the time before it grew by {} too", time(ns));
@@ -167,6 +176,12 @@ impl SlowStep {
         }
         if !self.other_ranks.is_empty() {
             text += &format!("; likewise on {}", ranks(&self.other_ranks));
+            if self.cause.kind == StepCauseKind::Gap
+                && self.cause.profiled.is_none()
+                && self.cause.kernel.is_none()
+            {
+                text += ", any of which may have held up the others in there";
+            }
         }
         if !self.waiting_ranks.is_empty() {
             text += &format!("; {} waited for it", ranks(&self.waiting_ranks));

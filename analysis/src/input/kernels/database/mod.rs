@@ -36,6 +36,9 @@ pub const MAGIC: &[u8] = b"SQLite format 3\0";
 const REQUIRED: [(&str, &[&str]); 2] =
     [("STRING_IDS", &["id", "value"]), ("TASK", &["startNs", "endNs", "globalTaskId"])];
 
+/// The types of task that run a kernel.
+const KERNEL_TYPES: [&str; 2] = ["KERNEL_AICORE", "KERNEL_AIVEC"];
+
 /// Reads the tasks, and the rank if the database states exactly one.
 pub fn read(place: &Place) -> Result<(KernelTable, Option<Rank>), FileError> {
     let database = Database::open(place)?;
@@ -154,6 +157,11 @@ impl<'a> Rows<'a> {
     }
 
     fn read(mut self) -> io::Result<KernelTable> {
+        let has_kernels = KERNEL_TYPES.iter().any(|it| self.strings.id_of(it).is_some());
+        if has_kernels && self.database.columns("COMPUTE_TASK_INFO")?.is_empty() {
+            let cause = "it has kernels and no table COMPUTE_TASK_INFO, which names them";
+            return Err(refusal(cause, "export it again, or give the profiler's CSV"));
+        }
         let ids = self.read_kernels()?;
         metrics::add(self.database, &self.strings, &mut self.table.kernels, ids)?;
         self.read_collectives()?;
@@ -228,6 +236,7 @@ impl<'a> Rows<'a> {
         let collective_of = self.parts_of_collectives()?;
         let mut ids = Vec::new();
         let mut latest_calls = FxHashMap::default();
+        let mut described_ids = Vec::new();
         let columns = [
             "globalTaskId",
             "startNs",
@@ -257,6 +266,7 @@ impl<'a> Rows<'a> {
                     }
                     return Ok(());
                 };
+                described_ids.push(id);
                 let (stream, task) = (stream.integer(), task.integer());
                 if model.is_some() && launched != Launched::Unknown {
                     let before = latest_calls.insert((device, model, stream, task), call);
@@ -270,19 +280,37 @@ impl<'a> Rows<'a> {
                 Ok(())
             },
         )?;
+        self.count_lost_tasks(&description_of, described_ids);
         Ok(ids)
+    }
+
+    /// Counts the descriptions that no task has. Sound files have tasks without a description, so
+    /// the reverse tells nothing.
+    fn count_lost_tasks(&mut self, described: &ById<u32>, mut found: Vec<i64>) {
+        found.sort_unstable();
+        let mut found = found.into_iter().peekable();
+        for &(id, _) in described.iter() {
+            while found.next_if(|&it| it < id).is_some() {}
+            if found.peek() != Some(&id) {
+                self.table.skipped += 1;
+                self.first_skip.get_or_insert_with(|| format!("task {id} has no times"));
+            }
+        }
     }
 
     fn read_collectives(&mut self) -> io::Result<()> {
         let only_device = self.table.kernels.first().and_then(|kernel| kernel.device);
         let only_device = only_device
             .filter(|&device| self.table.kernels.iter().all(|it| it.device == Some(device)));
-        let columns = ["opId", "opName", "opType", "startNs", "endNs", "deviceId", "connectionId"];
+        let columns =
+            ["opId", "opName", "opType", "startNs", "endNs", "deviceId", "connectionId", "count"];
         let database = self.database;
         database.scan(
             "COMMUNICATION_OP",
             columns,
-            |[id, name, operator, start, end, device, call]| {
+            |[id, name, operator, start, end, device, call, count]| {
+                // The elements that it carries tell a small collective from a large one.
+                let shape = count.integer::<u64>().map(|count| count.to_string());
                 let id = id.integer().unwrap_or(-1);
                 let of_tasks = self.collectives.get(&id).copied().unwrap_or_default();
                 let device = device.integer().or(of_tasks.device).or(only_device);
@@ -290,6 +318,7 @@ impl<'a> Rows<'a> {
                     name: self.strings.get(name.integer()),
                     operator: self.strings.get(operator.integer()),
                     core: Some(b"COMMUNICATION"),
+                    input_shapes: shape.as_deref().map(str::as_bytes),
                     ..Description::default()
                 });
                 let placed = |kernel| Kernel { device, model: of_tasks.model, ..kernel };

@@ -106,6 +106,22 @@ fn a_replay_with_a_call_of_its_own_takes_that_call_s_step() {
 }
 
 #[test]
+fn missing_tasks_are_counted_and_missing_names_are_refused() {
+    assert_eq!(open(&format!("{RUN} DELETE FROM TASK WHERE globalTaskId = 4")).unwrap().skipped, 1);
+    let script = format!(
+        "{RUN} DROP TABLE COMPUTE_TASK_INFO; INSERT INTO STRING_IDS VALUES (16, 'KERNEL_AIVEC')"
+    );
+    assert!(open(&script).err().unwrap().cause.contains("no table COMPUTE_TASK_INFO"));
+}
+
+#[test]
+fn a_collective_has_its_count_as_its_shape() {
+    let table =
+        open(&format!("{RUN} ALTER TABLE COMMUNICATION_OP ADD COLUMN count DEFAULT 4096")).unwrap();
+    assert_eq!(table.kernels[2].input_shapes.map(|it| table.text(it)), Some("4096"));
+}
+
+#[test]
 fn an_old_one_lacks_tables_and_columns() {
     let table = open(
         "CREATE TABLE STRING_IDS (id, value);
@@ -165,6 +181,6 @@ fn a_foreign_one_is_refused_and_its_views_are_not_run() {
     assert!(cause(&format!("{RUN} ALTER TABLE TASK DROP endNs")).ends_with("no column TASK.endNs"));
     assert_eq!(
         cause(&format!("{RUN} DELETE FROM TASK; DROP TABLE COMMUNICATION_OP")),
-        "it has no kernels"
+        "none of its rows can be read: task 1 has no times"
     );
 }
