@@ -167,6 +167,7 @@ impl Run {
     ) -> Result<Comparison, Failure> {
         let filter = &options.filter;
         let mut sides = [base.wanted(filter, observer)?, self.wanted(filter, &())?];
+        let found_ranks = sides[0].len() + sides[1].len();
         // Equally many ranks are paired in order, which unread ones would put out of step.
         let is_read = |input: &Input| {
             base.unread.iter().chain(&self.unread).all(|unread| unread.rank != input.rank)
@@ -179,6 +180,9 @@ impl Run {
         let mut comparison = compare::compare(&sides[0], &sides[1], options, observer)?;
         comparison.base_path = base.path.clone();
         comparison.new_path = self.path.clone();
+        let dropped_ranks = found_ranks - sides[0].len() - sides[1].len();
+        comparison.unread_ranks =
+            dropped_ranks + base.unread(filter).chain(self.unread(filter)).count();
         comparison.base.complete &= base.unread(filter).next().is_none();
         comparison.new.complete &= self.unread(filter).next().is_none();
         Ok(comparison)

@@ -75,6 +75,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     // The gate outranks a closed pipe, or `skprof diff | head` would pass a regression.
     if args.fail_on_regression {
         let gate = comparison.gate()?;
+        let filter = &options.filter;
+        if !(filter.superkernels.is_empty()
+            && filter.families.is_empty()
+            && filter.names.is_empty())
+        {
+            terminal::note(format_args!(
+                "the filters pick superkernels, so the gate looks at no step"
+            ));
+        }
         explain(gate);
         if gate.tripped {
             return Ok(Outcome::GateTripped);

@@ -168,7 +168,8 @@ impl Comparison {
         }
         let lone_ranks = self.unmatched.iter().filter(|it| it.mismatch == Mismatch::NoSuchRank);
         let read_ranks = 2.0 * self.paired_ranks as f64;
-        ratio(judged_ns, total_ns) * ratio(read_ranks, read_ranks + lone_ranks.count() as f64)
+        ratio(judged_ns, total_ns)
+            * ratio(read_ranks, read_ranks + (lone_ranks.count() + self.unread_ranks) as f64)
     }
 
     fn judged_little(&self, judged_share: f64, steps: &[StepChange]) -> Error {

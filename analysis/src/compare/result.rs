@@ -38,6 +38,9 @@ pub struct Comparison {
     pub(super) naming_side: Side,
     #[serde(skip)]
     pub(super) paired_ranks: usize,
+    /// The ranks of both runs that were not read, or whose partner was not.
+    #[serde(skip)]
+    pub(crate) unread_ranks: usize,
 }
 
 impl Comparison {
@@ -55,6 +58,7 @@ impl Comparison {
             filter: Filter::default(),
             naming_side: Side::New,
             paired_ranks: 0,
+            unread_ranks: 0,
         }
     }
 

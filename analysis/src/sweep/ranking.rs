@@ -2,11 +2,15 @@
 
 use super::{Counterparts, Group, Variant};
 use crate::compare::certainty::Estimate;
-use crate::compare::steps::{Basis, Judgement, OTHER_WORK, RankSteps, Rule, Sample, Sight};
+use crate::compare::steps::{
+    Basis, Judgement, OTHER_WORK, Outline, RankSteps, Rule, Sample, Sight,
+};
 use crate::{Measure, Verdict};
 
 /// How often like variants may get a verdict of change, however many they are.
 const RISK: f64 = 0.05;
+
+const AS_THE_OTHERS: &str = "the period is judged, as it must be for another variant";
 
 /// What all variants are judged by.
 pub(super) struct Ranking<'a> {
@@ -15,13 +19,24 @@ pub(super) struct Ranking<'a> {
     confidence: f64,
     /// By measure: the error that one run has beyond that of its steps. It takes repeats to tell.
     between_runs: [Option<Estimate>; 2],
+    /// One for all, since changes of different times cannot be ranked.
+    judged: Measure,
 }
 
 impl<'a> Ranking<'a> {
     pub fn new(groups: &'a [Group<'a>], weights: &'a [f64]) -> Self {
         let confidence = 1.0 - RISK / (groups.len() - 1).max(1) as f64;
-        let mut ranking = Self { base: &groups[0], weights, confidence, between_runs: [None; 2] };
+        let mut ranking = Self {
+            base: &groups[0],
+            weights,
+            confidence,
+            between_runs: [None; 2],
+            judged: Measure::StepTime,
+        };
         ranking.between_runs = Measure::ALL.map(|it| ranking.spread_between_runs(groups, it));
+        if groups.iter().any(|group| ranking.basis(group).measure() == Measure::Period) {
+            ranking.judged = Measure::Period;
+        }
         ranking
     }
 
@@ -67,17 +82,34 @@ impl<'a> Ranking<'a> {
         rule.judge(self.group_sample(self.base, measure), self.group_sample(group, measure))
     }
 
+    /// Each model of each run of a group, with the base's.
+    fn pairs<'g>(
+        &'g self,
+        group: &'g Group<'_>,
+    ) -> impl Iterator<Item = (&'g Outline, &'g Outline)> {
+        let pairs = group.runs.iter().flat_map(|run| run.iter().zip(&self.base.runs[0]));
+        pairs.map(|(new, base)| (&new.outline, &base.outline))
+    }
+
+    /// What a group alone would be judged by.
+    fn basis(&self, group: &Group<'_>) -> Basis {
+        let sights = self.pairs(group).map(|(new, base)| new.sight_against(base));
+        let is_base = group.label == self.base.label;
+        let sight = if is_base { Sight::Same } else { sights.fold(Sight::Same, Sight::and) };
+        let verdicts = Measure::ALL.map(|measure| self.judge(group, measure).verdict);
+        Basis::of(
+            sight,
+            verdicts,
+            Measure::ALL.map(|measure| self.group_sample(self.base, measure)),
+        )
+    }
+
     pub fn variant(&self, group: &Group<'_>) -> Variant {
         let is_base = group.label == self.base.label;
-        let pairs = group.runs.iter().flat_map(|run| run.iter().zip(&self.base.runs[0]));
-        let is_same_work = pairs.clone().all(|(new, base)| new.outline.is_same_work(&base.outline));
-        let sights = pairs.map(|(new, base)| new.outline.sight_against(&base.outline));
-        let sight = if is_base { Sight::Same } else { sights.fold(Sight::Same, Sight::and) };
-        let [step_time, period] = Measure::ALL.map(|measure| self.judge(group, measure));
-        let base_samples = Measure::ALL.map(|measure| self.group_sample(self.base, measure));
-        let basis = Basis::of(sight, [step_time.verdict, period.verdict], base_samples);
-        let judged = basis.measure();
-        let mut found = if judged == Measure::Period { period } else { step_time };
+        let is_same_work = self.pairs(group).all(|(new, base)| new.is_same_work(base));
+        let judged = self.judged;
+        let basis = self.basis(group);
+        let mut found = self.judge(group, judged);
         if is_base {
             found = Judgement { change_ns: Some(0), certainty: None, verdict: Verdict::Neutral };
         }
@@ -94,7 +126,11 @@ impl<'a> Ranking<'a> {
             left_out_runs: group.left_out_runs,
             complete: !group.lacks_data,
             judged,
-            reason: basis.to_string(),
+            reason: if basis.measure() == judged {
+                basis.to_string()
+            } else {
+                AS_THE_OTHERS.into()
+            },
             cautions: if is_base || is_same_work { Vec::new() } else { vec![OTHER_WORK.into()] },
             p50_ns: whole(self.group_sample(group, judged).p50_ns),
             p90_ns: whole(p90_ns),

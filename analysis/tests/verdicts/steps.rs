@@ -199,6 +199,38 @@ fn a_small_steady_change_and_a_longer_tail_are_mentioned() {
 }
 
 #[test]
+fn more_slow_steps_trip_the_gate_though_the_median_stays() {
+    let usual = || Timeline::default().steps(48, 40, "A:50 ~Gap:1 B:50", 300);
+    let with_slow = |count| usual().steps(48, count, "A:50 ~Gap:200 B:50", 300).trace();
+    let found = diff(usual().trace(), with_slow(12));
+    assert_eq!((judged(&found), trips(&found)), ((Measure::StepTime, 0, Regressed), true));
+    assert!(!trips(&diff(with_slow(8), with_slow(12))));
+}
+
+#[test]
+fn tables_of_other_traffic_are_paired_by_the_ids_that_they_share() {
+    let table = |models| server(models, "~A:# ~B:#").csv();
+    let found = diff(table(&[(48, 8), (49, 16)]), table(&[(49, 16), (50, 32)]));
+    assert_eq!((pairs(&found), found.count(Regressed)), (vec!["49 49".into()], 0));
+}
+
+#[test]
+fn ranks_that_were_not_read_have_not_been_judged() {
+    let run = || {
+        let folder = tempfile::tempdir().unwrap();
+        for rank in 0..4 {
+            let own = folder.path().join(format!("w_{rank}_20260101120000000_ascend_pt"));
+            std::fs::create_dir_all(own.join("ASCEND_PROFILER_OUTPUT")).unwrap();
+            std::fs::write(own.join(format!("profiler_info_{rank}.json")), "{}").unwrap();
+            let table = if rank == 0 { Timeline::of("~A:50").csv() } else { "damaged".into() };
+            std::fs::write(own.join("ASCEND_PROFILER_OUTPUT/kernel_details.csv"), table).unwrap();
+        }
+        Saved::folder(folder)
+    };
+    assert!(run().against(&run()).gate().unwrap_err().cause().contains("only 25.0%"));
+}
+
+#[test]
 fn layers_that_ran_once_show_their_gain_together() {
     let run = |layer: fn(f64) -> String| {
         let layers = [0.0, 0.4, -0.3, 0.2, -0.5, 0.1].map(layer).join(" ");

@@ -98,3 +98,12 @@ fn a_variant_that_unfuses_the_last_kernel_does_not_win() {
     assert_eq!(ranking(&found)[1], ("cut", Some(30), Regressed));
     assert_eq!(found.variants[1].judged, Measure::Period);
 }
+
+#[test]
+fn all_variants_are_ranked_by_one_time() {
+    let run = |step, pause_us| Timeline::default().steps(48, 10, step, pause_us);
+    let found =
+        sweep([("base", run("A:400", 300)), ("a", run("A:450", 20)), ("b", run("A:400", 260))]);
+    assert_eq!(ranking(&found)[..2], [("a", Some(-230), Beneficial), ("b", Some(-40), Beneficial)]);
+    assert!(found.variants.iter().all(|variant| variant.judged == Measure::Period));
+}

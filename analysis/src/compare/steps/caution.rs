@@ -14,6 +14,9 @@ const TAIL_SHARE: f64 = 0.25;
 
 pub const OTHER_WORK: &str = "the runs share few operators, so they may not do the same work";
 
+pub const PAIRED_WITHOUT_SHAPES: &str =
+    "without shapes, only their ids and order say that the two runs' models have one batch size";
+
 pub fn cautions(change: &TimeChange, is_same_work: bool) -> Vec<String> {
     let mut cautions = Vec::new();
     if !is_same_work {

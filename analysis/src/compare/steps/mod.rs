@@ -6,6 +6,7 @@
 //! | `outline.rs` | What does a model run, and how much of a step does this input see? |
 //! | `pairing.rs` | Which model of the base is this one, whatever its id? |
 //! | `rule.rs` | Did a time change? |
+//! | `tail.rs` | Did slow steps become more common? |
 //! | `basis.rs` | Is it the step time or the period that counts? |
 //! | `caution.rs` | What does the verdict leave unsaid? |
 
@@ -16,11 +17,12 @@ mod pairing;
 mod reading;
 mod result;
 mod rule;
+mod tail;
 
 pub use self::basis::Basis;
 pub use self::caution::OTHER_WORK;
-use self::caution::cautions;
-pub use self::outline::Sight;
+use self::caution::{PAIRED_WITHOUT_SHAPES, cautions};
+pub use self::outline::{Outline, Sight};
 use self::pairing::pair;
 pub use self::reading::{FirstRuns, ModelSteps, RankSteps, RunSteps, StepReader};
 pub use self::result::{Measure, StepChange, StepTimes, TimeChange, WorstRank};
@@ -39,7 +41,16 @@ pub fn compare(base: &RunSteps, new: &RunSteps, names: Side) -> Vec<StepChange> 
     };
     let tests: usize = pairs.iter().map(tests_of).sum();
     let rule = Rule::for_single_runs(1.0 - RISK / tests.max(1) as f64);
-    let mut steps: Vec<_> = pairs.into_iter().map(|(base, new)| judge(base, new, rule)).collect();
+    let are_several = pairs.len() > 1;
+    let judge_pair = |(base, new): (&ModelSteps, &ModelSteps)| {
+        let mut step = judge(base, new, rule);
+        let lacks_shapes = base.outline.shapes.is_empty() || new.outline.shapes.is_empty();
+        if are_several && lacks_shapes && step.change.verdict.is_change() {
+            step.cautions.push(PAIRED_WITHOUT_SHAPES.into());
+        }
+        step
+    };
+    let mut steps: Vec<_> = pairs.into_iter().map(judge_pair).collect();
     steps.sort_by_key(|step| (step.change.verdict, std::cmp::Reverse(step.change.new.count)));
     steps
 }
@@ -64,6 +75,17 @@ fn judge(base: &ModelSteps, new: &ModelSteps, rule: Rule) -> StepChange {
     {
         change.verdict = Verdict::Regressed;
         reason += "; the verdict is that of the slowest rank";
+    }
+    // Ranks run in step, so one stands for all.
+    let slowest_ranks = base.slowest_rank(judged).zip(new.slowest_rank(judged));
+    if change.verdict != Verdict::Regressed
+        && judged == Measure::StepTime
+        && slowest_ranks.is_some_and(|(base, new)| {
+            tail::has_more_slow_steps(base.times(judged), new.times(judged))
+        })
+    {
+        change.verdict = Verdict::Regressed;
+        reason += "; the verdict is that of p90, since slow steps became more common";
     }
     let is_same_work = new.outline.is_same_work(&base.outline);
     StepChange {

@@ -149,6 +149,11 @@ impl Pairing<'_> {
 
     /// Pairs models that nothing but order and id tells apart.
     fn pair_tied(&mut self, bases: &[usize], news: &[usize]) {
+        if self.share_ids_of_tables(bases, news) {
+            self.pair_by_id(bases, news);
+            // The rest ran in one of the two only.
+            return self.news_left.retain(|new| !news.contains(new));
+        }
         let running = |all: &[usize], models: &[&Outline]| -> Vec<usize> {
             all.iter().copied().filter(|&at| models[at].has_run).collect()
         };
@@ -162,6 +167,15 @@ impl Pairing<'_> {
         for (base, new) in bases_in_order.into_iter().zip(news_in_order) {
             self.join(base, new);
         }
+    }
+
+    /// The profiler's tables lack the graphs that did not run, so their order is no guide where
+    /// two of them share some ids and not others.
+    fn share_ids_of_tables(&self, bases: &[usize], news: &[usize]) -> bool {
+        let base_ids: BTreeSet<&str> = bases.iter().map(|&at| &*self.base[at].id).collect();
+        let new_ids: BTreeSet<&str> = news.iter().map(|&at| &*self.new[at].id).collect();
+        let are_of_tables = base_ids.union(&new_ids).all(|id| model_number(id) == *id);
+        are_of_tables && base_ids != new_ids && !base_ids.is_disjoint(&new_ids)
     }
 
     /// By the whole id, and then by the part of it that a CSV has.

@@ -24,6 +24,10 @@ pub struct RankSteps {
 }
 
 impl RankSteps {
+    pub fn times(&self, measure: Measure) -> &Distribution {
+        &self.times[measure as usize]
+    }
+
     /// The times of all these ranks. They run their steps together, so eight ranks with ten steps
     /// each are no surer than one.
     pub fn pool(ranks: &[Self], measure: Measure) -> (StepTimes, Sample) {

@@ -135,10 +135,15 @@ pub fn tie(own: &Beats, reference: &Beats, search: Search) -> Option<Ties> {
             let is_clearly_better = best.evidence >= glance.evidence.max(0.0) + CLEAR_EVIDENCE;
             is_clearly_better && (best.shares_jitter(8, 6.0) || best.shares_stall())
         };
-        match ranks.best_walk(search).filter(overrules) {
+        // Where every beat falls on its like, no other shift can fit better.
+        let whole = ranks.walk(by_numbers, usize::MAX);
+        let is_flawless =
+            whole.unpaired == 0 && whole.misses_ns.iter().all(|&ns| ns <= RESOLUTION_NS);
+        let best = if is_flawless { None } else { ranks.best_walk(search) };
+        match best.filter(overrules) {
             Some(best) => best.seed(),
             None if search.are_collectives && ranks.is_close(&glance) => by_numbers,
-            None if ranks.walk(by_numbers, usize::MAX).shares_stall() => by_numbers,
+            None if whole.shares_stall() => by_numbers,
             None => return None,
         }
     };

@@ -11,7 +11,7 @@ function header() {
   const model = leaders.reduce((a, b) => (b.whole_steps > a.whole_steps ? b : a), leaders[0]);
   const steps = summary.models.reduce((sum, it) => sum + it.steps, 0);
   const models = summary.models.length === 1 ? `of model ${clip(model.model, 24)}` : `of ${counted(summary.models.length, "model")}`;
-  const which = summary.models.length > 1 ? ` of ${clip(model.model, 16)}` : "";
+  const which = summary.models.length > 1 ? `, in ${clip(model.model, 16)}` : "";
   const timed = model?.whole_steps > 0;
   const title = `${counted(data.totals.ranks, "rank")} of ${socs.join(", ") || "an unknown chip"}`;
   document.title = `skprof: ${title}`;
@@ -22,15 +22,15 @@ function header() {
     ),
     summary.launches > 0 && el("dl", { class: "tiles" },
       tile("Steps", count(steps), models),
-      timed && model.period.p50_ns !== null && tile(`Period${which}, p50`, time(model.period.p50_ns), `p99 ${time(model.period.p99_ns)}`),
-      timed && tile(`Step time${which}, p50`, time(model.p50_ns), `max ${time(model.max_ns)}`),
+      timed && model.period.p50_ns !== null && tile("Period, p50", time(model.period.p50_ns), `p99 ${time(model.period.p99_ns)}${which}`),
+      timed && tile("Step time, p50", time(model.p50_ns), `max ${time(model.max_ns)}${which}`),
       timed && tile(`In ${summary.level}s`, percent(model.busy_share), `of a step of ${launches(model.launches_per_step)}`),
       tile("Launches", count(summary.launches), `${time(summary.total_ns)} in all`),
       tile(`${capital(summary.level)}s`, count(data.totals.superkernels), `in ${counted(data.totals.families, "family", "families")}`),
       hasCores && tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
     ),
     completeness(),
-    summary.cautions.map((caution) => note(el("strong", {}, "Caution: "), `${prose(caution.message)}.`)),
+    summary.cautions.map((caution) => note(el("strong", {}, "Caution: "), withCode(`${caution.message}.`))),
   );
 }
 
