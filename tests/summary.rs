@@ -110,7 +110,7 @@ fn a_step_is_shown_part_by_part_with_its_path_and_a_prediction() {
     insta::assert_snapshot!(from("Step 3, against", &["--step", "3"]), @r"
     Step 3, against the typical step
         growth     time  typical  launch          part
-         +0 ns   965 us   965 us                  between steps
+      +1.00 us   965 us   964 us                  between steps
       +44.0 us  80.0 us  36.0 us  r0.sk7@2000000  MatMul+Norm, most in MatMul
       +45.0 us  1.04 ms  1.00 ms                  the period
     ");

@@ -44,7 +44,10 @@ fn the_join_keeps_launches_and_periods_and_fills_the_gaps() {
     assert_eq!(joined.joins.iter().map(|it| it.agreeing_launches).sum::<u64>(), alone.launches);
 
     let [alone, joined] = [&alone.models[0], &joined.models[0]];
-    assert_eq!(joined.period.total_ns, alone.period.total_ns);
+    assert_eq!(
+        (joined.period.total_ns, joined.busy_share),
+        (alone.period.total_ns, alone.busy_share)
+    );
     let budget = joined.budget;
     assert_eq!(
         budget.compute_ns + budget.communication_ns + budget.unseen_ns,

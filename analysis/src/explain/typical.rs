@@ -61,14 +61,14 @@ impl Typical {
         let pieces = order.iter().map(piece).collect();
         let time_ns = model.times.median();
         let period_ns = model.periods.quantile(0.5);
-        let mut betweens: Vec<_> =
-            sample.iter().filter_map(|it| it.between_ns()).map(|ns| ns as f64).collect();
+        let mut befores_ns: Vec<_> = sample.iter().map(|it| it.known_before_ns() as f64).collect();
+        let busy_ns = time_ns + median(&mut befores_ns).unwrap_or(0.0);
         Self {
             time_ns,
             period_ns,
             time_spread_ns: model.times.mad(),
             steps: model.times.count(),
-            between_ns: median(&mut betweens).or(period_ns.map(|ns| ns - time_ns)),
+            between_ns: period_ns.map(|ns| ns - busy_ns),
             pieces,
             positions: order.into_iter().zip(0..).collect(),
         }

@@ -56,6 +56,8 @@ struct Pile {
     periods: Distribution,
     sizes: Distribution,
     budget: Budget,
+    /// The time in which a launch ran. The kernels of a joined table are none.
+    busy_ns: u64,
     longest: Option<LeftOutStep>,
     /// Of one rank only.
     launches: LaunchCounts,
@@ -73,6 +75,8 @@ impl Pile {
             self.periods.add(period_ns);
         }
         self.sizes.add(step.size.launches);
+        self.busy_ns =
+            self.busy_ns.saturating_add(duration_ns.saturating_sub(step.budget.unseen_ns));
         self.budget += joined.unwrap_or(logged).step.budget;
         self.offer(LeftOutStep { rank: step.rank, step: step.number, duration_ns });
         for (logged, is_joined) in [(logged, false)].into_iter().chain(joined.zip(Some(true))) {
@@ -96,6 +100,7 @@ impl Pile {
         self.periods.merge(&other.periods);
         self.sizes.merge(&other.sizes);
         self.budget += other.budget;
+        self.busy_ns = self.busy_ns.saturating_add(other.busy_ns);
         for (&basis, account) in &other.accounts {
             self.accounts.entry(basis).or_default().merge(account);
         }
@@ -233,10 +238,7 @@ impl StepTally {
             left_out_steps: left_out.times.count(),
             longest_left_out: left_out.longest,
             launches_per_step: whole.sizes.median().round() as u64,
-            busy_share: ratio(
-                total_ns.saturating_sub(whole.budget.unseen_ns) as f64,
-                total_ns as f64,
-            ),
+            busy_share: ratio(whole.busy_ns as f64, total_ns as f64),
             times: Times::of(&whole.times),
             period: Times::of(&whole.periods),
             budget: whole.budget,

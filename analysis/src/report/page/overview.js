@@ -24,7 +24,7 @@ function header() {
       tile("Steps", count(steps), models),
       timed && model.period.p50_ns !== null && tile("Period, p50", time(model.period.p50_ns), `p99 ${time(model.period.p99_ns)}${which}`),
       timed && tile("Step time, p50", time(model.p50_ns), `max ${time(model.max_ns)}${which}`),
-      timed && tile(`In ${summary.level}s`, percent(model.busy_share), `of a step of ${launches(model.launches_per_step)}`),
+      timed && tile(`In ${summary.level}s`, percent(model.busy_share), `${launches(model.launches_per_step)} a step`),
       tile("Launches", count(summary.launches), `${time(summary.total_ns)} in all`),
       tile(`${capital(summary.level)}s`, count(data.totals.superkernels), `in ${counted(data.totals.families, "family", "families")}`),
       hasCores && tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),

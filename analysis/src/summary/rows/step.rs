@@ -176,7 +176,8 @@ impl SlowStep {
         }
         if !self.other_ranks.is_empty() {
             text += &format!("; likewise on {}", ranks(&self.other_ranks));
-            if self.cause.kind == StepCauseKind::Gap
+            if self.stands_out
+                && self.cause.kind == StepCauseKind::Gap
                 && self.cause.profiled.is_none()
                 && self.cause.kernel.is_none()
             {
