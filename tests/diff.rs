@@ -28,6 +28,7 @@ fn diff(base: &str, new: &str, flags: &[&str]) -> Output {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("base"), base).unwrap();
     let mut command = cargo_bin_cmd!("skprof");
+    command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
     command.current_dir(&folder).env_remove("COLUMNS").args(["diff", "base", "-"]).args(flags);
     command.write_stdin(new).output().unwrap()
 }
@@ -102,6 +103,7 @@ fn a_sweep_ranks_labelled_runs() {
     }
     let sweep = |words: &str| {
         let mut command = cargo_bin_cmd!("skprof");
+        command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
         command.current_dir(&folder).env_remove("COLUMNS").arg("sweep").args(words.split(' '));
         command.output().unwrap()
     };

@@ -46,6 +46,7 @@ impl Folder {
 
     fn command(&self, words: &str) -> std::process::Command {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_skprof"));
+        command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
         command.current_dir(self.path()).arg("export").args(words.split(' '));
         command
     }

@@ -36,6 +36,7 @@ fn block(
 fn summarise(path: &Path) -> (String, Value) {
     let run = |flags: &[&str]| {
         let mut command = cargo_bin_cmd!("skprof");
+        command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
         let assert = command.arg("summary").arg(path).args(flags).assert().success();
         String::from_utf8(assert.get_output().stdout.clone()).unwrap()
     };
@@ -180,6 +181,7 @@ fn launches_are_right_up_to_255_blocks_and_name_that_limit_beyond() {
         for blocks in [256, 300, 304] {
             let folder = folder_of(blocks);
             let mut command = cargo_bin_cmd!("skprof");
+            command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
             let output = command.arg("summary").arg(folder.path()).arg("--json").output().unwrap();
             let mut said = String::from_utf8(output.stderr).unwrap();
             if output.status.success() {
@@ -244,6 +246,7 @@ fn the_table_of_nodes_has_the_inner_waits_of_the_summary() {
     rank.write_capture(folder.path()).unwrap();
 
     let mut command = cargo_bin_cmd!("skprof");
+    command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
     command.arg("export").arg(folder.path()).args(["--format", "csv", "--table", "nodes"]);
     let table = String::from_utf8(command.args(["-o", "-"]).output().unwrap().stdout).unwrap();
     let mut last_cells = table.lines().map(|line| line.rsplit(',').next().unwrap());

@@ -61,7 +61,9 @@
 //! - An instant is a [`DeviceTime`]. A length of time is in nanoseconds, and its name ends in `_ns`.
 //! - Nothing is printed. An [`Observer`] hears of progress and of each [`Warning`], and an
 //!   [`Error`] has a kind, a file, a cause and a remedy. Their wording is for people and may change.
-//! - Ranks are read in parallel, on as many threads as `RAYON_NUM_THREADS` allows.
+//! - Ranks, and the pieces of a long recording, are read on as many threads as `RAYON_NUM_THREADS`
+//!   allows. No answer depends on their number.
+//! - With [`OpenOptions::cache`], a capture's records are scanned only for the first question.
 #![deny(missing_docs)]
 
 mod clock;
@@ -69,6 +71,7 @@ mod compare;
 mod error;
 mod explain;
 mod export;
+mod index;
 mod input;
 mod join;
 mod measure;
@@ -76,6 +79,7 @@ mod observer;
 mod order;
 mod output;
 mod path;
+mod prepare;
 mod reader;
 mod replay;
 mod report;
@@ -86,6 +90,8 @@ mod steps;
 mod summary;
 mod sweep;
 mod task;
+mod threads;
+mod varint;
 mod warning;
 
 pub use compare::{
@@ -95,6 +101,7 @@ pub use compare::{
 };
 pub use error::{Error, ErrorKind};
 pub use export::{ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, Table};
+pub use index::{AnswerPlace, Preparation};
 pub use input::{Counter, Counters, Input, InputKind, OpenOptions};
 pub use measure::{Filter, Launch, LaunchId, NodeSpan, short_superkernel};
 pub use observer::{Observer, Stage};

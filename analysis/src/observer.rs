@@ -27,7 +27,8 @@ pub trait Observer: Sync {
 
 impl Observer for () {}
 
-/// One pass over the inputs.
+/// One pass over the inputs. Its units are bytes when reading and drawing, and otherwise records.
+/// A call may have the same stage twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {

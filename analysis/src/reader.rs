@@ -16,6 +16,8 @@ use crate::{
 /// An open recording. It can be gone through any number of times, from any thread.
 ///
 /// What it visits is lent and not given, so that no record is allocated or copied.
+///
+/// A GM dump is mapped into memory. If its file shrinks meanwhile, the process gets SIGBUS.
 pub struct Reader {
     recording: Recording,
 }
@@ -53,6 +55,12 @@ impl Reader {
     /// Whether the file ends early, or is still being written.
     pub fn is_cut(&self) -> bool {
         self.recording.cut
+    }
+
+    /// The stretches in which the recording says that records are missing, as when a slot filled.
+    /// [`Summary::losses`](crate::Summary::losses) has their causes, and loss that is only inferred.
+    pub fn gap_count(&self) -> u64 {
+        self.recording.gaps.len() as u64
     }
 
     /// Visits every record, until `visit` breaks. `observer` is warned of the damage that it met.

@@ -60,7 +60,7 @@ pub(crate) fn write(
 
 fn only_input(run: &Run) -> Result<&Input, FileError> {
     match run.inputs() {
-        [input] if input.kind == RecordingKind::Kernels => Err(FileError::new(
+        [input, ..] if input.kind == RecordingKind::Kernels => Err(FileError::new(
             &input.path,
             "it is a table of the profiler, which holds no records of cores",
             "use `skprof export --format json`, or read it with `skprof summary`",

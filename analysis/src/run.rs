@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use skprof_formats::data::RecordingKind;
 
 use crate::error::Failure;
-use crate::input::Unread;
+use crate::input::{Unread, parallel};
 use crate::{
-    CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat, ExportOptions,
-    Exported, Filter, Input, Observer, OpenOptions, Replayed, Report, ReportOptions, Summary,
-    SummaryOptions, Sweep, SweepOptions, Warning, WarningKind, compare, export, input, replay,
-    report, summary, sweep,
+    AnswerPlace, CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat,
+    ExportOptions, Exported, Filter, Input, Observer, OpenOptions, Preparation, Replayed, Report,
+    ReportOptions, Summary, SummaryOptions, Sweep, SweepOptions, Warning, WarningKind, compare,
+    export, input, prepare, replay, report, summary, sweep,
 };
 
 /// The recordings of one run of a program: one for each device of each process.
 ///
-/// It holds no records. Each question reads the files again.
+/// It holds no records, and its paths as they were given. Each question opens the files again, and scans those that have no index.
 #[derive(Clone, Debug)]
 pub struct Run {
     /// The first path that was given, which stands for the run in messages.
@@ -140,6 +140,21 @@ impl Run {
         Ok(replay::write(self, destination, observer)?)
     }
 
+    /// Writes each capture's index beside it, so that no reader of the folder scans its records.
+    ///
+    /// Returns what came of each of [`Self::inputs`].
+    pub fn prepare(&self, observer: &dyn Observer) -> Result<Vec<Preparation>, Error> {
+        let inputs = self.wanted(&Filter::default(), observer)?;
+        Ok(prepare::all(&inputs, observer).map_err(Failure::from)?)
+    }
+
+    /// For the `skprof` command, and no part of this library's promise: where it may keep what it
+    /// prints for a `question`, which must say all that that depends on beyond the files.
+    #[doc(hidden)]
+    pub fn answer_place(&self, question: &str) -> Option<AnswerPlace<'_>> {
+        AnswerPlace::of(self, &self.options, question)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -177,6 +192,7 @@ impl Run {
                 side.retain(is_read);
             }
         }
+        parallel::read_together(sides.iter_mut().flatten());
         let mut comparison = compare::compare(&sides[0], &sides[1], options, observer)?;
         comparison.base_path = base.path.clone();
         comparison.new_path = self.path.clone();
@@ -204,8 +220,10 @@ impl Run {
         filter: &Filter,
         observer: &dyn Observer,
     ) -> Result<Vec<Input>, Error> {
+        filter.check()?;
         let is_wanted = |input: &&Input| filter.keeps_recording(input.rank, input.device);
-        let wanted: Vec<Input> = self.inputs.iter().filter(is_wanted).cloned().collect();
+        let mut wanted: Vec<Input> = self.inputs.iter().filter(is_wanted).cloned().collect();
+        parallel::read_together(&mut wanted);
         if wanted.is_empty() {
             let cause = format!("--rank and --device match no input; there is {}", self.listed());
             return Err(Error::new(ErrorKind::Options, cause));

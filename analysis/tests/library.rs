@@ -177,3 +177,26 @@ fn a_graphs_steps_begin_at_its_first_task_wherever_profiling_began() {
     });
     assert_eq!(launches, [1, 3, 3]);
 }
+
+#[test]
+fn an_export_warns_of_what_it_lacks_and_unsound_options_are_refused() {
+    use skprof_analysis::*;
+
+    let capture =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/compat/v1/sk_capture_device_0.skcap");
+    let run = Run::open([capture], &OpenOptions::default(), &()).unwrap();
+    let warnings = Warnings::default();
+    let mut options = ExportOptions::default();
+    options.filter.steps = vec![99..=99];
+    let nowhere = Destination::Path("/dev/null".into());
+    run.export(ExportFormat::Csv, &options, &nowhere, &warnings).unwrap();
+    assert!(warnings.take().iter().any(|it| it.message.contains("holds no launch")));
+
+    let refusal = |options: &SummaryOptions| run.summary(options, &()).unwrap_err().kind();
+    let mut backwards = SummaryOptions::default();
+    backwards.filter.steps = vec![std::ops::RangeInclusive::new(5, 2)];
+    let mut impossible = SummaryOptions::default();
+    impossible.what_if = vec!["MatMulV3=-20%".parse().unwrap()];
+    impossible.what_if[0].change = f64::NAN;
+    assert_eq!([refusal(&backwards), refusal(&impossible)], [ErrorKind::Options; 2]);
+}

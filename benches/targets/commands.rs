@@ -11,19 +11,19 @@ use crate::measure::Target::{self, AtLeast, AtMost};
 use crate::measure::{best, cost, row, size, skprof};
 
 /// Writes a capture of so many decode steps, and returns its records.
-fn capture(folder: &Path, name: &str, steps: u64) -> f64 {
+pub fn capture(folder: &Path, name: &str, steps: u64, rank: u32) -> f64 {
     let workload = crate::roles::decode();
     simulated::write_capture(
         &workload,
         steps,
-        0,
+        rank,
         &mut BufWriter::new(File::create(folder.join(name)).unwrap()),
     );
     (steps * workload.launches(1).map(|launch| launch.events.len() as u64).sum::<u64>()) as f64
 }
 
 pub fn read(folder: &Path) {
-    let events = capture(folder, "c.skcap", 11);
+    let events = capture(folder, "c.skcap", 11, 0);
     let run = |words: &str| cost(&mut skprof(folder, words));
     run("replay c.skcap -o t.json");
     let python = cost(
@@ -47,6 +47,11 @@ pub fn read(folder: &Path) {
     row("events in the trace", events / 1e6, "million", Target::None);
     row("baseline: Python's json.load", python, "s", Target::None);
     row("summary of the trace (aim: 0.1)", trace / python, "x Python", AtMost(0.25));
+    let [one_thread, all_threads] = best(|| {
+        let alone = cost(skprof(folder, "summary t.json").env("RAYON_NUM_THREADS", "1"));
+        [alone.wall, run("summary t.json").wall]
+    });
+    row("its speed-up on all cores, wall time", one_thread / all_threads, "x", Target::None);
     row("its peak memory", peak / events, "B/event", AtMost(64.0));
     row(
         "summary of the same records from a capture",
@@ -56,35 +61,6 @@ pub fn read(folder: &Path) {
     );
     row("Perfetto export", perfetto / replay, "x replay", AtMost(3.0));
     row("its size", size(folder.join("p.pftrace")) / events, "B/record", AtMost(12.0));
-}
-
-pub fn scale(folder: &Path) {
-    let (few, many) = (capture(folder, "10.skcap", 110), capture(folder, "100.skcap", 1100));
-    for (what, words) in
-        [("summary", "summary IN"), ("Perfetto export", "export IN --format perfetto -o /dev/null")]
-    {
-        let [small, large] = ["10.skcap", "100.skcap"]
-            .map(|input| cost(&mut skprof(folder, &words.replace("IN", input))));
-        row(
-            &format!("{what}: peak memory at {:.0} million records", few / 1e6),
-            small.peak_bytes / 1048576.0,
-            "MiB",
-            Target::None,
-        );
-        row(
-            &format!("{what}: peak memory at {:.0} million records", many / 1e6),
-            large.peak_bytes / 1048576.0,
-            "MiB",
-            Target::None,
-        );
-        row(&format!("{what}: CPU a record there"), large.cpu / many * 1e9, "ns", Target::None);
-        row(
-            &format!("{what}: against the shorter capture"),
-            (large.cpu / many) / (small.cpu / few),
-            "x",
-            AtMost(1.5),
-        );
-    }
 }
 
 /// The profiler's table of a million rows, in both forms. Python must have pandas.

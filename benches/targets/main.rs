@@ -1,10 +1,11 @@
 //! Every speed and size target, measured on whole processes and printed beside its target.
 //!
 //! ```sh
-//! cargo bench --bench targets                # all, in about eight minutes
+//! cargo bench --bench targets                # all, in about half an hour
 //! cargo bench --bench targets -- drain live  # or some sections
 //! ```
 
+mod answers;
 mod commands;
 #[path = "../../tests/support/host.rs"]
 mod host;
@@ -17,13 +18,15 @@ use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 7] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
     ("preload", preload::costs),
     ("live", recorder::live),
     ("read", commands::read),
-    ("scale", commands::scale),
+    ("answers", answers::of_a_minute),
+    ("ranks", answers::of_many_ranks),
+    ("scale", answers::of_ten_minutes),
     ("tables", commands::tables),
 ];
 

@@ -1,8 +1,9 @@
-//! CPU time and memory, and the lines of the table.
+//! Time and memory, and the lines of the table.
 #![allow(unsafe_code, reason = "calls to libc")]
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 /// Each side of a ratio is the best of so many runs, taken in turns with the other side.
 pub const RUNS: usize = 5;
@@ -51,12 +52,14 @@ pub fn others_cpu(work: impl FnOnce()) -> f64 {
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub cpu: f64,
+    pub wall: f64,
     /// Never less than this program's own peak when it started the process.
     pub peak_bytes: f64,
 }
 
 #[allow(clippy::zombie_processes, reason = "wait4 reaps it")]
 pub fn cost(command: &mut Command) -> Cost {
+    let began = Instant::now();
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::zeroed());
     // SAFETY: both are valid for writing, and all zeros are a valid `rusage`.
@@ -68,14 +71,15 @@ pub fn cost(command: &mut Command) -> Cost {
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Cost {
         cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        wall: began.elapsed().as_secs_f64(),
         peak_bytes: usage.ru_maxrss as f64 * 1024.0,
     }
 }
 
-/// The `skprof` command with these words, in `folder`.
+/// The `skprof` command with these words, in `folder`. It keeps no index, so every question is a first.
 pub fn skprof(folder: &Path, words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_skprof"));
-    command.current_dir(folder).args(words.split(' '));
+    command.current_dir(folder).args(words.split(' ')).env("SKPROF_CACHE_MIB", "0");
     command
 }
 

@@ -83,9 +83,9 @@ pub fn drain(folder: &Path) {
         "x floor",
         Target::None,
     );
-    row("replay of the dump, whole process (aim: 1.2)", replay / floor, "x floor", AtMost(2.0));
+    row("replay of the dump, whole process", replay / floor, "x floor", AtMost(1.2));
     row("live drain to JSON and capture (aim: 1.2)", live / floor, "x floor", AtMost(2.0));
-    row("live drain to the capture alone", capture / floor, "x floor", AtMost(0.5));
+    row("live drain to the capture alone", capture / floor, "x floor", AtMost(0.2));
     row("capture, names included", captured / records, "B/record", AtMost(8.0));
     row(
         "bytes copied from the device while busy",

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use crate::data::{Batch, CoreId, DeviceTime, FileError, Record, Source, Span};
+use crate::data::{Batch, CoreId, DeviceTime, Extent, FileError, Record, Source, Span};
 
 /// Records in a block. A scan's reader holds back about one block for each core.
 pub const BLOCK_RECORDS: usize = 512;
@@ -15,7 +15,8 @@ struct Block {
     place: Range<usize>,
     /// The earliest start in this block and the core's later ones.
     floor: DeviceTime,
-    last_end: DeviceTime,
+    span: Span,
+    records: u32,
 }
 
 /// A block that a scan should read next.
@@ -39,7 +40,8 @@ impl BlockIndex {
     pub fn push(&mut self, place: Range<usize>, records: &[Record]) {
         let Some(first) = records.first() else { return };
         let span = records.iter().map(Record::span).fold(first.span(), Span::union);
-        self.blocks.push(Block { core: first.core, place, floor: span.start, last_end: span.end });
+        let records = records.len() as u32;
+        self.blocks.push(Block { core: first.core, place, floor: span.start, span, records });
     }
 
     /// Interleaves the cores.
@@ -57,8 +59,14 @@ impl BlockIndex {
     /// From the earliest start to the latest end.
     pub fn span(&self) -> Option<Span> {
         let start = self.blocks.first()?.floor;
-        let end = self.blocks.iter().map(|block| block.last_end).max()?;
+        let end = self.blocks.iter().map(|block| block.span.end).max()?;
         Some(Span { start, end })
+    }
+
+    /// Every block.
+    pub fn extents(&self) -> Vec<Extent> {
+        let extent = |it: &Block| Extent { start: it.span.start, records: it.records, checksum: 0 };
+        self.blocks.iter().map(extent).collect()
     }
 
     /// The blocks that may overlap `range`.
@@ -68,7 +76,7 @@ impl BlockIndex {
             .blocks
             .iter()
             .take_while(move |block| block.floor <= to)
-            .filter(move |block| block.last_end >= from)
+            .filter(move |block| block.span.end >= from && block.span.start <= to)
             .peekable();
         std::iter::from_fn(move || {
             let block = wanted.next()?;
@@ -120,5 +128,9 @@ impl Source for MemorySource {
             }
         }
         Ok(())
+    }
+
+    fn extents(&self) -> Vec<Extent> {
+        self.index.extents()
     }
 }

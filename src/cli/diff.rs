@@ -126,7 +126,7 @@ fn explain(gate: Gate) {
 
 pub(super) fn print_json(result: &impl serde::Serialize) -> std::io::Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
-    serde_json::to_writer_pretty(&mut out, result)?;
+    out.write_all(super::terminal::json(result)?.as_bytes())?;
     writeln!(out)?;
     out.flush()
 }

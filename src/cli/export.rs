@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use skprof_analysis::{
-    ExportClock, ExportFormat, ExportOptions, Exported, InputKind, Lanes, LaunchChoice, LaunchId,
-    Table,
+    ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, LaunchId, Table,
 };
 use skprof_formats::units::counted;
 
@@ -160,8 +159,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     args.check()?;
     let run = args.inputs.open()?;
     let destination = output::destination(&args.output);
-    let is_tasks =
-        matches!(run.inputs()[0].kind(), InputKind::ProfilerCsv | InputKind::ProfilerDatabase);
+    let is_tasks = run.inputs()[0].has_tasks();
     let options = args.options(is_tasks);
     let exported = run.export(args.format(), &options, &destination, &Console::default())?;
     report(&exported, &args.output, is_tasks);
@@ -169,9 +167,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
 }
 
 fn report(exported: &Exported, path: &Path, is_tasks: bool) {
-    let Exported {
-        records, launches, partial_launches, gaps, lost_host_events, extra_lanes, ..
-    } = *exported;
+    let Exported { records, launches, extra_lanes, .. } = *exported;
     if extra_lanes > 0 {
         terminal::note(format_args!(
             "records cross on a core; extra lanes for them: {extra_lanes}"
@@ -179,32 +175,6 @@ fn report(exported: &Exported, path: &Path, is_tasks: bool) {
     }
     if let Some(clock) = &exported.clock {
         terminal::note(clock);
-    }
-    if gaps > 0 {
-        let plural = if gaps == 1 { "" } else { "s" };
-        terminal::warn(format_args!(
-            "records are missing from the input, in {gaps} gap{plural}; `skprof summary` says where"
-        ));
-    }
-    if lost_host_events > 0 {
-        terminal::warn(format_args!("{lost_host_events} damaged host events were left out"));
-    }
-    if partial_launches > 0 {
-        terminal::warn(format_args!(
-            "{partial_launches} of {launches} launches lack records or are ambiguous, and are \
-             marked as partial"
-        ));
-    }
-    if exported.stray_records > 0 {
-        terminal::warn(format_args!(
-            "records of nodes that lie outside their launch were left out: {}",
-            exported.stray_records
-        ));
-    }
-    if launches == 0 {
-        terminal::warn(
-            "the export holds no launch; `skprof summary` shows what there is to filter",
-        );
     }
     let place = output::name(path);
     if is_tasks {

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skprof_analysis::{Error, OpenOptions, Run};
+use skprof_analysis::{Error, Run};
 use skprof_formats::data::Chip;
 
+use super::cache;
 use super::terminal::{self, Console};
 
 /// `INPUT... [--meta FILE] [--soc NAME]`.
@@ -38,7 +39,7 @@ fn soc(name: &str) -> Result<String, &'static str> {
 impl DumpOptions {
     /// The run at `paths`.
     pub fn open(&self, paths: &[impl AsRef<Path>]) -> Result<Run, Error> {
-        let mut options = OpenOptions::default();
+        let mut options = cache::open_options();
         options.meta = self.meta.clone();
         options.soc = self.soc.clone();
         Run::open(paths, &options, &Console::default())

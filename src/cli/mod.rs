@@ -1,5 +1,7 @@
 //! The `skprof` command. Its interface is the command line; nothing here is for other crates.
 
+mod answer;
+mod cache;
 mod demo;
 mod diff;
 mod doctor;
@@ -7,6 +9,7 @@ mod export;
 mod filter;
 mod inputs;
 mod output;
+mod prepare;
 mod record;
 mod replay;
 mod report;
@@ -44,6 +47,7 @@ enum Command {
     Export(export::Args),
     Report(report::Args),
     Replay(replay::Args),
+    Prepare(prepare::Args),
     Trigger(trigger::Args),
     Doctor(doctor::Args),
     /// Print a completion script for a shell
@@ -82,6 +86,7 @@ pub fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
         Command::Demo(args) => demo::run(args),
         Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Prepare(args) => prepare::run(args),
         Command::Trigger(args) => trigger::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => completions(shell),

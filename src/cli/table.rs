@@ -108,6 +108,10 @@ impl Screen {
         self.text.lines().count()
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     /// Writes it all out.
     pub fn print(self) -> io::Result<()> {
         anstream::stdout().lock().write_all(self.text.as_bytes())

@@ -1,5 +1,6 @@
 //! Messages and progress, on standard error.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use skprof_analysis::{Observer, Stage, Warning};
-use skprof_formats::data::{Loss, printable};
+use skprof_formats::data::{Loss, printable, printable_lines};
 
 fn say(style: Style, label: &str, message: impl Display) {
     // A closed standard error is no reason to fail.
@@ -37,6 +38,15 @@ pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
     let is_plain =
         !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=,+@".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// What `--json` prints. It is safe to show, whatever names are in it.
+pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let text = serde_json::to_string_pretty(value)?;
+    Ok(match printable_lines(&text) {
+        Cow::Borrowed(_) => text,
+        Cow::Owned(escaped) => escaped,
+    })
 }
 
 /// Some loss in a few words.

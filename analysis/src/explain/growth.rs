@@ -167,8 +167,9 @@ impl Explainer<'_> {
     /// The part of a launch that explains its growth, if one does.
     pub fn grown_node(&self, logged: &LoggedStep, piece: &Piece, ns: f64) -> Option<CauseRow> {
         let usual = self.profile.usual_if_wanted(piece.key)?;
-        let nodes = logged.log.nodes(piece).iter().map(|node| node.part);
-        let cause = Parts::of_nodes(nodes, piece.span).cause(usual, ns)?;
+        let nodes = logged.log.nodes(piece);
+        let cause =
+            Parts::of_nodes(nodes.iter().map(|node| node.part), piece.span).cause(usual, ns)?;
         Some(CauseRow::of(&self.labels.names, piece.key, cause))
     }
 
@@ -185,8 +186,12 @@ impl Explainer<'_> {
                 return Some(piece.span.end).filter(|&end| end <= time);
             }
             let collectives = self.labels.collectives(piece.key);
-            let nodes = logged.log.nodes(piece).iter().map(|node| node.part);
-            let ends = nodes.filter(|it| collectives.contains(&it.id)).map(|it| it.span.end);
+            let nodes = logged.log.nodes(piece);
+            let ends = nodes
+                .iter()
+                .map(|node| node.part)
+                .filter(|it| collectives.contains(&it.id))
+                .map(|it| it.span.end);
             ends.filter(|&end| end <= time).max()
         };
         let earlier = logged.log.pieces.iter().rev().filter(|piece| piece.span.start < time);

@@ -67,7 +67,7 @@ fn node_times(sample: &[Arc<LoggedStep>]) -> FxHashMap<SuperkernelKey, BTreeMap<
     let mut times = FxHashMap::<_, BTreeMap<_, Vec<_>>>::default();
     for step in sample.iter().rev().take(STEPS) {
         for piece in &step.log.pieces {
-            for node in step.log.nodes(piece) {
+            for node in step.log.nodes(piece).iter() {
                 let work_ns = node.part.span.end.since(node.work_start) as f64;
                 times.entry(piece.key).or_default().entry(node.part.id).or_default().push(work_ns);
             }

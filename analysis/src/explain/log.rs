@@ -1,9 +1,11 @@
 //! One step's launches, without their records.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use skprof_formats::data::{DeviceTime, Span, SuperkernelKey};
 
+use crate::measure::packed::{Packed, Unpacker};
 use crate::measure::profile::NodePart;
 use crate::measure::{KINDS, Launch, NodeSpan};
 use crate::steps::{Budget, Step};
@@ -27,6 +29,8 @@ pub struct LoggedStep {
 pub struct StepLog {
     pub pieces: Vec<Piece>,
     nodes: Vec<LoggedNode>,
+    /// In place of `nodes`, if the launches were outlines. Few steps are ever looked into.
+    packed: Vec<u8>,
     /// The latest end so far.
     covered: Option<DeviceTime>,
     /// So many of the first pieces are the profiler's kernels that ran between the steps.
@@ -48,7 +52,9 @@ pub struct Piece {
     pub stream: Option<u32>,
     /// It is complete, or not, and passes the filters.
     pub is_wanted: bool,
+    /// Its part of the log's `nodes` and `packed`.
     nodes: Range<u32>,
+    packed: Range<u32>,
 }
 
 /// One node of a launch.
@@ -85,6 +91,7 @@ impl Piece {
             stream,
             is_wanted: false,
             nodes: 0..0,
+            packed: 0..0,
         }
     }
 
@@ -99,9 +106,12 @@ impl StepLog {
     pub fn add(&mut self, launch: &Launch<'_>, compute_ns: u64, is_wanted: bool) {
         let covered = self.covered.unwrap_or(launch.start);
         let first_node = self.nodes.len() as u32;
-        // The only node of one of the profiler's tasks tells nothing more.
-        if launch.task.is_none() {
-            self.nodes.extend(launch.nodes.iter().map(LoggedNode::of));
+        let first_byte = self.packed.len() as u32;
+        match (launch.packed, launch.task) {
+            (Some(packed), _) => self.packed.extend_from_slice(packed.0),
+            // The only node of one of the profiler's tasks tells nothing more.
+            (_, Some(_)) => {}
+            _ => self.nodes.extend(launch.nodes.iter().map(LoggedNode::of)),
         }
         self.pieces.push(Piece {
             key: launch.key(),
@@ -112,6 +122,7 @@ impl StepLog {
             stream: launch.task.and_then(|task| task.stream),
             is_wanted,
             nodes: first_node..self.nodes.len() as u32,
+            packed: first_byte..self.packed.len() as u32,
         });
         self.covered = Some(covered.max(launch.end));
     }
@@ -140,7 +151,13 @@ impl StepLog {
                 computed = computed.max(end);
             }
         }
-        Self { pieces, nodes: self.nodes.clone(), covered: Some(covered), pieces_before }
+        Self {
+            pieces,
+            nodes: self.nodes.clone(),
+            packed: self.packed.clone(),
+            covered: Some(covered),
+            pieces_before,
+        }
     }
 
     /// The budget of its step, which lasted for `span`.
@@ -156,8 +173,13 @@ impl StepLog {
     }
 
     /// The nodes of one of its launches, in order of start.
-    pub fn nodes(&self, piece: &Piece) -> &[LoggedNode] {
-        &self.nodes[piece.nodes.start as usize..piece.nodes.end as usize]
+    pub fn nodes(&self, piece: &Piece) -> Cow<'_, [LoggedNode]> {
+        let indices = |range: &Range<u32>| range.start as usize..range.end as usize;
+        if piece.packed.is_empty() {
+            return self.nodes[indices(&piece.nodes)].into();
+        }
+        let packed = Packed(&self.packed[indices(&piece.packed)]);
+        Unpacker::default().nodes(packed, piece.span.start).iter().map(LoggedNode::of).collect()
     }
 }
 

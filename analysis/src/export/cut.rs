@@ -1,11 +1,12 @@
 //! Which launches of a recording an export holds.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::ControlFlow;
 
-use skprof_formats::data::{ALL_TIME, DeviceTime, FileError, Gap, RecordingHeader, Span};
+use skprof_formats::data::{DeviceTime, FileError, Gap, RecordingHeader, Span};
 
 use super::source::Source;
-use crate::measure::{Filter, Launch, LaunchId};
+use crate::index::{Index, Indexed, Need};
+use crate::measure::{Filter, Launch, LaunchId, Selection, until_needless};
 
 /// How far before a stretch a seek lands, so that a launch that reaches into it is seen whole.
 /// The longest known launches take 6 ms.
@@ -40,15 +41,15 @@ impl<'a> Cut<'a> {
 
     /// The `chosen` launches, which must be sorted, and as context those that share time with `stretches`.
     ///
-    /// Steps can be counted only from the start, so `needs_steps` forbids seeking.
+    /// Steps can be counted only from the start, so they are wrong if it `may_seek`.
     pub fn around(
         filter: &'a Filter,
         chosen: &'a [LaunchId],
         stretches: Vec<Span>,
         has_context: bool,
-        needs_steps: bool,
+        may_seek: bool,
     ) -> Self {
-        let seeks = !needs_steps && filter.steps.is_empty();
+        let seeks = may_seek && filter.steps.is_empty();
         Self {
             filter,
             chosen,
@@ -84,49 +85,131 @@ impl<'a> Cut<'a> {
     }
 
     /// Visits launches in order of start with whether each is wanted, and returns damage met.
+    ///
+    /// Of those that are not wanted it may give only the outline.
     pub(super) fn scan(
         &self,
         recording: &impl Source,
         mut visit: impl FnMut(&Launch<'_>, bool) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError> {
+        let mut selection = self.filter.select(recording);
+        let visit = |launch: &Launch<'_>| {
+            visit(launch, self.need(recording, &mut selection, launch) == Need::Records)
+        };
+        match &self.stretches {
+            _ if self.reads_all => self.scan_from_the_start(recording, visit),
+            Some(stretches) if stretches.is_empty() => Ok(Vec::new()),
+            Some(stretches) if self.seeks => self.seek(recording, stretches, visit),
+            _ => self.scan_from_the_start(recording, visit),
+        }
+    }
+
+    fn need(
+        &self,
+        recording: &RecordingHeader,
+        selection: &mut Selection<'_>,
+        launch: &Launch<'_>,
+    ) -> Need {
+        let last_stretch = self.stretches.as_ref().and_then(|stretches| stretches.last());
+        let is_over =
+            selection.is_over(launch) || last_stretch.is_some_and(|it| launch.start > it.end);
+        if is_over && !self.reads_all {
+            Need::NothingMore
+        } else if selection.keeps(launch) && self.is_near(recording, launch) {
+            Need::Records
+        } else {
+            Need::Outline
+        }
+    }
+
+    fn scan_from_the_start(
+        &self,
+        recording: &impl Source,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        let mut selection = self.filter.select(recording);
+        let mut end = DeviceTime::MAX;
+        let need = |launch: &Launch<'_>| {
+            let need = self.need(recording, &mut selection, launch);
+            if need == Need::NothingMore {
+                end = launch.start;
+            }
+            need
+        };
+        let index = recording.indexed().map(|it| self.useful_index(it)).transpose()?.flatten();
+        let mut damage = match recording.indexed().zip(index) {
+            Some((indexed, index)) => {
+                indexed.fetch(index, DeviceTime::ZERO, need, visit)?;
+                index.scanned().damage.clone()
+            }
+            None => recording.scanner()?(DeviceTime::ZERO, &mut until_needless(need, visit))?,
+        };
+        // An index knows of damage that a scan would not have come to.
+        damage.retain(|gap| gap.from <= end);
+        Ok(damage)
+    }
+
+    /// An index helps if most records are not wanted. Making one pays unless a scan could end early.
+    fn useful_index<'i>(&self, indexed: &'i Indexed) -> Result<Option<&'i Index>, FileError> {
+        if self.stretches.is_none() && self.filter.keeps_all_times() {
+            Ok(None)
+        } else if self.stretches.is_none() && !self.filter.steps.is_empty() {
+            indexed.index()
+        } else {
+            Ok(indexed.ready_index())
+        }
+    }
+
+    fn seek(
+        &self,
+        recording: &impl Source,
+        stretches: &[Span],
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        let early = |it: &Span| Span { start: it.start.saturating_sub(LEAD_IN_NS), end: it.end };
+        let starts = joined(stretches.iter().map(early).collect());
+        let mut damage = match recording.indexed().and_then(|it| Some((it, it.ready_index()?))) {
+            Some((indexed, index)) => {
+                let mut selection = self.filter.select(recording);
+                let need = |launch: &Launch<'_>| self.need(recording, &mut selection, launch);
+                indexed.fetch(index, starts[0].start, need, visit)?;
+                index.scanned().damage.clone()
+            }
+            None => self.scan_each(recording, &starts, visit)?,
+        };
+        // The two ways know of different damage further off, and scans may meet some twice.
+        let meets = |gap: &Gap, it: &Span| gap.from <= it.end && gap.to >= Some(it.start);
+        damage.retain(|gap| starts.iter().any(|it| meets(gap, it)));
+        damage.sort_by_key(|gap| (gap.from, gap.to, gap.lost));
+        damage.dedup();
+        Ok(damage)
+    }
+
+    /// Visits the launches that start in some spans, with a scan for each.
+    fn scan_each(
+        &self,
+        recording: &impl Source,
+        starts: &[Span],
+        mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
         let scan_from = recording.scanner()?;
         let mut damage = Vec::new();
         let mut flow = ControlFlow::Continue(());
-        for starts in self.passes() {
-            let mut selection = self.filter.select(recording);
-            let met = scan_from(*starts.start(), &mut |launch| {
-                if launch.start > *starts.end() || (selection.is_over(launch) && !self.reads_all) {
+        for starts in starts {
+            damage.extend(scan_from(starts.start, &mut |launch| {
+                if launch.start > starts.end {
                     return ControlFlow::Break(());
                 }
-                if launch.start >= *starts.start() {
-                    flow =
-                        visit(launch, selection.keeps(launch) && self.is_near(recording, launch));
+                if launch.start >= starts.start {
+                    flow = visit(launch);
                 }
                 flow
-            })?;
-            damage.extend(met);
+            })?);
             if flow.is_break() {
                 break;
             }
         }
         Ok(damage)
-    }
-
-    /// The starts of the launches that each scan looks at.
-    fn passes(&self) -> Vec<RangeInclusive<DeviceTime>> {
-        match &self.stretches {
-            None => vec![ALL_TIME],
-            Some(_) if self.reads_all => vec![ALL_TIME],
-            Some(stretches) if self.seeks => {
-                let early = stretches
-                    .iter()
-                    .map(|it| Span { start: it.start.saturating_sub(LEAD_IN_NS), end: it.end });
-                joined(early.collect()).into_iter().map(|it| it.start..=it.end).collect()
-            }
-            Some(stretches) => {
-                stretches.last().map(|it| DeviceTime::ZERO..=it.end).into_iter().collect()
-            }
-        }
     }
 
     fn is_near(&self, recording: &RecordingHeader, launch: &Launch<'_>) -> bool {

@@ -26,6 +26,7 @@ pub struct JsonTrace<W> {
     threads: HashSet<(u32, u32)>,
     /// The name, and `args` without its closing brace.
     labels: Vec<String>,
+    passing_label: Option<LabelId>,
 }
 
 impl<W: Write> JsonTrace<W> {
@@ -44,6 +45,7 @@ impl<W: Write> JsonTrace<W> {
             tracks: Vec::new(),
             threads: HashSet::new(),
             labels: Vec::new(),
+            passing_label: None,
         }
     }
 
@@ -95,6 +97,7 @@ fn put_args(text: &mut Vec<u8>, args: &Args<'_>) {
 impl<W: Write> Canvas for JsonTrace<W> {
     fn start_recording(&mut self) {
         self.labels.clear();
+        self.passing_label = None;
     }
 
     fn track(&mut self, Track { kind, parent, name, order }: Track<'_>) -> TrackId {
@@ -130,6 +133,14 @@ impl<W: Write> Canvas for JsonTrace<W> {
         put_args(&mut text, args);
         self.labels.push(String::from_utf8_lossy(&text).into());
         LabelId(self.labels.len() as u32 - 1)
+    }
+
+    fn passing_label(&mut self, name: &str) -> LabelId {
+        let new = self.label(name, &[]);
+        if let Some(old) = self.passing_label {
+            self.labels.swap_remove(old.0 as usize);
+        }
+        *self.passing_label.get_or_insert(new)
     }
 
     fn begin_block(&mut self, bar: Bar, block: u8) {

@@ -17,7 +17,7 @@ mod write;
 use std::io;
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{Gap, Rank, Recording};
+use skprof_formats::data::{Gap, Rank};
 
 use self::cut::Cut;
 use self::json::JsonTrace;
@@ -29,6 +29,7 @@ pub use self::timeline::Lanes;
 pub(crate) use self::write::write;
 use crate::clock::Clock;
 use crate::error::Failure;
+use crate::index::Indexed;
 use crate::join::Join;
 use crate::measure::Launch;
 
@@ -43,7 +44,7 @@ pub enum Value<'a> {
 }
 
 /// One recording, and what is wanted of it.
-pub struct Subject<'a, S = Recording> {
+pub struct Subject<'a, S = Indexed> {
     /// The recording.
     pub recording: &'a S,
     /// The profiler's tasks of the same run, if they were given and the format shows them.
@@ -86,6 +87,7 @@ impl<S: Source> Subject<'_, S> {
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         written?;
+        (self.progress)(unreported);
         exported.gaps = (self.recording.gaps.len() + damage.len()) as u64;
         Ok((exported, damage))
     }

@@ -1,7 +1,9 @@
 //! What an export is asked, and what it answers.
 
+use skprof_formats::units::counted;
+
 use super::{Lanes, Table};
-use crate::{Filter, LaunchId};
+use crate::{Filter, LaunchId, Warning, WarningKind};
 
 /// The formats of other programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +93,7 @@ pub enum ExportClock {
     Profiler,
 }
 
-/// What an export wrote.
+/// What an export wrote. Its observer has been warned of whatever is missing.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Exported {
@@ -114,6 +116,40 @@ pub struct Exported {
 }
 
 impl Exported {
+    /// All that makes the export less than whole.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let &Self { launches, partial_launches, stray_records, gaps, lost_host_events, .. } = self;
+        let gaps_text = counted(gaps, "gap");
+        let messages = [
+            (
+                gaps > 0,
+                format!(
+                    "records are missing from the input, in {gaps_text}; `skprof summary` says where"
+                ),
+            ),
+            (lost_host_events > 0, format!("{lost_host_events} damaged host events were left out")),
+            (
+                partial_launches > 0,
+                format!(
+                    "{partial_launches} of {launches} launches lack records or are ambiguous, and \
+                     are marked as partial"
+                ),
+            ),
+            (
+                stray_records > 0,
+                format!(
+                    "records of nodes that lie outside their launch were left out: {stray_records}"
+                ),
+            ),
+            (
+                launches == 0,
+                "the export holds no launch; `skprof summary` shows what there is to filter".into(),
+            ),
+        ];
+        let true_ones = messages.into_iter().filter(|(applies, _)| *applies);
+        true_ones.map(|(_, message)| Warning::new(WarningKind::Output, message))
+    }
+
     /// Counts what was written of another recording.
     pub(super) fn add(&mut self, other: &Self) {
         self.records += other.records;

@@ -153,7 +153,7 @@ impl<'a, S: Source> Plan<'a, S> {
                 let stretches = chosen.stretches[index].clone();
                 let has_context = self.options.context_ns > 0;
                 let needs_steps = self.format.is_table() || S::IS_TASKS;
-                Cut::around(filter, &chosen.ids, stretches, has_context, needs_steps)
+                Cut::around(filter, &chosen.ids, stretches, has_context, !needs_steps)
             }
             None => Cut::all(filter),
         };

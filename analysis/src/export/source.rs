@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{DeviceTime, FileError, Gap, Recording};
+use skprof_formats::data::{DeviceTime, FileError, Gap};
 
 use super::table::{self, Sink, Table};
 use super::timeline::{Canvas, Drawing};
 use super::{Exported, Subject};
 use crate::Input;
 use crate::error::Failure;
+use crate::index::Indexed;
 use crate::input::TaskList;
 use crate::measure::{Launch, LaunchSource, Launches};
 
@@ -46,17 +47,17 @@ pub trait Source: LaunchSource + Send + Sync + Sized {
     ) -> Result<Exported, Failure>;
 }
 
-impl Source for Recording {
+impl Source for Indexed {
     const IS_TASKS: bool = false;
 
     fn open(input: &Input) -> Result<Self, FileError> {
-        input.open()
+        input.indexed()
     }
 
     fn scanner(
         &self,
     ) -> Result<impl Fn(DeviceTime, Visit<'_>) -> Result<Vec<Gap>, FileError>, FileError> {
-        let launches = Launches::of(self)?;
+        let launches = Launches::of(&self.recording)?;
         Ok(move |from, visit: Visit<'_>| launches.scan_near(from..=DeviceTime::MAX, visit))
     }
 

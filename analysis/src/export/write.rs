@@ -2,14 +2,13 @@
 
 use std::io::Write;
 
-use skprof_formats::data::{Recording, RecordingKind};
-
 use super::plan::Plan;
 use super::source::Source;
 use super::table::{CsvTable, Sink, Table};
 use super::timeline::{Canvas, Drawing, Stretch};
 use super::{JsonTrace, PerfettoTrace, Subject, chakra, folder};
 use crate::error::Failure;
+use crate::index::Indexed;
 use crate::input::TaskList;
 use crate::output::Output;
 use crate::{
@@ -24,16 +23,24 @@ pub(crate) fn write(
     destination: &Destination,
     observer: &dyn Observer,
 ) -> Result<Exported, Failure> {
-    let is_tasks = run.inputs()[0].kind == RecordingKind::Kernels;
+    let is_tasks = run.inputs()[0].has_tasks();
     check(format, options, is_tasks)?;
-    if is_tasks {
-        return write_any(
-            &Plan::<TaskList>::new(run, format, options, observer)?,
-            format,
-            destination,
-        );
+    let exported = if is_tasks {
+        write_any(&Plan::<TaskList>::new(run, format, options, observer)?, format, destination)
+    } else {
+        write_records(Plan::new(run, format, options, observer)?, format, destination)
+    }?;
+    for warning in exported.warnings() {
+        observer.warning(warning);
     }
-    let plan = Plan::<Recording>::new(run, format, options, observer)?;
+    Ok(exported)
+}
+
+fn write_records(
+    plan: Plan<'_, Indexed>,
+    format: ExportFormat,
+    destination: &Destination,
+) -> Result<Exported, Failure> {
     let exported = match format {
         ExportFormat::Chakra => {
             write_chakra(&plan, destination, "et", |out, it| chakra::write_protobuf(out, it))
@@ -55,6 +62,9 @@ pub(crate) fn write(
 
 /// Refuses what this sort of input cannot give.
 fn check(format: ExportFormat, options: &ExportOptions, is_tasks: bool) -> Result<(), Error> {
+    if format == ExportFormat::Parquet && !cfg!(feature = "parquet") {
+        return Err(no_parquet());
+    }
     let table = Some(options.table).filter(|_| format.is_table());
     let (cause, remedy) = match (is_tasks, table) {
         (false, Some(Table::Tasks)) => (
@@ -129,7 +139,7 @@ fn tabulate<S: Source>(plan: &Plan<'_, S>, mut sink: impl Sink) -> Result<Export
 }
 
 fn write_chakra(
-    plan: &Plan<'_, Recording>,
+    plan: &Plan<'_, Indexed>,
     destination: &Destination,
     extension: &str,
     write: fn(&mut dyn Write, &Subject<'_>) -> Result<Exported, Failure>,
@@ -154,6 +164,7 @@ fn write_parquet<S: Source>(
     destination: &Destination,
 ) -> Result<Exported, Failure> {
     use super::table::ParquetTable;
+    use crate::threads;
 
     let table = plan.options.table;
     let names_a_file = |path: &std::path::Path| {
@@ -163,19 +174,25 @@ fn write_parquet<S: Source>(
         Destination::Path(root) if root.is_dir() || !names_a_file(root) => {
             let name = |subject: &Subject<'_, S>| folder::partition(plan, root, subject);
             folder::write(plan, root, name, |out, subject| {
-                let mut sink = ParquetTable::new(out, table, true)?;
+                let mut sink =
+                    ParquetTable::new(out, table, true, threads::share(plan.inputs.len()))?;
                 let exported = S::tabulate(subject, table, &mut sink)?;
                 sink.finish()?;
                 Ok(exported)
             })
         }
-        _ => plan
-            .write_file(destination, |out| tabulate(plan, ParquetTable::new(out, table, false)?)),
+        _ => plan.write_file(destination, |out| {
+            tabulate(plan, ParquetTable::new(out, table, false, threads::share(1))?)
+        }),
     }
 }
 
 #[cfg(not(feature = "parquet"))]
 fn write_parquet(_: &Plan<'_, impl Source>, _: &Destination) -> Result<Exported, Failure> {
-    let error = Error::new(ErrorKind::Unsupported, "this build has no Parquet");
-    Err(error.with_remedy("use --format csv, or build with the parquet feature").into())
+    Err(no_parquet().into())
+}
+
+fn no_parquet() -> Error {
+    Error::new(ErrorKind::Unsupported, "this build has no Parquet")
+        .with_remedy("use --format csv, or build with the parquet feature")
 }

@@ -5,12 +5,13 @@ use std::ops::Deref;
 use skprof_formats::data::{Recording, RecordingHeader};
 
 use super::TaskList;
+use crate::index::Indexed;
 
 /// An open input of either sort. It reads as its header.
 #[expect(clippy::large_enum_variant, reason = "there is one for each open input")]
 pub enum Contents {
     /// What the cores logged.
-    Records(Recording),
+    Records(Indexed),
     /// The rows of the profiler.
     Tasks(TaskList),
 }
@@ -18,7 +19,7 @@ pub enum Contents {
 impl Contents {
     pub fn recording(&self) -> Option<&Recording> {
         match self {
-            Self::Records(recording) => Some(recording),
+            Self::Records(indexed) => Some(&indexed.recording),
             Self::Tasks(_) => None,
         }
     }
@@ -33,7 +34,7 @@ impl Contents {
     /// Lets go of the records or the rows.
     pub fn into_header(self) -> RecordingHeader {
         match self {
-            Self::Records(recording) => recording.header,
+            Self::Records(indexed) => indexed.recording.header,
             Self::Tasks(tasks) => tasks.header,
         }
     }

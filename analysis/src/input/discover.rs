@@ -16,7 +16,7 @@ use super::profiler::{self, advice, runs};
 use super::search::search;
 use super::unread::{self, Unread};
 use super::{Input, OpenOptions, companions, rank, sniff};
-use crate::{Warning, WarningKind};
+use crate::{Warning, WarningKind, index};
 
 /// The recordings that some paths hold.
 pub struct Found {
@@ -66,7 +66,15 @@ pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileE
     let mut recogniser = Recogniser::new(options);
     let mut finds = Finds::default();
     let mut asks_for_tables = false;
-    for path in paths {
+    if let Some(index) = paths.first().filter(|_| paths.iter().all(|path| index::is_index(path))) {
+        return Err(FileError::new(
+            index,
+            "it is an index",
+            "give the capture that it lies beside",
+        ));
+    }
+    // A shell's pattern for captures may match their indexes too.
+    for path in paths.iter().filter(|path| !index::is_index(path)) {
         let found = look_at(path, &mut recogniser)?;
         asks_for_tables |= found.files.iter().all(Candidate::is_table);
         finds.append(found);

@@ -45,21 +45,33 @@ use skprof_formats::{capture, gm};
 
 use self::candidate::Candidate;
 use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
-use crate::{Error, ErrorKind, Observer, Warning, WarningKind};
+use crate::index::{CaptureFile, Indexed};
+use crate::{Error, ErrorKind, Observer, Warning, WarningKind, threads};
 
 /// The warning about a recording without records.
 pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no superkernel ran while recording was on; \
     recording was off when the graph was compiled; or the superkernels were built with \
     constant code generation, which never records";
 
-/// What the user says about dumps, which do not describe themselves.
-#[derive(Clone, Debug, Default)]
+/// What the user says about dumps, which do not describe themselves, and where indexes are kept.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenOptions {
     /// The `sk_meta.json` to use in place of the one beside a dump.
     pub meta: Option<PathBuf>,
     /// The SoC name, such as `Ascend910B2`, which outranks what files say.
     pub soc: Option<String>,
+    /// The folder in whose `index` folder each capture's index is kept for later questions. By
+    /// default there is none. Answers are the same whatever it holds, and if it cannot be written.
+    pub cache: Option<PathBuf>,
+    /// The most that the indexes in the cache take together. By default, 4 GiB.
+    pub cache_bytes: u64,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self { meta: None, soc: None, cache: None, cache_bytes: 4 << 30 }
+    }
 }
 
 impl OpenOptions {
@@ -113,6 +125,8 @@ pub struct Input {
     pub(crate) bytes: u64,
     /// The profiler's table of the same device, if it is a recording and one was found with it.
     pub(crate) companion: Option<Box<Input>>,
+    /// The inputs that a question reads, which share the threads.
+    pub(crate) concurrent_inputs: usize,
     file: Candidate,
     options: OpenOptions,
 }
@@ -132,6 +146,11 @@ impl Input {
             RecordingKind::Kernels if self.file.is_database => InputKind::ProfilerDatabase,
             RecordingKind::Kernels => InputKind::ProfilerCsv,
         }
+    }
+
+    /// Whether it is a table of the profiler, with [`Self::tasks`], or has a [`Self::reader`].
+    pub fn has_tasks(&self) -> bool {
+        self.kind == RecordingKind::Kernels
     }
 
     /// Its number, which no other input of its run has: the stated rank, where that will do.
@@ -155,6 +174,7 @@ impl Input {
             label,
             bytes: file.bytes,
             companion: None,
+            concurrent_inputs: 1,
             file,
             options: options.clone(),
         }
@@ -185,9 +205,16 @@ impl Input {
     /// Opens it, whatever it holds.
     pub(crate) fn contents(&self) -> Result<Contents, FileError> {
         if self.kind != RecordingKind::Kernels {
-            return self.open().map(Contents::Records);
+            return self.indexed().map(Contents::Records);
         }
         self.task_list().map(Contents::Tasks)
+    }
+
+    /// Opens it for its launches.
+    pub(crate) fn indexed(&self) -> Result<Indexed, FileError> {
+        let is_capture_file = self.kind == RecordingKind::Capture && !self.file.place.is_pipe();
+        let capture_file = CaptureFile::of(&self.path, &self.options).filter(|_| is_capture_file);
+        Ok(Indexed::new(self.open()?, capture_file, self.concurrent_inputs))
     }
 
     /// Opens a table of the profiler.
@@ -261,7 +288,8 @@ impl Input {
 
     fn open_trace(&self) -> Result<Recording, FileError> {
         let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
-        let mut recording = trace::read(&mut content, &self.path)?;
+        let mut recording =
+            trace::read(&mut content, &self.path, threads::share(self.concurrent_inputs))?;
         if content.cut && !recording.cut {
             recording.header.cut = true;
             recording.header.warnings.push(content::CUT.into());

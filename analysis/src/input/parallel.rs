@@ -14,6 +14,15 @@ pub fn total_bytes(inputs: &[Input]) -> u64 {
     inputs.iter().map(|input| input.bytes).sum()
 }
 
+/// Tells some inputs that they are read at the same time, so that they share the threads.
+pub fn read_together<'a>(inputs: impl IntoIterator<Item = &'a mut Input>) {
+    let inputs: Vec<_> = inputs.into_iter().collect();
+    let count = inputs.len();
+    for input in inputs {
+        input.concurrent_inputs = count;
+    }
+}
+
 /// As many ranks at a time as keep every thread busy.
 pub fn rounds(inputs: &[Input]) -> impl Iterator<Item = &[Input]> {
     // Asking for the number of threads starts them, which one rank does not need.

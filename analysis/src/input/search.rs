@@ -15,7 +15,7 @@ use super::place::Place;
 use super::profiler::{ProfileFolder, advice, names};
 use super::unread::{Unread, UnreadCause};
 use super::{rank, sidecar};
-use crate::{Warning, WarningKind};
+use crate::{Warning, WarningKind, index};
 
 /// The recordings and the profiler's tables in a tree. It may have only unread ranks.
 pub fn search(root: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, FileError> {
@@ -67,6 +67,9 @@ impl Tree {
     fn add_file(&mut self, place: Place, recogniser: &mut Recogniser<'_>) {
         if place.stem() == meta::FILE_NAME {
             return self.metadata.push(place);
+        }
+        if index::is_index(&place.path) {
+            return;
         }
         match recogniser.recognise(place.clone(), false) {
             Ok(file) if file.is_database && is_other_database(&file) => {

@@ -1,12 +1,14 @@
 //! Times, in bounded memory.
 
+use serde::{Deserialize, Serialize};
+
 /// Bits of a rounded value that are kept after its leading one. The middle of a bin is then within
 /// 1/1024 of everything in it.
 const PRECISION_BITS: u32 = 9;
 
 /// A multiset of times. The count, the total and the extremes are always exact. Percentiles are
 /// exact up to a number of *different* values, and within 0.1% after that.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Distribution {
     /// In ascending order.
     bins: Vec<Bin>,
@@ -19,7 +21,7 @@ pub struct Distribution {
 }
 
 /// A value, and how often it occurs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Bin {
     ns: u64,
     count: u64,

@@ -30,7 +30,7 @@ pub struct Envelope {
     /// The blocks that there should be.
     pub blocks: u8,
     /// The core that ends last; of several, the lowest. A task of the profiler has none.
-    straggler: Option<CoreId>,
+    pub(super) straggler: Option<CoreId>,
 }
 
 impl Envelope {
@@ -98,9 +98,9 @@ fn odd_ns(record: &Record) -> u64 {
 /// The times of some blocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct BlockTimes {
-    count: u32,
-    total_ns: u64,
-    longest_ns: u64,
+    pub count: u32,
+    pub total_ns: u64,
+    pub longest_ns: u64,
 }
 
 impl BlockTimes {

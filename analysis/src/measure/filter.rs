@@ -6,6 +6,7 @@ use skprof_formats::data::{ALL_TIME, DeviceTime, Rank, RecordingHeader, ScopeId,
 
 use super::launch_id::zero;
 use super::{Family, Launch};
+use crate::{Error, ErrorKind};
 
 /// Conditions that must all hold. An empty list allows everything; any item of a list will do.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +38,21 @@ fn allows<T: PartialOrd>(ranges: &[RangeInclusive<T>], value: Option<T>) -> bool
 }
 
 impl Filter {
+    /// Refuses a range that ends before it starts, which would silently match nothing.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let mut numbers = [&self.devices, &self.steps, &self.windows].into_iter().flatten();
+        let has_backward_range = numbers.any(RangeInclusive::is_empty)
+            || self.ranks.iter().any(RangeInclusive::is_empty)
+            || self.superkernels.iter().any(RangeInclusive::is_empty)
+            || self.time_ns.as_ref().is_some_and(RangeInclusive::is_empty);
+        if has_backward_range {
+            let error =
+                Error::new(ErrorKind::Options, "a range of the filter ends before it starts");
+            return Err(error.with_remedy("give its lower end first"));
+        }
+        Ok(())
+    }
+
     /// Whether the recording of this rank and device is wanted, and so worth opening.
     pub(crate) fn keeps_recording(&self, rank: Rank, device: i32) -> bool {
         allows(&self.devices, device.try_into().ok()) && allows(&self.ranks, Some(rank))
@@ -109,6 +125,7 @@ impl Filter {
 }
 
 /// A [`Filter`] that remembers its verdict on each superkernel of one scan.
+#[derive(Clone)]
 pub struct Selection<'a> {
     filter: &'a Filter,
     recording: &'a RecordingHeader,
@@ -127,11 +144,17 @@ impl Selection<'_> {
 
     /// Whether a launch's superkernel is wanted, at whatever time.
     pub fn keeps_superkernel(&mut self, launch: &Launch<'_>) -> bool {
-        if self.verdicts.len() <= launch.ordinal {
-            self.verdicts.resize(launch.ordinal + 1, None);
+        self.keeps_ordinal(launch.ordinal, launch.key())
+    }
+
+    /// The same of the superkernel with some ordinal and key.
+    #[inline]
+    pub fn keeps_ordinal(&mut self, ordinal: usize, key: SuperkernelKey) -> bool {
+        if self.verdicts.len() <= ordinal {
+            self.verdicts.resize(ordinal + 1, None);
         }
-        *self.verdicts[launch.ordinal]
-            .get_or_insert_with(|| self.filter.keeps_superkernel(self.recording, launch.key()))
+        *self.verdicts[ordinal]
+            .get_or_insert_with(|| self.filter.keeps_superkernel(self.recording, key))
     }
 
     /// Whether neither this launch nor any later one is wanted.

@@ -26,8 +26,7 @@ pub(super) struct NodeFolder {
     places: Places,
     /// By ordinal.
     anatomies: Vec<Option<Anatomy>>,
-    by_end: Vec<usize>,
-    taken: Vec<Span>,
+    divider: Divider,
 }
 
 impl NodeFolder {
@@ -71,11 +70,11 @@ impl NodeFolder {
         }
 
         self.nodes.sort_unstable_by_key(|node| (node.start, node.id));
-        self.divide_launch(start);
+        self.divider.divide(start, &mut self.nodes);
         &self.nodes
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, record: &Record) {
         let place = *self.places.of(record.node_id).get_or_insert_with(|| {
             self.nodes.push(NodeSpan::new(record.node_id, record.span()));
@@ -97,12 +96,21 @@ impl NodeFolder {
             }
         }
     }
+}
 
+/// Shares out a launch's time, with no allocation once it is warm.
+#[derive(Default)]
+pub(super) struct Divider {
+    by_end: Vec<usize>,
+    taken: Vec<Span>,
+}
+
+impl Divider {
     /// Gives each node the wait before it, and its own time.
-    fn divide_launch(&mut self, start: DeviceTime) {
+    pub fn divide(&mut self, start: DeviceTime, nodes: &mut [NodeSpan]) {
         let mut covered = start;
         let mut take_turns = true;
-        for node in &mut self.nodes {
+        for node in nodes.iter_mut() {
             node.wait_ns = node.start.since(covered);
             node.own_ns = node.duration_ns();
             take_turns &= node.start >= covered;
@@ -112,12 +120,12 @@ impl NodeFolder {
             return;
         }
         self.by_end.clear();
-        self.by_end.extend(0..self.nodes.len());
-        self.by_end.sort_unstable_by_key(|&place| (self.nodes[place].end, place));
+        self.by_end.extend(0..nodes.len());
+        self.by_end.sort_unstable_by_key(|&place| (nodes[place].end, place));
         // What earlier-ending nodes have taken: spans that do not touch, in order.
         self.taken.clear();
         for &place in &self.by_end {
-            let node = &mut self.nodes[place];
+            let node = &mut nodes[place];
             let mut joined = Span { start: node.start, end: node.end };
             while let Some(taken) = self.taken.pop_if(|taken| taken.end > node.start) {
                 node.own_ns -= taken.end - taken.start.max(node.start);

@@ -5,6 +5,7 @@ use skprof_formats::data::{
 };
 
 use super::envelope::Envelope;
+use super::packed::Packed;
 use crate::input::Kernel;
 
 /// The core kinds, in the order of every array that is indexed by kind.
@@ -13,6 +14,11 @@ pub const KINDS: [CoreKind; 2] = [CoreKind::Cube, CoreKind::Vector];
 /// The larger count of blocks on each kind of core.
 pub fn most_blocks(ours: [u8; 2], theirs: [u8; 2]) -> [u8; 2] {
     KINDS.map(|kind| ours[kind as usize].max(theirs[kind as usize]))
+}
+
+/// The lowest core whose superkernel record lasts until `end`.
+pub fn last_core(records: &[Record], end: DeviceTime) -> Option<CoreId> {
+    records.iter().filter(|it| it.end == end && it.is_superkernel()).map(|it| it.core).min()
 }
 
 /// Cube for Vector, and Vector for Cube.
@@ -54,6 +60,9 @@ pub struct Launch<'a> {
     pub records: &'a [Record],
     /// Its nodes in order of start.
     pub nodes: &'a [NodeSpan],
+    /// Its nodes, if it comes from an index and is only an *outline*. It then has no `records`, and
+    /// no `nodes` until an [`Unpacker`](super::packed::Unpacker) gives it them.
+    pub(crate) packed: Option<Packed<'a>>,
     /// Its row, if it is a task of the profiler.
     pub(crate) task: Option<&'a Kernel>,
 }
@@ -107,8 +116,24 @@ impl Launch<'_> {
         self.end - self.start
     }
 
+    /// The same without anything that it borrows.
+    pub(crate) fn bare(&self) -> Launch<'static> {
+        Launch { records: &[], nodes: &[], packed: None, task: None, ..*self }
+    }
+
+    /// Of the cores that end it, the lowest.
+    pub(crate) fn last_core(&self) -> Option<CoreId> {
+        match self.packed {
+            Some(packed) => packed.last_core(),
+            None => last_core(self.records, self.end),
+        }
+    }
+
     /// The wait that no node follows.
     pub fn tail_ns(&self) -> u64 {
+        if let Some(packed) = self.packed {
+            return packed.tail_ns();
+        }
         let covered = self.nodes.iter().map(|node| node.end).max();
         covered.map_or(0, |end| self.end.since(end))
     }

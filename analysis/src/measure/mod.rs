@@ -1,6 +1,7 @@
 //! From the records of one recording to its launches, and their statistics.
 
 mod anatomy;
+pub mod cores;
 mod distribution;
 mod envelope;
 mod filter;
@@ -10,6 +11,7 @@ pub mod launch_id;
 mod launches;
 pub mod naming;
 pub mod overlap;
+pub mod packed;
 pub mod profile;
 #[cfg(test)]
 pub mod simulated;
@@ -17,10 +19,13 @@ mod source;
 mod tasks;
 
 pub use distribution::Distribution;
-pub use filter::Filter;
-pub use launch::{FlawCounts, KINDS, Launch, NodeSpan, other_kind};
+pub use filter::{Filter, Selection};
+pub use launch::{FlawCounts, Flaws, KINDS, Launch, NodeSpan, other_kind};
 pub use launch_id::LaunchId;
-pub use launches::{Launches, full_slots};
+pub use launches::{
+    Checkpoint, Event, Launches, MOST_SUPERKERNELS, Pace, QUIET_NS, Scanned, TOO_MANY_SUPERKERNELS,
+    full_slots,
+};
 pub use naming::{Family, ends, is_collective, operator, short_superkernel};
 pub use profile::{NodeTally, Profile, Slow, Tally};
-pub use source::LaunchSource;
+pub use source::{LaunchSource, until_needless};

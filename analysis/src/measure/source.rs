@@ -5,15 +5,21 @@ use std::ops::{ControlFlow, Deref};
 use skprof_formats::data::{FileError, Gap, Recording, RecordingHeader, SuperkernelKey};
 
 use super::{Family, Launch, Launches, is_collective, tasks};
+use crate::index::{Indexed, Need};
 use crate::input::{Contents, TaskKernel, TaskList};
 
 /// An open input that has launches. It reads as its header.
 pub trait LaunchSource: Deref<Target = RecordingHeader> {
-    /// Visits every launch in order of start, and returns the damage that it met.
+    /// Visits every launch, or only its outline, in order of start. Returns the damage that it met.
     fn scan_launches(
         &self,
         visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError>;
+
+    /// Itself, if it is a recording that can have an index.
+    fn indexed(&self) -> Option<&Indexed> {
+        None
+    }
 
     /// What a key stands for, if the launches are the profiler's tasks.
     fn task_kernel(&self, _: SuperkernelKey) -> Option<&TaskKernel> {
@@ -27,6 +33,32 @@ pub trait LaunchSource: Deref<Target = RecordingHeader> {
     }
 }
 
+/// Ends a scan at the first launch that is not needed.
+pub fn until_needless(
+    mut need: impl FnMut(&Launch<'_>) -> Need,
+    mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+) -> impl FnMut(&Launch<'_>) -> ControlFlow<()> {
+    move |launch| match need(launch) {
+        Need::NothingMore => ControlFlow::Break(()),
+        _ => visit(launch),
+    }
+}
+
+impl LaunchSource for Indexed {
+    fn indexed(&self) -> Option<&Indexed> {
+        Some(self)
+    }
+
+    fn scan_launches(
+        &self,
+        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+    ) -> Result<Vec<Gap>, FileError> {
+        let Some(index) = self.index()? else { return self.recording.scan_launches(visit) };
+        index.scan(visit)?;
+        Ok(index.scanned().damage.clone())
+    }
+}
+
 impl LaunchSource for Recording {
     fn scan_launches(
         &self,
@@ -37,6 +69,13 @@ impl LaunchSource for Recording {
 }
 
 impl LaunchSource for Contents {
+    fn indexed(&self) -> Option<&Indexed> {
+        match self {
+            Self::Records(indexed) => Some(indexed),
+            Self::Tasks(_) => None,
+        }
+    }
+
     fn task_kernel(&self, key: SuperkernelKey) -> Option<&TaskKernel> {
         self.tasks()?.kernels.get(&key)
     }

@@ -33,6 +33,7 @@ pub fn scan(
             blocks: [0, 0],
             records: &[],
             nodes: if row.is_superkernel { &[] } else { &operator },
+            packed: None,
             task: Some(row),
         })?;
     }

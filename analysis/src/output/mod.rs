@@ -1,25 +1,29 @@
 //! Outputs, which appear whole or not at all, and never replace an input.
 
 mod reserve;
+mod staged;
+mod terminal;
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use skprof_formats::data::{FileError, IoContext};
 use skprof_formats::layout;
-use tempfile::TempPath;
 
 use self::reserve::Reservation;
+pub use self::staged::Staged;
+use self::terminal::LineEscaper;
 
 /// Where an export, a report or a replay goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Destination {
     /// A file, or a folder for an export of several files. A file appears whole or not at all, and
-    /// never replaces an input. A pipe or a device is written to as it is.
+    /// never replaces an input. A pipe or a device is written to as it is, and a terminal with its
+    /// control characters escaped.
     Path(PathBuf),
     /// The process's standard output.
     Stdout,
@@ -30,7 +34,9 @@ pub struct Output {
     file: File,
     path: PathBuf,
     /// Where the bytes are until the commit. Streams have no such place.
-    staging: Option<TempPath>,
+    staging: Option<Staged>,
+    /// For a terminal.
+    escaper: Option<LineEscaper>,
     written: u64,
     reserved: Reservation,
 }
@@ -59,19 +65,16 @@ impl Output {
                 return Ok(Self::direct(file, path));
             }
         }
-        let folder =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = staged::folder_of(path);
         fs::metadata(folder).cannot("write into", folder)?;
-        let staged = tempfile::Builder::new()
-            .prefix(".skprof-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder);
-        let (file, staging) = staged.cannot("write", path)?.into_parts();
+        let staging = Staged::for_path(path).cannot("write", path)?;
+        let file = staging.file().try_clone().cannot("write", path)?;
         Ok(Self { staging: Some(staging), ..Self::direct(file, path) })
     }
 
     fn direct(file: File, path: &Path) -> Self {
         Self {
+            escaper: file.is_terminal().then(LineEscaper::default),
             file,
             path: path.into(),
             staging: None,
@@ -81,15 +84,12 @@ impl Output {
     }
 
     /// Puts the finished file in its place.
-    pub fn commit(self) -> Result<(), FileError> {
-        self.reserved.release(&self.file, self.written);
-        match self.staging {
-            Some(staging) => staging
-                .persist(&self.path)
-                .map_err(|failure| failure.error)
-                .cannot("write", &self.path),
-            None => Ok(()),
+    pub fn commit(mut self) -> Result<(), FileError> {
+        if let Some(escaper) = &mut self.escaper {
+            self.file.write_all(escaper.finish().as_bytes()).cannot("write", &self.path)?;
         }
+        self.reserved.release(&self.file, self.written);
+        self.staging.map_or(Ok(()), Staged::commit).cannot("write", &self.path)
     }
 }
 
@@ -116,7 +116,12 @@ impl Write for Output {
         if self.staging.is_some() {
             self.reserved.cover(&self.file, self.written + bytes.len() as u64);
         }
-        let result = self.file.write(bytes).inspect(|&len| self.written += len as u64);
+        let result = match &mut self.escaper {
+            Some(escaper) => {
+                self.file.write_all(escaper.push(bytes).as_bytes()).map(|()| bytes.len())
+            }
+            None => self.file.write(bytes).inspect(|&len| self.written += len as u64),
+        };
         let kind = result.as_ref().map_or_else(io::Error::kind, |_| io::ErrorKind::Other);
         result.cannot("write", &self.path).map_err(|error| io::Error::new(kind, error))
     }

@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
         needs: &[ActivityId],
     ) -> ActivityId {
         let piece = &step.log.pieces[at];
-        let nodes = step.log.nodes(piece);
+        let nodes = &*step.log.nodes(piece);
         let instant = |role, time| Activity::new(at, role, Span { start: time, end: time });
         let first_end = nodes.iter().map(|it| it.part.span.end).fold(piece.span.end, Ord::min);
         let needs_end = needs.iter().map(|&need| draft.graph.activities[need].span.end);

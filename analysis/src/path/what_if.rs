@@ -27,15 +27,23 @@ impl FromStr for WhatIf {
             let percent = change.trim().strip_suffix('%')?.trim_end();
             let has_sign = percent.starts_with(['+', '-']);
             let change = percent.parse::<f64>().ok().filter(|_| has_sign)? / 100.0;
-            let operator = operator.trim();
-            let is_sound = change.is_finite() && change >= -1.0 && !operator.is_empty();
-            is_sound.then(|| Self { operator: operator.into(), change })
+            Some(Self { operator: operator.trim().into(), change })
         };
-        parse().ok_or_else(|| {
-            Error::new(ErrorKind::Options, "a supposed change looks like MatMulV3=-20% or Cast=+5%")
-                .with_remedy("give an operator, a sign, and a percentage of -100 or more")
-        })
+        let what_if = parse().ok_or_else(unsound)?;
+        what_if.check().map(|()| what_if)
     }
+}
+
+impl WhatIf {
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_sound = self.change.is_finite() && self.change >= -1.0 && !self.operator.is_empty();
+        if is_sound { Ok(()) } else { Err(unsound()) }
+    }
+}
+
+fn unsound() -> Error {
+    Error::new(ErrorKind::Options, "a supposed change looks like MatMulV3=-20% or Cast=+5%")
+        .with_remedy("give an operator, a sign, and a percentage of -100 or more")
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The HTML report: a summary, a few chosen launches, and the page that draws them.
 
+mod chart;
+mod delivery;
 mod page;
 mod sample;
 mod series;
@@ -10,10 +12,14 @@ use std::io::Write;
 use rayon::prelude::*;
 use skprof_formats::data::FileError;
 
+use self::delivery::deliver;
 use self::page::Page;
 use self::sample::{SamplePlan, Samples};
 use crate::error::Failure;
+use crate::index::Indexed;
 use crate::input::parallel;
+use crate::measure::LaunchSource;
+use crate::measure::launch_id::rank;
 use crate::observer::Progress;
 use crate::output::Output;
 use crate::{
@@ -100,9 +106,15 @@ fn sample(
 ) -> Result<Samples, FileError> {
     let progress = Progress::begin(observer, Stage::Drawing, parallel::total_bytes(inputs));
     let sample_one = |input: &Input| {
-        let samples = Samples::of(&input.contents()?, filter, plan);
+        let contents = input.contents()?;
+        let mut samples = Samples::of(&contents, filter, plan)?;
+        // Most ranks have no launch that is drawn in the end, but some cost a scan to open again.
+        if inputs.len() == 1 || !contents.indexed().is_some_and(Indexed::has_kept_index) {
+            let rank = rank(&contents);
+            samples.receive(rank, deliver(&contents, &samples.order(rank))?);
+        }
         progress.advance(input.bytes);
-        samples
+        Ok::<_, FileError>(samples)
     };
     let mut all = Samples::default();
     for round in parallel::rounds(inputs) {
@@ -111,5 +123,14 @@ fn sample(
             all.merge(rank?);
         }
     }
+
+    let orders = inputs.iter().map(|input| (input, all.order(input.rank)));
+    let orders: Vec<_> = orders.filter(|(_, order)| !order.0.is_empty()).collect();
+    let fetch = |(input, order): &(&Input, _)| deliver(&input.contents()?, order);
+    let deliveries: Vec<_> = orders.par_iter().with_max_len(1).map(fetch).collect();
+    for ((input, _), delivery) in orders.iter().zip(deliveries) {
+        all.receive(input.rank, delivery?);
+    }
+    all.charts.retain(|_, chart| chart.is_drawn());
     Ok(all)
 }

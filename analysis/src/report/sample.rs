@@ -1,22 +1,19 @@
 //! A second pass over the recordings, for what can be chosen only once medians are known.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
-use skprof_formats::data::{CoreId, FileError, NodeId, Rank, Record, ScopeId, SuperkernelKey};
+use skprof_formats::data::{FileError, Rank, ScopeId, SuperkernelKey};
 
+use super::chart::Chart;
+use super::delivery::{Delivery, Order};
 use super::series::Series;
 use crate::measure::{Family, Filter, Launch, LaunchId, LaunchSource};
-use crate::summary::rows::{LaunchDetail, Summary, SuperkernelRow};
-use skprof_formats::units::ratio;
+use crate::summary::rows::{Summary, SuperkernelRow};
 
 /// Superkernels whose launches are drawn.
 const CHARTED: usize = 48;
-/// Nodes of a launch that are drawn, and columns of a heat map.
-pub(super) const MOST_NODES: usize = 64;
 /// Ranks that get a series, and the columns of each.
 const SERIES: usize = 32;
 const COLUMNS: usize = 320;
@@ -82,119 +79,6 @@ impl SamplePlan {
     }
 }
 
-/// A launch with its records.
-#[derive(Serialize)]
-pub(super) struct Drawn {
-    #[serde(flatten)]
-    detail: LaunchDetail,
-    /// The nodes that it has, of which `detail` keeps the longest.
-    all_nodes: usize,
-    /// Core, kind, node (-1 for the superkernel), start and duration.
-    records: Vec<(CoreId, u8, i64, u64, u64)>,
-}
-
-impl Drawn {
-    fn of(recording: &impl LaunchSource, launch: &Launch<'_>) -> Self {
-        let mut detail = LaunchDetail::of(recording, launch);
-        detail.nodes.sort_by_key(|node| Reverse(node.duration_ns.saturating_add(node.wait_ns)));
-        detail.nodes.truncate(MOST_NODES);
-        detail.nodes.sort_by_key(|node| (node.start_ns, node.id));
-        let kept: FxHashSet<NodeId> = detail.nodes.iter().map(|node| node.id).collect();
-        let records =
-            launch.records.iter().filter(|it| it.is_superkernel() || kept.contains(&it.node_id));
-        let row = |it: &Record| {
-            let node = if it.is_superkernel() { -1 } else { it.node_id.0.into() };
-            (it.core, it.kind as u8, node, it.start.since(launch.start), it.duration_ns())
-        };
-        // A file may repeat a node on a core without end.
-        let records = records.take((MOST_NODES + 1) * 256).map(row).collect();
-        Self { detail, all_nodes: launch.nodes.len(), records }
-    }
-}
-
-/// One superkernel's chosen launches.
-#[derive(Serialize)]
-pub(super) struct Chart {
-    pub model: String,
-    pub id: ScopeId,
-    pub family: String,
-    /// The launch nearest to the median.
-    typical: Drawn,
-    slowest: Drawn,
-    /// Other launches that the page names.
-    named: Vec<Drawn>,
-    /// On the slowest launch's rank: core, kind, node, mean block time, and that against the mean
-    /// of the node's blocks in the same launches.
-    heat: Vec<(CoreId, u8, NodeId, u64, f32)>,
-    #[serde(skip)]
-    median_ns: u64,
-    #[serde(skip)]
-    sums: BTreeMap<(u8, CoreId, NodeId), CellSums>,
-}
-
-/// The blocks of one node on one core.
-#[derive(Default)]
-struct CellSums {
-    blocks: u64,
-    time_ns: f64,
-    /// Of each block's time over the mean of the node's blocks in its launch.
-    against: f64,
-}
-
-impl Chart {
-    fn add(&mut self, recording: &impl LaunchSource, launch: &Launch<'_>, plan: &SamplePlan) {
-        if self.distance(launch.duration_ns()) < self.distance(self.typical.detail.duration_ns) {
-            self.typical = Drawn::of(recording, launch);
-        }
-        if launch.duration_ns() > self.slowest.detail.duration_ns {
-            self.slowest = Drawn::of(recording, launch);
-        }
-        if plan.named.contains(&LaunchId::of(recording, launch)) {
-            self.named.push(Drawn::of(recording, launch));
-        }
-        let nodes = &launch.nodes[..launch.nodes.len().min(MOST_NODES)];
-        for record in launch.records {
-            let node = nodes.iter().find(|node| node.id == record.node_id);
-            let Some(side) = node.and_then(|node| node.on(record.kind)) else { continue };
-            let sums =
-                self.sums.entry((record.kind as u8, record.core, record.node_id)).or_default();
-            let own_ns = record.duration_ns() as f64;
-            sums.blocks += 1;
-            sums.time_ns += own_ns;
-            sums.against += match side.busy_ns {
-                0 => 1.0,
-                busy_ns => ratio(own_ns * f64::from(side.records), busy_ns as f64),
-            };
-        }
-    }
-
-    fn distance(&self, time_ns: u64) -> u64 {
-        time_ns.abs_diff(self.median_ns)
-    }
-
-    fn close(&mut self) {
-        let cell = |((kind, core, node), sums): (_, CellSums)| {
-            let against = (sums.against / sums.blocks as f64 * 1e3).round() / 1e3;
-            (core, kind, node, (sums.time_ns / sums.blocks as f64) as u64, against as f32)
-        };
-        self.heat =
-            std::mem::take(&mut self.sums).into_iter().take(MOST_NODES * 256).map(cell).collect();
-    }
-
-    fn merge(&mut self, other: Self) {
-        if self.distance(other.typical.detail.duration_ns)
-            < self.distance(self.typical.detail.duration_ns)
-        {
-            self.typical = other.typical;
-        }
-        if other.slowest.detail.duration_ns > self.slowest.detail.duration_ns {
-            self.slowest = other.slowest;
-            self.heat = other.heat;
-        }
-        self.named.extend(other.named);
-    }
-}
-
 /// What the second pass found, on one rank or on all.
 #[derive(Default)]
 pub struct Samples {
@@ -204,7 +88,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// Reads one recording.
+    /// Reads one recording's outlines. Its charts are drawn only by [`Self::receive`].
     pub fn of(
         recording: &impl LaunchSource,
         filter: &Filter,
@@ -219,7 +103,8 @@ impl Samples {
             (names.model_label(launch.model).into(), launch.sk_id, family)
         };
         let mut by_ordinal = FxHashMap::default();
-        let own_medians = plan.ranks.get(&series.rank);
+        let rank = series.rank;
+        let own_medians = plan.ranks.get(&rank);
         let damage = recording.scan_launches(|launch| {
             if !selection.keeps(launch) {
                 return ControlFlow::Continue(());
@@ -230,39 +115,36 @@ impl Samples {
                 // Without shapes, a long task may only have had larger tensors.
                 let kernel = recording.task_kernel(launch.key());
                 let has_usual = kernel.is_none_or(|it| it.is_uniform() && !it.is_setup);
-                series.add(
-                    recording,
-                    launch,
-                    if has_usual { *own_ns } else { launch.duration_ns() },
-                );
+                let usual_ns = if has_usual { *own_ns } else { launch.duration_ns() };
+                series.add(recording, launch, usual_ns);
             }
             if let Some(place) = place.filter(|_| launch.complete) {
-                let chart = charts.entry(place).or_insert_with(|| {
-                    let (model, id, family) = row_key(launch);
-                    Chart {
-                        model,
-                        id,
-                        family,
-                        typical: Drawn::of(recording, launch),
-                        slowest: Drawn::of(recording, launch),
-                        named: Vec::new(),
-                        heat: Vec::new(),
-                        median_ns,
-                        sums: BTreeMap::new(),
-                    }
-                });
-                chart.add(recording, launch, plan);
+                let first = || Chart::new(row_key(launch), median_ns, rank, launch);
+                let is_named = plan.named.contains(&LaunchId::of(recording, launch));
+                charts.entry(place).or_insert_with(first).offer(launch, is_named);
             }
             ControlFlow::Continue(())
         })?;
         for gap in recording.gaps.iter().chain(&damage) {
             series.mark(gap);
         }
-        for chart in charts.values_mut() {
-            chart.close();
-        }
         let series = own_medians.and(Some(series)).into_iter().collect();
         Ok(Self { series, charts })
+    }
+
+    /// What the charts still need of one rank's records.
+    pub fn order(&self, rank: Rank) -> Order {
+        let mut order = Order::default();
+        for (&place, chart) in &self.charts {
+            chart.order(place, rank, &mut order);
+        }
+        order
+    }
+
+    pub fn receive(&mut self, rank: Rank, mut delivery: Delivery) {
+        for (&place, chart) in &mut self.charts {
+            chart.receive(place, rank, &mut delivery);
+        }
     }
 
     /// Adds another rank's.
@@ -297,8 +179,12 @@ mod tests {
         for number in 0..3 {
             let label = crate::input::RankLabel { rank: Rank(number), origin: None };
             summarizer.add(
-                RankReading::of(crate::input::Contents::Records(rank(number)), label, &request)
-                    .unwrap(),
+                RankReading::of(
+                    crate::input::Contents::Records(rank(number).into()),
+                    label,
+                    &request,
+                )
+                .unwrap(),
             );
         }
         let plan = SamplePlan::of(&summarizer.finish(&request).unwrap().0);

@@ -110,6 +110,7 @@ struct Union {
 
 impl Union {
     /// Adds a span, and promises that no later one starts before it.
+    #[inline]
     fn add_latest(&mut self, span: Span) {
         while self.open.front().is_some_and(|it| it.end < span.start) {
             self.open.pop_front();
@@ -117,7 +118,24 @@ impl Union {
         self.add(span);
     }
 
-    fn add(&mut self, mut span: Span) {
+    #[inline]
+    fn add(&mut self, span: Span) {
+        let added_ns = match self.open.back_mut() {
+            Some(last) if span.start < last.start => return self.add_out_of_order(span),
+            Some(last) if span.start <= last.end => {
+                let added_ns = span.end.since(last.end);
+                last.end = last.end.max(span.end);
+                added_ns
+            }
+            _ => {
+                self.open.push_back(span);
+                span.duration_ns()
+            }
+        };
+        self.length_ns = self.length_ns.saturating_add(added_ns);
+    }
+
+    fn add_out_of_order(&mut self, mut span: Span) {
         let at = self.open.partition_point(|it| it.end < span.start);
         while let Some(&touched) = self.open.get(at).filter(|it| it.start <= span.end) {
             span = span.union(touched);

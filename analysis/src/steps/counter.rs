@@ -14,6 +14,7 @@
 //! A model that first runs after the recording's first launches is learnt when it does.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use skprof_formats::data::{
     DeviceTime, ModelIndex, Names, RecordingHeader, ScopeId, Span, SuperkernelKey, Window,
 };
@@ -36,7 +37,7 @@ pub struct Sightings {
 }
 
 /// Counts the steps of every model.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StepCounter {
     models: FxHashMap<ModelIndex, ModelCounter>,
     /// The window of the last launch of any model.
@@ -115,7 +116,7 @@ fn arrivals(windows: &[Window], sightings: &[Sighting]) -> FxHashMap<ModelIndex,
 }
 
 /// Where one model is in its cycle.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct ModelCounter {
     cycle: Cycle,
     /// The steps that have begun.

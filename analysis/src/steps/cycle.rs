@@ -34,6 +34,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use skprof_formats::data::ScopeId;
 
 use super::pause::stands_out;
@@ -55,7 +56,7 @@ pub struct Arrival {
 }
 
 /// What one model's steps look like.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cycle {
     /// The superkernel that begins a step.
     pub opener: Option<ScopeId>,

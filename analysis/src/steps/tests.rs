@@ -52,7 +52,7 @@ fn assert_true_steps(truth: &Truth, recording: &RankRecording, skipped: usize) {
         let launches = &rank.launches[step.launches.clone()];
         (launches[0].start_ns, launches.iter().map(|launch| launch.end_ns).max().unwrap())
     };
-    let found = steps_of(&Contents::Records(recording.open()));
+    let found = steps_of(&Contents::Records(recording.open().into()));
     assert_eq!(found.len(), rank.steps.len(), "seed {}", truth.job.seed);
     for (at, ((model, step), expected)) in found.iter().zip(&rank.steps).enumerate().skip(skipped) {
         let (start_ns, end_ns) = span(expected);
@@ -139,7 +139,7 @@ fn ids_out_of_order_do_not_move_the_start_of_a_step() {
     for skipped in [0, 1, 5] {
         let launches =
             (0..4).flat_map(step).skip(skipped).map(|(id, ns)| launch(0, id, ns, ns + 45));
-        let steps = steps_of(&Contents::Records(of_records(launches)));
+        let steps = steps_of(&Contents::Records(of_records(launches).into()));
         let sizes: Vec<_> = steps.iter().map(|(_, step)| step.size.launches).collect();
         assert_eq!(sizes, [10 - skipped as u64, 10, 10, 10]);
     }
@@ -150,7 +150,7 @@ fn a_superkernel_that_repeats_may_both_begin_and_end_a_step() {
     for ids in [&[2, 1, 2, 2][..], &[2, 2, 1, 3, 2], &[5, 5, 5, 1]] {
         let step = |nth: u64| (0..).zip(ids).map(move |(at, &id)| (id, 900 * nth + 50 * at));
         let launches = (0..5).flat_map(step).map(|(id, ns)| launch(0, id, ns, ns + 40));
-        let steps = steps_of(&Contents::Records(of_records(launches)));
+        let steps = steps_of(&Contents::Records(of_records(launches).into()));
         let starts = Vec::from_iter(steps.iter().map(|(_, step)| step.span.start.ns()));
         assert_eq!(starts, [0, 900, 1800, 2700, 3600], "{ids:?}");
     }
@@ -161,7 +161,7 @@ fn models_side_by_side_keep_their_own_periods() {
     let step =
         |model: u16, ns: u64| [launch(model, 1, ns, ns + 40), launch(model, 2, ns + 50, ns + 90)];
     let launches = (0..4).flat_map(|nth| [step(0, 100 * nth), step(1, 100 * nth + 45)]).flatten();
-    let steps = steps_of(&Contents::Records(of_records(launches)));
+    let steps = steps_of(&Contents::Records(of_records(launches).into()));
     let periods: Vec<_> = steps.iter().filter_map(|(_, step)| step.period_ns).collect();
     assert_eq!(periods, [100; 6]);
 }
@@ -177,7 +177,7 @@ fn no_period_spans_a_gap() {
         to: Some(to),
         lost: None,
     });
-    let steps = steps_of(&Contents::Records(recording));
+    let steps = steps_of(&Contents::Records(recording.into()));
     let periods: Vec<_> = steps.iter().map(|(_, step)| step.period_ns).collect();
     assert_eq!(periods, [None, Some(100), None, Some(100)]);
 }
@@ -201,7 +201,7 @@ fn a_superkernel_communicates_while_only_its_collectives_run() {
     let nodes = [(0, "MatMul"), (1, "aiv_all_reduce_float")].map(named).into();
     let superkernel = Superkernel { id: ScopeId(7), nodes, ..Superkernel::default() };
     recording.header.names.insert(ModelIndex(0), &Name::new("48_1").into(), superkernel.into());
-    let [(_, step)] = &steps_of(&Contents::Records(recording))[..] else { panic!() };
+    let [(_, step)] = &steps_of(&Contents::Records(recording.into()))[..] else { panic!() };
     assert_eq!(parts(step.budget), [85, 35, 30]);
 }
 

@@ -16,6 +16,7 @@ use super::budget::{BudgetMeter, Communication};
 use super::rows::RowStep;
 use super::{Step, StepSize, Wholeness};
 use crate::input::{Contents, TaskList};
+use crate::measure::packed::Unpacker;
 use crate::measure::{Launch, is_collective, launch_id, operator};
 
 /// A step's side streams may run into the next for one part in so many of the shorter step.
@@ -33,6 +34,7 @@ pub struct StepTracker<'a, Notes> {
     superkernels: Vec<Option<Superkernel>>,
     /// The model that began a step last.
     latest: Option<ModelIndex>,
+    unpacker: Unpacker,
 }
 
 struct Superkernel {
@@ -93,6 +95,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
             models: Vec::new(),
             superkernels: Vec::new(),
             latest: None,
+            unpacker: Unpacker::default(),
         }
     }
 
@@ -131,7 +134,10 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         step.size.launches += 1;
         step.extent.span.end = step.extent.span.end.max(launch.end);
         step.extent.has_partial_launch |= !launch.complete;
-        let compute_ns = step.meter.add(launch, &superkernel.communication);
+        let compute_ns = match &superkernel.communication {
+            nodes @ Communication::Nodes(_) => step.meter.add(&self.unpacker.fill(launch), nodes),
+            other => step.meter.add(launch, other),
+        };
 
         let extent = step.extent;
         if let Some(follower) = step.follower {

@@ -4,11 +4,14 @@ use skprof_formats::data::{CoreId, CoreKind};
 
 use super::rows::{CoreKindDetail, LaunchDetail, NodeDetail, TaskDetail};
 use crate::measure::overlap::OverlapMeter;
+use crate::measure::packed::Unpacker;
 use crate::measure::{KINDS, Launch, LaunchId, LaunchSource, NodeSpan, operator};
 
 impl LaunchDetail {
     /// Describes a launch of `recording`.
     pub(crate) fn of(recording: &impl LaunchSource, launch: &Launch<'_>) -> Self {
+        let mut unpacker = Unpacker::default();
+        let launch = &unpacker.fill(launch);
         let names = &recording.names;
         let key = launch.key();
         let kernel = recording.task_kernel(key);

@@ -3,7 +3,6 @@
 mod advice;
 mod cautions;
 mod collectives;
-mod cores;
 mod counters;
 mod detail;
 mod ensemble;
@@ -80,7 +79,6 @@ impl Summarizer {
             label,
             header,
             profile,
-            cores,
             mut steps,
             ranges,
             arrivals,
@@ -96,7 +94,7 @@ impl Summarizer {
         let names = &header.names;
         let rank = rank(&header);
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
-        let losses = losses::of(&header, &profile, &cores, circumstances, host_events);
+        let losses = losses::of(&header, &profile, circumstances, host_events);
         let is_lossless = losses.is_empty();
         let mut row = rank_row(&header, label, is_lossless);
         if !is_lossless {
@@ -130,8 +128,8 @@ impl Summarizer {
         }
         if header.kind != RecordingKind::Kernels {
             self.has_cores = true;
-            self.straggling_cores.extend(findings::straggling_cores(rank, names, &profile, &cores));
-            self.cores = KINDS.map(|kind| self.cores[kind as usize].max(cores.count(kind)));
+            self.straggling_cores.extend(findings::straggling_cores(rank, names, &profile));
+            self.cores = KINDS.map(|kind| self.cores[kind as usize].max(profile.cores.count(kind)));
         }
         for (model, steps) in &steps {
             self.models.entry(names.model_label(*model).into()).or_default().merge(steps);

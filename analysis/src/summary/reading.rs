@@ -9,10 +9,9 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{FileError, ModelIndex, RecordingHeader, SuperkernelKey};
 
 use super::collectives::Arrivals;
-use super::cores::Cores;
 use super::counters::CounterMeans;
 use super::losses::Circumstances;
-use super::ranges::RangeTally;
+use super::ranges::{RangeReader, RangeTally};
 use super::rows::{JoinRow, LaunchDetail};
 use super::steps::{StepNotes, StepTally};
 use crate::explain::{Evidence, Keeper, Labels, LoggedStep, RankSteps};
@@ -30,7 +29,7 @@ pub struct Request {
     pub slowest: usize,
     /// A launch to describe node by node.
     pub launch: Option<LaunchId>,
-    /// Whether to group launches by host range, which holds the ranges in memory.
+    /// Whether to group launches by host range.
     pub ranges: bool,
     /// Whether there are several ranks to compare.
     pub several_ranks: bool,
@@ -41,7 +40,6 @@ pub struct RankReading {
     pub(super) label: RankLabel,
     pub(super) header: RecordingHeader,
     pub(super) profile: Profile,
-    pub(super) cores: Cores,
     pub(super) steps: BTreeMap<ModelIndex, StepTally>,
     pub(super) ranges: Option<RangeTally>,
     pub(super) arrivals: Arrivals,
@@ -73,12 +71,11 @@ impl RankReading {
         let join = attempt.as_ref().and_then(|attempt| attempt.join.as_ref());
         let unfused = join.map(|join| Unfused::of(join, &labels));
         let mut ranges = match contents.recording() {
-            Some(recording) if request.ranges => RangeTally::of(recording)?,
+            Some(recording) if request.ranges => RangeReader::of(recording)?,
             _ => None,
         };
         let fullest_labels = unfused.as_ref().map_or(&labels, |it| &it.labels);
         let arrivals = RefCell::new(request.several_ranks.then(|| Arrivals::of(fullest_labels)));
-        let mut cores = Cores::default();
         let mut counters = FxHashMap::<_, CounterMeans>::default();
         let mut detail = None;
         let mut steps: BTreeMap<ModelIndex, StepTally> = BTreeMap::new();
@@ -95,7 +92,6 @@ impl RankReading {
         };
         let mut tracker = StepTracker::<StepNotes>::new(&contents);
         let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
-            cores.add(launch, wanted);
             if let Some((notes, compute_ns)) = tracker.add_metered(launch, &mut tally_step) {
                 notes.is_wanted |= wanted;
                 notes.log.add(launch, compute_ns, wanted);
@@ -129,6 +125,7 @@ impl RankReading {
             has_peers: request.several_ranks,
         };
         let explained = RankSteps::of(keeper, &evidence)?;
+        let ranges = ranges.map(RangeReader::finish).transpose()?;
         let circumstances = contents.recording().map(Circumstances::of).transpose()?;
         let header = contents.into_header();
         let arrivals = arrivals.into_inner().unwrap_or_default();
@@ -136,7 +133,6 @@ impl RankReading {
             label,
             header,
             profile,
-            cores,
             steps,
             ranges,
             arrivals,

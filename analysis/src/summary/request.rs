@@ -20,9 +20,9 @@ pub struct SummaryOptions {
     /// A launch to describe node by node, in [`Summary::launch`]. The summary is then of its
     /// superkernel on its rank, over the whole recording.
     pub launch: Option<LaunchId>,
-    /// Whether to fill [`Summary::ranges`], which holds the host ranges in memory.
+    /// Whether to fill [`Summary::ranges`], which reads the host events.
     pub ranges: bool,
-    /// Whether to fill [`Summary::critical_paths`], which reads the inputs once more.
+    /// Whether to fill [`Summary::critical_paths`], which goes through the launches once more.
     pub critical_path: bool,
     /// Changes to suppose, all together. Each critical path then has a prediction.
     pub what_if: Vec<WhatIf>,
@@ -46,6 +46,7 @@ pub(crate) fn of_run(
     options: &SummaryOptions,
     observer: &dyn Observer,
 ) -> Result<Summary, Failure> {
+    options.what_if.iter().try_for_each(WhatIf::check)?;
     let Some(id) = options.launch else {
         return of_inputs(run, &run.wanted(&options.filter, observer)?, options, observer);
     };

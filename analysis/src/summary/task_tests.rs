@@ -248,7 +248,7 @@ fn summary_of_records(recording: Recording) -> Summary {
     let request = Request::default();
     let label = RankLabel { rank: crate::Rank(0), origin: None };
     let mut summarizer = Summarizer::default();
-    summarizer.add(RankReading::of(Contents::Records(recording), label, &request).unwrap());
+    summarizer.add(RankReading::of(Contents::Records(recording.into()), label, &request).unwrap());
     summarizer.finish(&request).unwrap().0
 }
 

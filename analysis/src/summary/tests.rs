@@ -19,7 +19,7 @@ fn summarize_with(recordings: Vec<Recording>, request: Request) -> Summary {
         recording.header.process.rank = Some(rank);
         summarizer.add(
             RankReading::of(
-                Contents::Records(recording),
+                Contents::Records(recording.into()),
                 RankLabel { rank, origin: None },
                 &request,
             )
@@ -237,6 +237,35 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
     let mut queued = vec![range("prefill", 0, 10), range("decode", step_ns + 10, step_ns + 40)];
     queued.extend([5, step_ns + 20, step_ns + 30, step_ns + 50].map(graph));
     assert_eq!(group(queued), expected);
+}
+
+#[test]
+fn ranges_that_are_read_period_by_period_hold_the_launches_that_start_in_them() {
+    let launch_starts_ns = (0..400).map(|launch| 5_000_000 * launch + 1000);
+    let launch = |ns| simulated::parent(0, (0, 1), ns, ns + 900);
+    let mut recording = simulated::of_records(launch_starts_ns.clone().map(launch));
+    recording.header.anchors = vec![anchor(0, 0, 0)];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut spans: Vec<(u64, u64)> = (0..300)
+        .map(|_| (rng.u64(..2_000_000_000), rng.u64(..1 << 30) >> rng.u32(..12)))
+        .map(|(start_ns, length_ns)| (start_ns, start_ns + length_ns))
+        .collect();
+    spans.sort_by_key(|&(_, end_ns)| end_ns);
+    let range = |(number, &(start_ns, end_ns)): (usize, &(u64, u64))| HostEvent {
+        thread: 1,
+        time: HostTime::from_ns(start_ns),
+        name: number.to_string().into(),
+        kind: HostEventKind::Range { end: HostTime::from_ns(end_ns) },
+    };
+    let events = spans.iter().enumerate().map(range).collect();
+    recording.source = Box::new(WithHost(recording.source, events));
+    let summary = summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
+    let rows = summary.ranges.unwrap();
+    for (number, &(start_ns, end_ns)) in spans.iter().enumerate() {
+        let inside = launch_starts_ns.clone().filter(|ns| (start_ns..=end_ns).contains(ns));
+        let row = rows.iter().find(|row| row.name == number.to_string()).unwrap();
+        assert_eq!(row.count, inside.count() as u64, "range {number}");
+    }
 }
 
 #[test]

@@ -95,6 +95,7 @@ fn read(
         let is_complete = run.unread(filter).next().is_none();
         readings.push(Reading { steps: RunSteps::default(), is_complete });
     }
+    parallel::read_together(&mut inputs);
     let read_one = |input: &Input, contents| {
         let RankTimes { steps, evidence, .. } = RankTimes::of(&contents, input.rank, filter)?;
         Ok((steps, evidence.complete))

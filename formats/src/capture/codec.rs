@@ -19,6 +19,8 @@
 //! After a record that ended at 100, a node from 101 to 118 has `a` = zigzag(1) = 2 and `b` = 17.
 //! Its superkernel, from 100 to 120, has `a` = zigzag(-1) = 1 and `b` = zigzag(2) = 4.
 
+use std::hint::select_unpredictable;
+
 use crate::data::Record;
 #[cfg(feature = "read")]
 use crate::data::{Chip, CoreId, DeviceTime, ModelIndex, NodeId, ScopeId};
@@ -45,8 +47,24 @@ struct Previous {
     block: u8,
     blocks: u8,
     end: u64,
-    /// The start of the first node since the last superkernel record.
-    first_start: Option<u64>,
+    is_node: bool,
+    /// If it is: the start of the first node since the last superkernel record.
+    first_start: u64,
+}
+
+// Whether a record is a node's is chance, so a branch on it would often be mispredicted.
+impl Previous {
+    /// What the next record's `a` counts from.
+    #[inline(always)]
+    fn base_of_start(&self, is_node: bool) -> u64 {
+        select_unpredictable(self.is_node & !is_node, self.first_start, self.end)
+    }
+
+    /// The `first_start` after a node with this start.
+    #[inline(always)]
+    fn first_start_with(&self, start: u64) -> u64 {
+        select_unpredictable(self.is_node, self.first_start, start)
+    }
 }
 
 fn zigzag(value: u64, base: u64) -> u64 {
@@ -87,22 +105,20 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         }
         let sk_id = record.sk_id.0;
         let model = record.model.0;
-        if sk_id != previous.sk_id || model != previous.model {
-            let sk_step = i8::try_from(sk_id.wrapping_sub(previous.sk_id) as i32);
-            let model_step = i8::try_from(model.wrapping_sub(previous.model) as i16);
-            match (sk_step, model_step) {
-                (Ok(sk_step), Ok(0)) => {
-                    flags |= SK_STEP;
-                    put(u64::from(sk_step as u8), 1);
-                }
-                (Ok(sk_step), Ok(model_step)) => {
-                    flags |= BOTH_STEP;
-                    put(u64::from(sk_step as u8) | u64::from(model_step as u8) << 8, 2);
-                }
-                _ => {
-                    flags |= IDS;
-                    put(u64::from(sk_id) | u64::from(model) << 32, 6);
-                }
+        let sk_step = i8::try_from(sk_id.wrapping_sub(previous.sk_id) as i32);
+        let model_step = i8::try_from(model.wrapping_sub(previous.model) as i16);
+        match (sk_step, model_step) {
+            (Ok(sk_step), Ok(0)) => {
+                flags |= SK_STEP * u8::from(sk_step != 0);
+                put(u64::from(sk_step as u8), usize::from(sk_step != 0));
+            }
+            (Ok(sk_step), Ok(model_step)) => {
+                flags |= BOTH_STEP;
+                put(u64::from(sk_step as u8) | u64::from(model_step as u8) << 8, 2);
+            }
+            _ => {
+                flags |= IDS;
+                put(u64::from(sk_id) | u64::from(model) << 32, 6);
             }
         }
         // These change unpredictably, so an unchanged one is put with a length of 0, not skipped.
@@ -114,23 +130,18 @@ pub fn encode_run<const NS_PER_TICK: u64>(
 
         let start = record.start.ns() / NS_PER_TICK;
         let end = record.end.ns() / NS_PER_TICK;
-        let (a, b, first_start) = if record.is_superkernel() {
-            (
-                zigzag(start, previous.first_start.unwrap_or(previous.end)),
-                zigzag(end, previous.end),
-                None,
-            )
-        } else {
-            (zigzag(start, previous.end), end - start, previous.first_start.or(Some(start)))
-        };
+        let is_node = !record.is_superkernel();
+        let a = zigzag(start, previous.base_of_start(is_node));
+        let b = select_unpredictable(is_node, end.wrapping_sub(start), zigzag(end, previous.end));
         let [a_bytes, b_bytes] = [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1);
         put(a, a_bytes);
         put(b, b_bytes);
         item[0] = flags;
         item[1] = (a_bytes | b_bytes << 4) as u8;
         at += len;
-        previous =
-            Previous { model, sk_id, block: record.block, blocks: record.blocks, end, first_start };
+        let Record { block, blocks, .. } = *record;
+        let first_start = previous.first_start_with(start);
+        previous = Previous { model, sk_id, block, blocks, end, is_node, first_start };
     }
     at
 }
@@ -198,16 +209,9 @@ pub fn decode_run(
         let blocks = byte_or(BLOCKS, previous.blocks);
         let a = take(lengths & 15);
         let b = take(lengths >> 4);
-        let (start, end, first_start) = if NodeId(node_id) == NodeId::SUPERKERNEL {
-            (
-                unzigzag(a, previous.first_start.unwrap_or(previous.end)),
-                unzigzag(b, previous.end),
-                None,
-            )
-        } else {
-            let start = unzigzag(a, previous.end);
-            (start, start.wrapping_add(b), previous.first_start.or(Some(start)))
-        };
+        let is_node = NodeId(node_id) != NodeId::SUPERKERNEL;
+        let start = unzigzag(a, previous.base_of_start(is_node));
+        let end = select_unpredictable(is_node, start.wrapping_add(b), unzigzag(b, previous.end));
         if start > end || end > max_ticks || blocks == 0 {
             return None;
         }
@@ -223,7 +227,8 @@ pub fn decode_run(
             kind,
         });
         at += len;
-        previous = Previous { model, sk_id, block, blocks, end, first_start };
+        let first_start = previous.first_start_with(start);
+        previous = Previous { model, sk_id, block, blocks, end, is_node, first_start };
     }
     (at + MAX_ITEM_BYTES <= padded.len()).then_some(at)
 }

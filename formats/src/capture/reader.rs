@@ -378,11 +378,30 @@ impl<S: Storage> Source for Chunks<S> {
         Ok(())
     }
 
-    fn scan_host(
+    fn extents(&self) -> Vec<Extent> {
+        let extent = |Chunk { header, .. }: &Chunk| Extent {
+            start: header.span().start,
+            records: header.count,
+            checksum: header.payload_crc,
+        };
+        self.records.iter().map(extent).collect()
+    }
+
+    fn is_intact(&self) -> bool {
+        let mut payload = Vec::new();
+        let holds = |chunk| self.payload(chunk, MAX_RECORDS_BYTES, &mut payload).unwrap_or(false);
+        self.records.iter().all(holds)
+    }
+
+    fn scan_host_near(
         &self,
+        range: RangeInclusive<HostTime>,
         visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
-        for (chunk, horizon_ns) in with_horizons(self.host.iter()) {
+        let wanted = self.host.iter().filter(|Chunk { header, .. }| {
+            header.first_ns <= range.end().ns() && header.last_ns >= range.start().ns()
+        });
+        for (chunk, horizon_ns) in with_horizons(wanted) {
             let decode =
                 if chunk.header.kind == kind::CALLS { calls::decode } else { host::decode };
             let events = self

@@ -11,7 +11,7 @@ use super::queues::is_default;
 use super::{Name, NodeId, ScopeId, Tensor};
 
 /// One graph.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Graph {
     /// Its tasks before fusion, in order of sequence, without those markers of scopes that became nothing.
@@ -23,7 +23,7 @@ pub struct Graph {
 }
 
 /// One task of a graph.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct GraphTask {
     /// Its place in the whole graph, across streams.
     pub sequence: u32,
@@ -60,7 +60,7 @@ pub struct GraphTask {
 }
 
 /// The kinds of [`GraphTask`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GraphTaskKind {
     /// Runs a kernel.
@@ -82,7 +82,7 @@ pub enum GraphTaskKind {
 }
 
 /// A node of a superkernel of the same model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FusedInto {
     /// The superkernel's scope id.
     pub superkernel: ScopeId,
@@ -91,7 +91,7 @@ pub struct FusedInto {
 }
 
 /// The task whose place a superkernel took.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Placement {
     /// The superkernel's scope id; none if it is not recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -60,7 +60,9 @@ impl NodeId {
 }
 
 /// One superkernel of one recording.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct SuperkernelKey {
     /// Its model.
     pub model: ModelIndex,

@@ -38,7 +38,7 @@ pub enum GapCause {
 }
 
 /// A stretch of time in which records that *ended* on a core may be missing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Gap {
     /// Why.
     pub cause: GapCause,

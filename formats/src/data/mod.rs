@@ -24,13 +24,13 @@ pub use host::{CallArguments, HostEvent, HostEventKind};
 pub use identity::{DeviceInfo, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
 pub use ids::{CoreId, ModelIndex, NodeId, Rank, ScopeId, SuperkernelKey};
 pub use loss::{Gap, GapCause, Loss};
-pub use name::{Name, printable};
+pub use name::{Name, printable, printable_lines};
 pub use names::{KernelType, Model, Names, Node, Superkernel, kernel_type};
 pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
 pub use record::Record;
 #[cfg(feature = "read")]
 pub use recording::{
-    ALL_TIME, Batch, HostBatch, Recording, RecordingHeader, RecordingKind, Source,
+    ALL_TIME, Batch, Extent, HostBatch, Recording, RecordingHeader, RecordingKind, Source,
 };
 pub use skprof_kernel_abi::{Chip, CoreKind};
 pub use tensor::Tensor;

@@ -83,16 +83,34 @@ impl<'de> Deserialize<'de> for Name {
 
 /// `text` with control characters and direction overrides escaped, fit for a terminal or a log.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let hazard =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(hazard) {
+    if !text.contains(is_hazard) {
         return text.into();
     }
     let mut safe = String::new();
     for c in text.chars() {
-        if hazard(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if is_hazard(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
     }
     safe.into()
+}
+
+/// A whole JSON or CSV text with the same characters as `\u` escapes, but for line ends and tabs.
+/// JSON then means what it did.
+pub fn printable_lines(text: &str) -> Cow<'_, str> {
+    let needs_escape = |c: char| is_hazard(c) && !matches!(c, '\n' | '\t');
+    if !text.contains(needs_escape) {
+        return text.into();
+    }
+    let mut safe = String::new();
+    for c in text.chars() {
+        if needs_escape(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
+/// Whether a terminal obeys it, or it reorders the text around it.
+fn is_hazard(c: char) -> bool {
+    let is_mark = matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}');
+    c.is_control() || is_mark || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

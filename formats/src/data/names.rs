@@ -42,7 +42,7 @@ pub fn kernel_type(code: u32) -> Option<KernelType> {
 }
 
 /// One fused kernel.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Node {
     /// Its position in the superkernel's task list.
     pub id: NodeId,
@@ -63,7 +63,7 @@ pub struct Node {
 }
 
 /// One superkernel of a model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Superkernel {
     /// Its scope id.
     pub id: ScopeId,
@@ -95,7 +95,7 @@ impl Superkernel {
 }
 
 /// One compiled graph.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Model {
     /// Its id, such as `48_1`.
     pub id: Arc<Name>,
@@ -106,7 +106,7 @@ pub struct Model {
 }
 
 /// The name tables of a process. A clone shares the names themselves.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Names {
     /// The models by index.
     pub models: BTreeMap<ModelIndex, Model>,

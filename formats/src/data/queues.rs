@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::NodeId;
 
 /// What the cores of each kind run, in order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Queues {
     /// The tasks of every Cube core.
@@ -15,7 +15,7 @@ pub struct Queues {
 }
 
 /// One task of a queue.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum QueueTask {
     /// Runs a node.
@@ -71,11 +71,11 @@ pub enum QueueTask {
 /// | Wait at own barrier | 0x02 | 0x20 |
 /// | Signal the other kind | 0x04 | 0x40 |
 /// | Wait for the other kind | 0x08 | 0x80 |
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct EarlyStartBits(pub u8);
 
 /// The kinds of [`QueueTask::Sync`]. The n-th signal of a direction pairs with its n-th wait.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SyncKind {
     /// A barrier of all cores. The n-th in one queue is the n-th in the other.
@@ -98,7 +98,7 @@ pub enum SyncKind {
 }
 
 /// A value in device memory that stands for an event.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct EventValue {
     /// The task's own node; none if the compiler added it to release or rearm another stream.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -93,6 +93,17 @@ pub struct HostBatch<'a> {
     pub lost: u64,
 }
 
+/// Some records that a source reads together.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Extent {
+    /// Their earliest start.
+    pub start: DeviceTime,
+    /// How many they are.
+    pub records: u32,
+    /// The checksum that the file states for them; 0 if it has none.
+    pub checksum: u32,
+}
+
 /// Streams a recording, any number of times, in bounded memory.
 pub trait Source: Send + Sync {
     /// Visits every record that overlaps `range`, and perhaps others near it.
@@ -102,9 +113,26 @@ pub trait Source: Send + Sync {
         visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError>;
 
+    /// All its records, in the units that it reads them in. This reads none of them.
+    fn extents(&self) -> Vec<Extent>;
+
+    /// Whether the file has checksums of its records, and all of them hold. This decodes nothing.
+    fn is_intact(&self) -> bool {
+        false
+    }
+
     /// Visits the host events. Every capture of a process holds those of the time it was open.
     fn scan_host(
         &self,
+        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
+    ) -> Result<(), FileError> {
+        self.scan_host_near(HostTime::from_ns(0)..=HostTime::from_ns(u64::MAX), visit)
+    }
+
+    /// Visits every host event that overlaps `range`, and perhaps others near it.
+    fn scan_host_near(
+        &self,
+        _range: RangeInclusive<HostTime>,
         _visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
         Ok(())

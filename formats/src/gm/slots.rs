@@ -226,4 +226,8 @@ impl<B: AsRef<[u8]> + Send + Sync> Source for Dump<B> {
         }
         Ok(())
     }
+
+    fn extents(&self) -> Vec<crate::data::Extent> {
+        self.index.extents()
+    }
 }

@@ -186,8 +186,13 @@ impl Source for WithHost {
         self.0.scan(range, visit)
     }
 
-    fn scan_host(
+    fn extents(&self) -> Vec<Extent> {
+        self.0.extents()
+    }
+
+    fn scan_host_near(
         &self,
+        _: std::ops::RangeInclusive<crate::data::HostTime>,
         visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
     ) -> Result<(), FileError> {
         let mut horizon = HostTime::MAX;

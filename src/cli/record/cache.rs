@@ -11,6 +11,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
 
 use super::folder::nearest_existing;
+use crate::cli::cache::{chosen_folder, default_folder};
 
 /// The preload's name, which is the same in every version.
 pub const PRELOAD_NAME: &str = "libskprof_preload.so";
@@ -34,15 +35,14 @@ fn install(library: &[u8]) -> anyhow::Result<PathBuf> {
         "this skprof was built without {PRELOAD_NAME}; install it again with \
          `cargo install --locked`, or use the release tarball. Its build said: {BUILD_FAILURE}"
     );
-    if let Some(cache) = env::var_os("SKPROF_CACHE").filter(|cache| !cache.is_empty()) {
-        let cache = Path::new(&cache);
-        return install_in(cache, library).map_err(|cause| {
+    if let Some(cache) = chosen_folder() {
+        return install_in(&cache, library).map_err(|cause| {
             anyhow!("{}: cannot keep the preload there: {cause}; {REMEDY}", cache.display())
         });
     }
 
     let mut refusals = Vec::new();
-    if let Some(cache) = user_cache() {
+    if let Some(cache) = default_folder() {
         match install_in(&cache, library) {
             Ok(path) => return Ok(path),
             Err(cause) => refusals.push(format!("{}: {cause}", cache.display())),
@@ -54,12 +54,6 @@ fn install(library: &[u8]) -> anyhow::Result<PathBuf> {
         Err(cause) => refusals.push(format!("{}: {cause}", cache.display())),
     }
     bail!("there is no place for the preload ({}); {REMEDY}", refusals.join("; "))
-}
-
-fn user_cache() -> Option<PathBuf> {
-    let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let all_caches = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))?;
-    Some(all_caches.join("skprof"))
 }
 
 /// Anyone may have made a folder in the temp folder, and could then swap the code that we load.

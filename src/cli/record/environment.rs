@@ -51,7 +51,7 @@ impl Environment {
         match format {
             Format::Shell => Ok(self.shell_lines()),
             Format::Json => {
-                let object = serde_json::to_string_pretty(&self.as_text()?)?;
+                let object = crate::cli::terminal::json(&self.as_text()?)?;
                 Ok(format!("{object}\n").into())
             }
             Format::EnvFile => {

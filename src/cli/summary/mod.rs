@@ -12,16 +12,15 @@ mod slow_steps;
 mod steps;
 pub(super) mod tasks;
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 
 use skprof_analysis::{LaunchId, Summary, SummaryOptions, WhatIf};
 
 use self::room::Room;
-use super::Outcome;
 use super::filter::FilterArgs;
 use super::inputs::Inputs;
 use super::table::Screen;
-use super::terminal::Console;
+use super::{Outcome, answer, terminal};
 
 /// Say whether the data is complete, where the time goes, and what is slow
 ///
@@ -52,7 +51,7 @@ pub(super) struct Args {
     filter: FilterArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Grouping {
     /// Superkernels with the same operators
     Family,
@@ -75,37 +74,48 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     options.ranges = args.by == Some(Grouping::Range);
     options.critical_path = args.critical_path;
     options.what_if = args.what_if;
-    let summary = args.inputs.open()?.summary(&options, &Console::default())?;
-    if args.json {
-        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-        serde_json::to_writer_pretty(&mut out, &summary)?;
-        writeln!(out).and_then(|()| out.flush())?;
-        return Ok(Outcome::Done);
-    }
+    let run = args.inputs.open()?;
+    let question =
+        format!("summary {:?}", (&options, args.by, top, args.json, Screen::new().width));
+    answer::print(&run, &question, |observer| {
+        let summary = run.summary(&options, observer)?;
+        Ok(match args.json {
+            true => terminal::json(&summary)? + "\n",
+            false => describe(&summary, &options, args.by, top).into_text(),
+        })
+    })?;
+    Ok(Outcome::Done)
+}
+
+fn describe(
+    summary: &Summary,
+    options: &SummaryOptions,
+    by: Option<Grouping>,
+    top: Option<usize>,
+) -> Screen {
     let mut screen = Screen::new();
     let shows_superkernels = !options.filter.superkernels.is_empty();
     let shows_families = !options.filter.families.is_empty();
-    let has_launches = summary.launches > 0 && args.by.is_none_or(|by| by == Grouping::Family);
+    let has_launches = summary.launches > 0 && by.is_none_or(|by| by == Grouping::Family);
     if let Some(launch) = &summary.launch {
-        nodes::launch(&mut screen, &summary, launch, top);
+        nodes::launch(&mut screen, summary, launch, top);
     } else if let Some(paths) = &summary.critical_paths {
-        overview::header(&mut screen, &summary);
-        path::all(&mut screen, &summary, paths, args.critical_path, top);
+        overview::header(&mut screen, summary);
+        path::all(&mut screen, summary, paths, options.critical_path, top);
     } else if has_launches && (shows_superkernels || shows_families) {
-        overview::header(&mut screen, &summary);
+        overview::header(&mut screen, summary);
         if shows_superkernels {
-            nodes::superkernels(&mut screen, &summary, top);
+            nodes::superkernels(&mut screen, summary, top);
         } else {
-            nodes::families(&mut screen, &summary, top);
+            nodes::families(&mut screen, summary, top);
         }
-        overview::answers(&mut screen, &summary, Room::of(top));
+        overview::answers(&mut screen, summary, Room::of(top));
     } else {
         // The parts of a step add up to it, and so cannot leave out what --name does.
-        let by = args.by.or((!options.filter.names.is_empty()).then_some(Grouping::Family));
-        screen = overview::all(&summary, by, top);
+        let by = by.or((!options.filter.names.is_empty()).then_some(Grouping::Family));
+        screen = overview::all(summary, by, top);
     }
-    screen.print()?;
-    Ok(Outcome::Done)
+    screen
 }
 
 /// Prints a summary as the command does without flags.

@@ -45,6 +45,7 @@ struct Sequence {
     values: Table,
     /// The beginning of a bar, by label.
     labels: Vec<Opening>,
+    passing_label: Option<LabelId>,
     end: Opening,
     counter: Opening,
     /// The `block` argument, by block.
@@ -63,6 +64,7 @@ impl Sequence {
             keys: Table::default(),
             values: Table::default(),
             labels: Vec::new(),
+            passing_label: None,
             end,
             counter,
             blocks: Vec::new(),
@@ -179,6 +181,17 @@ impl<W: Write> Canvas for PerfettoTrace<W> {
         let event = TrackEvent { r#type: TYPE_SLICE_BEGIN, name_iid, ..self.arguments(args, true) };
         self.sequence.labels.push(self.sequence.events.opening(&event));
         LabelId(self.sequence.labels.len() as u32 - 1)
+    }
+
+    fn passing_label(&mut self, name: &str) -> LabelId {
+        let Sequence { events, labels, passing_label, .. } = &mut self.sequence;
+        let event =
+            TrackEvent { r#type: TYPE_SLICE_BEGIN, name: name.into(), ..Default::default() };
+        labels.push(events.opening(&event));
+        if let Some(old) = passing_label {
+            labels.swap_remove(old.0 as usize);
+        }
+        *passing_label.get_or_insert(LabelId(labels.len() as u32 - 1))
     }
 
     #[inline(always)]

@@ -76,6 +76,8 @@ pub const ORDERING_EXPLICIT: i32 = 3;
 
 #[derive(Message)]
 pub struct TrackEvent {
+    #[prost(string, tag = "23")]
+    pub name: String,
     #[prost(message, repeated, tag = "4")]
     pub debug_annotations: Vec<DebugAnnotation>,
     #[prost(int32, tag = "9")]

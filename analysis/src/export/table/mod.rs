@@ -3,6 +3,7 @@
 mod csv;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod records;
 mod rows;
 mod steps;
 mod tasks;
@@ -55,10 +56,43 @@ pub type Cell<'a> = Option<super::Value<'a>>;
 #[cfg(feature = "parquet")]
 pub const PARTITION_COLUMNS: usize = 2;
 
+/// One column's cells in some rows.
+#[derive(Clone, Copy)]
+pub enum Cells<'a> {
+    /// Every row has this one.
+    Same(Cell<'a>),
+    Numbers(&'a [u64]),
+    /// For each row, its place among a few choices.
+    Picked {
+        choices: &'a [Cell<'a>],
+        picks: &'a [u32],
+    },
+}
+
+impl<'a> Cells<'a> {
+    fn of_row(self, row: usize) -> Cell<'a> {
+        match self {
+            Self::Same(cell) => cell,
+            Self::Numbers(numbers) => rows::number(numbers[row]),
+            Self::Picked { choices, picks } => choices[picks[row] as usize],
+        }
+    }
+}
+
 /// A table file in the making.
 pub trait Sink {
     /// Adds a row, with a cell of the right type for each of [`Table::columns`].
     fn row(&mut self, cells: &[Cell<'_>]) -> io::Result<()>;
+    /// Adds so many rows, column by column.
+    fn rows(&mut self, count: usize, columns: &[Cells<'_>]) -> io::Result<()> {
+        let mut cells = Vec::new();
+        (0..count).try_for_each(|row| {
+            cells.clear();
+            cells.extend(columns.iter().map(|column| column.of_row(row)));
+            self.row(&cells)
+        })
+    }
+
     /// Ends the file.
     fn finish(self) -> io::Result<()>;
 }

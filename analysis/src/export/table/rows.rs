@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{CoreKind, DeviceTime, NodeId, SuperkernelKey};
 
 use super::Type::{Flag, Integer, Text};
+use super::records::{self, RecordColumns};
 use super::{Cell, Column, Sink, Table, steps, tasks};
 use crate::clock::Placement;
 use crate::error::Failure;
@@ -14,7 +15,7 @@ use crate::export::source::Source;
 use crate::export::{Exported, Subject, Value};
 use crate::measure::{Family, KINDS, Launch, LaunchId, is_collective, operator};
 
-const COMMON: [Column; 12] = [
+pub const COMMON: [Column; 12] = [
     ("rank", Integer),
     ("device", Integer),
     ("host", Text),
@@ -27,14 +28,6 @@ const COMMON: [Column; 12] = [
     ("start_ns", Integer),
     ("duration_ns", Integer),
     ("wall_ns", Integer),
-];
-const RECORDS: [Column; 6] = [
-    ("node_id", Integer),
-    ("operator", Text),
-    ("core_kind", Text),
-    ("core", Integer),
-    ("block", Integer),
-    ("blocks", Integer),
 ];
 const NODES: [Column; 12] = [
     ("node_id", Integer),
@@ -76,7 +69,7 @@ impl Table {
     /// Its columns.
     pub(crate) fn columns(self) -> Vec<Column> {
         let own: &[Column] = match self {
-            Self::Records => &RECORDS,
+            Self::Records => &records::COLUMNS,
             Self::Nodes => &NODES,
             Self::Launches => &LAUNCHES,
             Self::Tasks => &tasks::columns(),
@@ -137,14 +130,15 @@ pub fn write(
     subject: &Subject<'_>,
 ) -> Result<Exported, Failure> {
     let mut texts = Texts::default();
-    subject.scan(|launch| write_launch(sink, table, subject, &mut texts, launch))
+    let mut columns = RecordColumns::default();
+    subject.scan(|launch| write_launch(sink, table, subject, (&mut texts, &mut columns), launch))
 }
 
 fn write_launch(
     sink: &mut impl Sink,
     table: Table,
     subject: &Subject<'_>,
-    texts: &mut Texts,
+    (texts, columns): (&mut Texts, &mut RecordColumns),
     launch: &Launch<'_>,
 ) -> io::Result<()> {
     let recording = subject.recording;
@@ -166,18 +160,10 @@ fn write_launch(
         });
     }
     match table {
-        Table::Records => launch.records.iter().try_for_each(|record| {
-            let node = texts.nodes.get(&(key, record.node_id));
-            let own: [_; RECORDS.len()] = [
-                node.and(number(record.node_id.0)),
-                node.and_then(|(operator, _)| text(operator)),
-                text(record.kind.label()),
-                number(record.core.0),
-                number(record.block),
-                number(record.blocks),
-            ];
-            row(record.start, record.end, &own)
-        }),
+        Table::Records => {
+            let operators = launch.nodes.iter().map(|node| &*texts.nodes[&(key, node.id)].0);
+            columns.write(sink, subject, launch, (&id, &model_label), operators)
+        }
         Table::Nodes => launch.nodes.iter().try_for_each(|node| {
             let (operator, shapes) = &texts.nodes[&(key, node.id)];
             let name = names.node_label(key, node.id);

@@ -59,7 +59,7 @@ pub fn write_steps<S: Source>(
     let mut tracker = StepTracker::<Notes>::of(recording, recording.as_tasks());
     let (exported, _) = subject.scan_all(|launch, is_wanted| {
         if let Some((notes, compute_ns)) = tracker.add_metered(launch, &mut done) {
-            notes.first.get_or_insert(Launch { records: &[], nodes: &[], task: None, ..*launch });
+            notes.first.get_or_insert(launch.bare());
             notes.log.add(launch, compute_ns, is_wanted);
         }
         Ok(())

@@ -65,6 +65,8 @@ pub trait Canvas {
     fn track(&mut self, track: Track<'_>) -> TrackId;
     /// Adds a label.
     fn label(&mut self, name: &str, args: &Args<'_>) -> LabelId;
+    /// A label that holds only until the next such call, and so takes no memory.
+    fn passing_label(&mut self, name: &str) -> LabelId;
     /// Begins a bar of a core's block.
     fn begin_block(&mut self, bar: Bar, block: u8);
     /// Begins any other bar, with arguments of its own.

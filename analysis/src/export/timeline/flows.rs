@@ -51,7 +51,7 @@ pub struct Flows {
 impl Flows {
     /// Reads a device's announcements, if anchors and steps allow pairing them.
     pub fn of(subject: &Subject<'_>) -> Result<Self, FileError> {
-        let recording = subject.recording;
+        let recording = &subject.recording.recording;
         if subject.clock.error_ns().is_none() || !subject.cut.counts_steps() {
             return Ok(Self::default());
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use skprof_formats::data::{CoreId, Gap, GapCause, Recording, Span};
+use skprof_formats::data::{CoreId, Gap, GapCause, RecordingHeader, Span};
 
 use super::canvas::{Args, Bar, Canvas, LabelId, TrackId};
 use super::device::Device;
@@ -70,7 +70,7 @@ pub fn draw(
 }
 
 /// A gap's stretch of the counter, kept within the recording.
-fn span(recording: &Recording, gap: &Gap) -> Span {
+fn span(recording: &RecordingHeader, gap: &Gap) -> Span {
     let whole = recording.span.unwrap_or_default();
     let window_end = || {
         let after = recording.windows.partition_point(|window| window.from <= gap.from);

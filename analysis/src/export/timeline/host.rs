@@ -1,6 +1,7 @@
 //! Draws host threads: ranges, runtime calls, marks, graph launches and counters.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::{ControlFlow, RangeInclusive};
@@ -20,6 +21,11 @@ use crate::export::{Subject, Value};
 /// A range that stays open holds all later events back. Past this many they are drawn anyway,
 /// and that range gets a lane of its own.
 const MAX_WAITING: usize = 1 << 17;
+
+/// Names may all differ, as when each has a request's id. Only so many are remembered.
+const MOST_LABELS: usize = 1 << 12;
+/// Counters of further names get no track. Each of their values is drawn as a mark.
+const MOST_COUNTERS: usize = 1 << 10;
 
 /// What has to be known before the first event is drawn.
 #[derive(Default)]
@@ -80,10 +86,15 @@ struct Thread {
     others: Row,
 }
 
+enum Label {
+    Shared(LabelId),
+    Own(String),
+}
+
 struct Waiting {
     stretch: Stretch,
     thread: u32,
-    label: LabelId,
+    label: Label,
     flow: Option<u64>,
     call: Option<CallArguments>,
 }
@@ -128,7 +139,7 @@ impl<'a> Host<'a> {
         shown: &Shown,
         supplied: Option<&RangeInclusive<HostTime>>,
     ) -> Result<(), Failure> {
-        let recording = self.subject.recording;
+        let recording = &self.subject.recording.recording;
         let mut written = Ok(());
         recording.source.scan_host(&mut |batch| {
             for event in batch.events {
@@ -184,14 +195,9 @@ impl<'a> Host<'a> {
         let clipped = shown.clip(whole);
         if let HostEventKind::Counter(value) = event.kind {
             if clipped.is_some() {
-                let track = self.counter(canvas, &event.name);
-                canvas.measure(track, whole.start_ns, value);
+                self.measure(canvas, event, value, whole);
             } else if shown.start_ns().is_some_and(|start_ns| whole.start_ns < start_ns) {
-                let last =
-                    self.opening_values.entry(event.name.clone()).or_insert((event.time, value));
-                if last.0 <= event.time {
-                    *last = (event.time, value);
-                }
+                self.note_opening_value(event, value);
             }
             return;
         }
@@ -201,13 +207,43 @@ impl<'a> Host<'a> {
             _ => whole,
         };
         let prefix = if stretch == whole { prefix } else { "(clipped) " };
-        let label = *(self.labels.entry((prefix, event.name.clone())))
-            .or_insert_with(|| canvas.label(&format!("{prefix}{}", event.name), &[]));
+        let label = self.label(canvas, prefix, &event.name);
         let call = match event.kind {
             HostEventKind::Call { arguments, .. } => Some(arguments),
             _ => None,
         };
         self.waiting.push(Waiting { stretch, thread: event.thread, label, flow, call });
+    }
+
+    fn label(&mut self, canvas: &mut impl Canvas, prefix: &'static str, name: &Arc<str>) -> Label {
+        let has_room = self.labels.len() < MOST_LABELS;
+        let text = || format!("{prefix}{name}");
+        match self.labels.entry((prefix, name.clone())) {
+            Entry::Occupied(known) => Label::Shared(*known.get()),
+            Entry::Vacant(new) if has_room => {
+                Label::Shared(*new.insert(canvas.label(&text(), &[])))
+            }
+            Entry::Vacant(_) => Label::Own(text()),
+        }
+    }
+
+    fn measure(&mut self, canvas: &mut impl Canvas, event: &HostEvent, value: f64, at: Stretch) {
+        if self.counters.len() < MOST_COUNTERS || self.counters.contains_key(&event.name) {
+            let track = self.counter(canvas, &event.name);
+            canvas.measure(track, at.start_ns, value);
+        } else {
+            let label = Label::Own(format!("{} = {value}", event.name));
+            let thread = event.thread;
+            self.waiting.push(Waiting { stretch: at, thread, label, flow: None, call: None });
+        }
+    }
+
+    fn note_opening_value(&mut self, event: &HostEvent, value: f64) {
+        let values = &mut self.opening_values;
+        let has_room = values.len() < MOST_COUNTERS;
+        if values.get(&event.name).map_or(has_room, |&(time, _)| time <= event.time) {
+            values.insert(event.name.clone(), (event.time, value));
+        }
     }
 
     fn group(&mut self, canvas: &mut impl Canvas) -> TrackId {
@@ -260,12 +296,16 @@ impl<'a> Host<'a> {
 
 impl Thread {
     fn draw(&mut self, canvas: &mut impl Canvas, event: &Waiting) {
-        let &Waiting { stretch: Stretch { start_ns, end_ns }, label, flow, .. } = event;
+        let &Waiting { stretch: Stretch { start_ns, end_ns }, flow, .. } = event;
         self.close(canvas, start_ns);
         let nests =
             start_ns >= self.now_ns && self.open.last().is_none_or(|&outer| end_ns <= outer);
         let track = if nests { self.track } else { self.others.append(canvas, start_ns, end_ns) };
         let args = event.call.as_ref().map(call_args).unwrap_or_default();
+        let label = match &event.label {
+            Label::Shared(label) => *label,
+            Label::Own(name) => canvas.passing_label(name),
+        };
         canvas.begin(Bar { start_ns, end_ns, track, label }, &args, flow.map(Flow::From));
         if nests {
             self.now_ns = start_ns;

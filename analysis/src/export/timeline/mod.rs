@@ -128,7 +128,7 @@ impl<C: Canvas> Drawing<C> {
             draw_joined(canvas, join, subject.clock, rank, &shown)?;
         }
 
-        let survey = Survey::of(subject.recording)?;
+        let survey = Survey::of(&subject.recording.recording)?;
         exported.lost_host_events = survey.lost;
         if let Some(ends) = survey.ends.clone() {
             let run = subject.recording.process.run_id.clone();

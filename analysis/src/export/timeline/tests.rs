@@ -8,6 +8,7 @@ use super::canvas::{Args, Bar, Flow, LabelId};
 use super::*;
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::export::Cut;
+use crate::index::Indexed;
 use crate::measure::{Filter, Profile, simulated};
 
 /// A bar as a viewer would show it: track, name, start, end, depth.
@@ -34,6 +35,10 @@ impl Canvas for &mut Viewer {
     fn label(&mut self, name: &str, _: &Args<'_>) -> LabelId {
         self.labels.push(name.into());
         LabelId(self.labels.len() as u32 - 1)
+    }
+
+    fn passing_label(&mut self, name: &str) -> LabelId {
+        self.label(name, &[])
     }
 
     fn begin_block(&mut self, bar: Bar, _: u8) {
@@ -68,7 +73,7 @@ impl Canvas for &mut Viewer {
 }
 
 impl Viewer {
-    fn of(recordings: &[Recording], filter: &Filter) -> Self {
+    fn of(recordings: &[Indexed], filter: &Filter) -> Self {
         let (mut viewer, cut) = (Self::default(), Cut::all(filter));
         let mut drawing = Drawing::new(&mut viewer, Lanes::All);
         let timeline = Timeline::new(
@@ -128,7 +133,7 @@ fn range(name: &str, start_ns: u64, end_ns: u64) -> HostEvent {
 }
 
 /// One core's recording of model `48_1`, on a host whose clock equals the counter.
-fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
+fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Indexed {
     let mut recording = simulated::of_records(records.clone());
     recording.header.names.insert(ModelIndex(0), &Name::new("48_1").into(), Default::default());
     recording.header.anchors = vec![Anchor {
@@ -141,7 +146,7 @@ fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Recording {
         Box::new(MemorySource::new(vec![records])),
         events,
     ));
-    recording
+    recording.into()
 }
 
 /// Steps of two launches, from 1000 to 1090, 1100 to 1190, and so on.
@@ -246,8 +251,8 @@ fn arrows_go_in_order_when_the_host_runs_ahead_and_a_filter_does_not_shift_them(
 fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
     let events = [range("both", 20, 30), range("later", 20, 40)];
     let mut recordings = [1, 2].map(|count| recording(steps(1), events[..count].into()));
-    for recording in &mut recordings {
-        recording.header.process.run_id = Some("run".into());
+    for indexed in &mut recordings {
+        indexed.recording.header.process.run_id = Some("run".into());
     }
     let bars = Viewer::of(&recordings, &Filter::default()).bars("thread");
     assert_eq!(bars, [seen("thread 7", "both", 20, 30, 0), seen("thread 7", "later", 20, 40, 0)]);
@@ -255,7 +260,7 @@ fn the_threads_of_a_process_with_two_devices_are_drawn_once() {
 
 #[test]
 fn gaps_are_joined_for_the_device_and_end_with_their_window() {
-    let mut recording = recording(steps(4), Vec::new());
+    let mut indexed = recording(steps(4), Vec::new());
     let at = DeviceTime::from_ns;
     let gap = |cause, core, from_ns, to_ns: Option<u64>| Gap {
         cause,
@@ -264,15 +269,15 @@ fn gaps_are_joined_for_the_device_and_end_with_their_window() {
         to: to_ns.map(at),
         lost: None,
     };
-    recording.header.gaps = vec![
+    indexed.recording.header.gaps = vec![
         gap(GapCause::Recycled, 0, 1040, Some(1090)),
         gap(GapCause::Recycled, 5, 0, Some(1050)),
         gap(GapCause::SlotFull, 5, 1140, None),
     ];
-    recording.header.windows =
+    indexed.recording.header.windows =
         vec![Window { index: 1, from: at(1000), to: Some(at(1190)), records: 4 }];
-    recording.header.cut = true;
-    let viewer = Viewer::of(&[recording], &Filter::default());
+    indexed.recording.header.cut = true;
+    let viewer = Viewer::of(&[indexed], &Filter::default());
     let expected = [
         ("file cut short", 1390, 1390),
         ("gap: recycled", 1000, 1090),
@@ -280,4 +285,17 @@ fn gaps_are_joined_for_the_device_and_end_with_their_window() {
     ];
     assert_eq!(viewer.bars("Gaps"), expected.map(|it| seen("Gaps", it.0, it.1, it.2, 0)));
     assert_eq!(viewer.bars("Cube 0 gaps"), [seen("Cube 0 gaps", "gap: recycled", 1040, 1090, 0)]);
+}
+
+#[test]
+fn names_beyond_those_that_are_remembered_are_drawn_all_the_same() {
+    const NAMES: u64 = 5000;
+    let ranges = (0..NAMES).map(|n| range(&format!("request {n}"), 10 * n, 10 * n + 5));
+    let count = |n| event(&format!("queue {n}"), 10 * n + 7, HostEventKind::Counter(0.5));
+    let events = ranges.chain((0..NAMES).map(count)).collect();
+    let viewer = Viewer::of(&[recording(steps(1), events)], &Filter::default());
+    let bars = viewer.bars("thread");
+    assert_eq!(bars.len() + viewer.values.len(), 2 * NAMES as usize);
+    assert!(bars.contains(&seen("thread 7", "request 4999", 49_990, 49_995, 0)));
+    assert!(bars.contains(&seen("thread 7", "queue 4999 = 0.5", 49_997, 49_997, 0)));
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::io;
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use skprof_formats::data::{
     Chip, CoreId, CoreKind, DeviceTime, Gap, GapCause, ModelIndex, Name, Names, Node, NodeId,
     Record, ScopeId, Superkernel, SuperkernelKey,
@@ -15,9 +15,10 @@ use super::event::{Event, Title};
 use super::revisions::{self, Position, Renamed};
 use crate::input::content::refusal;
 use crate::input::natural;
+use crate::measure::{MOST_SUPERKERNELS, TOO_MANY_SUPERKERNELS};
 
-/// Superkernels and nodes with a name of their own.
-const MAX_NAMES: usize = 4 << 20;
+/// Superkernels and nodes with a name of their own. Each costs a summary some 3 KB.
+const MAX_NAMES: usize = 1 << 18;
 /// From here on, neighbouring `f64` microseconds are more than 1 ns apart: 102 days of uptime.
 const INEXACT_FROM_NS: u64 = 1000 << 43;
 /// One more index is needed for the model of events that name none.
@@ -58,6 +59,7 @@ pub struct Collector {
     named: FxHashMap<(SuperkernelKey, NodeId), u64>,
     /// A superkernel's name is kept as a node with the id of its records.
     names: Vec<(SuperkernelKey, Node)>,
+    superkernels: FxHashSet<SuperkernelKey>,
     renamed: Renamed,
     /// The places of later names in `renamed`, by their node and hash.
     other_names: FxHashMap<(NodeId, u64), usize>,
@@ -79,6 +81,7 @@ impl Collector {
             last_spelling: Vec::new(),
             named: FxHashMap::default(),
             names: Vec::new(),
+            superkernels: FxHashSet::default(),
             renamed: Renamed::default(),
             other_names: FxHashMap::default(),
             repaired: false,
@@ -110,11 +113,7 @@ impl Collector {
         match self.named.get(&(key, node_id)) {
             Some(&first) if first == hash => {}
             Some(_) => self.add_other_name(hash, event)?,
-            None => {
-                let node = self.node(event)?;
-                self.names.push((key, node));
-                self.named.insert((key, node_id), hash);
-            }
+            None => self.add_name(key, hash, event)?,
         }
         if !self.gaps.is_empty() || self.after_damage {
             self.close_gaps(core, end);
@@ -216,6 +215,18 @@ impl Collector {
     }
 
     #[cold]
+    fn add_name(&mut self, key: SuperkernelKey, hash: u64, event: &Event<'_>) -> io::Result<()> {
+        self.superkernels.insert(key);
+        if self.superkernels.len() > MOST_SUPERKERNELS {
+            return Err(refusal(TOO_MANY_SUPERKERNELS, "give a smaller trace"));
+        }
+        let node = self.node(event)?;
+        self.names.push((key, node));
+        self.named.insert((key, event.node_id), hash);
+        Ok(())
+    }
+
+    #[cold]
     fn add_other_name(&mut self, hash: u64, event: &Event<'_>) -> io::Result<()> {
         let name = match self.other_names.get(&(event.node_id, hash)) {
             Some(&name) => name,
@@ -237,7 +248,7 @@ impl Collector {
         let mut text = event.title.name;
         if self.names.len() + self.renamed.names.len() == MAX_NAMES {
             return Err(refusal(
-                "it names more than 4 million superkernels and nodes",
+                "it names more than 262,144 superkernels and nodes",
                 "give a smaller trace",
             ));
         }

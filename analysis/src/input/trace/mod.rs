@@ -2,6 +2,7 @@
 //!
 //! The file is streamed, and only its records stay in memory.
 
+mod batch;
 mod collector;
 mod event;
 mod object;
@@ -24,10 +25,12 @@ use super::content::{self, Reading, refusal};
 use super::sniff;
 
 /// Reads a trace. `path` is only for messages.
-pub fn read(bytes: impl Read, path: &Path) -> Result<Recording, FileError> {
+pub fn read(bytes: impl Read, path: &Path, threads: usize) -> Result<Recording, FileError> {
     let mut reader = Reader {
         window: Window::new(content::text(bytes)),
         events: Collector::new(),
+        threads: threads.min(batch::MOST_THREADS),
+        verbatim_bytes: 0,
         foreign: 0,
         damage: Damage::default(),
     };
@@ -83,6 +86,9 @@ struct Damage {
 struct Reader<R> {
     window: Window<R>,
     events: Collector,
+    threads: usize,
+    /// The text of the verbatim events since threads last worked in vain.
+    verbatim_bytes: usize,
     foreign: u64,
     damage: Damage,
 }
@@ -160,14 +166,33 @@ impl<R: Read> Reader<R> {
 
     /// Reads events for as long as they are whole and spelled as the recorders spell them.
     fn read_verbatim(&mut self) -> io::Result<()> {
-        let mut text = self.window.text();
-        while let Some((event, rest)) = verbatim::parse(text.strip_prefix(b",\n").unwrap_or(text)) {
-            self.events.push(&event)?;
-            self.damage.ongoing = false;
-            text = rest;
+        let batch_bytes = self.threads * batch::SHARE_BYTES;
+        if self.threads > 1 && self.verbatim_bytes >= batch_bytes {
+            self.window.widen(batch_bytes);
+            if self.window.text().len() >= batch_bytes / 2 {
+                return self.read_batch();
+            }
         }
-        self.window.consume(self.window.text().len() - text.len());
+        let bytes = batch::parse_share(self.window.text(), |event| self.events.push(event))?;
+        self.consume_events(bytes);
         Ok(())
+    }
+
+    /// The same on several threads.
+    fn read_batch(&mut self) -> io::Result<()> {
+        let bytes =
+            batch::parse(self.window.text(), self.threads, |event| self.events.push(event))?;
+        self.consume_events(bytes);
+        if self.window.text().len() > verbatim::MAX_EVENT {
+            self.verbatim_bytes = 0;
+        }
+        Ok(())
+    }
+
+    fn consume_events(&mut self, bytes: usize) {
+        self.window.consume(bytes);
+        self.verbatim_bytes = self.verbatim_bytes.saturating_add(bytes);
+        self.damage.ongoing &= bytes == 0;
     }
 
     /// Reads an object or skips damage; `false` if the file ends within the object.

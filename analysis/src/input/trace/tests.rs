@@ -19,11 +19,11 @@ fn key(sk_id: u32) -> SuperkernelKey {
 }
 
 fn open(text: impl AsRef<[u8]>) -> Recording {
-    read(text.as_ref(), Path::new("t.json")).unwrap()
+    read(text.as_ref(), Path::new("t.json"), 1).unwrap()
 }
 
 fn error(text: impl AsRef<[u8]>) -> String {
-    read(text.as_ref(), Path::new("t.json")).err().expect("refused").to_string()
+    read(text.as_ref(), Path::new("t.json"), 1).err().expect("refused").to_string()
 }
 
 fn records(recording: &Recording) -> Vec<Record> {
@@ -186,7 +186,7 @@ fn other_files_are_named() {
 #[test]
 fn hostile_shapes_are_refused() {
     let endless = io::Cursor::new(r#"[{"name":""#).chain(io::repeat(b'x'));
-    let refused = read(endless, Path::new("t.json")).err().unwrap();
+    let refused = read(endless, Path::new("t.json"), 1).err().unwrap();
     assert!(refused.cause.contains("longer than 16 MiB"), "{refused}");
     assert!(error(format!("[{}", r#"{"a":"#.repeat(20_000))).contains("no trace events"));
 }
@@ -254,4 +254,39 @@ fn more_blocks_than_a_record_can_count_are_refused_by_that_limit() {
     for numbers in ["[255/0]", "[255/44]", "[0/256]", "[0\\/304]"] {
         assert!(error(CLEAN.replace("[1/2]", numbers)).contains("more than 255 blocks"));
     }
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::prelude::ProptestConfig::with_cases(48))]
+
+    #[test]
+    fn any_number_of_threads_read_a_trace_as_one_does(
+        harms in proptest::collection::vec((0.0..1.0f64, 0..4usize), 0..6),
+        threads in 2..9usize,
+    ) {
+        let workload = skprof_sim::Workload::default();
+        let mut writer = skprof_formats::trace::Writer::new(Vec::new());
+        let written = skprof_formats::simulated::records_by_core(&workload, 1).concat();
+        writer.write(&written, &skprof_formats::simulated::names(&workload)).unwrap();
+        let mut text = writer.finish().unwrap();
+        for (place, harm) in harms {
+            let at = 1 + (place * (text.len() - 1) as f64) as usize;
+            text.splice(at..at, [",\n", "\"", " ", "}},\n{"][harm].bytes());
+        }
+        let seen = |threads| {
+            let recording = read(&text[..], Path::new("t.json"), threads).unwrap();
+            (records(&recording), recording.gaps.clone(), recording.warnings.clone())
+        };
+        proptest::prop_assert!(seen(threads) == seen(1));
+    }
+}
+
+#[test]
+fn too_many_superkernels_are_refused() {
+    let event = |id| {
+        let times = r#""pid":"AIC","tid":0,"ts":1,"dur":1"#;
+        format!(r#"{{"ph":"X","name":"[0/1] a",{times},"args":{{"modelId":"1","skId":{id}}}}}"#)
+    };
+    let events: Vec<_> = (0..=crate::measure::MOST_SUPERKERNELS).map(event).collect();
+    assert!(error(format!("[{}]", events.join(",\n"))).contains("more than 131,072 superkernels"));
 }

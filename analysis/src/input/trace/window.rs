@@ -38,6 +38,11 @@ impl<R: Read> Window<R> {
         self.base + self.start as u64
     }
 
+    /// Makes it hold so many bytes from the next read on.
+    pub fn widen(&mut self, bytes: usize) {
+        self.buffer.resize(self.buffer.len().max(bytes), 0);
+    }
+
     /// Reads more; `false` at the end of the stream.
     pub fn extend(&mut self) -> io::Result<bool> {
         self.buffer.copy_within(self.start..self.end, 0);

@@ -1,9 +1,12 @@
 //! Records of one superkernel that seem to be one launch.
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{DeviceTime, Record, Span};
+use serde::{Deserialize, Serialize};
+use skprof_formats::data::{CoreId, DeviceTime, Record, Span};
 
+use super::stored_records;
 use crate::measure::launch::most_blocks;
+use crate::measure::packed::Packed;
 
 /// A trace's times were rounded, so two that were equal may differ by this.
 pub const ROUNDING_NS: u64 = 10;
@@ -11,7 +14,7 @@ pub const ROUNDING_NS: u64 = 10;
 pub const LANES: usize = 512;
 
 /// A set of (core kind, block) pairs. A launch has each of its lanes once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Lanes([u64; LANES / 64]);
 
 pub fn lane(record: &Record) -> usize {
@@ -40,17 +43,33 @@ impl Lanes {
     }
 }
 
+/// A core's first part in a window, as far as one piece of the recording shows.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FirstPart {
+    pub core: CoreId,
+    pub start: DeviceTime,
+}
+
+impl FirstPart {
+    pub fn of(parent: &Record) -> Self {
+        Self { core: parent.core, start: parent.start }
+    }
+}
+
 /// Some *parts* of one superkernel. A part is one core's nodes and then its superkernel record.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fragment {
     pub ordinal: usize,
     pub start: DeviceTime,
     pub end: DeviceTime,
     /// The parts, one after another.
+    #[serde(with = "stored_records")]
     pub records: Vec<Record>,
     /// Nodes whose superkernel record is missing.
+    #[serde(with = "stored_records")]
     pub loose: Vec<Record>,
     /// Nodes that lie outside the superkernel record of their own core, which no device writes.
+    #[serde(with = "stored_records")]
     pub strays: Vec<Record>,
     pub blocks: [u8; 2],
     /// It holds a core's first records in a window, so earlier nodes may be missing.
@@ -59,6 +78,11 @@ pub struct Fragment {
     pub tangled: bool,
     /// Some of its parts may belong to another launch.
     pub ambiguous: bool,
+    /// It is a whole launch beyond doubt. Nothing joins it, and judging it takes no records.
+    pub is_settled: bool,
+    /// What stands for its records, once it has let go of them.
+    pub packed: Option<Box<[u8]>>,
+    packed_records: usize,
     lanes: Lanes,
     loose_lanes: Lanes,
 }
@@ -75,7 +99,17 @@ impl Fragment {
 
     /// Its records of all sorts.
     pub fn len(&self) -> usize {
-        self.records.len() + self.loose.len() + self.strays.len()
+        self.records.len() + self.loose.len() + self.strays.len() + self.packed_records
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let records = self.records.capacity() + self.loose.capacity() + self.strays.capacity();
+        records * size_of::<Record>() + self.packed.as_deref().map_or(0, <[u8]>::len)
+    }
+
+    pub fn replace_records(&mut self, packed: Packed<'_>) {
+        self.packed = Some(packed.0.into());
+        self.packed_records = std::mem::take(&mut self.records).len();
     }
 
     /// Whether it has block 0, for each kind of core.
@@ -135,7 +169,9 @@ impl Fragment {
     /// Whether the two could be halves of one launch.
     pub fn complements(&self, other: &Self) -> bool {
         let all = |it: &Self| it.lanes.union(it.loose_lanes);
-        self.agrees_on_blocks(other) && !all(self).meets(all(other))
+        !(self.is_settled || other.is_settled)
+            && self.agrees_on_blocks(other)
+            && !all(self).meets(all(other))
     }
 
     /// Takes everything out of `other`.
@@ -159,7 +195,8 @@ impl Fragment {
             0 => !kinds[kind],
             blocks => self.lanes.count(kind) == u32::from(blocks),
         };
-        !self.records.is_empty() && is_full(0) && is_full(1)
+        let has_parts = self.records.len() + self.packed_records > 0;
+        has_parts && is_full(0) && is_full(1)
     }
 
     /// Each part with its superkernel record.

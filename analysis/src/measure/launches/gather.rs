@@ -1,12 +1,14 @@
 //! Gathers each superkernel's records into fragments that are connected in time.
 
 use std::mem;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
+use rustc_hash::FxHashSet;
 use skprof_formats::data::{DeviceTime, Record, Window};
 
-use super::fragment::{Fragment, ROUNDING_NS};
+use super::fragment::{FirstPart, Fragment, ROUNDING_NS};
 use super::queues::Queues;
+use super::regular::PartFinder;
 use super::survey::Catalog;
 use super::untangle::untangle;
 
@@ -35,7 +37,12 @@ struct Open {
 
 pub struct Gatherer<'a> {
     windows: &'a [Window],
+    /// It takes only the records that share time with these.
+    times: RangeInclusive<DeviceTime>,
     cores: Vec<Core>,
+    /// Those that are in no released fragment yet.
+    first_parts: FxHashSet<FirstPart>,
+    finder: PartFinder,
     queues: Queues,
     open: Vec<Open>,
     /// The ordinals of the superkernels that have open fragments.
@@ -47,10 +54,13 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(windows: &'a [Window]) -> Self {
+    pub fn new(windows: &'a [Window], times: RangeInclusive<DeviceTime>) -> Self {
         Self {
             windows,
+            times,
+            first_parts: FxHashSet::default(),
             cores: Vec::new(),
+            finder: PartFinder::default(),
             queues: Queues::default(),
             open: Vec::new(),
             active: Vec::new(),
@@ -60,12 +70,41 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn add(&mut self, catalog: &mut Catalog, records: &[Record]) {
-        let mut rest = records;
-        while let Some(first) = rest.first() {
-            let core = first.core.index();
+        for run in records.chunk_by(|a, b| a.core == b.core) {
+            let core = run[0].core.index();
             if self.cores.len() <= core {
                 self.cores.resize_with(core + 1, Core::default);
             }
+            // A batch may begin and end in the middle of a part.
+            let first_end = run.iter().position(Record::is_superkernel).map_or(0, |at| at + 1);
+            let last_end = run.iter().rposition(Record::is_superkernel).map_or(0, |at| at + 1);
+            self.add_part_by_part(catalog, &run[..first_end]);
+            if !self.queue_at_once(&run[first_end..last_end]) {
+                self.add_part_by_part(catalog, &run[first_end..last_end]);
+            }
+            self.add_part_by_part(catalog, &run[last_end..]);
+        }
+    }
+
+    /// Takes some whole parts of one core, if there is nothing to be noted of any of them.
+    #[inline]
+    fn queue_at_once(&mut self, parts: &[Record]) -> bool {
+        let (Some(first), Some(last)) = (parts.iter().find(|it| it.is_superkernel()), parts.last())
+        else {
+            return true;
+        };
+        let core = &self.cores[last.core.index()];
+        let is_in_time = first.start >= *self.times.start() && last.end <= *self.times.end();
+        is_in_time
+            && core.nodes.is_empty()
+            && last.start < core.next_window
+            && self.finder.ends(parts).is_some_and(|ends| self.queues.push(parts, ends))
+    }
+
+    fn add_part_by_part(&mut self, catalog: &mut Catalog, records: &[Record]) {
+        let mut rest = records;
+        while let Some(first) = rest.first() {
+            let core = first.core.index();
             let mut length = 0;
             let mut earliest = first.start;
             let mut latest = first.end;
@@ -83,11 +122,23 @@ impl<'a> Gatherer<'a> {
             rest = &rest[length..];
             let last = &run[length - 1];
             let is_one_part = closed && earliest == last.start && latest == last.end;
-            if is_one_part && self.cores[core].nodes.is_empty() {
+            if earliest < *self.times.start() || latest > *self.times.end() {
+                self.add_those_in_time(catalog, run);
+            } else if is_one_part && self.cores[core].nodes.is_empty() {
                 self.place_part(catalog, run, last);
             } else {
                 self.add_slowly(catalog, run);
             }
+        }
+    }
+
+    /// Takes a run of one core and superkernel that is, at least in part, of another piece.
+    fn add_those_in_time(&mut self, catalog: &mut Catalog, run: &[Record]) {
+        let (from, to) = self.times.clone().into_inner();
+        let in_time = run.iter().filter(|record| record.end >= from && record.start <= to);
+        let in_time: Vec<Record> = in_time.copied().collect();
+        if !in_time.is_empty() {
+            self.add_slowly(catalog, &in_time);
         }
     }
 
@@ -135,18 +186,15 @@ impl<'a> Gatherer<'a> {
             catalog.note_too_many_blocks(parent);
         }
         let next_window = &mut self.cores[parent.core.index()].next_window;
-        let opens_window = parent.start >= *next_window;
-        if opens_window {
-            let next = self.windows.partition_point(|it| it.from <= parent.start);
-            *next_window = self.windows.get(next).map_or(DeviceTime::MAX, |it| it.from);
+        if parent.start >= *next_window {
+            *next_window = next_window_after(self.windows, parent.start);
+            self.first_parts.insert(FirstPart::of(parent));
         }
-        if opens_window || !self.queues.push(part, parent) {
+        if !self.queues.push(part, [part.len()]) {
             let ordinal = catalog.note(parent, part.len() - 1);
             self.sweep_in = self.sweep_in.saturating_sub(part.len());
-            let fragment =
-                Open::find(&mut self.open, &mut self.active, ordinal, parent.start, parent.end);
-            fragment.opens_window |= opens_window;
-            fragment.add_part(part, parent);
+            Open::find(&mut self.open, &mut self.active, ordinal, parent.start, parent.end)
+                .add_part(part, parent);
         }
     }
 
@@ -182,7 +230,7 @@ impl<'a> Gatherer<'a> {
         &mut self,
         catalog: &mut Catalog,
         horizon: DeviceTime,
-        mut give: impl FnMut(&Catalog, Fragment) -> ControlFlow<()>,
+        mut give: impl FnMut(&Catalog, Fragment, Vec<FirstPart>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let is_past = |start| start < horizon || horizon == DeviceTime::MAX;
         for core in 0..self.cores.len() {
@@ -196,7 +244,11 @@ impl<'a> Gatherer<'a> {
             let next = self.queues.earliest().filter(|first| is_past(first.start));
             let reached = next.map_or(horizon, |first| first.start);
             if self.sweep_in == 0 || reached == DeviceTime::MAX {
-                self.sweep(catalog, reached).try_for_each(|fragment| give(catalog, fragment))?;
+                let ready = self.sweep(catalog, reached);
+                for fragment in self.finished.drain(..ready) {
+                    let first_parts = take_first_parts(&mut self.first_parts, &fragment);
+                    give(catalog, fragment, first_parts)?;
+                }
             }
             match next {
                 Some(first) => self.dequeue(catalog, &first),
@@ -205,7 +257,8 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn sweep(&mut self, catalog: &Catalog, horizon: DeviceTime) -> std::vec::Drain<'_, Fragment> {
+    /// Returns how many of the finished fragments are ready.
+    fn sweep(&mut self, catalog: &Catalog, horizon: DeviceTime) -> usize {
         let is_end = horizon == DeviceTime::MAX;
         let mut floor = horizon;
         let mut held = 0;
@@ -221,8 +274,21 @@ impl<'a> Gatherer<'a> {
         self.finished.sort_by_cached_key(|it| (it.start, catalog.key(it.ordinal), it.end));
         let ready = self.finished.partition_point(|it| it.start < floor || is_end);
         self.sweep_in = SWEEP_RECORDS.max(16 * (held + self.finished.len() - ready));
-        self.finished.drain(..ready)
+        ready
     }
+}
+
+/// The start of the first window that begins after an instant.
+pub fn next_window_after(windows: &[Window], time: DeviceTime) -> DeviceTime {
+    let next = windows.partition_point(|window| window.from <= time);
+    windows.get(next).map_or(DeviceTime::MAX, |window| window.from)
+}
+
+fn take_first_parts(all: &mut FxHashSet<FirstPart>, fragment: &Fragment) -> Vec<FirstPart> {
+    if all.is_empty() {
+        return Vec::new();
+    }
+    fragment.parts().filter_map(|(_, parent)| all.take(&FirstPart::of(parent))).collect()
 }
 
 fn same_place(a: &Record, b: &Record) -> bool {
@@ -295,7 +361,6 @@ impl Open {
             for launch in &mut launches {
                 chain.absorb(launch);
             }
-            chain.opens_window &= over == 0;
             // The others will show again whether they are.
             chain.ambiguous = launches[0].ambiguous;
             self.uncut_records = chain.records.len();

@@ -17,6 +17,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use skprof_formats::data::DeviceTime;
 
 use super::coverage::Coverage;
@@ -49,7 +50,7 @@ enum Relation {
 }
 
 /// Takes fragments and gives launches, both in order of start.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Joiner {
     waiting: VecDeque<Place>,
     /// Places are numbered from 0. This is the number of the first that waits.
@@ -60,6 +61,7 @@ pub struct Joiner {
     histories: Vec<History>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Place {
     /// `None` once an earlier fragment has absorbed it.
     fragment: Option<Fragment>,
@@ -68,7 +70,7 @@ struct Place {
 }
 
 /// What one superkernel has done so far.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct History {
     /// The number of its latest fragment.
     latest: Option<usize>,
@@ -79,7 +81,7 @@ struct History {
     previous: Option<Previous>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Previous {
     start: DeviceTime,
     is_whole: bool,

@@ -2,55 +2,118 @@
 
 use std::ops::ControlFlow;
 
-use skprof_formats::data::{KernelType, Names, Node, Record, Span, SuperkernelKey};
+use serde::{Deserialize, Serialize};
+use skprof_formats::data::{
+    DeviceTime, FileError, Gap, KernelType, Names, Node, Record, Recording, Span, SuperkernelKey,
+};
 
+use super::Launches;
 use super::coverage::Coverage;
-use super::fragment::{Fragment, holds};
+use super::fragment::{FirstPart, Fragment, holds};
+use super::gather::next_window_after;
 use super::join::Joiner;
 use super::numbering::Numbering;
+use super::piece::Gathered;
 use super::survey::{Catalog, Shape};
 use crate::measure::folder::NodeFolder;
 use crate::measure::launch::Flaws;
 use crate::measure::naming::{ends, operator};
+use crate::measure::packed::Packed;
 use crate::measure::{KINDS, Launch, NodeSpan};
+use crate::steps::StepCounter;
 
-pub struct Judge<'a> {
-    evidence: Evidence<'a>,
-    steps: Numbering<'a>,
+/// All that a judge has learnt from the fragments so far.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Memory {
+    pub catalog: Catalog,
+    pub damage: Vec<Gap>,
+    counter: StepCounter,
     joiner: Joiner,
+    /// By ordinal: a complete launch has shown which nodes and kinds of core the superkernel has.
+    confirmed: Vec<bool>,
+    /// By core: the start of its first part in the latest window that it has one in.
+    first_parts: Vec<Option<DeviceTime>>,
+}
+
+impl Memory {
+    /// What the survey has shown.
+    pub fn at_the_start(launches: &Launches<'_>) -> Self {
+        Self {
+            catalog: launches.catalog.clone(),
+            damage: Vec::new(),
+            counter: launches.steps.clone(),
+            joiner: Joiner::default(),
+            confirmed: Vec::new(),
+            first_parts: Vec::new(),
+        }
+    }
+}
+
+/// Takes the fragments of all pieces in order of start.
+pub struct Judge<'a> {
+    recording: &'a Recording,
+    evidence: Evidence<'a>,
+    numbering: Numbering<'a>,
     folder: NodeFolder,
+    pub memory: Memory,
 }
 
 struct Evidence<'a> {
     names: &'a Names,
     coverage: Coverage<'a>,
-    /// By ordinal: a complete launch has shown which nodes and kinds of core the superkernel has.
-    confirmed: Vec<bool>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(names: &'a Names, coverage: Coverage<'a>, steps: Numbering<'a>) -> Self {
-        let evidence = Evidence { names, coverage, confirmed: Vec::new() };
-        Self { evidence, steps, joiner: Joiner::default(), folder: NodeFolder::default() }
+    pub fn new(launches: &Launches<'a>, numbering: Numbering<'a>, memory: Memory) -> Self {
+        let recording = launches.recording;
+        let mut coverage = launches.coverage.clone();
+        for gap in &memory.damage {
+            coverage.add(gap);
+        }
+        let evidence = Evidence { names: &recording.names, coverage };
+        Self { recording, evidence, numbering, folder: NodeFolder::default(), memory }
     }
 
-    pub fn coverage(&mut self) -> &mut Coverage<'a> {
-        &mut self.evidence.coverage
+    pub fn add_damage(&mut self, gap: Gap) {
+        self.evidence.coverage.add(&gap);
+        self.memory.damage.push(gap);
     }
 
-    /// Takes the next fragment in order of start.
-    pub fn add(&mut self, catalog: &Catalog, fragment: Fragment) {
-        self.joiner.add(catalog, &self.evidence.coverage, fragment);
+    pub fn add(
+        &mut self,
+        Gathered { mut fragment, shape, first_parts }: Gathered,
+    ) -> Result<(), FileError> {
+        fragment.ordinal = self.memory.catalog.merge(&shape);
+        for part in first_parts {
+            fragment.opens_window |= self.opens_window(part);
+        }
+        self.memory.joiner.add(&self.memory.catalog, &self.evidence.coverage, fragment);
+        self.memory.catalog.check_size(self.recording)
+    }
+
+    /// Whether no earlier piece had a part of the same core and window.
+    fn opens_window(&mut self, FirstPart { core, start }: FirstPart) -> bool {
+        let first_parts = &mut self.memory.first_parts;
+        first_parts.resize(first_parts.len().max(core.index() + 1), None);
+        let earlier = &mut first_parts[core.index()];
+        let opens =
+            earlier.is_none_or(|it| start >= next_window_after(&self.recording.windows, it));
+        if opens {
+            *earlier = Some(start);
+        }
+        opens
     }
 
     /// Visits the launches that wait for nothing, or at the end all of them.
     pub fn emit(
         &mut self,
-        catalog: &Catalog,
         is_end: bool,
-        visit: &mut dyn FnMut(&Launch<'_>) -> ControlFlow<()>,
+        mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        while let Some(mut fragment) = self.joiner.take(catalog, &self.evidence.coverage, is_end) {
+        let Self { evidence, numbering, folder, memory, .. } = self;
+        let Memory { catalog, counter, joiner, confirmed, .. } = memory;
+        confirmed.resize(catalog.shapes.len(), false);
+        while let Some(mut fragment) = joiner.take(catalog, &evidence.coverage, is_end) {
             let shape = &catalog.shapes[fragment.ordinal];
             let flaws = Flaws {
                 is_ambiguous: fragment.ambiguous && !shape.has_too_many_blocks,
@@ -60,12 +123,20 @@ impl<'a> Judge<'a> {
             let is_whole = fragment.has_all_blocks(shape.kinds)
                 && !(flaws.is_ambiguous || flaws.has_too_many_blocks)
                 && holds_its_loose_nodes(&fragment);
+            // The order in which they were given up on depends on how the file was read.
+            fragment.loose.sort_by_key(|it| (it.core, it.end, *it));
             fragment.records.append(&mut fragment.loose);
-            let known = || self.evidence.names.superkernel(shape.key);
-            let nodes =
-                self.folder.fold(fragment.start, &fragment.records, fragment.ordinal, known);
-            let complete = is_whole && self.evidence.is_uncut(&fragment, shape, nodes);
-            let window = self.evidence.coverage.window(fragment.start);
+            let known = || evidence.names.superkernel(shape.key);
+            let nodes = match fragment.packed {
+                Some(_) => &[],
+                None => folder.fold(fragment.start, &fragment.records, fragment.ordinal, known),
+            };
+            let confirmed = &mut confirmed[fragment.ordinal];
+            let complete = is_whole
+                && (fragment.is_settled || evidence.is_uncut(&fragment, shape, nodes, *confirmed));
+            *confirmed |= complete;
+            let window = evidence.coverage.window(fragment.start);
+            let step = numbering.advance(counter, shape.key_in_steps(), fragment.start, window);
             visit(&Launch {
                 ordinal: fragment.ordinal,
                 model: shape.key.model,
@@ -75,11 +146,12 @@ impl<'a> Judge<'a> {
                 end: fragment.end,
                 complete,
                 flaws,
-                step: Some(self.steps.advance(shape.key_in_steps(), fragment.start, window)),
+                step: Some(step),
                 window,
                 blocks: fragment.blocks,
                 records: &fragment.records,
                 nodes,
+                packed: fragment.packed.as_deref().map(Packed),
                 task: None,
             })?;
         }
@@ -92,11 +164,13 @@ impl Evidence<'_> {
     ///
     /// Nodes are counted only where recording was interrupted: elsewhere a missing one is a
     /// zero-length record that the stock recorder left out.
-    fn is_uncut(&mut self, launch: &Fragment, shape: &Shape, nodes: &[NodeSpan]) -> bool {
-        if self.confirmed.len() <= launch.ordinal {
-            self.confirmed.resize(launch.ordinal + 1, false);
-        }
-        let confirmed = self.confirmed[launch.ordinal];
+    fn is_uncut(
+        &self,
+        launch: &Fragment,
+        shape: &Shape,
+        nodes: &[NodeSpan],
+        confirmed: bool,
+    ) -> bool {
         let registered = || self.names.superkernel(shape.key).map_or(&[][..], |it| &it.nodes);
         let mut after_gap = false;
         if self.coverage.any_gap(launch.start, launch.end) {
@@ -125,7 +199,6 @@ impl Evidence<'_> {
                 return false;
             }
         }
-        self.confirmed[launch.ordinal] = true;
         true
     }
 

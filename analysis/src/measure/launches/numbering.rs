@@ -8,23 +8,28 @@ use crate::steps::StepCounter;
 /// The steps of one scan.
 pub struct Numbering<'a> {
     pub recording: &'a Recording,
-    pub counter: StepCounter,
     /// The most records of a look ahead; `None` in a scan that seeks, whose steps mean nothing.
     pub look_ahead_records: Option<usize>,
 }
 
 impl Numbering<'_> {
     /// The step of the next launch.
-    pub fn advance(&mut self, key: SuperkernelKey, start: DeviceTime, window: u32) -> u32 {
+    pub fn advance(
+        &self,
+        counter: &mut StepCounter,
+        key: SuperkernelKey,
+        start: DeviceTime,
+        window: u32,
+    ) -> u32 {
         if let Some(most_records) = self.look_ahead_records
-            && !self.counter.knows(key.model)
+            && !counter.knows(key.model)
         {
             let reach = Reach { from: start, most_records, model: Some(key.model) };
             // The scan reports a failure to read, when it gets there itself.
             let ahead = survey(self.recording, reach).map(|(_, sightings)| sightings.launches);
-            self.counter.learn(self.recording, key, window, &ahead.unwrap_or_default());
+            counter.learn(self.recording, key, window, &ahead.unwrap_or_default());
         }
-        self.counter.advance(key, window)
+        counter.advance(key, window)
     }
 }
 
@@ -34,8 +39,8 @@ mod tests {
 
     use skprof_formats::data::{ModelIndex, Record, ScopeId};
 
-    use crate::measure::Launches;
     use crate::measure::simulated::{of_records, parent};
+    use crate::measure::{Launches, Pace};
 
     #[test]
     fn a_model_that_first_runs_at_the_surveys_end_or_later_has_its_repeats_learnt() {
@@ -50,7 +55,8 @@ mod tests {
             };
             let recording = of_records((1..).zip(first_model.chain(late_model)).map(record));
             let mut steps = Vec::new();
-            let launches = Launches::with_surveys_of(&recording, SURVEY_RECORDS).unwrap();
+            let pace = Pace { survey_records: SURVEY_RECORDS, ..Pace::of(&recording) };
+            let launches = Launches::at(&recording, pace).unwrap();
             let scanned = launches.scan(|launch| {
                 steps.extend(launch.step);
                 ControlFlow::Continue(())

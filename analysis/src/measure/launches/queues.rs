@@ -4,6 +4,8 @@
 //! at every part, and sorting costs more still. So parts wait in a queue for each core, and those
 //! of the earliest launch are then picked from the heads of the queues.
 
+use std::collections::VecDeque;
+
 use skprof_formats::data::{DeviceTime, ModelIndex, Record, ScopeId, SuperkernelKey};
 
 /// Every launch looks at every queue, so only cores that chips have get one.
@@ -18,6 +20,8 @@ struct Queue {
     records: Vec<Record>,
     taken: usize,
     fetched: usize,
+    /// The records of each part after the first. Anything larger would miss the cache.
+    later_lengths: VecDeque<u32>,
     last_start: DeviceTime,
 }
 
@@ -44,6 +48,7 @@ impl Head {
 }
 
 impl Queue {
+    #[inline]
     fn head(&mut self) -> Head {
         let rest = &self.records[self.taken..];
         if self.taken + FETCH_RECORDS / 4 > self.fetched {
@@ -51,9 +56,8 @@ impl Queue {
             std::hint::black_box(ahead.fold(0, |sum, record| sum ^ record.node_id.0));
             self.fetched = self.taken + FETCH_RECORDS;
         }
-        rest.iter()
-            .position(Record::is_superkernel)
-            .map_or(NO_HEAD, |at| Head::of(&rest[at], at + 1))
+        let length = self.later_lengths.pop_front().map(|length| length as usize);
+        length.map_or(NO_HEAD, |length| Head::of(&rest[length - 1], length))
     }
 }
 
@@ -65,11 +69,16 @@ pub struct Queues {
 }
 
 impl Queues {
-    /// Queues a part that ends in `parent`, unless that would put its core's queue out of order.
+    /// Queues some parts of one core, unless that would put its queue out of order. They must be in
+    /// order of start. `ends` says where in `records` each ends.
     #[inline]
-    pub fn push(&mut self, part: &[Record], parent: &Record) -> bool {
-        let core = parent.core.index();
-        if core >= CORES || parent.start == NO_HEAD.start {
+    pub fn push(&mut self, records: &[Record], ends: impl IntoIterator<Item = usize>) -> bool {
+        let mut part_start = 0;
+        let mut lengths = ends.into_iter().map(|end| end - std::mem::replace(&mut part_start, end));
+        let (Some(length), Some(last)) = (lengths.next(), records.last()) else { return true };
+        let first = Head::of(&records[length - 1], length);
+        let core = last.core.index();
+        if core >= CORES || last.start == NO_HEAD.start {
             return false;
         }
         if self.queues.len() <= core {
@@ -78,17 +87,20 @@ impl Queues {
         }
         let queue = &mut self.queues[core];
         if queue.taken == queue.records.len() {
-            self.heads[core] = Head::of(parent, part.len());
-        } else if queue.last_start > parent.start {
+            self.heads[core] = first;
+        } else if queue.last_start > first.start {
             return false;
+        } else {
+            queue.later_lengths.push_back(length as u32);
         }
         if queue.taken * 2 > queue.records.len() {
             queue.records.drain(..queue.taken);
             queue.taken = 0;
             queue.fetched = 0;
         }
-        queue.last_start = parent.start;
-        queue.records.extend_from_slice(part);
+        queue.last_start = last.start;
+        queue.records.extend_from_slice(records);
+        queue.later_lengths.extend(lengths.map(|length| length as u32));
         true
     }
 

@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use skprof_formats::data::{
     CoreId, CoreKind, DeviceTime, FileError, ModelIndex, Record, Recording, Span, SuperkernelKey,
 };
 
+use crate::measure::KINDS;
 use crate::steps::{Sighting, Sightings};
 
 /// The survey stops after this many records, some ten steps of a large model.
@@ -18,8 +20,12 @@ pub const SURVEY_RECORDS: usize = 1 << 20;
 /// It stops sooner once it has seen every registered superkernel this often.
 const SIGHTINGS: u32 = 2;
 
+/// Each costs a summary some 3 KB. A large model at forty batch sizes has a fifth as many.
+pub const MOST_SUPERKERNELS: usize = 1 << 17;
+pub const TOO_MANY_SUPERKERNELS: &str = "it has more than 131,072 superkernels";
+
 /// What a superkernel's launches have shown so far.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Shape {
     pub key: SuperkernelKey,
     /// The model whose steps it is in.
@@ -50,7 +56,7 @@ impl Shape {
 }
 
 /// Numbers the superkernels, and keeps their shapes.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Catalog {
     ordinals: FxHashMap<SuperkernelKey, u32>,
     /// The model of each index that holds later superkernels of the same scope ids.
@@ -63,18 +69,32 @@ impl Catalog {
     /// superkernel's ordinal.
     #[inline]
     pub fn note(&mut self, record: &Record, nodes: usize) -> usize {
-        let key = record.key();
-        let ordinal = match self.ordinals.get(&key) {
-            Some(&ordinal) => ordinal as usize,
-            None => {
-                self.ordinals.insert(key, self.shapes.len() as u32);
-                let graph = self.originals.get(&key.model).copied().unwrap_or(key.model);
-                self.shapes.push(Shape { key, graph, ..Shape::default() });
-                self.shapes.len() - 1
-            }
-        };
+        let ordinal = self.ordinal(record.key());
         self.shapes[ordinal].learn(record.kind, nodes);
         ordinal
+    }
+
+    /// Learns what another catalog knows of a superkernel, and returns its ordinal in this one.
+    #[inline]
+    pub fn merge(&mut self, theirs: &Shape) -> usize {
+        let ordinal = self.ordinal(theirs.key);
+        let ours = &mut self.shapes[ordinal];
+        for kind in KINDS.into_iter().filter(|&kind| theirs.kinds[kind as usize]) {
+            ours.learn(kind, theirs.nodes[kind as usize]);
+        }
+        ours.has_too_many_blocks |= theirs.has_too_many_blocks;
+        ordinal
+    }
+
+    #[inline]
+    fn ordinal(&mut self, key: SuperkernelKey) -> usize {
+        if let Some(&ordinal) = self.ordinals.get(&key) {
+            return ordinal as usize;
+        }
+        self.ordinals.insert(key, self.shapes.len() as u32);
+        let graph = self.originals.get(&key.model).copied().unwrap_or(key.model);
+        self.shapes.push(Shape { key, graph, ..Shape::default() });
+        self.shapes.len() - 1
     }
 
     /// Learns from a record of block 255. No count that fits in a record has room for that.
@@ -82,6 +102,15 @@ impl Catalog {
     pub fn note_too_many_blocks(&mut self, record: &Record) {
         let ordinal = self.note(record, 0);
         self.shapes[ordinal].has_too_many_blocks = true;
+    }
+
+    /// Refuses a recording of which it has seen too many superkernels.
+    #[inline]
+    pub fn check_size(&self, recording: &Recording) -> Result<(), FileError> {
+        if self.shapes.len() <= MOST_SUPERKERNELS {
+            return Ok(());
+        }
+        Err(FileError::new(&recording.path, TOO_MANY_SUPERKERNELS, "record fewer graphs at a time"))
     }
 
     pub fn key(&self, ordinal: usize) -> SuperkernelKey {
@@ -127,12 +156,13 @@ pub fn survey(recording: &Recording, reach: Reach) -> Result<(Catalog, Sightings
         horizon = batch.horizon;
         let has_seen_all = survey.all_seen_at.is_some_and(|time| horizon > time);
         is_cut_short = records >= reach.most_records && !has_seen_all;
-        if is_cut_short || has_seen_all {
+        if is_cut_short || has_seen_all || survey.catalog.shapes.len() > MOST_SUPERKERNELS {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
         }
     })?;
+    survey.catalog.check_size(recording)?;
     survey.measure_intervals();
     let launches = survey.launches_within(reach.from..horizon);
     Ok((survey.catalog, Sightings { launches, is_cut_short }))

@@ -77,9 +77,6 @@ pub fn untangle(tangle: &Fragment) -> Vec<Fragment> {
         launch_at(&mut launches, node).strays.push(*node);
     }
     launches[0].ambiguous |= tangle.ambiguous;
-    for launch in &mut launches {
-        launch.opens_window = tangle.opens_window;
-    }
     launches
 }
 

@@ -59,8 +59,7 @@ impl Parts {
         self.nodes.clear();
         self.nodes.extend(launch.nodes.iter().map(NodePart::of));
         self.tail_ns = launch.tail_ns();
-        let mut parents = launch.records.iter().filter(|record| record.is_superkernel());
-        self.last_core = parents.find(|parent| parent.end == launch.end).map(|parent| parent.core);
+        self.last_core = launch.last_core();
     }
 
     /// The part that grew most, if it explains enough of the launch's `excess_ns`.

@@ -7,6 +7,7 @@ use skprof_formats::data::{DeviceTime, RecordingHeader, SuperkernelKey};
 
 use super::Tally;
 use super::cause::{Cause, Parts};
+use crate::measure::packed::Unpacker;
 use crate::measure::{Distribution, Launch, LaunchId};
 
 /// A launch that took longer than is usual for its superkernel on its rank.
@@ -38,10 +39,11 @@ struct Candidate {
 
 /// The longest launches of one superkernel. Its median is known only at the end.
 #[derive(Default)]
-pub(super) struct Longest(BinaryHeap<Reverse<Candidate>>);
+pub struct Longest(BinaryHeap<Reverse<Candidate>>);
 
 impl Longest {
-    pub fn offer(&mut self, launch: &Launch<'_>, keep: usize) {
+    #[inline]
+    pub fn offer(&mut self, launch: &Launch<'_>, keep: usize, unpacker: &mut Unpacker) {
         let duration_ns = launch.duration_ns();
         let mut parts = Parts::default();
         if self.0.len() >= keep {
@@ -50,7 +52,7 @@ impl Longest {
             }
             parts = self.0.pop().map(|Reverse(least)| least.parts).unwrap_or_default();
         }
-        parts.refill(launch);
+        parts.refill(&unpacker.fill(launch));
         let start = Reverse(launch.start);
         self.0.push(Reverse(Candidate { duration_ns, start, step: launch.step_or_zero(), parts }));
     }

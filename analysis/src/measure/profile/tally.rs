@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use skprof_formats::data::{CoreId, NodeId};
 
 use crate::measure::distribution::search;
@@ -14,7 +15,7 @@ const EXACT_LAUNCH_TIMES: u32 = 256;
 const EXACT_NODE_TIMES: u32 = 64;
 
 /// The complete launches of one superkernel, or of several with the same nodes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     /// Launch times.
     pub time: Distribution,
@@ -33,7 +34,7 @@ pub struct Tally {
 }
 
 /// One node in complete launches.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct NodeTally {
     /// Node times.
     pub time: Distribution,
@@ -50,7 +51,7 @@ pub struct NodeTally {
 }
 
 /// One node on one kind of core.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SideTally {
     /// The launches in which it ran on this kind.
     pub launches: u64,
@@ -63,7 +64,7 @@ pub struct SideTally {
 }
 
 /// How often a core ended last.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Straggler {
     /// The core.
     pub core: CoreId,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use skprof_formats::data::printable;
 
 use super::Samples;
-use super::sample::MOST_NODES;
+use super::delivery::MOST_NODES;
 use crate::compare::{Comparison, Verdict};
 use crate::measure::Distribution;
 use crate::summary::rows::{ModelRow, Part, SlowStep, Stats, Summary};

@@ -116,7 +116,7 @@ function drawSuperkernel(row, { launch, node } = {}) {
     chart?.heat?.length > 0 && [
       el("h3", { class: "part", id: "cores", tabindex: -1 }, `Block time by core and node${rank}`),
       chartBox((width) => coreMap(row, chart, width)),
-      heatLegend(CORE_REACH, "the node's mean block"),
+      heatLegend(CORE_REACH, "the node's mean block, in up to 16 launches picked by chance"),
     ],
   );
   fitCharts();

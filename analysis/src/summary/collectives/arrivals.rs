@@ -1,9 +1,10 @@
 //! When one rank ran its collectives.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use skprof_formats::data::{DeviceTime, ModelIndex, NodeId, ScopeId, Span, SuperkernelKey};
 
 use crate::explain::{Beat, Beats, Bridge, Labels, LoggedStep, UNFUSED};
+use crate::measure::packed::Unpacker;
 use crate::measure::{Launch, is_collective, operator};
 
 /// Arrivals kept for each rank: a hundred steps of a large model.
@@ -45,6 +46,9 @@ pub struct Arrival {
 #[derive(Default)]
 pub struct Arrivals {
     sites: FxHashMap<(SuperkernelKey, NodeId), usize>,
+    /// Those that have any of the sites.
+    superkernels: FxHashSet<SuperkernelKey>,
+    unpacker: Unpacker,
     series: Vec<(Site, Series)>,
     offered: usize,
     lead_ins: FxHashMap<ModelIndex, LeadIn>,
@@ -85,6 +89,7 @@ impl Arrivals {
                         is_first_of_model: arrivals.series.len() == earlier_series,
                     };
                     arrivals.sites.insert((key, node.id), arrivals.series.len());
+                    arrivals.superkernels.insert(key);
                     arrivals.series.push((site, series));
                 }
             }
@@ -98,7 +103,10 @@ impl Arrivals {
         if lead_in.step != launch.step_or_zero() {
             *lead_in = first_of_step();
         }
-        for node in launch.nodes {
+        if !self.superkernels.contains(&launch.key()) {
+            return;
+        }
+        for node in self.unpacker.fill(launch).nodes {
             let Some(&at) = self.sites.get(&(launch.key(), node.id)) else { continue };
             if self.series[at].1.is_first_of_model {
                 self.beats.add(Beat { time: node.end, step: launch.step_or_zero() });

@@ -6,19 +6,14 @@ use skprof_formats::data::Names;
 use skprof_formats::units::ratio;
 
 use super::{Detection, FindingFacts, HABIT, LEAST_SHARE};
+use crate::measure::cores::CONTEST_BLOCKS;
 use crate::measure::profile::Straggler;
 use crate::measure::{KINDS, Profile};
 use crate::path::{Saving, Spot};
-use crate::summary::cores::{CONTEST_BLOCKS, Cores};
 use crate::{CoreId, CoreKind, FindingPlace, Rank};
 
 /// The cores of one rank that end last in most of the nodes that they run.
-pub fn straggling_cores(
-    rank: Rank,
-    names: &Names,
-    profile: &Profile,
-    cores: &Cores,
-) -> Vec<Detection> {
+pub fn straggling_cores(rank: Rank, names: &Names, profile: &Profile) -> Vec<Detection> {
     let mut lasts: BTreeMap<(CoreId, CoreKind), Straggler> = BTreeMap::new();
     let mut total_ns = 0.0;
     for tally in profile.superkernels.values() {
@@ -32,7 +27,7 @@ pub fn straggling_cores(
     }
     let detection = |((core, kind), last): ((CoreId, CoreKind), Straggler)| {
         let times_last = u64::from(last.times);
-        let nodes = cores.0.get(core.index())?.contests;
+        let nodes = profile.cores.0.get(core.index())?.contests;
         let is_habit = times_last >= HABIT && ratio(times_last as f64, nodes as f64) >= 0.75;
         let is_costly = last.lag_ns as f64 > total_ns * LEAST_SHARE;
         let lag_ns = last.lag_ns as f64 / times_last as f64;

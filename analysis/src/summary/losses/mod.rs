@@ -12,9 +12,9 @@ pub use self::facts::LossCause;
 use self::facts::{Extent, LossFacts};
 pub use self::overflow::Circumstances;
 use self::overflow::Overflow;
-use super::cores::Cores;
 use super::rows::Loss;
 use crate::input::Unread;
+use crate::measure::cores::Cores;
 use crate::measure::full_slots::{SlotSize, may_hide_full_slots};
 use crate::measure::launch_id::{rank, zero};
 use crate::measure::{FlawCounts, Profile};
@@ -23,10 +23,10 @@ use crate::measure::{FlawCounts, Profile};
 pub fn of(
     header: &RecordingHeader,
     profile: &Profile,
-    cores: &Cores,
     circumstances: Circumstances,
     lost_host_events: u64,
 ) -> Vec<Loss> {
+    let cores = &profile.cores;
     let mut by_cause: BTreeMap<GapCause, Vec<&Gap>> = BTreeMap::new();
     for gap in header.gaps.iter().chain(&profile.damage) {
         by_cause.entry(gap.cause).or_default().push(gap);

@@ -7,9 +7,9 @@ use skprof_formats::data::{
 };
 
 use super::facts::{LargerSlot, RunLength, SlotAdvice};
+use crate::measure::cores::Cores;
 use crate::measure::full_slots::{LARGEST_SLOT_KIB, SLOT_STEP_KIB};
 use crate::measure::launch_id::zero;
-use crate::summary::cores::Cores;
 
 /// What is known of a run beyond its records.
 #[derive(Clone, Copy, Default)]
@@ -115,8 +115,8 @@ impl Overflow<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::measure::cores::Core;
     use crate::measure::simulated::{of_records, parent};
-    use crate::summary::cores::Core;
     use crate::summary::losses::{LossFacts, words};
 
     #[test]

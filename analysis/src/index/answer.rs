@@ -1,0 +1,106 @@
+//! The text of a few answers about a run of several captures.
+//!
+//! With short captures, most of a later summary is work for each rank's superkernels, which no index
+//! saves. So the command keeps what it printed, for as long as none of the files changes.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use skprof_formats::data::RecordingKind;
+use walkdir::WalkDir;
+
+use super::cache::{Cache, note_use};
+use super::file::HEAD;
+use super::origin::Stamp;
+use crate::{Input, OpenOptions, Run};
+
+/// A run has so many places for answers, and a question's hash picks one.
+const PLACES: u64 = 4;
+/// An answer is kept only if its captures are together so many times as large.
+const LEAST_FACTOR: u64 = 500;
+/// Beside a capture: the folders of the compiler, and of the profiler's clocks.
+const FOLDERS_THAT_ARE_READ: [&str; 3] = ["model_", "device_", "host"];
+
+/// The place in the cache for the answer to one question.
+#[doc(hidden)]
+pub struct AnswerPlace<'a> {
+    run: &'a Run,
+    cache: Cache,
+    path: PathBuf,
+    question: u64,
+    /// Of the question and the files, from before any of them was read.
+    key: u64,
+}
+
+fn hash_of(subject: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    subject.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl<'a> AnswerPlace<'a> {
+    /// `None` unless there is a cache, and the run is several files of captures and nothing else.
+    pub(crate) fn of(run: &'a Run, options: &OpenOptions, question: &str) -> Option<Self> {
+        let cache = Cache::within(options.cache.as_deref()?, options.cache_bytes);
+        let is_capture_file = |input: &Input| {
+            input.kind == RecordingKind::Capture
+                && input.folder().is_some()
+                && input.companion.is_none()
+        };
+        if run.inputs().len() < 2 || !run.inputs().iter().all(is_capture_file) {
+            return None;
+        }
+        let question = hash_of(question);
+        let path = cache.place_of_answer(&run.inputs()[0].path, question % PLACES);
+        Some(Self { run, cache, path, question, key: key(run, question) })
+    }
+
+    /// The answer, if it is there and still holds.
+    pub fn read(&self) -> Option<Vec<u8>> {
+        let mut bytes = self.path.is_file().then(|| fs::read(&self.path).ok())??;
+        let seal = bytes.split_off(bytes.len().checked_sub(size_of::<u64>())?);
+        (seal == self.seal(&bytes)).then(|| {
+            fs::File::open(&self.path).iter().for_each(note_use);
+            bytes
+        })
+    }
+
+    /// Keeps an answer, if it can.
+    pub fn write(&self, answer: &[u8]) {
+        let capture_bytes: u64 = self.run.inputs().iter().map(|input| input.bytes).sum();
+        let bytes = [answer, &self.seal(answer)].concat();
+        let is_small =
+            bytes.len() as u64 <= (capture_bytes / LEAST_FACTOR).min(super::largest_file());
+        if is_small && key(self.run, self.question) == self.key {
+            // Without it the question is only answered again.
+            let _ = self.cache.stage(&self.path).and_then(|staged| {
+                staged.file().write_all(&bytes)?;
+                staged.commit()
+            });
+            self.cache.trim();
+        }
+    }
+
+    fn seal(&self, answer: &[u8]) -> [u8; size_of::<u64>()] {
+        hash_of((self.key, answer)).to_le_bytes()
+    }
+}
+
+/// Covers what was found when the run was opened, and every file that a question may read.
+fn key(run: &Run, question: u64) -> u64 {
+    let stamp = |path: &Path| (path.to_owned(), fs::metadata(path).ok().as_ref().map(Stamp::of));
+    let mut stamps: Vec<_> = run.files().map(stamp).collect();
+    let is_read = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().as_encoded_bytes();
+        entry.depth() != 1 || FOLDERS_THAT_ARE_READ.iter().any(|it| name.starts_with(it.as_bytes()))
+    };
+    for folder in BTreeSet::from_iter(run.inputs().iter().filter_map(Input::folder)) {
+        let walk = WalkDir::new(folder).min_depth(1).max_depth(2).follow_links(true);
+        let entries = walk.sort_by_file_name().into_iter().filter_entry(is_read).flatten();
+        stamps.extend(entries.map(|entry| stamp(entry.path())));
+    }
+    hash_of((HEAD, question, format!("{run:?}"), stamps))
+}

@@ -1,0 +1,109 @@
+//! The folder of indexes. Any number of processes use it at once, with no lock.
+//!
+//! A file appears whole, by a rename, and is never written to again. So a reader that has one open
+//! is not harmed when it is replaced or removed.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::origin::Origin;
+use super::{EXTENSION, is_index};
+use crate::output::Staged;
+
+/// Of an empty file, which says that the capture of some origin was found undamaged.
+const CHECKED: &str = "checked";
+const ANSWER: &str = "answer";
+/// What the smallest file is taken to cost.
+const LEAST_FILE_BYTES: u64 = 4096;
+
+/// A staged file that has not been written to for this long has lost its process.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub struct Cache {
+    folder: PathBuf,
+    pub most_bytes: u64,
+}
+
+impl Cache {
+    pub fn within(root: &Path, most_bytes: u64) -> Self {
+        Self { folder: root.join("index"), most_bytes }
+    }
+
+    fn path_of(&self, subject: impl Hash, extension: &str) -> PathBuf {
+        let mut hasher = DefaultHasher::new();
+        subject.hash(&mut hasher);
+        self.folder.join(format!("{:016x}.{extension}", hasher.finish()))
+    }
+
+    /// Where the index of a capture is, by whichever path that was reached.
+    pub fn place_of(&self, capture: &Path) -> PathBuf {
+        self.path_of(capture.canonicalize().unwrap_or_else(|_| capture.into()), EXTENSION)
+    }
+
+    /// Where one of the answers is about the run that begins with a capture.
+    pub fn place_of_answer(&self, capture: &Path, number: u64) -> PathBuf {
+        self.path_of((self.place_of(capture), number), ANSWER)
+    }
+
+    /// A new file that will be at `place`. Others may not look at what the user has recorded.
+    pub fn stage(&self, place: &Path) -> io::Result<Staged> {
+        self.create_folder()?;
+        Staged::for_path(place)
+    }
+
+    fn create_folder(&self) -> io::Result<()> {
+        if let Some(root) = self.folder.parent().filter(|root| !root.exists()) {
+            fs::create_dir_all(root)?;
+            // Other users' workers load the preload from there, whatever our umask is.
+            fs::set_permissions(root, Permissions::from_mode(0o755))?;
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
+    }
+
+    pub fn has_checked(&self, origin: &Origin) -> bool {
+        File::open(self.path_of(origin, CHECKED)).inspect(note_use).is_ok()
+    }
+
+    pub fn note_checked(&self, origin: &Origin) {
+        // Without it the capture is only checked again.
+        let _ = self.create_folder().and_then(|()| File::create(self.path_of(origin, CHECKED)));
+        self.trim();
+    }
+
+    /// Removes the files that were used longest ago, until the rest are within the bound.
+    pub fn trim(&self) {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let Ok(file) = entry.metadata() else { continue };
+            let Ok(used) = file.modified() else { continue };
+            if is_index(&path) || path.extension().is_some_and(|it| it == CHECKED || it == ANSWER) {
+                files.push((used, file.len().max(LEAST_FILE_BYTES), path));
+            } else if Staged::is_hidden_name(&path)
+                && used.elapsed().is_ok_and(|it| it > ABANDONED_AFTER)
+            {
+                let _ = fs::remove_file(path);
+            }
+        }
+        files.sort_unstable();
+        let mut total_bytes = 0u64;
+        for (_, bytes, path) in files.iter().rev() {
+            total_bytes = total_bytes.saturating_add(*bytes);
+            if total_bytes > self.most_bytes {
+                // Another process may have been quicker.
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+/// Makes a file of the cache the last to be removed.
+pub fn note_use(file: &File) {
+    // A cache that cannot be written is not trimmed either.
+    let _ = file.set_modified(SystemTime::now());
+}
