@@ -4,7 +4,7 @@
 //! row: | ordinal, and flags | start | length | step, window? | blocks? | flaws? | packed launch |
 //! ```
 //!
-//! Each is a [varint](crate::varint). The start is a difference from the end of the row before.
+//! Each is a [varint]. The start is a difference from the end of the row before.
 //! What is marked `?` is there only if it has changed: since the row before or, for the blocks,
 //! since the same superkernel's.
 

@@ -9,7 +9,7 @@
 //! more:     | records | work start | working blocks | their total? | their longest? |
 //! ```
 //!
-//! Each is a [varint](crate::varint). A time is a count of units, and a difference from the best
+//! Each is a [varint]. A time is a count of units, and a difference from the best
 //! guess: a side's start from the end of the side before, its longest block from its length, and its
 //! busy time from that of blocks which are all the longest.
 

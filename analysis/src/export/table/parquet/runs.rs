@@ -5,7 +5,7 @@
 //! packed: | groups * 2 + 1 | groups of eight values, each value in so many bits, the lowest first |
 //! ```
 //!
-//! The first field of each is a [varint](crate::varint).
+//! The first field of each is a [varint].
 
 use crate::varint;
 
