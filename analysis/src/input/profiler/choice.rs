@@ -30,6 +30,8 @@ pub fn read_tables(files: Vec<Candidate>) -> Result<Finds, FileError> {
     let read = |sources| Choice::new(&kept_rows).read(sources);
     let results: Vec<_> = match <[_; 1]>::try_from(alternatives(files)) {
         Ok([only]) => vec![read(only)],
+        // Even for nothing, the pool would start all its threads.
+        Err(none) if none.is_empty() => Vec::new(),
         Err(several) => several.into_par_iter().map(read).collect(),
     };
     let mut finds = Finds::default();
