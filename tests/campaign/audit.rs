@@ -55,6 +55,8 @@ impl Captured {
 #[derive(Clone, Copy)]
 pub struct Hazards<'a> {
     pub buffer: &'a str,
+    /// A window may find a slot part full. Even `once` then empties it when it has filled.
+    pub windows_open_late: bool,
     pub calls_fail: bool,
     pub disk_fills: bool,
     /// A window may close while a record is only half in memory.
@@ -159,7 +161,10 @@ fn audit_records(
 
         let is_owed = if captured.is_cut {
             // A cut capture lacks the gap that a ring or a recycled slot was in at the time.
-            truth.owed == Owed::Always && hazards.buffer == "once"
+            let has_overflowed = truth.earlier >= hazards.capacity() && after.is_none();
+            let may_be_recycled =
+                hazards.buffer != "once" || hazards.windows_open_late && has_overflowed;
+            truth.owed == Owed::Always && !may_be_recycled
         } else {
             // Between two records of one core and one window, whatever is missing was owed.
             let is_hole = before.zip(after).is_some_and(|(a, b)| captured.share_a_window(a, b));

@@ -71,6 +71,7 @@ impl<'a> Played<'a> {
         let may_have_failed_unreported = self.was_killed && resets && calls_fail;
         Hazards {
             buffer: &plan.buffer,
+            windows_open_late: plan.start != "launch" || plan.has(|step| *step == Step::Stop),
             calls_fail,
             disk_fills: self.disk_fills(),
             records_are_late: device == 1 && plan.late_lines,
