@@ -349,7 +349,7 @@ impl Routine for DeviceRecorder {
         }
         self.add_anchor_if_due();
         // While a slot is about to fill, there is no time for a write.
-        if polled != Ok(Polled::AtMostUrgent) {
+        if polled != Ok(Polled::Urgent) {
             self.commit_if_due();
             if self.output.records() > records_before {
                 self.shared.host.own_range("skprof drain", began);

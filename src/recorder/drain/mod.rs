@@ -68,8 +68,10 @@ pub fn first_header(settings: &Settings) -> Vec<u8> {
 pub enum Polled {
     /// Every slot.
     All,
-    /// The slots that are nearly full, if there are any and the device can be reached.
-    AtMostUrgent,
+    /// The slots that are nearly full, if there are any. The next poll cannot wait long.
+    Urgent,
+    /// Nothing, since no context is left to reach the device through.
+    Unreachable,
 }
 
 /// How a slot is left once it has been emptied.
@@ -154,7 +156,7 @@ impl Drain {
     /// Does what is due, if anything.
     pub fn poll(&mut self, output: &mut Output) -> DeviceResult<Polled> {
         if !self.buffer.contexts.any_is_usable() {
-            return Ok(Polled::AtMostUrgent);
+            return Ok(Polled::Unreachable);
         }
         let began = Instant::now();
         if self.pace.full_poll_is_due(began) {
@@ -171,7 +173,7 @@ impl Drain {
                 if is_urgent(slot) { slot.read_and_refill(io, scratch, None) } else { Ok(()) }
             })?;
         }
-        Ok(Polled::AtMostUrgent)
+        Ok(Polled::Urgent)
     }
 
     /// The time until the next poll.
