@@ -183,14 +183,14 @@ pub fn set_superkernel(task: Handle, entry: Entry, args: &mut [u8]) {
     note_removed(task);
     let Some(recorder) = recorder() else { return };
     let start = host_time();
-    let outcome = with_compile(|compile| {
-        let outcome = compile.enable(&recorder, task, entry, args);
-        compile.notes.place(task, outcome.ok().flatten());
-        outcome
+    recorder.enable_or_count(|| {
+        let outcome = with_compile(|compile| {
+            let outcome = compile.enable(&recorder, task, entry, args);
+            compile.notes.place(task, outcome.ok().flatten());
+            outcome.map(drop)
+        });
+        outcome.unwrap_or(Err(UnrecordedCause::UnseenCompile))
     });
-    if let Err(cause) = outcome.unwrap_or(Err(UnrecordedCause::UnseenCompile)) {
-        recorder.leave_disabled(cause, &cause.explanation());
-    }
     recorder.shared.host.own_range("skprof: register a superkernel", start);
 }
 

@@ -192,6 +192,15 @@ impl Recorder {
         self.warn_once(&format!("superkernels are left unrecorded: {reason}"));
     }
 
+    /// Lets `enable` try to enable a superkernel, and counts it if that fails or panics.
+    #[cfg(any(skprof_preload, test))]
+    pub fn enable_or_count(&self, enable: impl FnOnce() -> Result<(), UnrecordedCause>) {
+        let outcome = crate::os::or_default_on_panic(|| Some(enable()));
+        if let Err(cause) = outcome.unwrap_or(Err(UnrecordedCause::Bug)) {
+            self.leave_disabled(cause, &cause.explanation());
+        }
+    }
+
     /// Logs a warning about superkernels, unless the same has been logged.
     pub fn warn_once(&self, warning: &str) {
         if self.shared.unrecorded.is_news(warning) {

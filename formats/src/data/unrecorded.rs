@@ -20,6 +20,8 @@ pub enum UnrecordedCause {
     UnseenCompile,
     /// Its device could not be given a buffer.
     NoBuffer,
+    /// skprof hit a bug while it enabled it.
+    Bug,
     /// A cause of a later release.
     #[serde(other)]
     Other,
@@ -51,6 +53,7 @@ impl UnrecordedCause {
                  LD_PRELOAD, and use CANN 9.1.0 or later"
             }
             Self::NoBuffer => "their device got no buffer; the process's log says why",
+            Self::Bug => "skprof has hit a bug; report it, with its message on standard error",
             Self::Other => "a later skprof knows why; upgrade skprof",
         }
     }

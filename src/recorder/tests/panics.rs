@@ -184,3 +184,17 @@ fn a_panic_behind_the_preloads_guard_reaches_no_caller_and_recording_goes_on() {
     let meta = Meta::read(&case.folder.path().join("sk_meta.json")).unwrap();
     assert_eq!(meta.run.unwrap().unrecorded_superkernels, 2);
 }
+
+#[test]
+fn a_superkernel_whose_enabling_panics_is_counted_and_makes_the_recording_incomplete() {
+    let mut case = case("");
+    case.host.recorder.enable_or_count(|| Ok(()));
+    case.host.recorder.enable_or_count(|| {
+        inject();
+        Ok(())
+    });
+    case.launch(5);
+    assert_eq!(case.finish().causes(), [(GapCause::NotSetUp, 1)]);
+    let causes = case.host.recorder.shared.unrecorded.causes();
+    assert_eq!(Vec::from_iter(causes), [(UnrecordedCause::Bug, 1)]);
+}
