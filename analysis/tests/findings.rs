@@ -27,7 +27,9 @@ impl Files {
         match self {
             Self::Recorded => true,
             Self::Stock => plant != Plant::SerialisedNodes,
-            Self::Profiler => matches!(plant, Plant::Outlier | Plant::SlowRank),
+            Self::Profiler => {
+                matches!(plant, Plant::Outlier | Plant::Stall | Plant::SlowRank | Plant::LateRank)
+            }
             // These show what the captures do, and are tried only for false findings.
             Self::Joined => false,
         }
@@ -71,6 +73,7 @@ fn names_it(finding: &Finding, truth: &Truth, files: Files) -> bool {
         Plant::SerialisedNodes => (FindingKind::NoOverlap, has_node),
         Plant::SlowRank => (FindingKind::SlowRank, has_rank),
         Plant::LateRank => (FindingKind::LateRank, has_rank),
+        Plant::Stall => (FindingKind::Stall, has_launch),
     };
     finding.kind == kind && has_place
 }
@@ -80,10 +83,14 @@ fn blames_another_rank(finding: &Finding, planted: &Planted) -> bool {
     is_of_rank && finding.place.rank.map(|rank| rank.0 as usize) != planted.rank
 }
 
-/// Whether the finding is an outlier in the step of the plant.
+/// Whether the finding is an outlier or a stall in the step of the plant.
 fn has_step(finding: &Finding, truth: &Truth, planted: &Planted) -> bool {
     let planted_step = planted.step.map(|position| truth.ranks[0].steps[position].number);
-    matches!(finding.facts, FindingFacts::Outlier { step, .. } if Some(step) == planted_step)
+    match &finding.facts {
+        FindingFacts::Outlier { step, .. } => Some(*step) == planted_step,
+        FindingFacts::Stall { worst, .. } => Some(worst.step) == planted_step,
+        _ => false,
+    }
 }
 
 fn assert_shares_are_parts_of_a_whole(summary: &Summary) {

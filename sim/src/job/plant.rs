@@ -13,6 +13,7 @@ pub const SLOW_CORE_FACTOR: f64 = 1.15;
 pub const HEAVY_BLOCK_FACTOR: f64 = 1.25;
 pub const SLOW_RANK_FACTOR: f64 = 1.1;
 pub const LATE_RANK_NS: u64 = 60_000;
+pub const STALL_NS: u64 = 400_000;
 
 /// A problem to plant. One that lies in a graph is in every layer, of every graph, on every rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +36,8 @@ pub enum Plant {
     SlowRank,
     /// One rank's host starts every step 60 us late.
     LateRank,
+    /// One rank starts one superkernel 400 us late, once. It is in the graph that runs most.
+    Stall,
 }
 
 /// Where a problem was planted. What does not apply to its kind is empty.
@@ -85,7 +88,7 @@ const CLEAR: Site = Site { section: Section::Experts, node: 4 };
 
 impl Plant {
     /// Every kind.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Outlier,
         Self::LongWait,
         Self::StragglingCore,
@@ -94,6 +97,7 @@ impl Plant {
         Self::SerialisedNodes,
         Self::SlowRank,
         Self::LateRank,
+        Self::Stall,
     ];
 
     /// Chooses a place. A problem of the graphs is put there; the server brings about the others.
@@ -112,7 +116,17 @@ impl Plant {
         match self {
             Self::Outlier => {
                 planted.rank = Some(rng.usize(..job.ranks));
-                planted.choose_launch(models, rounds, rng);
+                let sites =
+                    [MLA_PROLOG, FLASH_ATTENTION, PROJECTION_MATMUL, INIT_ROUTING, EXPERTS_UP];
+                planted.choose_launch(models, rounds, &sites, rng);
+            }
+            Self::Stall => {
+                planted.rank = Some(rng.usize(..job.ranks));
+                // A pause before a step's first superkernel could be an idle server.
+                let sites = [FLASH_ATTENTION, PROJECTION_MATMUL, INIT_ROUTING, EXPERTS_UP];
+                planted.choose_launch(models, rounds, &sites, rng);
+                planted.node = None;
+                planted.operator = None;
             }
             Self::LongWait => {
                 // With early start, the Cube half of a mixed node starts before the event comes.
@@ -167,13 +181,12 @@ impl Planted {
         }
     }
 
-    fn choose_launch(&mut self, models: &[Model], rounds: &[Round], rng: &mut Rng) {
+    fn choose_launch(&mut self, models: &[Model], rounds: &[Round], sites: &[Site], rng: &mut Rng) {
         let steps_of = |model| (0..rounds.len()).filter(move |&step| rounds[step].model == model);
         let busiest = (0..models.len()).max_by_key(|&model| steps_of(model).count()).unwrap_or(0);
         self.step = Some(pick(&Vec::from_iter(steps_of(busiest)), rng));
 
-        let sites = [MLA_PROLOG, FLASH_ATTENTION, PROJECTION_MATMUL, INIT_ROUTING, EXPERTS_UP];
-        let site = pick(&sites, rng);
+        let site = pick(sites, rng);
         let in_layers = models[busiest].superkernels.iter().filter(|it| it.section == site.section);
         self.note(busiest, pick(&Vec::from_iter(in_layers), rng), site);
     }

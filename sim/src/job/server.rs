@@ -10,7 +10,7 @@ use super::execution::{Delay, Execution};
 use super::jitter::{self, scaled};
 use super::layer::{PREFILL_LAYER, PREFILL_TOKENS, is_link_task};
 use super::model::unfused_kernel;
-use super::plant::{LATE_RANK_NS, SLOW_CORE_FACTOR, SLOW_RANK_FACTOR};
+use super::plant::{LATE_RANK_NS, SLOW_CORE_FACTOR, SLOW_RANK_FACTOR, STALL_NS};
 use super::rounds::Round;
 use super::{
     Compiled, Job, Model, Plant, Planted, Purpose, Rank, Step, SuperkernelPlace, Task, Work,
@@ -158,6 +158,13 @@ impl<'a> Server<'a> {
             {
                 self.ready_ns[stall.rank] += stall.duration_ns;
             }
+            if let Work::Superkernel(position) = task.work
+                && let Some(planted @ Planted { plant: Plant::Stall, rank: Some(rank), .. }) =
+                    self.planted
+                && is_planted_launch(planted, &model.superkernels[position], step, round.model)
+            {
+                self.ready_ns[*rank] += STALL_NS;
+            }
             let starts_ns = self.starts_ns(GRAPH_GAP_NS);
             let times_ns = match task.work {
                 Work::Kernel(ref kernel) => self.run_kernel(kernel, &starts_ns),
@@ -281,9 +288,14 @@ impl LaunchPlace {
 
 /// The planted outlier, if it is in this launch.
 fn delay(planted: &Planted, compiled: &Compiled, place: LaunchPlace) -> Option<Delay> {
-    let superkernel = SuperkernelPlace { model: place.model, sk_id: compiled.superkernel.id };
-    if planted.step != Some(place.step) || planted.superkernels != [superkernel] {
+    if !is_planted_launch(planted, compiled, place.step, place.model) {
         return None;
     }
     Some(Delay { rank: planted.rank?, node: planted.node?, extra_ns: compiled.nominal_ns() })
+}
+
+/// Whether a plant is in this one launch.
+fn is_planted_launch(planted: &Planted, compiled: &Compiled, step: usize, model: usize) -> bool {
+    let superkernel = SuperkernelPlace { model, sk_id: compiled.superkernel.id };
+    planted.step == Some(step) && planted.superkernels == [superkernel]
 }

@@ -225,6 +225,20 @@ fn the_outlier_is_where_it_is_said_to_be_and_takes_twice_as_long() {
 }
 
 #[test]
+fn the_stall_makes_its_step_longer_and_no_other() {
+    for pair in Pair::each(Plant::Stall) {
+        let [healthy, ill] =
+            [&pair.healthy, &pair.ill].map(|truth| &truth.ranks[pair.planted.rank.unwrap()].steps);
+        for (position, (before, after)) in healthy.iter().zip(ill).enumerate() {
+            let [before_ns, after_ns] = [before, after].map(|it| (it.end_ns - it.start_ns) as f64);
+            let is_planted = Some(position) == pair.planted.step;
+            let range = if is_planted { 340_000.0..420_000.0 } else { -20_000.0..20_000.0 };
+            assert_within(after_ns - before_ns, range);
+        }
+    }
+}
+
+#[test]
 fn the_long_wait_is_a_fifth_of_the_launch() {
     for pair in Pair::each(Plant::LongWait) {
         let wait_ns = |it: &Launch, node| (span(it, node).start - span(it, node - 2).end) as f64;
