@@ -71,6 +71,7 @@ mod compare;
 mod error;
 mod explain;
 mod export;
+mod growing;
 mod index;
 mod input;
 mod join;

@@ -49,6 +49,12 @@ pub fn runs(numbers: impl IntoIterator<Item = u32>) -> String {
     text.collect::<Vec<_>>().join(",")
 }
 
+/// The same number with a sign. Only a damaged file has one too large: a time of 292 years.
+#[inline]
+pub fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
 /// `part / whole`, or 0 if there is no whole.
 pub fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{ModelIndex, ScopeId, SuperkernelKey};
+use skprof_formats::units::signed;
 
-use super::log::signed;
 use super::{Labels, LoggedStep, PartLabel};
 use crate::{PartKind, StepAccount};
 

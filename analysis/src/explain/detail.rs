@@ -1,7 +1,8 @@
 //! One step against the typical one, part by part.
 
+use skprof_formats::units::signed;
+
 use super::growth::Explainer;
-use super::log::signed;
 use super::typical::Typical;
 use super::{LoggedStep, PartLabel, UNFUSED};
 use crate::measure::launch_id::rank;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use skprof_formats::data::{DeviceTime, Span, SuperkernelKey};
+use skprof_formats::units::signed;
 
 use crate::measure::packed::{Packed, Unpacker};
 use crate::measure::profile::NodePart;
@@ -207,9 +208,4 @@ impl LoggedStep {
         let length_ns = self.step.period_ns?.saturating_sub(self.step.span.duration_ns());
         Some(Span { start: end.saturating_sub(length_ns), end })
     }
-}
-
-/// A length of time that others may be taken from. Only a damaged file has one of 292 years.
-pub fn signed(ns: u64) -> i64 {
-    ns.try_into().unwrap_or(i64::MAX)
 }

@@ -34,7 +34,7 @@ pub use self::host::busy_ns;
 pub use self::incidents::{Incidents, incidents};
 pub use self::keeper::Keeper;
 pub use self::labels::{Labels, PartLabel, UNFUSED};
-pub use self::log::{LoggedNode, LoggedStep, Piece, StepLog, signed};
+pub use self::log::{LoggedNode, LoggedStep, Piece, StepLog};
 pub use self::networks::{OperatorCounts, name_networks};
 pub use self::rank::{Evidence, LongSteps, RankSteps};
 pub use self::sample::Sample;

@@ -8,8 +8,8 @@ use super::source::Source;
 use crate::index::{Index, Indexed, Need};
 use crate::measure::{Filter, Launch, LaunchId, Selection, until_needless};
 
-/// How far before a stretch a seek lands, so that a launch that reaches into it is seen whole.
-/// The longest known launches take 6 ms.
+/// How far before a record a seek lands, so that its launch is seen whole. The blocks of the longest
+/// known launches start within 6 ms.
 const LEAD_IN_NS: u64 = 100_000_000;
 
 /// The launches that a filter keeps, and of those perhaps only the ones around a chosen few.
@@ -164,15 +164,19 @@ impl<'a> Cut<'a> {
         &self,
         recording: &impl Source,
         stretches: &[Span],
-        visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
+        mut visit: impl FnMut(&Launch<'_>) -> ControlFlow<()>,
     ) -> Result<Vec<Gap>, FileError> {
-        let early = |it: &Span| Span { start: it.start.saturating_sub(LEAD_IN_NS), end: it.end };
-        let starts = joined(stretches.iter().map(early).collect());
+        let starts = stretches.iter().map(|&stretch| self.starts_near(recording, stretch));
+        let starts = joined(starts.collect::<Result<_, _>>()?);
         let mut damage = match recording.indexed().and_then(|it| Some((it, it.ready_index()?))) {
             Some((indexed, index)) => {
                 let mut selection = self.filter.select(recording);
                 let need = |launch: &Launch<'_>| self.need(recording, &mut selection, launch);
-                indexed.fetch(index, starts[0].start, need, visit)?;
+                indexed.fetch(index, starts[0].start, need, |launch| {
+                    let next = starts.partition_point(|it| it.end < launch.start);
+                    let is_sought = starts.get(next).is_some_and(|it| it.start <= launch.start);
+                    if is_sought { visit(launch) } else { ControlFlow::Continue(()) }
+                })?;
                 index.scanned().damage.clone()
             }
             None => self.scan_each(recording, &starts, visit)?,
@@ -183,6 +187,19 @@ impl<'a> Cut<'a> {
         damage.sort_by_key(|gap| (gap.from, gap.to, gap.lost));
         damage.dedup();
         Ok(damage)
+    }
+
+    /// When the launches start that are wanted for a stretch. A neighbour may have run for seconds.
+    fn starts_near(&self, recording: &impl Source, stretch: Span) -> Result<Span, FileError> {
+        let mut earliest = stretch.start;
+        if let Some(indexed) = recording.indexed().filter(|_| self.has_context) {
+            indexed.recording.source.scan(stretch.start..=stretch.start, &mut |batch| {
+                let not_over = batch.records.iter().filter(|record| record.end > stretch.start);
+                earliest = not_over.map(|record| record.start).fold(earliest, DeviceTime::min);
+                ControlFlow::Continue(())
+            })?;
+        }
+        Ok(Span { start: earliest.saturating_sub(LEAD_IN_NS), end: stretch.end })
     }
 
     /// Visits the launches that start in some spans, with a scan for each.

@@ -113,6 +113,8 @@ pub struct Exported {
     pub extra_lanes: u64,
     /// The clock and its error bound in words, if it is the wall clock or a timeline has several.
     pub clock: Option<String>,
+    /// There were too many counters to carry each one's earlier value into the time that is shown.
+    pub(super) lacks_opening_values: bool,
 }
 
 impl Exported {
@@ -128,6 +130,12 @@ impl Exported {
                 ),
             ),
             (lost_host_events > 0, format!("{lost_host_events} damaged host events were left out")),
+            (
+                self.lacks_opening_values,
+                "only 1,024 counters begin with the value that they had before the exported time; \
+                 export without a filter to see all values"
+                    .into(),
+            ),
             (
                 partial_launches > 0,
                 format!(
@@ -159,5 +167,6 @@ impl Exported {
         self.gaps += other.gaps;
         self.lost_host_events = self.lost_host_events.saturating_add(other.lost_host_events);
         self.extra_lanes += other.extra_lanes;
+        self.lacks_opening_values |= other.lacks_opening_values;
     }
 }

@@ -5,14 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use skprof_formats::data::RecordingKind;
 use walkdir::WalkDir;
 
-use super::cache::{Cache, note_use};
+use super::cache::{Cache, hash_of, note_use};
 use super::file::HEAD;
 use super::origin::Stamp;
 use crate::{Input, OpenOptions, Run};
@@ -35,22 +33,12 @@ pub struct AnswerPlace<'a> {
     key: u64,
 }
 
-fn hash_of(subject: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    subject.hash(&mut hasher);
-    hasher.finish()
-}
-
 impl<'a> AnswerPlace<'a> {
     /// `None` unless there is a cache, and the run is several files of captures and nothing else.
     pub(crate) fn of(run: &'a Run, options: &OpenOptions, question: &str) -> Option<Self> {
-        let cache = Cache::within(options.cache.as_deref()?, options.cache_bytes);
-        let is_capture_file = |input: &Input| {
-            input.kind == RecordingKind::Capture
-                && input.folder().is_some()
-                && input.companion.is_none()
-        };
-        if run.inputs().len() < 2 || !run.inputs().iter().all(is_capture_file) {
+        let cache = Cache::of(options)?;
+        let is_lone_capture = |input: &Input| input.is_capture_file() && input.companion.is_none();
+        if run.inputs().len() < 2 || !run.inputs().iter().all(is_lone_capture) {
             return None;
         }
         let question = hash_of(question);

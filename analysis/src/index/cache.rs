@@ -4,7 +4,7 @@
 //! is not harmed when it is replaced or removed.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use super::origin::Origin;
 use super::{EXTENSION, is_index};
+use crate::OpenOptions;
 use crate::output::Staged;
 
 /// Of an empty file, which says that the capture of some origin was found undamaged.
@@ -30,14 +31,14 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn within(root: &Path, most_bytes: u64) -> Self {
-        Self { folder: root.join("index"), most_bytes }
+    /// `None` if the options ask for none.
+    pub fn of(options: &OpenOptions) -> Option<Self> {
+        let folder = options.cache.as_ref()?.join("index");
+        Some(Self { folder, most_bytes: options.cache_bytes })
     }
 
     fn path_of(&self, subject: impl Hash, extension: &str) -> PathBuf {
-        let mut hasher = DefaultHasher::new();
-        subject.hash(&mut hasher);
-        self.folder.join(format!("{:016x}.{extension}", hasher.finish()))
+        self.folder.join(format!("{:016x}.{extension}", hash_of(subject)))
     }
 
     /// Where the index of a capture is, by whichever path that was reached.
@@ -106,4 +107,9 @@ impl Cache {
 pub fn note_use(file: &File) {
     // A cache that cannot be written is not trimmed either.
     let _ = file.set_modified(SystemTime::now());
+}
+
+/// A hash that is the same in every process.
+pub fn hash_of(subject: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(subject)
 }

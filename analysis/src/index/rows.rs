@@ -10,6 +10,7 @@
 
 use skprof_formats::data::{DeviceTime, ModelIndex, SuperkernelKey};
 
+use crate::growing::at_index;
 use crate::measure::packed::Packed;
 use crate::measure::{Flaws, Launch};
 use crate::varint::{self, Numbers, unzigzag, zigzag};
@@ -31,14 +32,6 @@ pub struct RowCoder {
 }
 
 impl RowCoder {
-    #[inline]
-    fn blocks_of(&mut self, ordinal: usize) -> &mut [u8; 2] {
-        if self.blocks.len() <= ordinal {
-            self.blocks.resize(ordinal + 1, [0; 2]);
-        }
-        &mut self.blocks[ordinal]
-    }
-
     /// Appends the row of an outline.
     pub fn put(&mut self, outline: &Launch<'_>, out: &mut Vec<u8>) {
         let step = outline.step_or_zero();
@@ -46,7 +39,7 @@ impl RowCoder {
         let flaws =
             stray_records << 2 | u64::from(has_too_many_blocks) << 1 | u64::from(is_ambiguous);
         let has_step = (step, outline.window) != (self.step, self.window);
-        let has_blocks = outline.blocks != *self.blocks_of(outline.ordinal);
+        let has_blocks = outline.blocks != *at_index(&mut self.blocks, outline.ordinal);
         let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
         let flags = flag(outline.complete, IS_COMPLETE)
             | flag(has_step, HAS_STEP)
@@ -73,7 +66,7 @@ impl RowCoder {
         self.end = outline.end;
         self.step = step;
         self.window = outline.window;
-        *self.blocks_of(outline.ordinal) = outline.blocks;
+        *at_index(&mut self.blocks, outline.ordinal) = outline.blocks;
     }
 
     /// The next outline, or `None` after the last. `superkernels` are by ordinal.
@@ -95,7 +88,7 @@ impl RowCoder {
             self.step = rows.take() as u32;
             self.window = rows.take() as u32;
         }
-        let blocks = self.blocks_of(ordinal);
+        let blocks = at_index(&mut self.blocks, ordinal);
         if flags & HAS_BLOCKS != 0 {
             *blocks = (rows.take() as u16).to_le_bytes();
         }

@@ -28,11 +28,10 @@ pub struct CaptureFile {
 impl CaptureFile {
     /// Call this before the capture is read, so that no write can fall between the two unseen.
     pub fn of(capture: &Path, options: &OpenOptions) -> Option<Self> {
-        let cache = options.cache.as_deref().map(|root| Cache::within(root, options.cache_bytes));
         Some(Self {
             capture: capture.into(),
             stamp: Stamp::of(&fs::metadata(capture).ok()?),
-            cache,
+            cache: Cache::of(options),
         })
     }
 

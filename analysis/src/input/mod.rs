@@ -210,10 +210,15 @@ impl Input {
         self.task_list().map(Contents::Tasks)
     }
 
+    /// Whether it is a capture, and no pipe. Nothing else can show that it is unchanged.
+    pub(crate) fn is_capture_file(&self) -> bool {
+        self.kind == RecordingKind::Capture && !self.file.place.is_pipe()
+    }
+
     /// Opens it for its launches.
     pub(crate) fn indexed(&self) -> Result<Indexed, FileError> {
-        let is_capture_file = self.kind == RecordingKind::Capture && !self.file.place.is_pipe();
-        let capture_file = CaptureFile::of(&self.path, &self.options).filter(|_| is_capture_file);
+        let capture_file =
+            CaptureFile::of(&self.path, &self.options).filter(|_| self.is_capture_file());
         Ok(Indexed::new(self.open()?, capture_file, self.concurrent_inputs))
     }
 

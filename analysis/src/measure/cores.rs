@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use skprof_formats::data::{CoreId, CoreKind, DeviceTime, Record};
 
+use crate::growing::at_index;
+
 /// With fewer blocks than this, ending last is too often chance.
 pub const CONTEST_BLOCKS: u8 = 3;
 
@@ -35,10 +37,7 @@ pub struct Cores(pub Vec<Core>);
 impl Cores {
     #[inline]
     pub fn of(&mut self, core: CoreId) -> &mut Core {
-        if self.0.len() <= core.index() {
-            self.0.resize(core.index() + 1, Core::default());
-        }
-        &mut self.0[core.index()]
+        at_index(&mut self.0, core.index())
     }
 
     /// Counts a launch's records, and tells `contests` how many each core in turn was in.
@@ -60,12 +59,11 @@ impl Cores {
         }
     }
 
-    /// Adds what the same cores did at other times.
+    /// Adds the records of the same cores at other times.
     pub fn merge(&mut self, other: &Self) {
         for (id, theirs) in other.iter() {
             let ours = self.of(id);
             ours.records = [0, 1].map(|kind| ours.records[kind] + theirs.records[kind]);
-            ours.contests += theirs.contests;
             ours.last_end = ours.last_end.max(theirs.last_end);
         }
     }

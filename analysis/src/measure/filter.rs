@@ -6,6 +6,7 @@ use skprof_formats::data::{ALL_TIME, DeviceTime, Rank, RecordingHeader, ScopeId,
 
 use super::launch_id::zero;
 use super::{Family, Launch};
+use crate::growing::at_index;
 use crate::{Error, ErrorKind};
 
 /// Conditions that must all hold. An empty list allows everything; any item of a list will do.
@@ -150,10 +151,7 @@ impl Selection<'_> {
     /// The same of the superkernel with some ordinal and key.
     #[inline]
     pub fn keeps_ordinal(&mut self, ordinal: usize, key: SuperkernelKey) -> bool {
-        if self.verdicts.len() <= ordinal {
-            self.verdicts.resize(ordinal + 1, None);
-        }
-        *self.verdicts[ordinal]
+        *at_index(&mut self.verdicts, ordinal)
             .get_or_insert_with(|| self.filter.keeps_superkernel(self.recording, key))
     }
 

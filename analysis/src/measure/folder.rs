@@ -15,6 +15,7 @@ use skprof_formats::data::{CoreKind, DeviceTime, KernelType, NodeId, Record, Spa
 use super::NodeSpan;
 use super::anatomy::{Anatomy, Need};
 use super::envelope::Envelope;
+use crate::growing::at_index;
 
 /// In a node of unknown type, second Vector cores idle if the first ones work so many times longer.
 const IDLE_FACTOR: u64 = 4;
@@ -52,10 +53,7 @@ impl NodeFolder {
             }
         }
 
-        if self.anatomies.len() <= ordinal {
-            self.anatomies.resize_with(ordinal + 1, || None);
-        }
-        let anatomy = self.anatomies[ordinal]
+        let anatomy = at_index(&mut self.anatomies, ordinal)
             .get_or_insert_with(|| known().map(Anatomy::of).unwrap_or_default());
         mark_inner_waits(&mut self.nodes, &self.places, &anatomy.needs);
         let mut has_idle_time = false;

@@ -24,7 +24,7 @@ pub use launch::{FlawCounts, Flaws, KINDS, Launch, NodeSpan, other_kind};
 pub use launch_id::LaunchId;
 pub use launches::{
     Checkpoint, Event, Launches, MOST_SUPERKERNELS, Pace, QUIET_NS, Scanned, TOO_MANY_SUPERKERNELS,
-    full_slots,
+    blind_span, full_slots,
 };
 pub use naming::{Family, ends, is_collective, operator, short_superkernel};
 pub use profile::{NodeTally, Profile, Slow, Tally};

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{NodeId, Rank, SuperkernelKey};
+use skprof_formats::units::signed;
 
 use super::activity::{Activity, Role};
 use super::joint::{JointStep, Leg, LegKind, RankStep};
-use crate::explain::{PartLabel, UNFUSED, signed};
+use crate::explain::{PartLabel, UNFUSED};
 use crate::order::Awaits;
 use crate::{Awaited, AwaitedKind, CriticalPath, PartKind, PathLeg, RankOnPath, Serialised};
 

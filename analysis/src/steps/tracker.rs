@@ -15,9 +15,10 @@ use skprof_formats::data::{DeviceTime, ModelIndex, RecordingHeader, Span, Superk
 use super::budget::{BudgetMeter, Communication};
 use super::rows::RowStep;
 use super::{Step, StepSize, Wholeness};
+use crate::growing::at_index;
 use crate::input::{Contents, TaskList};
 use crate::measure::packed::Unpacker;
-use crate::measure::{Launch, is_collective, launch_id, operator};
+use crate::measure::{Launch, blind_span, is_collective, launch_id, operator};
 
 /// A step's side streams may run into the next for one part in so many of the shorter step.
 const PARTS_FOR_AN_OVERLAP: u64 = 8;
@@ -120,10 +121,8 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         if self.current(launch.graph).is_none_or(|step| step.extent.number != number) {
             self.turn_to(launch, number, done);
         }
-        if self.superkernels.len() <= launch.ordinal {
-            self.superkernels.resize_with(launch.ordinal + 1, || None);
-        }
-        let superkernel = self.superkernels[launch.ordinal].get_or_insert_with(|| Superkernel {
+        let known = at_index(&mut self.superkernels, launch.ordinal);
+        let superkernel = known.get_or_insert_with(|| Superkernel {
             communication: communication(self.header, self.tasks, launch.key()),
             last_step: None,
         });
@@ -177,10 +176,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     /// Makes the step of `launch` the current one of its model.
     fn turn_to(&mut self, launch: &Launch<'_>, number: u32, done: impl FnOnce(Step, Notes)) {
         let at = usize::from(launch.graph.0);
-        if self.models.len() <= at {
-            self.models.resize_with(at + 1, ModelSteps::default);
-        }
-        if let Some(step) = self.models[at].current.take() {
+        if let Some(step) = at_index(&mut self.models, at).current.take() {
             if step.stated.is_some_and(|stated| step.size.launches < stated.tasks) {
                 self.models[at].interrupted.insert(step.extent.number, step);
             } else {
@@ -274,14 +270,8 @@ fn communication(
 }
 
 fn blind_spans(header: &RecordingHeader) -> Vec<Span> {
-    let window_end = |time: DeviceTime| {
-        let next = header.windows.partition_point(|window| window.from <= time);
-        header.windows.get(next.max(1)).map_or(DeviceTime::MAX, |window| window.from)
-    };
-    let mut spans = Vec::new();
-    for gap in &header.gaps {
-        spans.push(Span { start: gap.from, end: gap.to.unwrap_or_else(|| window_end(gap.from)) });
-    }
+    let blind = |gap| blind_span(gap, &header.windows);
+    let mut spans: Vec<_> = header.gaps.iter().map(blind).collect();
     spans.sort_unstable_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
         let touches = next.start <= kept.end;

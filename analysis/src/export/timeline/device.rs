@@ -12,6 +12,7 @@ use super::labels::Labels;
 use super::row::Row;
 use super::{Lanes, Order, kind_name};
 use crate::export::{Subject, Value};
+use crate::growing::at_index;
 use crate::measure::{KINDS, Launch, LaunchId};
 
 /// The busy counters' step in a whole recording. Every change would double the events.
@@ -184,10 +185,7 @@ impl<'a> Device<'a> {
     fn core_row(&mut self, canvas: &mut impl Canvas, kind: CoreKind, core: CoreId) -> &mut Row {
         let rows = &mut self.cores[kind as usize];
         let group = &mut self.core_groups[kind as usize];
-        if rows.len() <= core.index() {
-            rows.resize_with(core.index() + 1, || None);
-        }
-        rows[core.index()].get_or_insert_with(|| {
+        at_index(rows, core.index()).get_or_insert_with(|| {
             let group = *group.get_or_insert_with(|| core_group(canvas, self.group, kind));
             Row::new(group, format!("{} {core}", kind_name(kind)), core_order(kind, core))
         })

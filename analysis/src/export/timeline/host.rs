@@ -16,7 +16,7 @@ use super::flows::Flows;
 use super::row::Row;
 use super::{Shown, Stretch};
 use crate::error::Failure;
-use crate::export::{Subject, Value};
+use crate::export::{Exported, Subject, Value};
 
 /// A range that stays open holds all later events back. Past this many they are drawn anyway,
 /// and that range gets a lane of its own.
@@ -108,6 +108,8 @@ pub struct Host<'a> {
     counters: HashMap<Arc<str>, TrackId>,
     /// Each counter's last time and value before the first time that is shown.
     opening_values: BTreeMap<Arc<str>, (HostTime, f64)>,
+    /// Some counters had such a value, and found no room there.
+    lacks_opening_values: bool,
     labels: HashMap<(&'static str, Arc<str>), LabelId>,
     waiting: Vec<Waiting>,
     /// How many waiting events make it worth sorting again.
@@ -124,6 +126,7 @@ impl<'a> Host<'a> {
             threads: BTreeMap::new(),
             counters: HashMap::new(),
             opening_values: BTreeMap::new(),
+            lacks_opening_values: false,
             labels: HashMap::new(),
             waiting: Vec::new(),
             sort_at: 0,
@@ -131,13 +134,14 @@ impl<'a> Host<'a> {
     }
 
     /// Draws the events in `shown`, but not those that end in `supplied`, a stretch of host time that
-    /// another capture of the process has supplied.
+    /// another capture of the process has supplied. Notes in `exported` what it leaves out.
     pub fn draw(
         mut self,
         canvas: &mut impl Canvas,
         mut flows: Flows,
         shown: &Shown,
         supplied: Option<&RangeInclusive<HostTime>>,
+        exported: &mut Exported,
     ) -> Result<(), Failure> {
         let recording = &self.subject.recording.recording;
         let mut written = Ok(());
@@ -160,6 +164,7 @@ impl<'a> Host<'a> {
         })?;
         written?;
         self.release(canvas, u64::MAX)?;
+        exported.lacks_opening_values = self.lacks_opening_values;
         for (name, (_, value)) in std::mem::take(&mut self.opening_values) {
             let track = self.counter(canvas, &name);
             canvas.measure(track, shown.start_ns().unwrap_or(0), value);
@@ -240,9 +245,10 @@ impl<'a> Host<'a> {
 
     fn note_opening_value(&mut self, event: &HostEvent, value: f64) {
         let values = &mut self.opening_values;
-        let has_room = values.len() < MOST_COUNTERS;
-        if values.get(&event.name).map_or(has_room, |&(time, _)| time <= event.time) {
-            values.insert(event.name.clone(), (event.time, value));
+        match values.get(&event.name) {
+            None if values.len() >= MOST_COUNTERS => self.lacks_opening_values = true,
+            Some(&(time, _)) if time > event.time => {}
+            _ => drop(values.insert(event.name.clone(), (event.time, value))),
         }
     }
 

@@ -134,7 +134,8 @@ impl<C: Canvas> Drawing<C> {
             let run = subject.recording.process.run_id.clone();
             let run = run.filter(|_| subject.clock.placement() == Placement::Wall);
             let supplied = run.as_ref().and_then(|run| self.runs.get(run));
-            Host::new(subject, survey, rank).draw(canvas, flows, &shown, supplied)?;
+            let host = Host::new(subject, survey, rank);
+            host.draw(canvas, flows, &shown, supplied, &mut exported)?;
             let hull = match supplied {
                 Some(other) if other.start() <= ends.end() && ends.start() <= other.end() => {
                     *other.start().min(ends.start())..=*other.end().max(ends.end())

@@ -9,7 +9,7 @@ use super::*;
 use crate::clock::{Base, ClockBasis, Timeline};
 use crate::export::Cut;
 use crate::index::Indexed;
-use crate::measure::{Filter, Profile, simulated};
+use crate::measure::{Filter, LaunchId, Profile, simulated};
 
 /// A bar as a viewer would show it: track, name, start, end, depth.
 type Seen = (String, String, u64, u64, usize);
@@ -22,6 +22,7 @@ struct Viewer {
     edges: Vec<(u64, TrackId, Option<String>)>,
     flows: BTreeMap<u64, Vec<u64>>,
     values: Vec<(u64, f64)>,
+    exported: Exported,
 }
 
 impl Canvas for &mut Viewer {
@@ -74,7 +75,12 @@ impl Canvas for &mut Viewer {
 
 impl Viewer {
     fn of(recordings: &[Indexed], filter: &Filter) -> Self {
-        let (mut viewer, cut) = (Self::default(), Cut::all(filter));
+        Self::of_cut(recordings, &Cut::all(filter))
+    }
+
+    fn of_cut(recordings: &[Indexed], cut: &Cut<'_>) -> Self {
+        let mut viewer = Self::default();
+        let mut exported = Exported::default();
         let mut drawing = Drawing::new(&mut viewer, Lanes::All);
         let timeline = Timeline::new(
             &recordings.iter().map(|it| ClockBasis::of(it)).collect::<Vec<_>>(),
@@ -88,11 +94,12 @@ impl Viewer {
                 rank: Rank(0),
                 label: "",
                 clock,
-                cut: &cut,
+                cut,
                 progress: &drop,
             };
-            drawing.add(&subject).unwrap();
+            exported.add(&drawing.add(&subject).unwrap());
         }
+        viewer.exported = exported;
         viewer.edges.sort_by_key(|edge| edge.0);
         viewer
     }
@@ -298,4 +305,36 @@ fn names_beyond_those_that_are_remembered_are_drawn_all_the_same() {
     assert_eq!(bars.len() + viewer.values.len(), 2 * NAMES as usize);
     assert!(bars.contains(&seen("thread 7", "request 4999", 49_990, 49_995, 0)));
     assert!(bars.contains(&seen("thread 7", "queue 4999 = 0.5", 49_997, 49_997, 0)));
+}
+
+#[test]
+fn counters_that_cannot_begin_with_their_earlier_value_are_warned_of() {
+    for (names, is_warned) in [(1024, false), (1025, true)] {
+        let count = |n| event(&format!("queue {n}"), 10, HostEventKind::Counter(0.5));
+        let recordings = [recording(steps(2), (0..names).map(count).collect())];
+        let viewer = Viewer::of(&recordings, &Filter { steps: vec![2..=2], ..Filter::default() });
+        assert_eq!(viewer.values.len(), 1024);
+        let mut warnings = viewer.exported.warnings();
+        assert_eq!(warnings.any(|it| it.to_string().contains("1,024 counters")), is_warned);
+    }
+}
+
+#[test]
+fn a_neighbour_that_began_long_before_is_context_with_an_index_and_without() {
+    const SECOND_NS: u64 = 1_000_000_000;
+    const APART_NS: u64 = 100_000;
+    let short = |n: u64| record(1, NodeId::SUPERKERNEL.0, n * APART_NS, n * APART_NS + 40);
+    let long = Record { sk_id: ScopeId(2), ..simulated::parent(1, (0, 1), 50, 2 * SECOND_NS) };
+    let chosen = short(SECOND_NS / APART_NS);
+    for has_index in [false, true] {
+        let records = (1..20_000).map(short).chain([long]);
+        let recordings = [Indexed::from(simulated::of_records(records))];
+        assert!(!has_index || recordings[0].index().unwrap().is_some());
+        let filter = Filter::default();
+        let ids = [LaunchId::at(&recordings[0], chosen.sk_id, chosen.start)];
+        let cut = Cut::around(&filter, &ids, vec![chosen.span()], true, true);
+        let viewer = Viewer::of_cut(&recordings, &cut);
+        assert_eq!(viewer.exported.launches, 2);
+        assert_eq!(viewer.bars("Cube 1"), [seen("Cube 1", "sk_2", 50, 2 * SECOND_NS, 0)]);
+    }
 }

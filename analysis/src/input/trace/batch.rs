@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::io;
 
 use memchr::memmem;
+use skprof_formats::trace::SEPARATOR;
 
 use super::event::Event;
 use super::verbatim;
@@ -44,7 +45,7 @@ pub fn parse(
 fn split(mut text: &[u8], count: usize) -> Vec<&[u8]> {
     let take_share = |shares_left: usize| {
         let least_bytes = text.len() / shares_left;
-        let line_end = memmem::find(&text[least_bytes..], verbatim::SEPARATOR);
+        let line_end = memmem::find(&text[least_bytes..], SEPARATOR);
         let (share, rest) = text.split_at(line_end.map_or(text.len(), |at| least_bytes + at));
         text = rest;
         share
@@ -59,9 +60,7 @@ pub fn parse_share<'a, Error>(
     mut visit: impl FnMut(&Event<'a>) -> Result<(), Error>,
 ) -> Result<usize, Error> {
     let mut rest = text;
-    while let Some((event, after)) =
-        verbatim::parse(rest.strip_prefix(verbatim::SEPARATOR).unwrap_or(rest))
-    {
+    while let Some((event, after)) = verbatim::parse(rest.strip_prefix(SEPARATOR).unwrap_or(rest)) {
         visit(&event)?;
         rest = after;
     }

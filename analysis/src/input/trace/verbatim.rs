@@ -12,8 +12,6 @@ const AFTER_NAME: &[u8; 11] = br#"","pid":"AI"#;
 /// The stock recorder cannot write an event of more than about 1 KiB.
 pub const MAX_EVENT: usize = 4096;
 
-pub const SEPARATOR: &[u8] = b",\n";
-
 /// The event at the start of `text`, and what follows it.
 #[inline]
 pub fn parse(text: &[u8]) -> Option<(Event<'_>, &[u8])> {

@@ -3,10 +3,24 @@
 use std::collections::BTreeMap;
 
 use skprof_formats::data::{
-    Chip, CoreId, CoreKind, DeviceTime, FileError, Gap, Recording, RecordingKind, Window,
+    Chip, CoreId, CoreKind, DeviceTime, FileError, Gap, Recording, RecordingKind, Span, Window,
 };
 
 use super::full_slots::inferred_gaps;
+
+/// The time of a gap. One with no end lasts until the next window, and the first window holds all
+/// that comes before it too.
+pub fn blind_span(gap: &Gap, windows: &[Window]) -> Span {
+    let later_windows = windows.get(1..).unwrap_or_default();
+    let end = gap.to.unwrap_or_else(|| next_window_after(later_windows, gap.from));
+    Span { start: gap.from, end: end.max(gap.from) }
+}
+
+/// The start of the first window that begins after an instant.
+pub fn next_window_after(windows: &[Window], time: DeviceTime) -> DeviceTime {
+    let next = windows.partition_point(|window| window.from <= time);
+    windows.get(next).map_or(DeviceTime::MAX, |window| window.from)
+}
 
 /// Stretches of time by their start, joined where they overlap.
 #[derive(Clone, Default)]
@@ -59,13 +73,9 @@ impl<'a> Coverage<'a> {
     }
 
     pub fn add(&mut self, gap: &Gap) {
-        let window_end = || {
-            let next = self.windows.partition_point(|it| it.from <= gap.from).max(1);
-            self.windows.get(next).map_or(DeviceTime::MAX, |it| it.from)
-        };
-        let to = gap.to.unwrap_or_else(window_end).max(gap.from);
-        self.gaps.entry(gap.core).or_default().insert(gap.from, to);
-        self.anywhere.insert(gap.from, to);
+        let Span { start, end } = blind_span(gap, self.windows);
+        self.gaps.entry(gap.core).or_default().insert(start, end);
+        self.anywhere.insert(start, end);
     }
 
     /// Whether no record can be missing outside its gaps.

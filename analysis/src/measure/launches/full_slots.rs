@@ -9,6 +9,8 @@ use skprof_formats::data::{
 };
 use skprof_kernel_abi::stock::{RECORD_BYTES, capacity};
 
+use crate::growing::at_index;
+
 /// Slot sizes are multiples of this many KiB.
 pub const SLOT_STEP_KIB: u32 = 64;
 pub const LARGEST_SLOT_KIB: u32 = 5120;
@@ -56,8 +58,7 @@ pub fn inferred_gaps(recording: &Recording) -> Result<Vec<Gap>, FileError> {
     recording.source.scan(ALL_TIME, &mut |batch| {
         for run in batch.records.chunk_by(|a, b| a.core == b.core) {
             let last = &run[run.len() - 1];
-            cores.resize(cores.len().max(last.core.index() + 1), Core::default());
-            let core = &mut cores[last.core.index()];
+            let core = at_index(&mut cores, last.core.index());
             core.records += run.len() as u64;
             core.last_end = last.end;
         }

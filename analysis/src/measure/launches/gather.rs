@@ -6,11 +6,13 @@ use std::ops::{ControlFlow, RangeInclusive};
 use rustc_hash::FxHashSet;
 use skprof_formats::data::{DeviceTime, Record, Window};
 
+use super::coverage::next_window_after;
 use super::fragment::{FirstPart, Fragment, ROUNDING_NS};
 use super::queues::Queues;
 use super::regular::PartFinder;
 use super::survey::Catalog;
 use super::untangle::untangle;
+use crate::growing::at_index;
 
 /// The fewest records between two looks for finished fragments.
 const SWEEP_RECORDS: usize = 512;
@@ -71,10 +73,7 @@ impl<'a> Gatherer<'a> {
 
     pub fn add(&mut self, catalog: &mut Catalog, records: &[Record]) {
         for run in records.chunk_by(|a, b| a.core == b.core) {
-            let core = run[0].core.index();
-            if self.cores.len() <= core {
-                self.cores.resize_with(core + 1, Core::default);
-            }
+            at_index(&mut self.cores, run[0].core.index());
             // A batch may begin and end in the middle of a part.
             let first_end = run.iter().position(Record::is_superkernel).map_or(0, |at| at + 1);
             let last_end = run.iter().rposition(Record::is_superkernel).map_or(0, |at| at + 1);
@@ -278,12 +277,6 @@ impl<'a> Gatherer<'a> {
     }
 }
 
-/// The start of the first window that begins after an instant.
-pub fn next_window_after(windows: &[Window], time: DeviceTime) -> DeviceTime {
-    let next = windows.partition_point(|window| window.from <= time);
-    windows.get(next).map_or(DeviceTime::MAX, |window| window.from)
-}
-
 fn take_first_parts(all: &mut FxHashSet<FirstPart>, fragment: &Fragment) -> Vec<FirstPart> {
     if all.is_empty() {
         return Vec::new();
@@ -305,10 +298,7 @@ impl Open {
         start: DeviceTime,
         end: DeviceTime,
     ) -> &'a mut Fragment {
-        if all.len() <= ordinal {
-            all.resize_with(ordinal + 1, Open::default);
-        }
-        let Open { fragments, usual_records, .. } = &mut all[ordinal];
+        let Open { fragments, usual_records, .. } = at_index(all, ordinal);
         let mut at = fragments.partition_point(|it| it.end <= start);
         if !fragments.get(at).is_some_and(|it| it.overlaps(start, end)) {
             if fragments.is_empty() {

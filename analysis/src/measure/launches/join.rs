@@ -23,6 +23,7 @@ use skprof_formats::data::DeviceTime;
 use super::coverage::Coverage;
 use super::fragment::Fragment;
 use super::survey::Catalog;
+use crate::growing::at_index;
 
 /// An unfinished fragment waits through at least so many later ones for its other blocks.
 const LEAST_WAITING_FRAGMENTS: usize = 64;
@@ -122,10 +123,8 @@ impl Joiner {
     /// Takes the next fragment.
     pub fn add(&mut self, catalog: &Catalog, coverage: &Coverage<'_>, mut late: Fragment) {
         let ordinal = late.ordinal;
-        if self.histories.len() <= ordinal {
-            self.histories.resize(ordinal + 1, History::default());
-        }
-        self.histories[ordinal].learn_interval(&late, catalog.shapes[ordinal].interval_ns);
+        let history = at_index(&mut self.histories, ordinal);
+        history.learn_interval(&late, catalog.shapes[ordinal].interval_ns);
         self.waiting_records += late.len();
         self.latest_start = late.start;
 

@@ -8,13 +8,13 @@ use skprof_formats::data::{
 };
 
 use super::Launches;
-use super::coverage::Coverage;
+use super::coverage::{Coverage, next_window_after};
 use super::fragment::{FirstPart, Fragment, holds};
-use super::gather::next_window_after;
 use super::join::Joiner;
 use super::numbering::Numbering;
 use super::piece::Gathered;
 use super::survey::{Catalog, Shape};
+use crate::growing::at_index;
 use crate::measure::folder::NodeFolder;
 use crate::measure::launch::Flaws;
 use crate::measure::naming::{ends, operator};
@@ -93,9 +93,7 @@ impl<'a> Judge<'a> {
 
     /// Whether no earlier piece had a part of the same core and window.
     fn opens_window(&mut self, FirstPart { core, start }: FirstPart) -> bool {
-        let first_parts = &mut self.memory.first_parts;
-        first_parts.resize(first_parts.len().max(core.index() + 1), None);
-        let earlier = &mut first_parts[core.index()];
+        let earlier = at_index(&mut self.memory.first_parts, core.index());
         let opens =
             earlier.is_none_or(|it| start >= next_window_after(&self.recording.windows, it));
         if opens {

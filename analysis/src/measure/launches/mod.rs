@@ -34,6 +34,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use skprof_formats::data::{ALL_TIME, DeviceTime, FileError, Gap, Recording, RecordingKind};
 
 use self::coverage::Coverage;
+pub use self::coverage::blind_span;
 use self::cuts::Cuts;
 pub use self::cuts::QUIET_NS;
 use self::judge::{Judge, Memory};

@@ -8,6 +8,7 @@ use super::Launches;
 use super::fragment::{FirstPart, Fragment};
 use super::gather::Gatherer;
 use super::survey::{Catalog, Shape};
+use crate::growing::at_index;
 use crate::measure::cores::Cores;
 use crate::measure::folder::NodeFolder;
 use crate::measure::packed::Packer;
@@ -137,10 +138,7 @@ impl<'a> Finisher<'a> {
             && fragment.strays.is_empty()
             && !(fragment.ambiguous || shape.has_too_many_blocks || self.has_met_damage)
             && !self.launches.coverage.any_gap(fragment.start, fragment.end);
-        if self.whole_launches.len() <= fragment.ordinal {
-            self.whole_launches.resize(fragment.ordinal + 1, 0);
-        }
-        let seen = &mut self.whole_launches[fragment.ordinal];
+        let seen = at_index(&mut self.whole_launches, fragment.ordinal);
         let is_known = shape.sightings.max(*seen) >= LAUNCHES_TO_KNOW;
         *seen = seen.saturating_add(is_whole.into());
         is_whole && is_known

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use skprof_formats::data::{FileError, Gap, Span};
 
 use super::slowest::Longest;
-use super::tallies::{Tallier, Tallies, at_index};
+use super::tallies::{Tallier, Tallies};
+use crate::growing::at_index;
 use crate::index::Index;
 use crate::measure::cores::Cores;
 use crate::measure::packed::Unpacker;

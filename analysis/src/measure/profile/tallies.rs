@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use skprof_formats::data::SuperkernelKey;
 
 use super::Tally;
+use crate::growing::at_index;
 use crate::measure::cores::is_contest;
 use crate::measure::overlap::OverlapMeter;
 use crate::measure::{Launch, Selection};
@@ -92,13 +93,4 @@ impl Tallier {
     pub fn finish(self) -> Tallies {
         Tallies(self.by_ordinal.into_iter().flatten().collect())
     }
-}
-
-/// An item of a table that grows as far as it is used.
-#[inline]
-pub(super) fn at_index<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
-    if table.len() <= index {
-        table.resize_with(index + 1, T::default);
-    }
-    &mut table[index]
 }

@@ -9,6 +9,7 @@ use parquet::errors::Result;
 use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
+use skprof_formats::units::signed;
 
 use super::TIME_COLUMNS;
 use super::dictionary::Dictionary;
@@ -27,11 +28,6 @@ pub enum Values {
     Times(Plain<i64>),
     Reals(Plain<f64>),
     Flags(Plain<bool>),
-}
-
-/// Parquet's integers are signed.
-pub fn signed(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }
 
 impl Values {

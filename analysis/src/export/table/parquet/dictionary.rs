@@ -14,8 +14,8 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
+use skprof_formats::units::signed;
 
-use super::column::signed;
 use super::runs;
 use crate::export::Value;
 use crate::export::table::{Cell, Cells};
