@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::measure::Launches;
-use crate::measure::simulated::{nonsense, of_records, parent};
+use crate::measure::simulated::{node, nonsense, of_records, parent};
 
 /// A plain scan at another pace.
 struct Paced(Recording, Pace);
@@ -146,4 +146,30 @@ fn launches_after_the_counter_has_restarted_are_not_waited_for_in_memory() {
     });
     scanned.unwrap();
     assert!(read_records() < recording.records / 4, "{} of {}", read_records(), recording.records);
+}
+
+#[test]
+fn a_launch_that_never_ended_is_one_wherever_it_is_cut() {
+    let mut records = Vec::new();
+    for id in 0..3 {
+        let start_ns = 1_000 * u64::from(id + 1);
+        records
+            .extend([0, 1].map(|core| node(id, core.into(), (core, 2), start_ns, start_ns + 500)));
+    }
+    let workload = Workload::default();
+    let device = simulated::device(&workload);
+    for records_in_a_poll in [1, 2, 6] {
+        let mut encoder = capture::Encoder::new(workload.chip, &ProcessInfo::default(), &device);
+        for poll in records.chunks(records_in_a_poll) {
+            for record in poll {
+                encoder.records(&[*record]);
+            }
+            encoder.end_records();
+        }
+        encoder.end();
+        for piece_records in [1, 100] {
+            let (launches, _) = outlines(&Paced(open(encoder.ready()), in_pieces(piece_records)));
+            assert_eq!(launches.len(), 1, "{records_in_a_poll}, {piece_records}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use skprof_formats::data::{CoreId, DeviceTime, Record, Span};
+use skprof_formats::data::{CoreId, DeviceTime, NodeId, Record, Span};
 
 use super::stored_records;
 use crate::measure::launch::most_blocks;
@@ -85,6 +85,8 @@ pub struct Fragment {
     packed_records: usize,
     lanes: Lanes,
     loose_lanes: Lanes,
+    /// On each kind of core.
+    highest_loose: [Option<NodeId>; 2],
 }
 
 impl Fragment {
@@ -151,6 +153,8 @@ impl Fragment {
     pub fn add_loose(&mut self, nodes: &[Record]) {
         for node in nodes {
             self.loose_lanes.insert(lane(node));
+            let highest = &mut self.highest_loose[node.kind as usize];
+            *highest = Some(node.node_id).max(*highest);
             self.cover(node.start, node.end);
         }
         self.loose.extend_from_slice(nodes);
@@ -174,6 +178,15 @@ impl Fragment {
             && !all(self).meets(all(other))
     }
 
+    /// Whether `late` is nothing but the next nodes of a launch that has not ended here.
+    pub fn goes_on_in(&self, late: &Self) -> bool {
+        let is_next = |node: &Record| Some(node.node_id) > self.highest_loose[node.kind as usize];
+        !self.loose.is_empty()
+            && late.len() == late.loose.len()
+            && !self.lanes.meets(late.loose_lanes)
+            && late.loose.iter().all(is_next)
+    }
+
     /// Takes everything out of `other`.
     pub fn absorb(&mut self, other: &mut Self) {
         self.tangled |=
@@ -182,6 +195,9 @@ impl Fragment {
         self.ambiguous |= other.ambiguous;
         self.lanes = self.lanes.union(other.lanes);
         self.loose_lanes = self.loose_lanes.union(other.loose_lanes);
+        for (ours, theirs) in self.highest_loose.iter_mut().zip(other.highest_loose) {
+            *ours = theirs.max(*ours);
+        }
         self.blocks = most_blocks(self.blocks, other.blocks);
         self.cover(other.start, other.end);
         self.records.append(&mut other.records);

@@ -155,7 +155,10 @@ impl<'a> Gatherer<'a> {
             self.remove_overrunning(catalog, &mut held, last);
             let outside = held.iter().rposition(|it| it.start < last.start || it.end > last.end);
             let (loose, part) = held.split_at(outside.map_or(0, |at| at + 1));
-            self.place_loose(catalog, loose);
+            // Those of one launch stay together, so that a stray is found beside its launch.
+            for launch in loose.chunk_by(|a, b| a.node_id < b.node_id) {
+                self.place_together(catalog, launch);
+            }
             self.place_part(catalog, part, last);
             held.clear();
         }
@@ -212,15 +215,21 @@ impl<'a> Gatherer<'a> {
         self.sweep_in = self.sweep_in.saturating_sub(fragment.records.len() - before);
     }
 
+    /// Places nodes whose superkernel record is missing. Each goes by its own time, since a poll or
+    /// a cut may come between any two. They are put together again by the joiner.
     fn place_loose(&mut self, catalog: &mut Catalog, nodes: &[Record]) {
-        for launch in nodes.chunk_by(|a, b| a.node_id < b.node_id) {
-            let first = &launch[0];
-            let last = &launch[launch.len() - 1];
-            let ordinal = catalog.note(first, 0);
-            self.sweep_in = self.sweep_in.saturating_sub(launch.len());
-            Open::find(&mut self.open, &mut self.active, ordinal, first.start, last.end)
-                .add_loose(launch);
+        for node in nodes {
+            self.place_together(catalog, std::slice::from_ref(node));
         }
+    }
+
+    fn place_together(&mut self, catalog: &mut Catalog, nodes: &[Record]) {
+        let first = &nodes[0];
+        let last = &nodes[nodes.len() - 1];
+        let ordinal = catalog.note(first, 0);
+        self.sweep_in = self.sweep_in.saturating_sub(nodes.len());
+        Open::find(&mut self.open, &mut self.active, ordinal, first.start, last.end)
+            .add_loose(nodes);
     }
 
     /// Hands out, in order of start, the fragments that no record from `horizon` on can join

@@ -14,6 +14,9 @@
 //! Pieces whose spread is small against that are joined at once. Those that are then left over are
 //! joined by counting, if counting can start from a known edge of a launch. If it cannot, they are
 //! ambiguous.
+//!
+//! A launch that has no superkernel record, as at the end of a window, falls apart wherever no node
+//! runs. Its pieces are joined as long as the ids of their nodes rise.
 
 use std::collections::VecDeque;
 
@@ -53,8 +56,8 @@ enum Relation {
 /// Takes fragments and gives launches, both in order of start.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Joiner {
-    waiting: VecDeque<Place>,
-    /// Places are numbered from 0. This is the number of the first that waits.
+    waiting: VecDeque<WaitingFragment>,
+    /// Fragments are numbered from 0. This is the number of the first that waits.
     first_number: usize,
     waiting_records: usize,
     latest_start: DeviceTime,
@@ -63,7 +66,7 @@ pub struct Joiner {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Place {
+struct WaitingFragment {
     /// `None` once an earlier fragment has absorbed it.
     fragment: Option<Fragment>,
     /// The number of the same superkernel's next fragment.
@@ -139,7 +142,7 @@ impl Joiner {
             self.waiting[at].next = Some(number);
         }
         self.histories[ordinal].latest = Some(number);
-        self.waiting.push_back(Place { fragment: Some(late), next: None });
+        self.waiting.push_back(WaitingFragment { fragment: Some(late), next: None });
     }
 
     /// The next launch, unless it still waits for blocks. At the end, none waits.
@@ -172,7 +175,7 @@ impl Joiner {
         }
     }
 
-    fn may_grow(&self, place: &Place) -> bool {
+    fn may_grow(&self, place: &WaitingFragment) -> bool {
         let is_in_time = |it: &Fragment| {
             self.histories[it.ordinal].is_within(HALFWAY, it.start, self.latest_start)
         };
@@ -220,14 +223,20 @@ impl Joiner {
         late: &Fragment,
     ) -> Relation {
         let Some(early) = &self.waiting[at].fragment else { return Relation::Apart };
-        if !early.complements(late) || coverage.window(early.start) != coverage.window(late.start) {
+        if coverage.window(early.start) != coverage.window(late.start) {
+            return Relation::Apart;
+        }
+        let history = &self.histories[early.ordinal];
+        let is_within = |sixteenths| history.is_within(sixteenths, early.start, late.start);
+        if early.goes_on_in(late) && (history.interval_ns.is_none() || is_within(WHOLE_INTERVAL)) {
+            return Relation::Near;
+        }
+        if !early.complements(late) {
             return Relation::Apart;
         }
         if late.start < early.end {
             return Relation::Near;
         }
-        let history = &self.histories[early.ordinal];
-        let is_within = |sixteenths| history.is_within(sixteenths, early.start, late.start);
         let has_gap = coverage.any_gap(early.start, late.end);
         let has_launch_between = || {
             let graph = catalog.shapes[early.ordinal].graph;
