@@ -6,7 +6,7 @@ use skprof_formats::data::FileError;
 use skprof_formats::units::{percent, ratio};
 
 use super::certainty::LIKE_RUNS_SHARE;
-use super::{Certainty, ComparedRow, Comparison, Mismatch, Side, StepChange, Verdict};
+use super::{Certainty, ComparedRow, Comparison, Mismatch, Side, StepChange, TimeChange, Verdict};
 use crate::error::Failure;
 use crate::{Error, ErrorKind};
 
@@ -50,7 +50,9 @@ enum Cover {
 
 impl Cover {
     fn of(step: &StepChange) -> Self {
-        if is_step_judged(step) {
+        if step.hides_longer_period() {
+            Self::Nothing
+        } else if is_step_judged(step) {
             if step.is_same_work { Self::All } else { Self::Rows }
         } else if exceeds(step, step.change.change_ns, LIKE_RUNS_SHARE) {
             Self::Nothing
@@ -99,7 +101,8 @@ impl Comparison {
         let has_lone_rank = self.unmatched.iter().any(|it| it.mismatch == Mismatch::NoSuchRank);
         let is_empty = self.rows.is_empty() && self.unmatched.is_empty();
         let lacks_launches = self.base.launches.min(self.new.launches) == 0;
-        if !self.filter.keeps_all_launches() && (is_empty || lacks_launches) && !has_lone_rank {
+        let has_nothing = (is_empty || lacks_launches) && !has_lone_rank;
+        if has_nothing && !self.filter.keeps_all_launches() {
             let error = Error::new(ErrorKind::Options, "the filters leave nothing to compare");
             return Err(error.with_remedy("try them with `skprof summary` on each run"));
         }
@@ -162,7 +165,12 @@ impl Comparison {
         for (side, model, weight_ns, has_verdict) in rows.chain(unmatched) {
             total_ns += weight_ns as f64;
             let cover = covers.get(&(side, model)).copied().unwrap_or(Cover::Rows);
-            if cover == Cover::All || cover == Cover::Rows && has_verdict {
+            let is_judged = match cover {
+                Cover::All => true,
+                Cover::Rows => has_verdict,
+                Cover::Nothing => false,
+            };
+            if is_judged {
                 judged_ns += weight_ns as f64;
             }
         }
@@ -179,13 +187,26 @@ impl Comparison {
         }
         let mut cause = format!("the gate could judge only {} of the time", percent(judged_share));
         let mut remedy = "record more steps, of the same models and ranks in both runs";
-        if let Some(StepChange { model, change, .. }) = doubtful {
-            let share = ratio(change.change_ns as f64, change.base.p50_ns.unwrap_or(0) as f64);
-            cause += &format!(
-                ": the step of model {model} looks {} slower, but that may be noise",
-                percent(share)
-            );
-            remedy = "record more steps";
+        let growth = |change: &TimeChange| {
+            percent(ratio(change.change_ns as f64, change.base.p50_ns.unwrap_or(0) as f64))
+        };
+        match doubtful {
+            Some(step @ StepChange { model, period, .. }) if step.hides_longer_period() => {
+                cause += &format!(
+                    ": the period of model {model} grew by {}, between steps, where a slower host \
+                     cannot be told from an idle server",
+                    growth(period)
+                );
+                remedy = "record both runs under one steady load";
+            }
+            Some(StepChange { model, change, .. }) => {
+                cause += &format!(
+                    ": the step of model {model} looks {} slower, but that may be noise",
+                    growth(change)
+                );
+                remedy = "record more steps";
+            }
+            None => {}
         }
         Failure::from(FileError::new(&self.new_path, cause, remedy)).into()
     }

@@ -3,7 +3,7 @@
 use super::{Counterparts, Group, Variant};
 use crate::compare::certainty::Estimate;
 use crate::compare::steps::{
-    Basis, Judgement, OTHER_WORK, Outline, RankSteps, Rule, Sample, Sight,
+    Basis, Judgement, LONGER_PERIOD, OTHER_WORK, Outline, RankSteps, Rule, Sample, Sight,
 };
 use crate::{Measure, Verdict};
 
@@ -114,6 +114,15 @@ impl<'a> Ranking<'a> {
             found = Judgement { change_ns: Some(0), certainty: None, verdict: Verdict::Neutral };
         }
 
+        let mut cautions = Vec::new();
+        if !is_base && !is_same_work {
+            cautions.push(OTHER_WORK.into());
+        }
+        let period = self.judge(group, Measure::Period).verdict;
+        if period == Verdict::Regressed && found.verdict != Verdict::Regressed {
+            cautions.push(LONGER_PERIOD.into());
+        }
+
         let times =
             |at: usize| group.runs.iter().map(move |it| RankSteps::pool(&it[at].ranks, judged).0);
         let models = 0..self.weights.len();
@@ -131,7 +140,7 @@ impl<'a> Ranking<'a> {
             } else {
                 AS_THE_OTHERS.into()
             },
-            cautions: if is_base || is_same_work { Vec::new() } else { vec![OTHER_WORK.into()] },
+            cautions,
             p50_ns: whole(self.group_sample(group, judged).p50_ns),
             p90_ns: whole(p90_ns),
             model_p50_ns: models.map(|at| whole(mean(times(at).map(|it| it.p50_ns)))).collect(),

@@ -55,10 +55,33 @@ fn a_kernel_that_leaves_the_last_scope_is_no_gain() {
 fn an_idle_server_is_no_regression_and_hides_none() {
     let run = |step, pause_us| Timeline::default().steps(48, 10, step, pause_us).trace();
     let idle = diff(run("A:50 B:50+C:10", 300), run("A:50 B:50+C:10", 900));
-    assert_eq!((judged(&idle), trips(&idle)), ((Measure::StepTime, 0, Neutral), false));
+    assert_eq!(judged(&idle), (Measure::StepTime, 0, Neutral));
     assert_eq!(idle.steps[0].period.verdict, Regressed);
     let paced = diff(run("A:50 B:50+C:10", 300), run("A:50 B:90 ~C:9", 260));
     assert_eq!(judged(&paced), (Measure::StepTime, 30, Regressed));
+}
+
+#[test]
+fn a_faster_step_in_a_longer_period_does_not_pass_the_gate() {
+    let run = |step, pause_us| Timeline::default().steps(48, 10, step, pause_us).trace();
+    let found = diff(run("A:100", 300), run("A:90", 510));
+    assert_eq!(judged(&found), (Measure::StepTime, -10, Beneficial));
+    assert!(found.steps[0].cautions[0].starts_with("the period grew"));
+    assert!(found.gate().unwrap_err().cause().contains("period of model 48_1 grew by 49.9%"));
+    assert!(!trips(&diff(run("A:100", 300), run("A:90", 310))));
+}
+
+#[test]
+fn more_late_tokens_between_steps_are_mentioned() {
+    let cautions = |late_us| {
+        let add = |it: Timeline, _| it.steps(48, 2, "A:700", 400).steps(48, 1, "A:700", late_us);
+        let base = Timeline::default().steps(48, 30, "A:700", 400);
+        diff(base.trace(), (0..10).fold(Timeline::default(), add).trace()).steps[0]
+            .cautions
+            .concat()
+    };
+    assert!(cautions(5_400).starts_with("long periods became more common"));
+    assert_eq!(cautions(400), "");
 }
 
 #[test]

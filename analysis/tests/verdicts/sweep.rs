@@ -107,3 +107,13 @@ fn all_variants_are_ranked_by_one_time() {
     assert_eq!(ranking(&found)[..2], [("a", Some(-230), Beneficial), ("b", Some(-40), Beneficial)]);
     assert!(found.variants.iter().all(|variant| variant.judged == Measure::Period));
 }
+
+#[test]
+fn a_gain_that_comes_with_a_longer_period_is_cautioned() {
+    let paused = |pause_us| Timeline::default().steps(48, 10, "A:90", pause_us);
+    let found = sweep([("base", steady(100)), ("late", paused(600)), ("good", paused(300))]);
+    for variant in &found.variants {
+        let is_cautioned = variant.cautions.iter().any(|it| it.starts_with("the period grew"));
+        assert_eq!(is_cautioned, variant.label == "late");
+    }
+}

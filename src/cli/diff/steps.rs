@@ -61,6 +61,10 @@ fn headline(screen: &mut Screen, first: &StepChange, steps: &[StepChange]) {
         let alike = steps.iter().filter(|step| step.change.verdict == verdict).count();
         text += &format!(" in {alike} of {}", counted(steps.len() as u64, "model"));
     }
+    if verdict != Verdict::Regressed && steps.iter().any(StepChange::hides_longer_period) {
+        text += ", but the period grew";
+        return screen.line(&[(AnsiColor::Yellow.on_default().bold(), &text)]);
+    }
     screen.line(&[(style(verdict), &text)]);
 }
 

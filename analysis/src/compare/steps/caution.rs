@@ -17,6 +17,12 @@ pub const OTHER_WORK: &str = "the runs share few operators, so they may not do t
 pub const PAIRED_WITHOUT_SHAPES: &str =
     "without shapes, only their ids and order say that the two runs' models have one batch size";
 
+pub const LONGER_PERIOD: &str = "the period grew, so tokens came later, unless the server was idle; \
+    record both runs under one steady load";
+
+pub const MORE_LONG_PERIODS: &str = "long periods became more common, which may be stalls, prefills \
+    or an idle server; `skprof summary` shows the slow steps";
+
 pub fn cautions(change: &TimeChange, is_same_work: bool) -> Vec<String> {
     let mut cautions = Vec::new();
     if !is_same_work {

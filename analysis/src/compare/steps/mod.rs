@@ -20,8 +20,8 @@ mod rule;
 mod tail;
 
 pub use self::basis::Basis;
-pub use self::caution::OTHER_WORK;
-use self::caution::{PAIRED_WITHOUT_SHAPES, cautions};
+pub use self::caution::{LONGER_PERIOD, OTHER_WORK};
+use self::caution::{MORE_LONG_PERIODS, PAIRED_WITHOUT_SHAPES, cautions};
 pub use self::outline::{Outline, Sight};
 use self::pairing::pair;
 pub use self::reading::{FirstRuns, ModelSteps, RankSteps, RunSteps, StepReader};
@@ -76,19 +76,15 @@ fn judge(base: &ModelSteps, new: &ModelSteps, rule: Rule) -> StepChange {
         change.verdict = Verdict::Regressed;
         reason += "; the verdict is that of the slowest rank";
     }
-    // Ranks run in step, so one stands for all.
-    let slowest_ranks = base.slowest_rank(judged).zip(new.slowest_rank(judged));
     if change.verdict != Verdict::Regressed
         && judged == Measure::StepTime
-        && slowest_ranks.is_some_and(|(base, new)| {
-            tail::has_more_slow_steps(base.times(judged), new.times(judged))
-        })
+        && has_more_slow_steps(base, new, judged)
     {
         change.verdict = Verdict::Regressed;
         reason += "; the verdict is that of p90, since slow steps became more common";
     }
     let is_same_work = new.outline.is_same_work(&base.outline);
-    StepChange {
+    let mut step = StepChange {
         model: new.outline.id.clone(),
         base_model: base.outline.id.clone(),
         judged,
@@ -99,7 +95,24 @@ fn judge(base: &ModelSteps, new: &ModelSteps, rule: Rule) -> StepChange {
         period,
         worst_rank,
         is_same_work,
+    };
+    if step.hides_longer_period() {
+        step.cautions.push(LONGER_PERIOD.into());
+    } else if change.verdict != Verdict::Regressed
+        && step.cautions.is_empty()
+        && has_more_slow_steps(base, new, Measure::Period)
+    {
+        step.cautions.push(MORE_LONG_PERIODS.into());
     }
+    step
+}
+
+/// Ranks run in step, so the slowest stands for all.
+fn has_more_slow_steps(base: &ModelSteps, new: &ModelSteps, measure: Measure) -> bool {
+    let slowest = base.slowest_rank(measure).zip(new.slowest_rank(measure));
+    slowest.is_some_and(|(base, new)| {
+        tail::has_more_slow_steps(base.times(measure), new.times(measure))
+    })
 }
 
 fn time_change(base: &[RankSteps], new: &[RankSteps], measure: Measure, rule: Rule) -> TimeChange {

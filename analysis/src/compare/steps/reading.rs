@@ -107,12 +107,12 @@ impl RunSteps {
 /// Follows the steps of one input as its launches stream by.
 pub struct StepReader<'a> {
     contents: &'a Contents,
-    tracker: StepTracker<'a, Notes>,
+    tracker: StepTracker<'a, OpenStepRuns>,
     models: BTreeMap<ModelIndex, Seen>,
 }
 
 #[derive(Default)]
-struct Notes {
+struct OpenStepRuns {
     is_wanted: bool,
     runs: FirstRuns,
 }
@@ -124,7 +124,7 @@ struct Seen {
     fullest: (StepSize, FirstRuns),
 }
 
-fn note_step(models: &mut BTreeMap<ModelIndex, Seen>, step: Step, notes: Notes) {
+fn note_step(models: &mut BTreeMap<ModelIndex, Seen>, step: Step, notes: OpenStepRuns) {
     let seen = models.entry(step.model).or_default();
     if step.size > seen.fullest.0 {
         seen.fullest = (step.size, notes.runs);

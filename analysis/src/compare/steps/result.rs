@@ -34,6 +34,14 @@ pub struct StepChange {
     pub(crate) is_same_work: bool,
 }
 
+impl StepChange {
+    /// Whether the period regressed, though the verdict is another. That may be a slower host or an
+    /// idle server, and nothing tells which.
+    pub fn hides_longer_period(&self) -> bool {
+        self.period.verdict == Verdict::Regressed && self.change.verdict != Verdict::Regressed
+    }
+}
+
 /// The ways to time a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -72,8 +72,10 @@ function comparedSteps(changes) {
   const { verdict } = changes[0];
   const alike = changes.filter((step) => step.verdict === verdict).length;
   const which = changes.length > 1 ? ` in ${alike} of ${counted(changes.length, "model")}` : "";
+  const hidesLongerPeriod = verdict !== "regressed" && changes.some((step) => step.period.verdict === "regressed");
+  const tone = hidesLongerPeriod ? "warn" : verdict;
   return [
-    el("h3", { class: `headline ${verdict}` }, STEP_HEADLINES[verdict], which),
+    el("h3", { class: `headline ${tone}` }, STEP_HEADLINES[verdict], which, hidesLongerPeriod && ", but the period grew"),
     table("Compared steps", [
       textColumn("Model", (line) => line.model),
       textColumn("Time", (line) => line.label),
