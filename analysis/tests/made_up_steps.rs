@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use skprof_analysis::{
-    FindingKind, OpenOptions, PartKind, Rank, Run, StepCauseKind, Summary, SummaryOptions,
+    CautionKind, FindingKind, OpenOptions, PartKind, Rank, Run, StepCauseKind, Summary,
+    SummaryOptions,
 };
 
 /// A superkernel of one node: its scope id, its operator, its start and its time in us.
@@ -66,8 +67,10 @@ fn gap(us: u64) -> Extra {
     Extra { in_gap: us, ..Extra::default() }
 }
 
+/// These launches have one block each, so they always leave cores idle.
 fn stakes(summary: &Summary) -> Vec<(FindingKind, u64)> {
-    summary.findings.iter().map(|it| (it.kind, it.stake_per_step_ns)).collect()
+    let findings = summary.findings.iter().filter(|it| it.kind != FindingKind::IdleCores);
+    findings.map(|it| (it.kind, it.stake_per_step_ns)).collect()
 }
 
 #[test]
@@ -169,4 +172,71 @@ fn a_stall_counts_once_when_the_collective_is_not_fused() {
     let slow = &summary.slowest_steps[0];
     assert_eq!((slow.rank, slow.waiting_ranks.len()), (Rank(2), 3));
     assert!(stakes(&summary).contains(&(FindingKind::Stall, 100_000)), "{:?}", stakes(&summary));
+}
+
+#[test]
+fn one_long_launch_in_the_one_step_that_is_asked_for_makes_no_slow_rank() {
+    let kinds = |extra_us: [u64; 5]| {
+        let mut ranks = ranks(4, 12, |_, _| gap(0));
+        for launch in ranks.iter_mut().flatten().filter(|launch| launch.0 < 5) {
+            // One family, as five layers are.
+            launch.1 = "A";
+        }
+        for (launch, extra_us) in ranks[2][6 * 6..].iter_mut().zip(extra_us) {
+            launch.3 += extra_us;
+        }
+        let summary = summarize(&ranks, |it| it.filter.steps = vec![7..=7]);
+        Vec::from_iter(summary.findings.iter().map(|it| it.kind))
+    };
+    assert!(!kinds([0, 0, 300, 0, 0]).contains(&FindingKind::SlowRank));
+    assert!(kinds([30; 5]).contains(&FindingKind::SlowRank));
+}
+
+#[test]
+fn a_slow_rank_is_not_found_again_for_being_late() {
+    let extra = |rank, _| Extra { in_each_launch: if rank == 2 { 20 } else { 0 }, ..gap(0) };
+    let summary = summarize(&ranks(4, 30, extra), |_| {});
+    assert_eq!(stakes(&summary), [(FindingKind::SlowRank, 100_000)]);
+}
+
+#[test]
+fn waits_for_a_late_rank_add_up_over_the_collectives_of_a_step() {
+    let mut ranks = ranks(4, 60, |rank, _| gap(if rank == 2 { 50 } else { 0 }));
+    for launches in &mut ranks {
+        // Three rounds make one step.
+        for (round, launches) in (0..).zip(launches.chunks_mut(6)) {
+            for launch in launches {
+                launch.0 += round % 3 * 6;
+            }
+        }
+    }
+    assert_eq!(stakes(&summarize(&ranks, |_| {})), [(FindingKind::LateRank, 150_000)]);
+}
+
+#[test]
+fn ranks_that_waited_are_marked_and_have_lost_nothing_of_their_own() {
+    let extra = |rank, step| gap(if (rank, step) == (2, 7) { 30_000 } else { 0 });
+    let summary = summarize(&ranks(4, 20, extra), |_| {});
+    let waits = Vec::from_iter(summary.slowest.iter().map(|it| it.waited_for));
+    assert_eq!((waits, summary.outliers.count), (vec![Some(Rank(2)); 3], 0));
+}
+
+#[test]
+fn idle_times_do_not_push_a_stall_out_of_the_slowest_steps() {
+    let extra = |_, step| match step {
+        107 => gap(30_000),
+        _ => Extra { before: if step % 10 == 0 { 200_000 } else { 0 }, ..gap(0) },
+    };
+    let summary = summarize(&ranks(1, 300, extra), |_| {});
+    assert!(summary.slowest_steps.is_sorted_by(|a, b| a.excess_ns >= b.excess_ns));
+    assert_eq!((summary.slowest_steps[9].step, summary.leading_steps(1)[0].step), (107, 107));
+}
+
+#[test]
+fn a_long_step_among_too_few_is_cautioned_of() {
+    let cautions = |gap_us| {
+        let ranks = ranks(1, 2, |_, step| gap(if step == 2 { gap_us } else { 0 }));
+        Vec::from_iter(summarize(&ranks, |_| {}).cautions.iter().map(|it| it.kind))
+    };
+    assert_eq!([cautions(30_000), cautions(100)], [vec![CautionKind::TooFewSteps], vec![]]);
 }

@@ -113,13 +113,18 @@ pub fn merge(
             merged.bytes.extend(blob.tensors.as_flattened());
         }
     }
-    (header.task_type, header.num_blocks) = match entry {
-        Some(KernelType::AivOnly | KernelType::MixAiv10) => (TASK_MIX_AIV, num_blocks),
-        Some(KernelType::MixAic11) => (TASK_MIX_AIC, 1 << 16 | num_blocks & 0xFFFF),
-        Some(KernelType::MixAic12) => (TASK_MIX_AIC, 2 << 16 | num_blocks & 0xFFFF),
-        _ => (TASK_MIX_AIC, num_blocks),
+    header.task_type = match entry {
+        Some(KernelType::AivOnly | KernelType::MixAiv10) => TASK_MIX_AIV,
+        _ => TASK_MIX_AIC,
     };
-    (header.name_id, header.op_type_id) = (strings.id(name), strings.id(b"SuperKernel"));
+    // A mixed entry has its ratio of Vector to Cube cores in the upper half.
+    header.num_blocks = match entry {
+        Some(KernelType::MixAic11) => 1 << 16 | num_blocks & 0xFFFF,
+        Some(KernelType::MixAic12) => 2 << 16 | num_blocks & 0xFFFF,
+        _ => num_blocks,
+    };
+    header.name_id = strings.id(name);
+    header.op_type_id = strings.id(b"SuperKernel");
     header.attributes_id = if attributes.is_empty() { 0 } else { strings.id(&attributes) };
     merged.bytes[..size_of::<Header>()].copy_from_slice(header.as_bytes());
     merged

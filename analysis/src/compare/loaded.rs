@@ -2,7 +2,7 @@
 
 use skprof_formats::data::FileError;
 
-use super::fusion::{Fused, Rows};
+use super::fusion::{FilteredRows, Fused};
 use super::rank::RankTimes;
 use crate::input::{Contents, Input, TaskList};
 use crate::{Filter, Warning, WarningKind};
@@ -27,13 +27,13 @@ impl Loaded {
         Ok(Self { times, tasks, warnings })
     }
 
-    fn rows(&self) -> Option<Rows<'_>> {
+    fn rows(&self) -> Option<FilteredRows<'_>> {
         let RankTimes { rows_in_time, ran, .. } = &self.times;
-        Some(Rows { list: self.tasks.as_ref()?, in_time: rows_in_time, ran })
+        Some(FilteredRows { list: self.tasks.as_ref()?, in_time: rows_in_time, ran })
     }
 
     /// Its rows, if it is a table of the profiler without superkernels.
-    pub fn unfused(&self) -> Option<Rows<'_>> {
+    pub fn unfused(&self) -> Option<FilteredRows<'_>> {
         self.rows().filter(|rows| !rows.list.table.kernels.iter().any(|row| row.is_superkernel))
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{DeviceTime, Rank, RecordingHeader, ScopeId, Span, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, RecordingHeader, Span, SuperkernelKey};
 
 use super::typical::{Typical, TypicalPiece};
-use super::{Labels, LoggedStep, PartLabel, Piece};
+use super::{Labels, LoggedStep, PartLabel, Piece, STEPS_TO_JUDGE};
 use crate::measure::launch_id::rank;
 use crate::measure::profile::Parts;
 use crate::measure::{Profile, is_collective};
@@ -32,8 +32,8 @@ pub struct Suspect {
     pub is_collective: bool,
     /// The part is a superkernel whose inside is unknown, and so may hold a collective.
     pub is_opaque: bool,
-    /// The superkernels in which other ranks are found to have waited for it.
-    pub waits: Vec<(Rank, ScopeId)>,
+    /// The launches in which other ranks are found to have waited for it.
+    pub waits: Vec<LaunchId>,
 }
 
 impl Suspect {
@@ -94,6 +94,9 @@ impl Explainer<'_> {
         let nodes = logged.log.nodes(growth.piece);
         let grown = node.and_then(|cause| nodes.iter().find(|it| it.part.id == cause.node));
         let grown = grown.map_or(growth.span, |node| node.part.span);
+        // A rank that begins early waits the longer for the others, and no token is late.
+        let was_only_early = is_collective && !stands_out(excess_ns, typical);
+        let is_far_off = stands_out_inside || stands_out(growth.ns.min(excess_ns), typical);
         let usual_ns = typical.period_ns.unwrap_or(typical.time_ns);
         let step_before =
             logged.between().unwrap_or(step.span).start.saturating_sub(usual_ns as u64);
@@ -109,7 +112,7 @@ impl Explainer<'_> {
                 other_ranks: Vec::new(),
                 waiting_ranks: Vec::new(),
                 group: rank(self.header),
-                stands_out: stands_out_inside || stands_out(growth.ns.min(excess_ns), typical),
+                stands_out: is_far_off && !was_only_early,
                 also_between_ns: between.filter(|_| is_inside).map(|it| tidy(it.ns)),
             },
             is_wanted: logged.is_wanted(),
@@ -233,10 +236,9 @@ fn growths_inside<'a>(
 
 /// Whether a growth lies far outside what the model's steps vary by.
 pub fn stands_out(growth_ns: f64, typical: &Typical) -> bool {
-    const LEAST_STEPS: u64 = 3;
     const LEAST_NS: f64 = 50_000.0;
     const LEAST_DEVIATIONS: f64 = 10.0;
     let least_ns =
         (typical.time_ns * LEAST_SHARE_OF_STEP).max(typical.time_spread_ns * LEAST_DEVIATIONS);
-    typical.steps >= LEAST_STEPS && growth_ns >= least_ns.max(LEAST_NS)
+    typical.steps >= STEPS_TO_JUDGE && growth_ns >= least_ns.max(LEAST_NS)
 }

@@ -14,11 +14,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use skprof_formats::data::{Rank, ScopeId};
+use skprof_formats::data::Rank;
 
 use super::growth::Suspect;
 use super::{Beats, Bridge, Bridges, RankSteps};
-use crate::{SlowStep, StepCauseKind};
+use crate::{LaunchId, SlowStep, StepCauseKind};
 
 /// Two growths are of like size if neither is more than so many times the other.
 const LIKE_SIZE: f64 = 2.0;
@@ -32,8 +32,8 @@ pub struct Incidents {
     pub steps: Vec<SlowStep>,
     /// The ranks that lack steps which others ran, though their files do not say so.
     pub ranks_with_holes: BTreeSet<Rank>,
-    /// The superkernels in which ranks waited for one of the steps.
-    pub waits: BTreeSet<(Rank, ScopeId)>,
+    /// The launches in which ranks waited for one of the steps, each with the rank of that step.
+    pub waits: BTreeMap<LaunchId, Rank>,
 }
 
 /// A slow step on the common clock.
@@ -74,10 +74,10 @@ pub fn incidents(ranks: &mut [RankSteps], bridges: &Bridges, meetings: &[&Beats]
     }
 
     let mut steps = Vec::new();
-    let mut waits = BTreeSet::new();
+    let mut waits = BTreeMap::new();
     for incident in merge(placed, bridges.error_ns).chain(alone).filter(|it| it.is_wanted) {
+        waits.extend(incident.waits.iter().map(|&launch| (launch, incident.row.rank)));
         steps.push(incident.row);
-        waits.extend(incident.waits);
     }
     steps.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
     Incidents { steps, ranks_with_holes, waits }
@@ -174,12 +174,10 @@ impl Placed {
         let ranks = if is_same_cause { &mut row.other_ranks } else { &mut row.waiting_ranks };
         ranks.push(self.suspect.row.rank);
         // That an opaque launch waited is a guess, for which ordinary jitter is too weak a reason.
-        let has_waited = self.suspect.is_collective || self.suspect.is_opaque && row.stands_out;
+        let may_hide_wait = self.suspect.is_opaque && row.stands_out;
+        let has_waited = self.suspect.is_collective || may_hide_wait;
         if !is_same_cause && has_waited {
-            incident
-                .suspect
-                .waits
-                .push((self.suspect.row.rank, self.suspect.row.cause.superkernel));
+            incident.suspect.waits.push(self.suspect.row.cause.launch);
             // The others had work, so the server was not idle.
             row.cause.may_be_idle = false;
         }
@@ -210,7 +208,8 @@ impl Placed {
         let can_be_wait =
             self.suspect.may_have_waited_inside() || own.cause.kind != StepCauseKind::Launch;
         let is_long = own.cause.excess_ns >= LEAST_WAIT_NS;
-        is_of_like_size && ((can_be_wait && is_long) || self.is_same_cause(incident)) && is_new
+        let is_wait = can_be_wait && is_long;
+        is_new && is_of_like_size && (is_wait || self.is_same_cause(incident))
     }
 
     fn is_same_cause(&self, other: &Self) -> bool {

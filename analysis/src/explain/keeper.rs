@@ -16,7 +16,7 @@ const SAMPLE_STEPS: usize = 16;
 const SPARE_STEPS: usize = 6;
 const LONGEST_SHORTLIST: usize = 256;
 /// Until a model has had so many steps, none of them can be called ordinary.
-const STEPS_TO_JUDGE: u64 = 3;
+pub const STEPS_TO_JUDGE: u64 = 3;
 
 /// One model's steps that have no partial launch.
 pub struct ModelKeep {

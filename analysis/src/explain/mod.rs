@@ -32,7 +32,7 @@ pub use self::bridge::{Beat, Beats, Bridge, Bridges};
 pub use self::habit::what_makes_late;
 pub use self::host::busy_ns;
 pub use self::incidents::{Incidents, incidents};
-pub use self::keeper::Keeper;
+pub use self::keeper::{Keeper, STEPS_TO_JUDGE};
 pub use self::labels::{Labels, PartLabel, UNFUSED};
 pub use self::log::{LoggedNode, LoggedStep, Piece, StepLog};
 pub use self::networks::{OperatorCounts, name_networks};

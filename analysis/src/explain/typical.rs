@@ -9,7 +9,7 @@ use super::keeper::ModelKeep;
 use super::{LoggedStep, Piece};
 
 /// Which launch of a step: a superkernel, and how often it has run in that step before.
-pub type Place = (SuperkernelKey, u32);
+pub type LaunchInStep = (SuperkernelKey, u32);
 
 pub struct Typical {
     /// The medians of all the model's steps.
@@ -21,7 +21,7 @@ pub struct Typical {
     pub between_ns: Option<f64>,
     /// The launches that half the sample has, in the order in which they first came.
     pub pieces: Vec<TypicalPiece>,
-    positions: FxHashMap<Place, usize>,
+    positions: FxHashMap<LaunchInStep, usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,7 +36,7 @@ impl Typical {
     pub fn of(model: &ModelKeep, sample: &[Arc<LoggedStep>]) -> Self {
         let sample = &like_the_median(model, sample);
         let mut order = Vec::new();
-        let mut alike = FxHashMap::<Place, Vec<&Piece>>::default();
+        let mut alike = FxHashMap::<LaunchInStep, Vec<&Piece>>::default();
         for (place, piece) in sample.iter().flat_map(|step| places(step)) {
             let pieces = alike.entry(place).or_insert_with(|| {
                 order.push(place);
@@ -52,7 +52,7 @@ impl Typical {
             scratch.extend(pieces.iter().map(|piece| ns(piece) as f64));
             median(&mut scratch).unwrap_or(0.0)
         };
-        let piece = |place: &Place| TypicalPiece {
+        let piece = |place: &LaunchInStep| TypicalPiece {
             key: place.0,
             gap_ns: median_of(&alike[place], |it| it.gap_ns),
             own_ns: median_of(&alike[place], |it| it.own_ns),
@@ -115,7 +115,7 @@ fn like_the_median(model: &ModelKeep, sample: &[Arc<LoggedStep>]) -> Vec<Arc<Log
     steps
 }
 
-fn places(step: &LoggedStep) -> impl Iterator<Item = (Place, &Piece)> {
+fn places(step: &LoggedStep) -> impl Iterator<Item = (LaunchInStep, &Piece)> {
     let mut runs = FxHashMap::<SuperkernelKey, u32>::default();
     step.log.pieces.iter().map(move |piece| {
         let count = runs.entry(piece.key).or_default();

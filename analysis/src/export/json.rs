@@ -9,7 +9,7 @@ use super::timeline::canvas::{Args, Bar, Canvas, Flow, LabelId, Track, TrackId, 
 
 const SPILL_BYTES: usize = 1 << 16;
 
-struct Place {
+struct TrackAddress {
     /// With the names of the groups around it.
     path: String,
     pid: u32,
@@ -22,7 +22,7 @@ pub struct JsonTrace<W> {
     out: W,
     text: Vec<u8>,
     origin_ns: u64,
-    tracks: Vec<Place>,
+    tracks: Vec<TrackAddress>,
     threads: HashSet<(u32, u32)>,
     /// The name, and `args` without its closing brace.
     labels: Vec<String>,
@@ -124,7 +124,7 @@ impl<W: Write> Canvas for JsonTrace<W> {
                 head = format!(",\n{{\"ph\":\"C\",\"name\":{},\"pid\":{pid},\"ts\":", json!(name));
             }
         }
-        self.tracks.push(Place { path, pid, head });
+        self.tracks.push(TrackAddress { path, pid, head });
         TrackId(id)
     }
 

@@ -51,7 +51,9 @@ impl<'a> AnswerPlace<'a> {
         let mut bytes = self.path.is_file().then(|| fs::read(&self.path).ok())??;
         let seal = bytes.split_off(bytes.len().checked_sub(size_of::<u64>())?);
         (seal == self.seal(&bytes)).then(|| {
-            fs::File::open(&self.path).iter().for_each(note_use);
+            if let Ok(file) = fs::File::open(&self.path) {
+                note_use(&file);
+            }
             bytes
         })
     }

@@ -136,7 +136,7 @@ impl Cursor<'_> {
 }
 
 /// Goes along a route.
-struct Walk<'a, Visit> {
+struct RouteFollower<'a, Visit> {
     cursor: Cursor<'a>,
     visit: Visit,
     visited: u64,
@@ -144,7 +144,7 @@ struct Walk<'a, Visit> {
     launches: u64,
 }
 
-impl<Visit: FnMut(&Launch<'_>) -> ControlFlow<()>> Walk<'_, Visit> {
+impl<Visit: FnMut(&Launch<'_>) -> ControlFlow<()>> RouteFollower<'_, Visit> {
     fn is_over(&self) -> bool {
         self.visited >= self.launches
     }
@@ -225,7 +225,8 @@ impl Indexed {
             unread_bytes: 0,
             coder,
         };
-        let mut walk = Walk { cursor, visit, visited: route.skipped, launches: route.launches };
+        let mut walk =
+            RouteFollower { cursor, visit, visited: route.skipped, launches: route.launches };
         if !route.stretches.is_empty() {
             let launches = Launches::at(&self.recording, self.pace)?;
             for stretch in route.stretches {

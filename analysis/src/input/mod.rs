@@ -30,7 +30,7 @@ use std::sync::Arc;
 pub use contents::Contents;
 pub use discover::discover;
 pub use kernels::{
-    Counter, Counters, Form, Forms, Kernel, KernelTable, Shapes, TaskKernel, TaskList,
+    Counter, Counters, EAGER, Form, Forms, Kernel, KernelTable, Shapes, TaskKernel, TaskList,
 };
 pub use rank::RankLabel;
 pub use unread::{Unread, UnreadCause};

@@ -25,12 +25,12 @@ const SECOND_TRIAL_SEEDS: usize = 64;
 
 /// One launch of a superkernel, or one row of it.
 #[derive(Clone, Copy)]
-pub struct Sighting {
+pub struct Occurrence {
     pub id: ScopeId,
     pub span: Span,
 }
 
-impl Sighting {
+impl Occurrence {
     fn middle_ns(&self) -> i128 {
         (i128::from(self.span.start.ns()) + i128::from(self.span.end.ns())) / 2
     }
@@ -54,7 +54,7 @@ pub struct Alignment {
 
 impl Alignment {
     /// Both lists are in order of start. `openers` are the launches that open a window.
-    pub fn find(rows: &[Sighting], launches: &[Sighting], openers: &[usize]) -> Option<Self> {
+    pub fn find(rows: &[Occurrence], launches: &[Occurrence], openers: &[usize]) -> Option<Self> {
         let aligner = Aligner::new(rows, launches);
         let best = |seeds: Vec<(usize, usize)>, most_rows, kept| {
             let judged = seeds.into_iter().map(|seed| (aligner.walk(seed, most_rows).merit, seed));
@@ -82,21 +82,21 @@ impl Alignment {
 }
 
 struct Aligner<'a> {
-    rows: &'a [Sighting],
-    launches: &'a [Sighting],
+    rows: &'a [Occurrence],
+    launches: &'a [Occurrence],
     /// The positions of each superkernel's launches.
     launches_by_id: FxHashMap<ScopeId, Vec<usize>>,
 }
 
 #[derive(Default)]
-struct Walk {
+struct Pairing {
     pairs: Vec<Pair>,
     /// Each pair counts for up to 1, by how near it is.
     merit: f64,
 }
 
 impl<'a> Aligner<'a> {
-    fn new(rows: &'a [Sighting], launches: &'a [Sighting]) -> Self {
+    fn new(rows: &'a [Occurrence], launches: &'a [Occurrence]) -> Self {
         let mut launches_by_id = FxHashMap::<_, Vec<_>>::default();
         for (at, launch) in launches.iter().enumerate() {
             launches_by_id.entry(launch.id).or_default().push(at);
@@ -122,16 +122,16 @@ impl<'a> Aligner<'a> {
     }
 
     /// Pairs up to so many rows on each side of a seed.
-    fn walk(&self, (row, launch): (usize, usize), most_rows: usize) -> Walk {
+    fn walk(&self, (row, launch): (usize, usize), most_rows: usize) -> Pairing {
         let offset_ns = self.launches[launch].middle_ns() - self.rows[row].middle_ns();
         let seed = Pair { row, launch, offset_ns };
-        let mut walk = Walk { pairs: vec![seed], merit: 0.0 };
+        let mut walk = Pairing { pairs: vec![seed], merit: 0.0 };
         self.extend(&mut walk, seed, (row + 1..self.rows.len()).take(most_rows));
         self.extend(&mut walk, seed, (0..row).rev().take(most_rows));
         walk
     }
 
-    fn extend(&self, walk: &mut Walk, mut last: Pair, rows: impl Iterator<Item = usize>) {
+    fn extend(&self, walk: &mut Pairing, mut last: Pair, rows: impl Iterator<Item = usize>) {
         for row in rows {
             let middle_ns = self.rows[row].middle_ns();
             let Some(launch) = self.nearest(self.rows[row].id, middle_ns + last.offset_ns) else {

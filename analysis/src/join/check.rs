@@ -2,7 +2,7 @@
 
 use skprof_formats::data::{RecordingHeader, Span};
 
-use super::align::{Alignment, Sighting};
+use super::align::{Alignment, Occurrence};
 use crate::explain::median;
 use crate::measure::launch_id::rank;
 use crate::{JoinRow, LaunchId};
@@ -17,7 +17,7 @@ const LEAST_PAIRED_SHARE: f64 = 0.8;
 /// The complete launches of a recording.
 #[derive(Default)]
 pub struct Recorded {
-    pub launches: Vec<Sighting>,
+    pub launches: Vec<Occurrence>,
     /// The position of each window's first.
     pub openers: Vec<usize>,
 }
@@ -41,7 +41,7 @@ impl Recorded {
         &self,
         recording: &RecordingHeader,
         file: String,
-        rows: &[Sighting],
+        rows: &[Occurrence],
         alignment: &Alignment,
     ) -> JoinRow {
         let pairs = &alignment.pairs;

@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 
 use skprof_formats::data::{FileError, Span};
 
-use self::align::{Alignment, Sighting};
+use self::align::{Alignment, Occurrence};
 use self::check::Recorded;
 pub use self::unfused::Unfused;
 use crate::input::{Kernel, TaskList};
@@ -59,11 +59,11 @@ impl Join {
     }
 }
 
-fn superkernel_rows(tasks: &TaskList) -> Vec<Sighting> {
+fn superkernel_rows(tasks: &TaskList) -> Vec<Occurrence> {
     let rows = tasks.table.kernels.iter().filter(|row| row.is_superkernel);
     let sighting = |row: &Kernel| {
         let id = scope_id(tasks.table.text(row.name))?;
-        Some(Sighting { id, span: Span { start: row.start, end: row.end } })
+        Some(Occurrence { id, span: Span { start: row.start, end: row.end } })
     };
     rows.filter_map(sighting).collect()
 }
@@ -77,7 +77,7 @@ fn complete_launches(recording: &impl LaunchSource) -> Result<Recorded, FileErro
                 recorded.openers.push(recorded.launches.len());
             }
             let span = Span { start: launch.start, end: launch.end };
-            recorded.launches.push(Sighting { id: launch.sk_id, span });
+            recorded.launches.push(Occurrence { id: launch.sk_id, span });
         }
         ControlFlow::Continue(())
     })?;

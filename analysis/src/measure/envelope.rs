@@ -58,13 +58,23 @@ impl Envelope {
 
     /// The longest block's time over the mean, of the blocks that work and while they do.
     pub fn imbalance(&self) -> f64 {
-        let recorded =
-            BlockTimes { count: self.records, total_ns: self.busy_ns, longest_ns: self.longest_ns };
-        let BlockTimes { count, total_ns, longest_ns } = self.working.unwrap_or(recorded);
+        let BlockTimes { count, total_ns, longest_ns } = self.working_times();
         match total_ns {
             0 => 1.0,
             _ => longest_ns as f64 * f64::from(count) / total_ns as f64,
         }
+    }
+
+    /// The longest block's time less the mean, of the same blocks.
+    pub fn surplus_ns(&self) -> u64 {
+        let BlockTimes { count, total_ns, longest_ns } = self.working_times();
+        longest_ns.saturating_sub(total_ns / u64::from(count.max(1)))
+    }
+
+    fn working_times(&self) -> BlockTimes {
+        let recorded =
+            BlockTimes { count: self.records, total_ns: self.busy_ns, longest_ns: self.longest_ns };
+        self.working.unwrap_or(recorded)
     }
 
     pub(super) fn of_record(record: &Record) -> Self {

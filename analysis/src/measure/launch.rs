@@ -168,7 +168,7 @@ impl NodeSpan {
     }
 
     /// The operator of one of the profiler's tasks. Nothing is known of its cores.
-    pub(super) fn of_task(start: DeviceTime, end: DeviceTime) -> Self {
+    pub(crate) fn of_task(start: DeviceTime, end: DeviceTime) -> Self {
         Self::new(NodeId(0), Span { start, end })
     }
 

@@ -38,7 +38,7 @@ pub struct QueuedKernel {
 ///
 /// A queue that waits for a signal which never comes is cut off there.
 pub fn queued_kernels(queues: &Queues) -> Vec<QueuedKernel> {
-    let mut walk = Walk::default();
+    let mut walk = QueueReading::default();
     let mut rest = [&queues.cube[..], &queues.vector[..]];
     loop {
         let left = rest.map(<[_]>::len);
@@ -56,7 +56,7 @@ pub fn queued_kernels(queues: &Queues) -> Vec<QueuedKernel> {
 }
 
 #[derive(Default)]
-struct Walk {
+struct QueueReading {
     sides: [Side; 2],
     kernels: Vec<QueuedKernel>,
 }
@@ -75,7 +75,7 @@ struct Side {
     is_at_barrier_of_all: bool,
 }
 
-impl Walk {
+impl QueueReading {
     /// Takes a task, unless the other queue must go on first.
     fn take(&mut self, task: &QueueTask, kind: CoreKind) -> bool {
         let Ok([own, other]) =

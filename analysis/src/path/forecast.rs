@@ -37,7 +37,7 @@ impl JointStep {
             pass.end_shifts_ns.resize(pass.step.graph.activities.len(), 0.0);
         }
         for meeting in 0..self.0[0].meetings.len() {
-            let (_, work_ns) = self.latest_at(meeting);
+            let work_ns = self.work_ns(meeting);
             let mut shift_ns = f64::NEG_INFINITY;
             for pass in &mut passes {
                 let id = pass.step.meetings[meeting];

@@ -80,10 +80,18 @@ impl JointStep {
         step.period_ns.unwrap_or(step.span.duration_ns())
     }
 
-    /// The position of the rank that came last to a collective, and the time that it spent there.
-    pub fn latest_at(&self, meeting: usize) -> (usize, u64) {
-        let times_ns = self.0.iter().map(|rank| rank.meeting(meeting).span.duration_ns());
-        times_ns.enumerate().min_by_key(|&(_, ns)| ns).unwrap_or_default()
+    /// The position of the rank that came last to a collective, and so spent least time there.
+    fn latest_at(&self, meeting: usize) -> usize {
+        (0..self.0.len()).min_by_key(|&rank| self.time_spent_ns(rank, meeting)).unwrap_or(0)
+    }
+
+    /// The time that a collective takes without any wait for another rank.
+    pub fn work_ns(&self, meeting: usize) -> u64 {
+        self.time_spent_ns(self.latest_at(meeting), meeting)
+    }
+
+    fn time_spent_ns(&self, rank: usize, meeting: usize) -> u64 {
+        self.0[rank].meeting(meeting).span.duration_ns()
     }
 
     /// The path in order of time. Its legs add up to [`Self::length_ns`].
@@ -98,7 +106,7 @@ impl JointStep {
                 let earlier = &self.0[rank].meetings[..meetings_left];
                 if let Some(meeting) = earlier.iter().rposition(|&it| it == activity) {
                     meetings_left = meeting;
-                    (rank, _) = self.latest_at(meeting);
+                    rank = self.latest_at(meeting);
                     activity = self.0[rank].meetings[meeting];
                 }
             }

@@ -10,6 +10,7 @@
 //! 1. **The length.** 20, 4 and 5 come round after six launches, and nothing takes longer.
 //! 2. **Repeats.** 3 comes round within one such lap, and in half its length, so it runs several times a step, and its
 //!    return means nothing.
+//!    The last that runs only once, here 5, is the *closer*.
 //! 3. **The opener.** The graph names it, if it was recorded. Otherwise there are three suspects:
 //!
 //!    | Suspect | Here | Because | But |
@@ -86,31 +87,22 @@ impl Cycle {
     /// Finds the cycle in a model's first launches.
     pub fn of(arrivals: &[Arrival], known_opener: Option<ScopeId>) -> Self {
         let mut members = members(arrivals);
-        let (step_launches, lap) = lap(&members, arrivals.len());
-        let mut seen = FxHashSet::default();
-        let ids = arrivals[lap].iter().map(|arrival| arrival.id);
-        let twice_in_lap: FxHashSet<ScopeId> = ids.filter(|&id| !seen.insert(id)).collect();
-        // A race between streams can put a superkernel in one lap twice, but only at its two ends.
-        let is_repeated = |member: &Member| {
-            twice_in_lap.contains(&member.id)
-                && member.interval().is_some_and(|it| it * 2 <= step_launches)
-        };
-        let first_step = first_step(arrivals, step_launches).unwrap_or_default();
+        let lap = Lap::of(&members, arrivals.len());
+        let repeated = lap.repeated(arrivals, &members);
+
+        let first_step = first_step(arrivals, lap.step_launches).unwrap_or_default();
         let repeating_opener =
-            members.first().filter(|it| is_repeated(it) && !first_step.is_empty());
-        let likeliest = repeating_opener.or_else(|| likeliest_opener(&members));
-        let opener = known_opener.or(likeliest.map(|member| member.id));
+            first_step.first().map(|it| it.id).filter(|id| repeated.contains(id));
+        let likeliest = || likeliest_opener(&members).map(|member| member.id);
+        let opener = known_opener.or(repeating_opener).or_else(likeliest);
+
+        // From here on the members are in the order of a step.
         let opener_at = members.iter().position(|member| Some(member.id) == opener);
         members.rotate_left(opener_at.unwrap_or(0));
-        let closer = members.iter().rfind(|member| !is_repeated(member)).map(|member| member.id);
+        let closer = members.iter().map(|member| member.id).rfind(|id| !repeated.contains(id));
         let after_closer = first_step.iter().rev().take_while(|it| Some(it.id) != closer);
-        Self {
-            opener,
-            closer,
-            openers_after_closer: after_closer.filter(|it| Some(it.id) == opener).count(),
-            repeated: members.iter().filter(|it| is_repeated(it)).map(|it| it.id).collect(),
-            size: members.len(),
-        }
+        let openers_after_closer = after_closer.filter(|it| Some(it.id) == opener).count();
+        Self { opener, closer, openers_after_closer, repeated, size: members.len() }
     }
 }
 
@@ -155,21 +147,43 @@ fn members(arrivals: &[Arrival]) -> Vec<Member> {
     members
 }
 
-/// The launches in a step, at the least, and the places of some that lie within one step's length.
-fn lap(members: &[Member], launches: usize) -> (usize, Range<usize>) {
-    // Of several that are equally slow to come round, the first.
-    let slowest = members.iter().rev().max_by_key(|member| member.interval());
-    let longest_interval = slowest.and_then(Member::interval).unwrap_or(0);
-    let seen_once = members.iter().filter(|it| it.places.len() == 1).map(|it| it.places[0]);
-    if seen_once.clone().count() * 2 <= members.len() {
-        let start = slowest.map_or(0, |member| member.places[0]);
-        return (longest_interval, start..start + longest_interval);
+/// Some launches that lie within one step's length.
+struct Lap {
+    /// Where they are among the model's.
+    places: Range<usize>,
+    /// The launches in a step, at the least.
+    step_launches: usize,
+}
+
+impl Lap {
+    fn of(members: &[Member], launches: usize) -> Self {
+        // Of several that are equally slow to come round, the first.
+        let slowest = members.iter().rev().max_by_key(|member| member.interval());
+        let longest_interval = slowest.and_then(Member::interval).unwrap_or(0);
+        let seen_once = members.iter().filter(|it| it.places.len() == 1).map(|it| it.places[0]);
+        if seen_once.clone().count() * 2 <= members.len() {
+            let start = slowest.map_or(0, |member| member.places[0]);
+            let places = start..start + longest_interval;
+            return Self { places, step_launches: longest_interval };
+        }
+        // Most never came round, so a step is longer than the stretch on either side of any of them.
+        // Beyond the last of them, full slots may have left only some superkernels of each step.
+        let end = seen_once.clone().max().unwrap_or(0);
+        let reach = |place: usize| place.max(launches - 1 - place) + 1;
+        let step_launches = seen_once.map(reach).fold(longest_interval, usize::max);
+        Self { places: 0..end, step_launches }
     }
-    // Most never came round, so a step is longer than the stretch on either side of any of them.
-    // Beyond the last of them, full slots may have left only some superkernels of each step.
-    let end = seen_once.clone().max().unwrap_or(0);
-    let reach = |place: usize| place.max(launches - 1 - place) + 1;
-    (seen_once.map(reach).fold(longest_interval, usize::max), 0..end)
+
+    /// The superkernels that run several times a step.
+    fn repeated(&self, arrivals: &[Arrival], members: &[Member]) -> FxHashSet<ScopeId> {
+        let mut seen = FxHashSet::default();
+        let ids = arrivals[self.places.clone()].iter().map(|arrival| arrival.id);
+        let twice: FxHashSet<ScopeId> = ids.filter(|&id| !seen.insert(id)).collect();
+        // A race between streams can put a superkernel in one lap twice, but only at its two ends.
+        let comes_soon =
+            |member: &&Member| member.interval().is_some_and(|it| it * 2 <= self.step_launches);
+        members.iter().filter(comes_soon).map(|it| it.id).filter(|id| twice.contains(id)).collect()
+    }
 }
 
 /// The first `step_launches` launches, if the first comes again after them, and after a pause that stands

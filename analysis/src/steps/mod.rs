@@ -19,13 +19,15 @@
 //! |---|---|
 //! | `cycle.rs` | Records name no step, and may begin in the middle of one. Which superkernel opens it? |
 //! | `counter.rs` | Given that, which step is the next launch in? |
-//! | `replays.rs` | Which of the profiler's rows are one replay, those without a `Model ID` included? |
+//! | `replays.rs` | Which of the profiler's rows are one replay? |
+//! | `adoption.rs` | Which rows without a `Model ID` are part of it? |
 //! | `eager.rs` | Without graphs and `Step Id`, do the rows come round as steps do? |
 //! | `rows.rs` | Which step is a row in, given `Step Id`, the replays, and the work outside graphs? |
 //! | `step_ids.rs` | Which `Step Id` is a row under, and which of the profiler's steps are missing? |
 //! | `tracker.rs` | When is a step over, and which step came before it? |
 //! | `budget.rs` | How much of a step is compute, communication, and neither? |
 
+mod adoption;
 mod budget;
 mod counter;
 mod cycle;
@@ -41,7 +43,7 @@ mod tracker;
 
 pub use budget::Budget;
 pub use counter::{Sighting, Sightings, StepCounter};
-pub use replays::{Place, Replay, repeats};
+pub use replays::{GraphPlace, Replay, repeats};
 pub use rows::{Owner, RowStep, RowSteps};
 pub use step::{Step, StepSize, Wholeness};
 pub use tracker::StepTracker;

@@ -12,37 +12,45 @@
 //! A replay *adopts* Cpu, which starts inside it, and Rope, which comes round beside every replay.
 //! Fill, the warm-up run of Mm, and Copy have ids that only count up, and stay outside.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skprof_formats::data::Span;
 
+use super::adoption::adopt;
 use super::rows::Rows;
+use super::step_ids;
 
 /// Outside graphs a stream's task ids count up, and start again at 65,536. Ids that come round on a
 /// stream that got this far are no sign of a graph.
 const NEARLY_WRAPPED: u32 = 65_000;
-/// Without lasting ids, it takes so many replays to show that a task beside them is part of them.
-const LEAST_REPLAYS_FOR_A_HABIT: usize = 3;
-/// A graph's tasks follow each other within a few microseconds.
-const LONGEST_PAUSE_IN_A_GRAPH_NS: u64 = 20_000;
 
 /// One run of a graph.
 pub struct Replay {
     /// Its graph's `Model ID`; `None` in a file without them.
     pub graph: Option<u32>,
     /// Its rows in order of start, each with its place in the graph.
-    pub rows: Vec<(usize, Place)>,
+    pub rows: Vec<(usize, GraphPlace)>,
     pub span: Span,
-    /// It has as many rows of its own as most replays of its graph.
-    pub is_whole: bool,
-    /// It has fewer.
-    pub lacks_tasks: bool,
+    /// The number of its own rows, against that of most replays of its graph.
+    size: Ordering,
+}
+
+impl Replay {
+    pub fn is_whole(&self) -> bool {
+        self.size.is_eq()
+    }
+
+    pub fn lacks_tasks(&self) -> bool {
+        self.size.is_lt()
+    }
 }
 
 /// What tells a graph's task from the others. A name is a [`Form::name_number`](crate::input::Form).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Place {
+pub enum GraphPlace {
     /// Its ids, which last from replay to replay.
     Task { stream: Option<u32>, id: u32, name: u32 },
     /// It has no lasting id, and so many of its name came before it in the replay.
@@ -51,19 +59,19 @@ pub enum Place {
 
 /// What a graph's task keeps from one replay to the next.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Identity {
+pub(super) struct Identity {
     stream: Option<u32>,
     task: u32,
     name: u32,
 }
 
 /// A replay that is being put together.
-struct Draft {
-    graph: Option<u32>,
-    own: Vec<usize>,
-    adopted: Vec<usize>,
+pub(super) struct Draft {
+    pub graph: Option<u32>,
+    pub own: Vec<usize>,
+    pub adopted: Vec<usize>,
     /// Of its own rows.
-    span: Span,
+    pub span: Span,
     has_lasting_ids: bool,
 }
 
@@ -117,13 +125,13 @@ impl Draft {
         let mut counts = FxHashMap::<u32, u32>::default();
         let mut place = |at: usize, has_lasting_id: bool| match identity(rows, at) {
             Some(Identity { stream, task, name }) if has_lasting_id => {
-                Place::Task { stream, id: task, name }
+                GraphPlace::Task { stream, id: task, name }
             }
             _ => {
                 let name = rows.forms.of(at).name_number;
                 let count = counts.entry(name).or_default();
                 *count += 1;
-                Place::Nth { name, earlier: *count - 1 }
+                GraphPlace::Nth { name, earlier: *count - 1 }
             }
         };
         let mut placed: Vec<_> =
@@ -134,13 +142,11 @@ impl Draft {
             span = span.union(rows.span(at));
         }
         placed.sort_by_key(|&(at, _)| at);
-        let is_whole = self.own.len() == usual_size;
-        let lacks_tasks = self.own.len() < usual_size;
-        Replay { graph: self.graph, rows: placed, span, is_whole, lacks_tasks }
+        Replay { graph: self.graph, rows: placed, span, size: self.own.len().cmp(&usual_size) }
     }
 }
 
-fn distance_ns(a: Span, b: Span) -> u64 {
+pub(super) fn distance_ns(a: Span, b: Span) -> u64 {
     a.start.since(b.end).max(b.start.since(a.end))
 }
 
@@ -150,7 +156,7 @@ fn identity(rows: &Rows<'_>, at: usize) -> Option<Identity> {
     Some(Identity { stream: row.stream, task: row.task?, name: rows.forms.of(at).name_number })
 }
 
-fn recurs(rows: &Rows<'_>, at: usize, recurring: &FxHashSet<Identity>) -> bool {
+pub(super) fn recurs(rows: &Rows<'_>, at: usize, recurring: &FxHashSet<Identity>) -> bool {
     !recurring.is_empty() && identity(rows, at).is_some_and(|it| recurring.contains(&it))
 }
 
@@ -169,14 +175,14 @@ fn split_where_tasks_return<'a>(rows: &Rows<'_>, own: &'a [usize]) -> Option<Vec
     let mut ran = FxHashSet::default();
     let first_return =
         own.iter().position(|&at| identity(rows, at).is_some_and(|task| !ran.insert(task)))?;
-    let lead_in_end = lead_in_end(rows, own, first_return);
+    let first_end = end_of_late_start(rows, own, first_return);
 
     let mut replays = Vec::new();
     let mut from = 0;
     ran.clear();
     for (nth, &at) in own.iter().enumerate() {
         let Some(task) = identity(rows, at) else { continue };
-        if !ran.insert(task) || lead_in_end == Some(nth) {
+        if !ran.insert(task) || first_end == Some(nth) {
             let cut = from + end_of_replay(rows, &own[from..=nth]);
             replays.push(&own[from..cut]);
             from = cut;
@@ -206,7 +212,7 @@ fn end_of_replay(rows: &Rows<'_>, own: &[usize]) -> usize {
 
 /// Profiling may begin in mid-replay. That one ends where a stream goes back to its lowest task,
 /// which is before any task comes round at `first_return`.
-fn lead_in_end(rows: &Rows<'_>, own: &[usize], first_return: usize) -> Option<usize> {
+fn end_of_late_start(rows: &Rows<'_>, own: &[usize], first_return: usize) -> Option<usize> {
     let mut lowest = FxHashMap::default();
     // One more replay's worth of rows has every task.
     for row in own.iter().take(2 * first_return + 1).map(|&at| &rows.all[at]) {
@@ -226,11 +232,44 @@ fn lead_in_end(rows: &Rows<'_>, own: &[usize], first_return: usize) -> Option<us
 /// Cuts one graph's rows by `Step Id`, or else into as many equal parts as there are.
 fn split_without_ids<'a>(rows: &Rows<'_>, own: &'a [usize]) -> Vec<&'a [usize]> {
     if own.iter().any(|&at| rows.all[at].step.is_some()) {
-        return own.chunk_by(|&a, &b| rows.all[a].step == rows.all[b].step).collect();
+        return split_by_step_ids(rows, own);
     }
     // Like layers with task ids of their own are one replay, and so the ids are compared too.
     let tasks: Vec<_> = own.iter().map(|&at| (rows.all[at].task, rows.forms.number(at))).collect();
     own.chunks(own.len() / repeats(&tasks)).collect()
+}
+
+/// A few rows that lack a `Step Id` go with the replay that they are nearest to. Many are a replay
+/// that the profiler did not number.
+fn split_by_step_ids<'a>(rows: &Rows<'_>, own: &'a [usize]) -> Vec<&'a [usize]> {
+    let mut ids = step_ids::filled(own.iter().map(|&at| rows.all[at].step).collect());
+    let parts = stretches(&ids);
+    let usual_size = usual_size(parts.iter().map(Range::len).collect());
+    for part in parts {
+        if ids[part.start].is_some() || 2 * part.len() >= usual_size {
+            continue;
+        }
+        let span = rows.span_of(&own[part.clone()]);
+        let before = part.start.checked_sub(1);
+        let after = Some(part.end).filter(|&nth| nth < own.len());
+        let neighbours = before.into_iter().chain(after);
+        if let Some(nearest) = neighbours.min_by_key(|&nth| distance_ns(span, rows.span(own[nth])))
+        {
+            let id = ids[nearest];
+            ids[part].fill(id);
+        }
+    }
+    stretches(&ids).into_iter().map(|part| &own[part]).collect()
+}
+
+/// Where the runs of equal ids are.
+fn stretches(ids: &[Option<u32>]) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let next = |run: &[Option<u32>]| {
+        end += run.len();
+        end - run.len()..end
+    };
+    ids.chunk_by(|a, b| a == b).map(next).collect()
 }
 
 /// The most equal parts into which `items` divide.
@@ -240,76 +279,6 @@ pub fn repeats<T: PartialEq>(items: &[T]) -> usize {
         length.is_multiple_of(period) && items[period..] == items[..length - period]
     };
     (1..=length / 2).find(is_period).map_or(1, |period| length / period)
-}
-
-/// Gives the replays the tasks that run in a graph without its id.
-fn adopt(rows: &Rows<'_>, drafts: &mut [Draft], others: &[usize], recurring: &FxHashSet<Identity>) {
-    if drafts.is_empty() || others.is_empty() {
-        return;
-    }
-    let mut streams = FxHashSet::default();
-    let mut operators = FxHashSet::default();
-    let mut replays = FxHashMap::<Option<u32>, usize>::default();
-    for draft in drafts.iter() {
-        *replays.entry(draft.graph).or_default() += 1;
-        for &at in &draft.own {
-            streams.insert((draft.graph, rows.all[at].stream));
-            operators.insert(rows.all[at].operator);
-        }
-    }
-    let mut near = vec![Vec::new(); drafts.len()];
-    for &at in others {
-        let row = &rows.all[at];
-        let next = drafts.partition_point(|draft| draft.span.start <= row.start);
-        let around = next.saturating_sub(1)..drafts.len().min(next + 1);
-        let nearest = around.min_by_key(|&it| distance_ns(drafts[it].span, rows.span(at)));
-        let Some(nearest) = nearest else { continue };
-        let draft = &mut drafts[nearest];
-        // An operator that the graph runs under its own id is warm-up when it comes without.
-        let may_belong = || {
-            recurring.is_empty()
-                && streams.contains(&(draft.graph, row.stream))
-                && !operators.contains(&row.operator)
-        };
-        if (draft.span.start..draft.span.end).contains(&row.start) || recurs(rows, at, recurring) {
-            draft.adopted.push(at);
-        } else if may_belong() {
-            near[nearest].push(at);
-        }
-    }
-    // By graph and form, the rows that adjoin a replay, with that replay.
-    let mut beside = FxHashMap::<_, Vec<(usize, usize)>>::default();
-    for (nth, (draft, near)) in drafts.iter().zip(near).enumerate() {
-        for at in adjoining(rows, draft.span, near) {
-            beside.entry((draft.graph, rows.forms.number(at))).or_default().push((nth, at));
-        }
-    }
-    // What is part of a graph is beside all its replays, but for one that profiling cut short.
-    for ((graph, _), candidates) in beside {
-        let replays_beside = candidates.chunk_by(|a, b| a.0 == b.0).count();
-        if replays_beside >= LEAST_REPLAYS_FOR_A_HABIT.max(replays[&graph] - 1) {
-            for (nearest, at) in candidates {
-                drafts[nearest].adopted.push(at);
-            }
-        }
-    }
-    for draft in drafts {
-        draft.adopted.sort_unstable();
-    }
-}
-
-/// Those of the rows `near` a replay that reach it without a pause for the host.
-fn adjoining(rows: &Rows<'_>, replay: Span, mut near: Vec<usize>) -> Vec<usize> {
-    near.sort_by_key(|&at| distance_ns(replay, rows.span(at)));
-    let mut reach = replay;
-    near.retain(|&at| {
-        let adjoins = distance_ns(reach, rows.span(at)) <= LONGEST_PAUSE_IN_A_GRAPH_NS;
-        if adjoins {
-            reach = reach.union(rows.span(at));
-        }
-        adjoins
-    });
-    near
 }
 
 /// For each graph, the number of own rows that holds the most rows. Replays at an edge have fewer.

@@ -171,10 +171,10 @@ impl RowSteps {
         for (nth, replay) in replays.iter().enumerate() {
             let (number, is_whole) = match ids[nth] {
                 // The profiler's word holds, but for a replay that profiling has cut short.
-                Some(id) => (id, !(replay.lacks_tasks && self.is_at_an_edge(&ids, nth))),
+                Some(id) => (id, !(replay.lacks_tasks() && self.is_at_an_edge(&ids, nth))),
                 None => {
                     count = count.saturating_add(1);
-                    (count, replay.is_whole)
+                    (count, replay.is_whole())
                 }
             };
             let like = RowStep::new(if is_whole { Wholeness::Whole } else { Wholeness::Partial });
@@ -210,7 +210,7 @@ impl RowSteps {
         for replay in replays {
             by_step.entry(rows.step_id_of(replay)).or_default().push(replay);
         }
-        let ids = step_ids::of_each_row(rows.all);
+        let ids = step_ids::filled(rows.all.iter().map(|row| row.step).collect());
         let mut between = Vec::new();
         for &at in outside {
             let Some(number) = ids[at] else {

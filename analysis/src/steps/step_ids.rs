@@ -32,10 +32,9 @@ impl StepIds {
     }
 }
 
-/// Each row's `Step Id`. One that has none takes that of the rows on both sides, if they agree.
-pub(super) fn of_each_row(rows: &[Kernel]) -> Vec<Option<u32>> {
-    let mut ids: Vec<_> = rows.iter().map(|row| row.step).collect();
-    let stated: Vec<usize> = (0..rows.len()).filter(|&at| ids[at].is_some()).collect();
+/// Gives a row that has no `Step Id` that of the rows on both sides, if they agree.
+pub(super) fn filled(mut ids: Vec<Option<u32>>) -> Vec<Option<u32>> {
+    let stated: Vec<usize> = (0..ids.len()).filter(|&at| ids[at].is_some()).collect();
     for pair in stated.windows(2) {
         let id = ids[pair[0]];
         if id == ids[pair[1]] {

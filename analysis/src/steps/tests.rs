@@ -464,3 +464,53 @@ fn a_replay_that_profiling_cut_short_is_partial_whatever_its_step_id() {
     assert_eq!(whole.map(|(_, step)| step.number).collect::<Vec<_>>(), [2, 8]);
     assert_eq!(steps.len(), 5);
 }
+
+/// The launches in each step of a file without graphs or `Step Id`, given its parts and the pauses
+/// after them.
+fn eager_launches(parts: &[(&[&str], u64)]) -> Vec<u64> {
+    let mut table = Table::default();
+    for &(names, pause_us) in parts {
+        table.eager(names.iter().map(|name| kernel(name, 9)));
+        table.now_us += pause_us;
+    }
+    steps_of(&tasks_of(table.text())).iter().map(|(_, step)| step.size.launches).collect()
+}
+
+#[test]
+fn a_kernel_at_either_end_of_the_file_does_not_make_its_steps_layers() {
+    let between = |part: &[&str], pause_us| {
+        let parts = [&[(&["Fill"][..], 500)][..], &[(part, pause_us); 4], &[(&["Save"], 0)]];
+        eager_launches(&parts.concat())
+    };
+    let step = [&["Embed"], &["Mm", "Add"].repeat(4)[..], &["Sample"]].concat();
+    assert_eq!(between(&step, 500), [1, 10, 10, 10, 10, 1]);
+    // Layers that loop over their experts, and layers that each wait for the host.
+    assert_eq!(between(&step, 0), [42]);
+    assert_eq!(between(&["Norm", "Mm", "Attention", "Mm", "Add"], 500), [22]);
+}
+
+#[test]
+fn equal_layers_are_no_steps_where_pauses_show_the_steps() {
+    let layer = ["Mm", "Add"];
+    let launches = |pauses_us: &[u64]| {
+        eager_launches(&Vec::from_iter(pauses_us.iter().map(|&us| (&layer[..], us))))
+    };
+    assert_eq!(launches(&[0, 0, 0, 500].repeat(6)), [8; 6]);
+    assert_eq!(launches(&[100, 500].repeat(3)), [2; 6]);
+    assert_eq!(launches(&[0, 0, 30_000, 0, 0, 0]), [2; 6]);
+}
+
+#[test]
+fn a_graphs_row_without_a_step_id_makes_no_step_of_its_own() {
+    for unnumbered in 0..5 {
+        let mut table = Table::default();
+        for step in 1..=3 {
+            for (at, name) in ["Norm", "Mm", "Act", "Mm", "Add"].into_iter().enumerate() {
+                table.step = Some(step).filter(|_| (step, at) != (2, unnumbered));
+                table.push(Row { model: Some(7), ..kernel(name, 9) });
+            }
+            table.now_us += 100;
+        }
+        assert_eq!(outline(&table), ["7#1 5/49", "7#2 5/49", "7#3 5/49"], "{unnumbered}");
+    }
+}

@@ -10,7 +10,7 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{DeviceTime, ModelIndex, RecordingHeader, Span, SuperkernelKey};
+use skprof_formats::data::{ModelIndex, RecordingHeader, Span, SuperkernelKey};
 
 use super::budget::{BudgetMeter, Communication};
 use super::rows::RowStep;
@@ -48,12 +48,12 @@ struct ModelSteps<Notes> {
     current: Option<Box<OpenStep<Notes>>>,
     /// The profiler's steps may overlap. These have tasks still to come, by number.
     interrupted: FxHashMap<u32, Box<OpenStep<Notes>>>,
-    last_closed: Option<Extent>,
+    last_closed: Option<EndedStep>,
 }
 
 /// As much of a step as the next one needs to know.
 #[derive(Clone, Copy)]
-struct Extent {
+struct EndedStep {
     model: ModelIndex,
     number: u32,
     window: u32,
@@ -61,7 +61,7 @@ struct Extent {
     has_partial_launch: bool,
 }
 
-impl Extent {
+impl EndedStep {
     /// Whether it is over when `next` begins. Side streams may overlap a little.
     fn leads(&self, next: &Self) -> bool {
         let shorter_ns = self.span.duration_ns().min(next.span.duration_ns());
@@ -70,13 +70,13 @@ impl Extent {
 }
 
 struct OpenStep<Notes> {
-    extent: Extent,
+    extent: EndedStep,
     size: StepSize,
     meter: BudgetMeter,
     /// What the profiler's rows say of it.
     stated: Option<RowStep>,
     /// The step of another model that began last before it.
-    other_before: Option<Extent>,
+    other_before: Option<EndedStep>,
     /// The model whose step has this one as its `other_before`.
     follower: Option<ModelIndex>,
     notes: Notes,
@@ -147,7 +147,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
 
     /// Another model's step has copied `extent` when it began. If the two overlap, that copy ends
     /// too soon, and would give a wrong period.
-    fn tell_follower(&mut self, follower: ModelIndex, extent: Extent) {
+    fn tell_follower(&mut self, follower: ModelIndex, extent: EndedStep) {
         if let Some(follower) = self.current(follower)
             && let Some(before) = &mut follower.other_before
             && (before.model, before.number) == (extent.model, extent.number)
@@ -198,7 +198,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
             }
         }
         OpenStep {
-            extent: Extent {
+            extent: EndedStep {
                 model: launch.graph,
                 number,
                 window: launch.window,
@@ -217,7 +217,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     fn close(&mut self, open: OpenStep<Notes>, done: impl FnOnce(Step, Notes)) {
         let extent = open.extent;
         let own_before = self.models[usize::from(extent.model.0)].last_closed.replace(extent);
-        let ran_in_between = |other: &Extent| {
+        let ran_in_between = |other: &EndedStep| {
             let follows_own = own_before.is_none_or(|own| own.leads(other));
             follows_own && other.leads(&extent)
         };
@@ -241,7 +241,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     }
 
     /// `None` if the end of `before` is in doubt, or if other steps may have gone unrecorded.
-    fn period_ns(&self, before: Extent, step: Extent) -> Option<u64> {
+    fn period_ns(&self, before: EndedStep, step: EndedStep) -> Option<u64> {
         let next_blind = self.blind.partition_point(|blind| blind.end <= before.span.end);
         let may_hide_steps =
             self.blind.get(next_blind).is_some_and(|it| it.start < step.span.start);

@@ -3,22 +3,58 @@
 use std::collections::BTreeSet;
 
 use skprof_formats::data::Rank;
-use skprof_formats::units::{counted, runs};
+use skprof_formats::units::{counted, runs, time};
 
 use super::pool::{Member, Pool};
-use super::rows::{Caution, CautionKind, JoinRow};
+use super::rows::{Caution, CautionKind, JoinRow, ModelRow};
+use crate::explain::STEPS_TO_JUDGE;
 
 /// `ranks_with_holes` show nothing while the others ran steps.
-pub fn of(pool: &Pool, ranks_with_holes: &BTreeSet<Rank>, joins: &[JoinRow]) -> Vec<Caution> {
+pub fn of(
+    pool: &Pool,
+    models: &[ModelRow],
+    ranks_with_holes: &BTreeSet<Rank>,
+    joins: &[JoinRow],
+) -> Vec<Caution> {
     [
         overlap_may_be_waiting(pool),
         steps_missing(ranks_with_holes),
+        too_few_steps(models),
         not_joined(joins),
         join_disagrees(joins),
     ]
     .into_iter()
     .flatten()
     .collect()
+}
+
+/// A server has a graph for each batch size, and some hardly ever run. A stall in one of those stands
+/// out only against the other graphs of its network.
+fn too_few_steps(models: &[ModelRow]) -> Option<Caution> {
+    /// A larger batch takes longer too, but not so many times longer than the next largest.
+    const LEAST_FACTOR: f64 = 3.0;
+    let suspicion = |model: &ModelRow| {
+        let longest_ns = model.times.max_ns? as f64;
+        let network = models.iter().filter(|it| it.network == model.network);
+        let others = network.filter(|it| it.model != model.model || it.steps > 1);
+        let usual_ns = others.filter_map(|it| it.times.min_ns).max()? as f64;
+        (longest_ns >= LEAST_FACTOR * usual_ns).then_some((longest_ns, usual_ns))
+    };
+    // Work outside a graph, such as a prefill, is as long as its input.
+    let rare = models.iter().filter(|it| it.steps < STEPS_TO_JUDGE && !it.is_outside_graphs());
+    let suspects = rare.filter_map(|model| Some((model, suspicion(model)?)));
+    let (model, (longest_ns, usual_ns)) = suspects.max_by_key(|(model, _)| model.times.max_ns)?;
+    Some(Caution {
+        kind: CautionKind::TooFewSteps,
+        message: format!(
+            "a step of model {id} took {}, where its network has needed {}, but {} cannot show \
+             whether that is a stall; see its parts with --model {id}",
+            time(longest_ns),
+            time(usual_ns),
+            counted(model.steps, "step"),
+            id = model.model,
+        ),
+    })
 }
 
 fn not_joined(joins: &[JoinRow]) -> Option<Caution> {

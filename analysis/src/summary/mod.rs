@@ -38,7 +38,9 @@ use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_inputs, of_run};
-use self::rows::{CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary};
+use self::rows::{
+    CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, leading_steps,
+};
 pub(crate) use self::steps::StepTally;
 use self::tabulator::Tabulator;
 use crate::clock::ClockBasis;
@@ -164,8 +166,8 @@ impl Summarizer {
         self.slowest.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
         self.slowest.truncate(request.slowest);
 
-        let mut together = self.ensemble.finish()?;
-        let incidents = &mut together.incidents;
+        let together = self.ensemble.finish()?;
+        let incidents = &together.incidents;
 
         let mut found = findings::over_ranks(self.straggling_cores);
         if has_cores {
@@ -177,14 +179,16 @@ impl Summarizer {
                 &slow_cores,
             ));
         }
-        found.extend(findings::slow_ranks(&self.ranks));
-        found.extend(
-            together.collectives.iter().flat_map(|it| findings::late_ranks(it, &together.ranks)),
-        );
+        let collectives = together.collectives.as_ref();
+        found.extend(findings::slow_and_late_ranks(&self.ranks, collectives, &together.ranks));
         found.extend(findings::stalls(&incidents.steps, &together.ranks));
+        self.outliers.leave_out(&incidents.waits);
         let outliers = self.outliers.total();
-        found.extend(self.outliers.into_detections(&incidents.waits));
-        incidents.steps.truncate(request.slowest);
+        found.extend(self.outliers.into_detections());
+        for row in &mut self.slowest {
+            row.waited_for = incidents.waits.get(&row.launch).copied();
+        }
+        let slowest_steps = leading_steps(&incidents.steps, request.slowest).cloned().collect();
 
         let mut summary = Summary {
             version: 1,
@@ -202,7 +206,7 @@ impl Summarizer {
             ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
-            cautions: cautions::of(pool, &incidents.ranks_with_holes, &self.joins),
+            cautions: cautions::of(pool, &models, &incidents.ranks_with_holes, &self.joins),
             earlier_runs: 0,
             findings: Vec::new(),
             findings_left_out: 0,
@@ -213,7 +217,7 @@ impl Summarizer {
             families,
             slowest: self.slowest,
             ranks: self.ranks,
-            slowest_steps: together.incidents.steps,
+            slowest_steps,
             collectives: together.collectives,
             launch: self.launch,
             step: together.details,
@@ -263,5 +267,6 @@ fn slow_row(names: &Names, slow: &Slow, kernel: Option<&TaskKernel>) -> SlowRow 
         shapes: kernel.and_then(|kernel| kernel.form.shapes.text()),
         excess_ns: slow.excess_ns,
         cause: slow.cause.map(|cause| CauseRow::of(names, slow.key, cause)),
+        waited_for: None,
     }
 }

@@ -16,6 +16,9 @@ use crate::input::{Shapes, TaskKernel};
 use crate::measure::Distribution;
 use crate::measure::naming::is_collective;
 
+/// Of fewer launches, the median is as far off as any outlier among them.
+const LEAST_LAUNCHES: u64 = 3;
+
 /// What the launches of each rank cost.
 #[derive(Default)]
 pub struct RankCosts {
@@ -23,6 +26,8 @@ pub struct RankCosts {
     /// Numbers the profiler's shapes. Where there are none, a name stands in.
     variants: FxHashMap<(Shapes, Option<String>), usize>,
     ranks: Vec<BTreeMap<Likeness, Cost>>,
+    /// Of the rank at hand: the times of superkernels that ran too rarely for a median of their own.
+    rare: BTreeMap<Likeness, Distribution>,
     families: FxHashMap<usize, FamilyTraits>,
 }
 
@@ -58,6 +63,8 @@ struct Standing {
     usual_ns: f64,
     /// The squares of those usual times, added up.
     usual_squares: f64,
+    /// The part of its excess that rests on so few launches that it may be an outlier's.
+    unsure_ns: f64,
 }
 
 impl Cost {
@@ -73,7 +80,21 @@ impl Cost {
 
 impl RankCosts {
     pub fn begin_rank(&mut self) {
+        self.end_rank();
         self.ranks.push(BTreeMap::new());
+    }
+
+    fn end_rank(&mut self) {
+        for (likeness, times) in std::mem::take(&mut self.rare) {
+            self.add_cost(likeness, &times, mean_without_peaks(&times));
+        }
+    }
+
+    fn add_cost(&mut self, likeness: Likeness, times: &Distribution, typical_ns: f64) {
+        let cost = Cost { launches: times.count(), ns: typical_ns * times.count() as f64 };
+        if let Some(costs) = self.ranks.last_mut() {
+            costs.entry(likeness).or_default().add(cost);
+        }
     }
 
     /// Adds the launch `times` of a superkernel of the rank that was begun last.
@@ -95,15 +116,18 @@ impl RankCosts {
         let next = self.models.len();
         let model = Some(*self.models.entry(model.into()).or_insert(next));
         let is_uniform = kernel.is_none_or(TaskKernel::is_uniform);
-        let typical_ns = if is_uniform { times.median() } else { mean_without_peaks(times) };
         let traits = self.families.entry(family).or_default();
         traits.may_hide_collective |= kernel.is_some_and(|kernel| kernel.form.is_superkernel);
         if is_uniform {
             traits.jitter.add(times);
         }
-        let cost = Cost { launches: times.count(), ns: typical_ns * times.count() as f64 };
-        if let Some(costs) = self.ranks.last_mut() {
-            costs.entry(Likeness { family, variant, model }).or_default().add(cost);
+        let likeness = Likeness { family, variant, model };
+        if times.count() < LEAST_LAUNCHES {
+            self.rare.entry(likeness).or_default().merge(times);
+        } else if is_uniform {
+            self.add_cost(likeness, times, times.median());
+        } else {
+            self.add_cost(likeness, times, mean_without_peaks(times));
         }
     }
 
@@ -112,6 +136,7 @@ impl RankCosts {
         if rows.len() < 2 {
             return;
         }
+        self.end_rank();
         self.forget_models_unless_shared();
         let mut peers = BTreeMap::<Likeness, Vec<f64>>::new();
         for (&likeness, cost) in self.ranks.iter().flatten() {
@@ -138,7 +163,8 @@ impl RankCosts {
                 // All ranks leave a collective together, so the one that is long there came early.
                 if !waits_for_others[family] {
                     let doubt_ns = traits.jitter.doubt_ns(standing.usual_squares);
-                    family_row.certain_excess_ns = (excess_ns - doubt_ns).max(0.0);
+                    family_row.certain_excess_ns =
+                        (excess_ns - standing.unsure_ns - doubt_ns).max(0.0);
                     row.excess_ns = tidy(row.excess_ns + excess_ns);
                     if excess_ns > most_ns {
                         most_ns = excess_ns;
@@ -184,6 +210,9 @@ fn standings(
             let usual_ns = peers[(peers.len() - 1) / 2];
             standing.usual_ns += usual_ns * cost.launches as f64;
             standing.usual_squares += usual_ns.powi(2) * cost.launches as f64;
+            if cost.launches < LEAST_LAUNCHES {
+                standing.unsure_ns += (cost.ns - usual_ns * cost.launches as f64).max(0.0);
+            }
         }
     }
     standings
@@ -206,7 +235,7 @@ impl Standing {
 
 /// The mean of all but the longest tenth. A median of mixed shapes jumps from one to another.
 fn mean_without_peaks(times: &Distribution) -> f64 {
-    let peaks = if times.count() < 3 { 0 } else { times.count().div_ceil(10) };
+    let peaks = if times.count() < LEAST_LAUNCHES { 0 } else { times.count().div_ceil(10) };
     let kept = times.count() - peaks;
     let mut left = kept;
     let mut total_ns = 0.0;

@@ -43,13 +43,13 @@ pub struct Survey {
 }
 
 /// What a slot's header says: its records, and the causes of loss before and after them.
-struct Extent {
+struct SlotContents {
     count: usize,
     before: Option<GapCause>,
     after: Option<GapCause>,
 }
 
-impl Extent {
+impl SlotContents {
     fn unreadable(cause: GapCause) -> Self {
         Self { count: 0, before: None, after: Some(cause) }
     }
@@ -110,10 +110,10 @@ impl<B: AsRef<[u8]>> Dump<B> {
     }
 
     /// Reads a slot's header.
-    fn extent(&mut self, core: CoreId) -> Extent {
+    fn extent(&mut self, core: CoreId) -> SlotContents {
         let slot_bytes = self.geometry.slot_bytes;
         let Ok((header, stored)) = SlotHeader::read_from_prefix(self.bytes_of(core)) else {
-            return Extent::unreadable(GapCause::Damaged);
+            return SlotContents::unreadable(GapCause::Damaged);
         };
         if header.mark == ring::MAGIC {
             return self.ring_extent(core);
@@ -128,16 +128,16 @@ impl<B: AsRef<[u8]>> Dump<B> {
             }
             Fill::Corrupt => (self.leading_records(core, present), Some(GapCause::CorruptOffset)),
         };
-        Extent { count, before: None, after }
+        SlotContents { count, before: None, after }
     }
 
-    fn ring_extent(&mut self, core: CoreId) -> Extent {
+    fn ring_extent(&mut self, core: CoreId) -> SlotContents {
         let slot_bytes = self.geometry.slot_bytes;
         let Ok((header, _)) = ring::Header::read_from_prefix(self.bytes_of(core)) else {
-            return Extent::unreadable(GapCause::Damaged);
+            return SlotContents::unreadable(GapCause::Damaged);
         };
         let Some(head) = header.checked_head() else {
-            return Extent::unreadable(GapCause::CorruptOffset);
+            return SlotContents::unreadable(GapCause::CorruptOffset);
         };
         let capacity = ring::capacity(slot_bytes);
         let written = head.wrapping_sub(ring::FIRST_SEQUENCE);
@@ -145,7 +145,7 @@ impl<B: AsRef<[u8]>> Dump<B> {
         let position = (header.position % capacity + capacity - count) as usize;
         let sequence = head.wrapping_sub(count);
         self.slots[core.index()].layout = Layout::Ring { position, sequence };
-        Extent {
+        SlotContents {
             count: count as usize,
             before: (written > capacity).then_some(GapCause::Overrun),
             after: header.saw_stock_kernel(slot_bytes).then_some(GapCause::StockKernel),
@@ -176,7 +176,7 @@ impl<B: AsRef<[u8]>> Dump<B> {
     }
 
     fn survey_slot(&mut self, core: CoreId, recycled: bool, survey: &mut Survey) {
-        let Extent { count, before, after } = self.extent(core);
+        let SlotContents { count, before, after } = self.extent(core);
         let gap = |cause, from, lost| Gap { cause, core: Some(core), from, to: None, lost };
         let before = before.or((recycled && count > 0).then_some(GapCause::Recycled));
         // The next valid record ends it.

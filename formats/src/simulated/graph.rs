@@ -15,7 +15,7 @@ use skprof_sim::job::{Model, Work};
 use crate::data::{FusedInto, Graph, GraphTask, GraphTaskKind, Name, NodeId, Placement, ScopeId};
 
 pub fn of(model: &Model) -> Graph {
-    let mut notes = Notes::default();
+    let mut notes = GraphBuilder::default();
     let Some(main_task) = model.tasks.iter().find(|task| !task.is_on_side_stream()) else {
         return notes.graph;
     };
@@ -44,7 +44,7 @@ pub fn of(model: &Model) -> Graph {
 /// The graph of a workload's model. Its gaps stand for kernels that cannot be fused.
 pub fn of_workload(model: &skprof_sim::Graph) -> Graph {
     const UNFUSED: [&str; 4] = ["Cast", "Cast", "Slice", "Cast"];
-    let mut notes = Notes::default();
+    let mut notes = GraphBuilder::default();
     for (superkernel, operator) in model.superkernels.iter().zip(UNFUSED.iter().cycle()) {
         let task = notes.add(GraphTaskKind::Kernel, skprof_sim::MAIN_STREAM, Fusion::Kept);
         task.name = Some(Arc::new(Name::new(operator)));
@@ -61,11 +61,11 @@ enum Fusion {
 }
 
 #[derive(Default)]
-struct Notes {
+struct GraphBuilder {
     graph: Graph,
 }
 
-impl Notes {
+impl GraphBuilder {
     fn add(&mut self, kind: GraphTaskKind, stream_id: u32, fusion: Fusion) -> &mut GraphTask {
         self.graph.tasks.push_mut(GraphTask {
             sequence: self.graph.tasks.len() as u32,

@@ -1,6 +1,6 @@
 //! The findings, with their stakes and advice.
 
-use skprof_analysis::Summary;
+use skprof_analysis::{CautionKind, Summary};
 use skprof_formats::units::time;
 
 use super::overview::{BAD, PLAIN, of_all};
@@ -13,8 +13,12 @@ pub const UNTRIED: &str =
 pub fn leading(screen: &mut Screen, summary: &Summary, room: Room) {
     if summary.findings.is_empty() {
         let has_slow_step = summary.slowest_steps.iter().any(|step| step.stands_out);
-        let why =
-            if has_slow_step { "none beyond the slow steps" } else { "none: nothing stands out" };
+        let cannot_tell = summary.cautions.iter().any(|it| it.kind == CautionKind::TooFewSteps);
+        let why = match (has_slow_step, cannot_tell) {
+            (true, _) => "none beyond the slow steps",
+            (false, true) => "none beyond the caution above",
+            (false, false) => "none: nothing stands out",
+        };
         return screen.heading("Findings", why);
     }
     let shown = summary.leading_findings(room.findings);

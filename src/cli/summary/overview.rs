@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
-use skprof_analysis::{GroupRow, Level, Loss, OutlierTotal, Stats, Summary, SuperkernelRow, Times};
+use skprof_analysis::{
+    GroupRow, Level, Loss, LossCause, OutlierTotal, Stats, Summary, SuperkernelRow, Times,
+};
 use skprof_formats::units::{count, counted, percent, runs, time};
 
 use super::room::{Room, SCREEN_LINES};
@@ -65,7 +67,7 @@ fn fill(screen: &mut Screen, summary: &Summary, by: Option<Grouping>, room: Room
     let rows = room.parts;
     let network = account::leading_network(summary);
     match (by, &summary.ranges) {
-        (None, _) if !summary.step.is_empty() => slow_steps::details(screen, summary, rows),
+        (None, _) if !summary.step.is_empty() => slow_steps::details(screen, summary, room),
         (None, _) if !network.is_empty() => account::table(screen, summary, &network, rows),
         (Some(Grouping::Superkernel), _) => {
             superkernels(screen, summary, summary.superkernels.iter(), rows)
@@ -143,6 +145,9 @@ fn completeness(screen: &mut Screen, summary: &Summary) {
         );
     }
     let left_out = match summary.partial_launches {
+        0 if summary.losses.iter().all(|loss| loss.cause == LossCause::StrayRecords) => {
+            "records were left out, though no launch is partial".into()
+        }
         0 => "records are missing, though no launch here is partial".into(),
         all if all == summary.ambiguous_launches => {
             format!("{} left out of the statistics", counted(all, "ambiguous launch"))
@@ -290,6 +295,8 @@ pub fn answers(screen: &mut Screen, summary: &Summary, room: Room) {
         screen.heading("Slowest launches, against their own median", &total);
         let rows = summary.slowest.iter().take(room.launches).map(|it| {
             let cause = it.cause.as_ref().map_or_else(|| family(&it.family), |it| it.describe());
+            let wait = it.waited_for.map(|rank| format!("a wait for rank {rank}, in "));
+            let cause = wait.unwrap_or_default() + &cause;
             let [took, median] = [it.duration_ns as f64, it.median_ns].map(time);
             [
                 format!("+{}", time(it.excess_ns)),

@@ -1,17 +1,18 @@
 //! The slowest steps with their causes, and one step against the typical one.
 
 use skprof_analysis::{PartKind, Rank, StepDetail, StepPart, Summary};
-use skprof_formats::units::{count, time};
+use skprof_formats::units::{count, counted, time};
 
 use super::overview::{BAD, PLAIN, cell, signed};
-use crate::cli::table::{Screen, clip};
+use super::room::Room;
+use crate::cli::table::{DIM, Screen, clip};
 
 pub fn list(screen: &mut Screen, summary: &Summary, most: usize) {
     if summary.slowest_steps.is_empty() {
         return;
     }
     screen.heading("Slowest steps, against their model's median", "");
-    for slow in summary.slowest_steps.iter().take(most) {
+    for slow in summary.leading_steps(most) {
         let excess = format!("  {:>8}  ", signed(time(slow.excess_ns)));
         let text =
             format!("{}: {}", name(summary, slow.step, &slow.model, slow.rank), slow.describe());
@@ -31,13 +32,21 @@ fn name(summary: &Summary, step: u32, model: &str, rank: Rank) -> String {
     text
 }
 
-/// Shows the `most` parts of each step that differ most from the typical step's.
-pub fn details(screen: &mut Screen, summary: &Summary, most: usize) {
-    for detail in &summary.step {
+/// Shows the steps that grew most, each by the parts that differ most from the typical step's.
+pub fn details(screen: &mut Screen, summary: &Summary, room: Room) {
+    let most = room.parts;
+    let growth_ns = |step: &StepDetail| step.parts.iter().map(StepPart::growth_ns).sum::<f64>();
+    let mut details = Vec::from_iter(&summary.step);
+    details.sort_by(|a, b| growth_ns(b).total_cmp(&growth_ns(a)));
+    for detail in details.iter().take(room.steps) {
         let name = name(summary, detail.step, &detail.model, detail.rank);
         let remark = if most < detail.parts.len() { "--top shows more" } else { "" };
         screen.heading(&format!("{name}, against the typical step"), remark);
         screen.table(["growth", "time", "typical", "<launch", "<part"], rows(detail, most));
+    }
+    if details.len() > room.steps {
+        let others = counted((details.len() - room.steps) as u64, "other model");
+        screen.line(&[(DIM, &format!("  and the same step of {others}; choose with --model"))]);
     }
 }
 

@@ -13,7 +13,7 @@ const MODELS: usize = 3;
 /// Graphs lead, and then what took longest.
 pub fn in_order(summary: &Summary) -> Vec<&ModelRow> {
     let mut models: Vec<_> = summary.models.iter().collect();
-    models.sort_by_key(|model| (model.model == "eager", Reverse(model.times.total_ns)));
+    models.sort_by_key(|model| (model.is_outside_graphs(), Reverse(model.times.total_ns)));
     models
 }
 
@@ -70,7 +70,15 @@ fn budget(model: &ModelRow, level: Level) -> Option<String> {
     let rest = if level == Level::Kernel { "idle" } else { "unseen" };
     let mean = format!("mean {compute} compute + {communication} communication + {unseen} {rest}");
     let p50 = time(model.times.p50_ns?);
-    Some(if model.period.p50_ns.is_some() { format!("step time p50 {p50}; {mean}") } else { mean })
+    let longest_ns = model.times.max_ns?;
+    Some(match model.period.max_ns {
+        // After a gap a step has no period, however long it was.
+        Some(period_ns) if period_ns < longest_ns => {
+            format!("step time p50 {p50}, max {}; {mean}", time(longest_ns as f64))
+        }
+        Some(_) => format!("step time p50 {p50}; {mean}"),
+        None => mean,
+    })
 }
 
 fn left_out(model: &ModelRow, summary: &Summary) -> Option<String> {

@@ -43,7 +43,7 @@ pub enum Item {
 
 /// Where an item lies among the operators.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum Fit {
     At(Range<usize>),
     Nowhere,
     /// Several places are equally good.
@@ -61,7 +61,7 @@ pub fn align(
     items: &[Item],
     operators: &[Operator],
     exhaustive: bool,
-) -> Result<(Vec<Place>, u64), TooLong> {
+) -> Result<(Vec<Fit>, u64), TooLong> {
     let times = shared_repeats(items, operators);
     let layer = &items[..items.len() / times];
     let length = operators.len() / times;
@@ -69,11 +69,11 @@ pub fn align(
 
     // Layers that repeat between a head and a tail are taken to be fused alike.
     let mut from = 0;
-    while let Some(skip) = places[from..].iter().position(|place| *place == Place::Ambiguous) {
+    while let Some(skip) = places[from..].iter().position(|place| *place == Fit::Ambiguous) {
         let first = from + skip;
-        let doubtful = places[first..].iter().take_while(|it| **it == Place::Ambiguous).count();
-        let range = |place: &Place| match place {
-            Place::At(range) => Some(range.clone()),
+        let doubtful = places[first..].iter().take_while(|it| **it == Fit::Ambiguous).count();
+        let range = |place: &Fit| match place {
+            Fit::At(range) => Some(range.clone()),
             _ => None,
         };
         from = first + doubtful;
@@ -90,9 +90,9 @@ pub fn align(
     Ok((all.collect(), u64::from(score) * times as u64))
 }
 
-fn shifted(place: &Place, by: usize) -> Place {
+fn shifted(place: &Fit, by: usize) -> Fit {
     match place {
-        Place::At(range) => Place::At(range.start + by..range.end + by),
+        Fit::At(range) => Fit::At(range.start + by..range.end + by),
         other => other.clone(),
     }
 }
@@ -222,7 +222,7 @@ fn solve(
     items: &[Item],
     operators: &[Operator],
     exhaustive: bool,
-) -> Result<(Vec<Place>, u32), TooLong> {
+) -> Result<(Vec<Fit>, u32), TooLong> {
     let length = operators.len();
     // Finding the places of n nodes takes up to n squared steps from each operator.
     let work = |item: &Item| match item {
@@ -248,11 +248,11 @@ fn solve(
         let before = |at: usize| prefixes[items.len() - index][length - at];
         let after = &suffixes[index + 1];
         let may_be_absent = (0..=length).any(|at| before(at) + after[at] == best);
-        let mut place = Place::Nowhere;
+        let mut place = Fit::Nowhere;
         ways.visit(operators, after, |range, score, tied| {
             if before(range.start) + score == best {
-                let is_only = place == Place::Nowhere && !tied && !may_be_absent;
-                place = if is_only { Place::At(range) } else { Place::Ambiguous };
+                let is_only = place == Fit::Nowhere && !tied && !may_be_absent;
+                place = if is_only { Fit::At(range) } else { Fit::Ambiguous };
             }
         });
         place
@@ -279,10 +279,10 @@ mod tests {
         let operators: Vec<_> = operators.bytes().map(operator).collect();
         let exhaustive = !items.contains('[');
         let items: Vec<_> = items.split(' ').map(item).collect();
-        let show = |place: &Place| match place {
-            Place::At(range) => format!("{range:?}"),
-            Place::Nowhere => "-".into(),
-            Place::Ambiguous => "?".into(),
+        let show = |place: &Fit| match place {
+            Fit::At(range) => format!("{range:?}"),
+            Fit::Nowhere => "-".into(),
+            Fit::Ambiguous => "?".into(),
         };
         align(&items, &operators, exhaustive)
             .unwrap()
@@ -333,7 +333,7 @@ mod tests {
                 operators.extend(classes.iter().map(|&class| Operator { class, stream: None }));
             }
             for (place, truth) in solve(&items, &operators, exhaustive).unwrap().0.into_iter().zip(truth) {
-                prop_assert!(place == Place::Ambiguous || place == Place::At(truth));
+                prop_assert!(place == Fit::Ambiguous || place == Fit::At(truth));
             }
         }
     }

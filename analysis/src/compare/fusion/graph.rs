@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{DeviceTime, SuperkernelKey};
 
 use crate::input::{Form, Kernel, TaskList};
-use crate::steps::{Place, Replay};
+use crate::steps::{GraphPlace, Replay};
 
 /// The profiler's rows, and which of them the filter wants.
 #[derive(Clone, Copy)]
-pub struct Rows<'a> {
+pub struct FilteredRows<'a> {
     pub list: &'a TaskList,
     /// For each row, whether its time is wanted.
     pub in_time: &'a [bool],
@@ -55,7 +55,7 @@ impl Occurrence {
 }
 
 /// The graphs in order of id. Work outside them, such as warm-up, is no baseline.
-pub fn graphs(rows: Rows<'_>) -> Vec<Graph> {
+pub fn graphs(rows: FilteredRows<'_>) -> Vec<Graph> {
     let list = rows.list;
     let steps;
     let mut replays = &list.steps.replays;
@@ -75,22 +75,25 @@ pub fn graphs(rows: Rows<'_>) -> Vec<Graph> {
 }
 
 /// The tasks that most of one graph's whole replays have.
-fn tasks(Rows { list, in_time, ran }: Rows<'_>, replays: &[&Replay]) -> Vec<GraphTask> {
+fn tasks(
+    FilteredRows { list, in_time, ran }: FilteredRows<'_>,
+    replays: &[&Replay],
+) -> Vec<GraphTask> {
     let rows = &list.table.kernels;
     // For each place, its replays and its rows in them.
-    let mut runs = FxHashMap::<Place, Vec<(usize, usize)>>::default();
+    let mut runs = FxHashMap::<GraphPlace, Vec<(usize, usize)>>::default();
     for (nth, replay) in replays.iter().enumerate() {
         for &(at, place) in &replay.rows {
             // Counting tells nothing in a replay that lacks its beginning.
-            if replay.is_whole || matches!(place, Place::Task { .. }) {
+            if replay.is_whole() || matches!(place, GraphPlace::Task { .. }) {
                 runs.entry(place).or_default().push((nth, at));
             }
         }
     }
-    let whole_replays = replays.iter().filter(|replay| replay.is_whole).count();
+    let whole_replays = replays.iter().filter(|replay| replay.is_whole()).count();
     let mut tasks = Vec::new();
     for runs in runs.values() {
-        let in_whole = runs.iter().filter(|&&(nth, _)| replays[nth].is_whole);
+        let in_whole = runs.iter().filter(|&&(nth, _)| replays[nth].is_whole());
         let offset = |&(nth, at): &(usize, usize)| (rows[at].start - replays[nth].span.start, at);
         let mut offsets: Vec<_> = in_whole.map(offset).collect();
         if 2 * offsets.len() <= whole_replays {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::align::{self, Class, Item, Operator, Place};
+use super::align::{self, Class, Fit, Item, Operator};
 use super::graph::{Graph, GraphTask};
 use super::{Content, FusedKernel};
 use crate::compare::Mismatch;
@@ -65,12 +65,12 @@ impl<'a> Vocabulary<'a> {
             .collect();
         let (places, score) =
             align::align(&self.items, &operators, exhaustive).map_err(|_| Mismatch::StepTooLong)?;
-        let tasks = |((item, kernel), place): ((&Item, &FusedKernel), &Place)| match (item, place) {
-            (Item::Nodes(nodes), Place::At(range)) => {
+        let tasks = |((item, kernel), place): ((&Item, &FusedKernel), &Fit)| match (item, place) {
+            (Item::Nodes(nodes), Fit::At(range)) => {
                 let members = align::members(nodes, &operators[range.clone()]).unwrap_or_default();
                 Ok(members.into_iter().map(|at| range.start + at).collect())
             }
-            (_, Place::At(range)) => Ok(Range::clone(range).collect()),
+            (_, Fit::At(range)) => Ok(Range::clone(range).collect()),
             (_, place) => Err(mismatch(&kernel.content, place)),
         };
         let kernels = self.items.iter().zip(self.kernels).zip(&places).map(tasks).collect();
@@ -78,7 +78,7 @@ impl<'a> Vocabulary<'a> {
         let mut matching = Matching { kernels, left_over: Vec::new(), fit };
         if exhaustive {
             self.settle_side_streams(&mut matching, &operators);
-            if !places.contains(&Place::Ambiguous) {
+            if !places.contains(&Fit::Ambiguous) {
                 self.settle_left_over(&mut matching, graph);
             }
         }
@@ -136,7 +136,7 @@ impl<'a> Vocabulary<'a> {
     }
 }
 
-fn mismatch(content: &Content, place: &Place) -> Mismatch {
+fn mismatch(content: &Content, place: &Fit) -> Mismatch {
     let what = match content {
         Content::Unknown => {
             return Mismatch::UnknownOperators;
@@ -146,7 +146,7 @@ fn mismatch(content: &Content, place: &Place) -> Mismatch {
         Content::Nodes(nodes) => crate::measure::Family { operators: nodes.clone() }.name(),
     };
     match place {
-        Place::Ambiguous => Mismatch::SeveralPlacesFit(what),
+        Fit::Ambiguous => Mismatch::SeveralPlacesFit(what),
         _ => Mismatch::NotAtItsPlace(what),
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{Rank, ScopeId};
 
-pub use self::graph::Rows;
+pub use self::graph::FilteredRows;
 use self::graph::{Graph, GraphTask, Occurrence, graphs};
 use self::matching::{Matching, Vocabulary};
 use super::certainty::chance_of_change;
@@ -75,7 +75,7 @@ impl Fused {
     }
 
     /// From the profiler's rows.
-    pub fn of_rows(rows: Rows<'_>, rank: Rank) -> Self {
+    pub fn of_rows(rows: FilteredRows<'_>, rank: Rank) -> Self {
         let kernel = |task: &GraphTask| {
             let name = &task.name;
             FusedKernel {
@@ -97,7 +97,13 @@ impl Fused {
 }
 
 /// Adds the rows of one rank. `side` is the side of the fused run.
-pub fn compare(unfused: Rows<'_>, fused: &Fused, side: Side, by: CompareBy, out: &mut Comparison) {
+pub fn compare(
+    unfused: FilteredRows<'_>,
+    fused: &Fused,
+    side: Side,
+    by: CompareBy,
+    out: &mut Comparison,
+) {
     let graphs = graphs(unfused);
     for (position, model) in fused.models.iter().enumerate() {
         let mut leave = |kernel: &FusedKernel, mismatch: &Mismatch| {

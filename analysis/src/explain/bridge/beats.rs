@@ -39,6 +39,17 @@ const STALL_FACTOR: f64 = 30.0;
 const UNPAIRED_EVIDENCE: f64 = -0.5;
 /// It takes this much to overrule the step numbers.
 const CLEAR_EVIDENCE: f64 = 3.0;
+/// One guess needs less proof than the best of thousands.
+const PROOF_OF_A_GUESS: Proof = Proof { intervals: 4, factor: 4.0 };
+const PROOF_OF_A_SEARCH: Proof = Proof { intervals: 8, factor: 6.0 };
+
+/// Ranks share their jitter if so many intervals differ so many times less between them than
+/// between steps.
+#[derive(Clone, Copy)]
+struct Proof {
+    intervals: usize,
+    factor: f64,
+}
 
 /// An instant that all ranks share, on one rank's counter.
 #[derive(Clone, Copy, Debug)]
@@ -127,13 +138,13 @@ pub fn tie(own: &Beats, reference: &Beats, search: Search) -> Option<Ties> {
     let ranks = Ranks { own, reference, interval_ns: reference.usual_interval_ns().max(1.0) };
     let by_numbers = ranks.seed_by_step_numbers()?;
     let glance = ranks.walk(by_numbers, JUDGED_BEATS);
-    // One guess needs less proof than the best of thousands.
-    let seed = if glance.shares_jitter(4, 4.0) {
+    let seed = if glance.shares_jitter(PROOF_OF_A_GUESS) {
         by_numbers
     } else {
-        let overrules = |best: &Walk| {
+        let overrules = |best: &BeatPairing| {
             let is_clearly_better = best.evidence >= glance.evidence.max(0.0) + CLEAR_EVIDENCE;
-            is_clearly_better && (best.shares_jitter(8, 6.0) || best.shares_stall())
+            let is_proven = best.shares_jitter(PROOF_OF_A_SEARCH) || best.shares_stall();
+            is_clearly_better && is_proven
         };
         // Where every beat falls on its like, no other shift can fit better.
         let whole = ranks.walk(by_numbers, usize::MAX);
@@ -148,7 +159,7 @@ pub fn tie(own: &Beats, reference: &Beats, search: Search) -> Option<Ties> {
         }
     };
 
-    let Walk { mut pairs, mut misses_ns, .. } = ranks.walk(seed, usize::MAX);
+    let BeatPairing { mut pairs, mut misses_ns, .. } = ranks.walk(seed, usize::MAX);
     pairs.sort_unstable();
     Some(Ties {
         pairs: pairs.iter().map(|&(at, other)| (own.0[at].time, reference.0[other].time)).collect(),
@@ -166,7 +177,7 @@ struct Ranks<'a> {
 }
 
 #[derive(Default)]
-struct Walk {
+struct BeatPairing {
     pairs: Vec<Seed>,
     /// By how much each pair's intervals differ.
     misses_ns: Vec<f64>,
@@ -176,7 +187,7 @@ struct Walk {
     evidence: f64,
 }
 
-impl Walk {
+impl BeatPairing {
     fn seed(&self) -> Seed {
         self.pairs[0]
     }
@@ -195,12 +206,11 @@ impl Walk {
             .any(|(&miss_ns, &surprise_ns)| surprise_ns >= STALL_FACTOR * noise_ns.max(miss_ns))
     }
 
-    /// Whether so many intervals differ between the ranks so many times less than between steps.
-    fn shares_jitter(&self, least_intervals: usize, least_factor: f64) -> bool {
+    fn shares_jitter(&self, proof: Proof) -> bool {
         let [miss_ns, surprise_ns] =
             [&self.misses_ns, &self.surprises_ns].map(|it| median(&mut it.clone()).unwrap_or(0.0));
-        self.misses_ns.len() >= least_intervals
-            && (miss_ns + RESOLUTION_NS) * least_factor <= surprise_ns
+        self.misses_ns.len() >= proof.intervals
+            && (miss_ns + RESOLUTION_NS) * proof.factor <= surprise_ns
     }
 }
 
@@ -211,7 +221,7 @@ impl Ranks<'_> {
         same_step.or((!self.reference.is_empty()).then_some(0)).map(|other| (0, other))
     }
 
-    fn best_walk(&self, search: Search) -> Option<Walk> {
+    fn best_walk(&self, search: Search) -> Option<BeatPairing> {
         let early = if search.is_wide { EARLY_BEATS } else { EARLY_BEATS_OF_NARROW_SEARCH };
         let mut glances = Vec::new();
         // The smallest shifts come first, and so are judged if a glance tells nothing.
@@ -230,21 +240,26 @@ impl Ranks<'_> {
     }
 
     /// Whether ends of collectives agree so well that no other evidence is needed.
-    fn is_close(&self, walk: &Walk) -> bool {
+    fn is_close(&self, walk: &BeatPairing) -> bool {
         let is_short = self.own.len().min(self.reference.len()) <= FEW_BEATS;
         let close_ns = if is_short { CLOSE_WITH_FEW_BEATS_NS } else { CLOSE_NS };
         walk.usual_miss_ns() <= close_ns + self.interval_ns * MOST_DRIFT
     }
 
     /// Pairs up to so many beats on each side of a seed, each by its interval from the last pair.
-    fn walk(&self, seed: Seed, most: usize) -> Walk {
-        let mut walk = Walk { pairs: vec![seed], ..Walk::default() };
+    fn walk(&self, seed: Seed, most: usize) -> BeatPairing {
+        let mut walk = BeatPairing { pairs: vec![seed], ..BeatPairing::default() };
         self.extend(&mut walk, seed, (seed.0 + 1..self.own.len()).take(most));
         self.extend(&mut walk, seed, (0..seed.0).rev().take(most));
         walk
     }
 
-    fn extend(&self, walk: &mut Walk, mut last: Seed, positions: impl Iterator<Item = usize>) {
+    fn extend(
+        &self,
+        walk: &mut BeatPairing,
+        mut last: Seed,
+        positions: impl Iterator<Item = usize>,
+    ) {
         let reach_ns = self.interval_ns / 4.0;
         let known = self.reference.ns(0)..=self.reference.ns(self.reference.len() - 1);
         for at in positions {

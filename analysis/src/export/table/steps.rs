@@ -26,7 +26,7 @@ pub const COLUMNS: [Column; 6] = [
 ];
 
 #[derive(Default)]
-struct Notes {
+struct OpenStep {
     first: Option<Launch<'static>>,
     log: StepLog,
 }
@@ -47,7 +47,7 @@ pub fn write_steps<S: Source>(
     let unfused = subject.join.map(|join| Unfused::of(join, &Labels::of_recording(recording)));
     let mut tallies = BTreeMap::<ModelIndex, StepTally>::new();
     let mut rows = Vec::new();
-    let mut done = |step: Step, Notes { first, log }| {
+    let mut done = |step: Step, OpenStep { first, log }| {
         let logged = LoggedStep { step, log };
         tallies.entry(step.model).or_default().add(step, true);
         if let Some(first) = first.filter(|_| logged.is_wanted()) {
@@ -56,7 +56,7 @@ pub fn write_steps<S: Source>(
             rows.push(Row { step, first, is_profiled: S::IS_TASKS || budget.is_some() });
         }
     };
-    let mut tracker = StepTracker::<Notes>::of(recording, recording.as_tasks());
+    let mut tracker = StepTracker::<OpenStep>::of(recording, recording.as_tasks());
     let (exported, _) = subject.scan_all(|launch, is_wanted| {
         if let Some((notes, compute_ns)) = tracker.add_metered(launch, &mut done) {
             notes.first.get_or_insert(launch.bare());

@@ -10,6 +10,7 @@ use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 use super::edges::{Edge, Edges, Role};
 use super::labels::Labels;
 use super::row::Row;
+use super::stretch::END_OF_TIME_NS;
 use super::{Lanes, Order, kind_name};
 use crate::export::{Subject, Value};
 use crate::growing::at_index;
@@ -21,7 +22,7 @@ const COUNTER_STEP_NS: u64 = 1024;
 const MERGED_COUNTER_STEP_NS: u64 = 4096;
 
 /// What one launch's bar says beyond its label.
-struct Notes {
+struct BarDetails {
     id: LaunchId,
     step: Option<u32>,
     flow: Option<u64>,
@@ -39,7 +40,7 @@ pub struct Device<'a> {
     /// By kind and core.
     cores: [Vec<Option<Row>>; 2],
     edges: Edges,
-    notes: FxHashMap<u32, Notes>,
+    notes: FxHashMap<u32, BarDetails>,
     next_notes: u32,
     busy: Busy,
 }
@@ -94,7 +95,7 @@ impl<'a> Device<'a> {
         }
         let step = launch.step.filter(|_| cut.counts_steps());
         self.next_notes = self.next_notes.wrapping_add(1);
-        self.notes.insert(self.next_notes, Notes { id, step, flow });
+        self.notes.insert(self.next_notes, BarDetails { id, step, flow });
         let label = self.labels.launch(canvas, launch);
         let track = self.launches.place(canvas, start_ns, end_ns);
         self.edges.push_bar(Bar { start_ns, end_ns, track, label }, Role::Launch(self.next_notes));
@@ -226,14 +227,14 @@ impl<'a> Device<'a> {
 
     /// Draws what was held back, and returns how many extra lanes the cores needed.
     pub fn finish(&mut self, canvas: &mut impl Canvas) -> io::Result<u64> {
-        self.release(canvas, u64::MAX)?;
+        self.release(canvas, END_OF_TIME_NS)?;
         self.busy.write(canvas);
         Ok(self.cores.iter().flatten().flatten().map(Row::extra_lanes).sum())
     }
 }
 
-fn begin_launch(canvas: &mut impl Canvas, bar: Bar, notes: Option<Notes>) {
-    let Some(Notes { id, step, flow }) = notes else { return canvas.begin(bar, &[], None) };
+fn begin_launch(canvas: &mut impl Canvas, bar: Bar, notes: Option<BarDetails>) {
+    let Some(BarDetails { id, step, flow }) = notes else { return canvas.begin(bar, &[], None) };
     let id = id.to_string();
     let mut args = vec![("launch", Value::Text(&id))];
     args.extend(step.map(|step| ("step", Value::Number(step.into()))));

@@ -8,6 +8,7 @@ use std::io;
 use skprof_formats::data::CoreKind;
 
 use super::canvas::Bar;
+use super::stretch::END_OF_TIME_NS;
 
 /// What a bar stands for.
 #[derive(Clone, Copy, Debug)]
@@ -65,13 +66,12 @@ impl Edges {
     }
 
     /// Visits in order the edges before `horizon_ns`, or leaves them for a later call.
-    /// `u64::MAX` visits all.
     pub fn release(
         &mut self,
         horizon_ns: u64,
         mut visit: impl FnMut(&Edge) -> io::Result<()>,
     ) -> io::Result<()> {
-        let is_last = horizon_ns == u64::MAX;
+        let is_last = horizon_ns == END_OF_TIME_NS;
         if self.waiting.len() < self.sort_at && !is_last {
             return Ok(());
         }

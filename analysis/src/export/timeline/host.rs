@@ -14,6 +14,7 @@ use skprof_formats::data::{
 use super::canvas::{Bar, Canvas, Flow, LabelId, Track, TrackId, TrackKind};
 use super::flows::Flows;
 use super::row::Row;
+use super::stretch::END_OF_TIME_NS;
 use super::{Shown, Stretch};
 use crate::error::Failure;
 use crate::export::{Exported, Subject, Value};
@@ -156,21 +157,21 @@ impl<'a> Host<'a> {
                 }
             }
             written = match self.waiting.len() {
-                length if length > MAX_WAITING => self.release(canvas, u64::MAX),
+                length if length > MAX_WAITING => self.release(canvas, END_OF_TIME_NS),
                 length if length > self.sort_at => self.release(canvas, self.place(batch.horizon)),
                 _ => canvas.spill(),
             };
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         written?;
-        self.release(canvas, u64::MAX)?;
+        self.release(canvas, END_OF_TIME_NS)?;
         exported.lacks_opening_values = self.lacks_opening_values;
         for (name, (_, value)) in std::mem::take(&mut self.opening_values) {
             let track = self.counter(canvas, &name);
             canvas.measure(track, shown.start_ns().unwrap_or(0), value);
         }
         for thread in self.threads.values_mut() {
-            thread.close(canvas, u64::MAX);
+            thread.close(canvas, END_OF_TIME_NS);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::canvas::{Canvas, Track, TrackId, TrackKind};
+use super::stretch::END_OF_TIME_NS;
 
 /// Lanes that are tried one by one. Beyond them only the one that is free soonest is.
 const SEARCHED_LANES: usize = 16;
@@ -50,7 +51,7 @@ impl Row {
     /// Like [`Self::place`], but never before a lane's other bars, so that it can be drawn at once.
     pub fn append(&mut self, canvas: &mut impl Canvas, start_ns: u64, end_ns: u64) -> TrackId {
         for lane in &mut self.lanes {
-            lane.floor_ns = u64::MAX;
+            lane.floor_ns = END_OF_TIME_NS;
         }
         self.place(canvas, start_ns, end_ns)
     }

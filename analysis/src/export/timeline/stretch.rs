@@ -4,6 +4,9 @@ use skprof_formats::data::Span;
 
 use crate::clock::Clock;
 
+/// Nothing on a timeline comes after this.
+pub const END_OF_TIME_NS: u64 = u64::MAX;
+
 /// A stretch of the timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stretch {
@@ -13,7 +16,7 @@ pub struct Stretch {
 
 impl Stretch {
     /// The whole timeline.
-    pub const ALL: Self = Self { start_ns: 0, end_ns: u64::MAX };
+    pub const ALL: Self = Self { start_ns: 0, end_ns: END_OF_TIME_NS };
 
     /// Where a span of a device's counter lies.
     #[inline]

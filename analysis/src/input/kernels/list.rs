@@ -13,7 +13,12 @@ use skprof_formats::data::{
 
 use super::{Form, Forms, KernelTable, twins};
 use crate::measure::naming::scope_id;
-use crate::steps::{Owner, Place, RowStep, RowSteps};
+use crate::steps::{GraphPlace, Owner, RowStep, RowSteps};
+
+/// The model of the work outside any graph.
+pub const EAGER: &str = "eager";
+/// The model of rows in a file that names none.
+const UNKNOWN: &str = "unknown";
 
 /// Beside superkernels, other kernels are numbered from here. Scope ids have 16 bits.
 const FIRST_ID_PAST_SCOPES: u32 = 100_000;
@@ -97,7 +102,7 @@ impl TaskList {
         let mut by_id: Vec<_> = first_runs.iter().collect();
         by_id.sort_by_key(|run| {
             let row = &self.table.kernels[run.at];
-            let is_lasting = matches!(run.place, Some(Place::Task { .. }));
+            let is_lasting = matches!(run.place, Some(GraphPlace::Task { .. }));
             (run.owner, row.stream.is_none(), row.stream, row.task.filter(|_| is_lasting))
         });
         let mut ids = Ids::new(&self.table);
@@ -118,7 +123,7 @@ impl TaskList {
 
     /// Gives each row its kernel's ordinal, and returns the kernels in that order.
     fn number_kernels(&mut self) -> Vec<FirstRun> {
-        let mut places: Vec<Option<Place>> = vec![None; self.table.kernels.len()];
+        let mut places: Vec<Option<GraphPlace>> = vec![None; self.table.kernels.len()];
         for &(at, place) in self.steps.replays.iter().flat_map(|replay| &replay.rows) {
             places[at] = Some(place);
         }
@@ -137,15 +142,15 @@ impl TaskList {
     }
 
     fn label(&self, owner: Owner) -> Arc<Name> {
-        let no_graph = if self.table.has_models { "eager" } else { "unknown" };
+        let no_graph = if self.table.has_models { EAGER } else { UNKNOWN };
         let label = match owner {
             Owner::Graph(Some(id)) => id.to_string(),
-            Owner::Graph(None) => "unknown".into(),
+            Owner::Graph(None) => UNKNOWN.into(),
             Owner::Interlude if self.owners.contains(&Owner::Eager) => {
                 format!("{no_graph}_between")
             }
             Owner::Eager | Owner::Interlude if self.owners.contains(&Owner::Graph(None)) => {
-                "eager".into()
+                EAGER.into()
             }
             Owner::Eager | Owner::Interlude => no_graph.into(),
             Owner::Setup => format!("{no_graph}_setup"),
@@ -170,7 +175,7 @@ impl TaskList {
 struct FirstRun {
     at: usize,
     owner: Owner,
-    place: Option<Place>,
+    place: Option<GraphPlace>,
 }
 
 /// Gives superkernels their scope ids, and other kernels numbers that are no scope's.

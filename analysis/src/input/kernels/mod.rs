@@ -22,7 +22,7 @@ use skprof_formats::data::{CoreKind, DeviceTime, FileError, Span};
 pub use self::counters::{Counter, Counters};
 pub use self::form::{Form, Forms, Shapes};
 pub use self::header::Header;
-pub use self::list::{TaskKernel, TaskList};
+pub use self::list::{EAGER, TaskKernel, TaskList};
 use self::texts::Texts;
 use super::content::{Reading, refusal};
 

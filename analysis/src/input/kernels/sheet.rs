@@ -42,7 +42,7 @@ pub fn read(bytes: impl Read) -> io::Result<KernelTable> {
     };
     let mut row = ByteRecord::new();
     next(&mut row)?;
-    let mut rows = Rows::new(header.clone());
+    let mut rows = SheetReader::new(header.clone());
     while next(&mut row)? {
         if !is_remark(&row, &rows.header) {
             rows.push(&row)?;
@@ -63,7 +63,7 @@ fn is_remark(row: &ByteRecord, header: &Header) -> bool {
 type Doubts = [Option<Mark>; 2];
 
 /// A table being read.
-struct Rows {
+struct SheetReader {
     header: Header,
     table: KernelTable,
     texts: Texts,
@@ -79,7 +79,7 @@ struct Rows {
     start_digits: usize,
 }
 
-impl Rows {
+impl SheetReader {
     fn new(header: Header) -> Self {
         Self {
             table: KernelTable { has_models: header.model.is_some(), ..KernelTable::default() },
@@ -215,9 +215,8 @@ impl Rows {
         // A number format can pad the lost digits with zeros, but a stream's tasks cannot overlap.
         let collide = |[a, b]: [&Kernel; 2]| a.stream == b.stream && b.start < a.end;
         let collides = kernels.windows(2).any(|pair| collide([&pair[0], &pair[1]]));
-        if self.start_digits < 16
-            || all(|ns| ns % 10_000 == 0) && (self.start_digits == 16 || collides)
-        {
+        let is_padded = all(|ns| ns % 10_000 == 0) && (self.start_digits == 16 || collides);
+        if self.start_digits < 16 || is_padded {
             return Err(refusal(
                 "a spreadsheet has rounded its start times to 15 digits or fewer, which loses 10 us or more",
                 ORIGINAL,

@@ -42,7 +42,7 @@ pub struct Renamed {
 }
 
 /// One record of a superkernel that has several names.
-struct Sighting<'a> {
+struct NamedRecord<'a> {
     record: Record,
     position: Position,
     name: &'a Node,
@@ -70,7 +70,7 @@ pub fn separate(cores: &mut [Vec<Record>], names: &mut Names, renamed: &Renamed)
             names.insert(model, &model_id, superkernel(key, revision).into());
             models.push(model);
         }
-        for (Sighting { position, .. }, number) in sightings.iter().zip(numbers) {
+        for (NamedRecord { position, .. }, number) in sightings.iter().zip(numbers) {
             cores[usize::from(position.core)][position.at].model = models[number];
         }
     }
@@ -99,7 +99,7 @@ fn sightings<'a>(
     cores: &[Vec<Record>],
     first_names: &'a FxHashMap<SuperkernelKey, Vec<Node>>,
     renamed: &'a Renamed,
-) -> BTreeMap<SuperkernelKey, Vec<Sighting<'a>>> {
+) -> BTreeMap<SuperkernelKey, Vec<NamedRecord<'a>>> {
     let other_names: FxHashMap<_, _> = renamed.records.iter().copied().collect();
     let mut all = BTreeMap::<_, Vec<_>>::new();
     for (core, records) in (0..=u8::MAX).zip(cores) {
@@ -110,18 +110,18 @@ fn sightings<'a>(
             };
             let position = Position { core, at };
             let name = other_names.get(&position).map_or(&nodes[node], |&it| &renamed.names[it]);
-            all.entry(record.key()).or_default().push(Sighting { record, position, name });
+            all.entry(record.key()).or_default().push(NamedRecord { record, position, name });
         }
     }
     all
 }
 
 /// Cuts records that are in order of start wherever no launch runs.
-fn bursts<'a, 'b>(mut rest: &'a [Sighting<'b>]) -> impl Iterator<Item = &'a [Sighting<'b>]> {
+fn bursts<'a, 'b>(mut rest: &'a [NamedRecord<'b>]) -> impl Iterator<Item = &'a [NamedRecord<'b>]> {
     std::iter::from_fn(move || {
         let start = rest.first()?.record.start;
         let mut end = DeviceTime::ZERO;
-        let is_inside = |Sighting { record, .. }: &&Sighting<'_>| {
+        let is_inside = |NamedRecord { record, .. }: &&NamedRecord<'_>| {
             let is_inside = record.start == start || record.start < end;
             if is_inside && record.is_superkernel() {
                 end = end.max(record.end);
@@ -136,7 +136,7 @@ fn bursts<'a, 'b>(mut rest: &'a [Sighting<'b>]) -> impl Iterator<Item = &'a [Sig
 
 /// The number of a burst's revision. If several would do, it stays with the `current` one.
 fn place<'a>(
-    burst: &[Sighting<'a>],
+    burst: &[NamedRecord<'a>],
     revisions: &mut Vec<Revision<'a>>,
     current: usize,
 ) -> io::Result<usize> {
@@ -156,9 +156,9 @@ fn place<'a>(
 }
 
 /// Whether each node has the revision's name on some core. On the others it may be damaged.
-fn fits(burst: &[Sighting<'_>], revision: &Revision<'_>) -> bool {
+fn fits(burst: &[NamedRecord<'_>], revision: &Revision<'_>) -> bool {
     let mut agreement = FxHashMap::<NodeId, bool>::default();
-    for Sighting { record, name, .. } in burst {
+    for NamedRecord { record, name, .. } in burst {
         let known = revision.get(&record.node_id).filter(|known| !known.name.is_empty());
         let agrees = known.is_none_or(|known| known.name == name.name);
         *agreement.entry(record.node_id).or_default() |= agrees;

@@ -81,10 +81,12 @@ impl Parts {
         let mut alike: Vec<_> =
             grown.iter().filter(|it| it.1 >= most_ns * WAITED_FOR_SHARE).collect();
         alike.sort_by_key(|(node, _)| node.span.end);
-        let (mut node, mut excess_ns) = (most, most_ns);
+        let mut node = most;
+        let mut excess_ns = most_ns;
         for &(earlier, earlier_ns) in alike.into_iter().rev() {
             if node.span.start < earlier.span.end && earlier.span.end < node.span.end {
-                (node, excess_ns) = (earlier, earlier_ns);
+                node = earlier;
+                excess_ns = earlier_ns;
             }
         }
         Some(Cause { kind: CauseKind::Node, node: node.id, core: node.last_core, excess_ns })

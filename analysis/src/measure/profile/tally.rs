@@ -72,6 +72,8 @@ pub struct Straggler {
     pub times: u32,
     /// The time by which it held the node up.
     pub lag_ns: u64,
+    /// The part of that which a longer block can account for. The rest is a late start.
+    pub slowness_ns: u64,
 }
 
 impl Tally {
@@ -128,7 +130,9 @@ impl NodeTally {
             tally.blocks = tally.blocks.max(side.blocks);
             tally.imbalance += side.imbalance();
             if let Some(core) = side.straggler() {
-                tally.count(Straggler { core, times: 1, lag_ns: span.lag_ns(kind) });
+                let lag_ns = span.lag_ns(kind);
+                let slowness_ns = lag_ns.min(side.surplus_ns());
+                tally.count(Straggler { core, times: 1, lag_ns, slowness_ns });
             }
         }
     }
@@ -170,5 +174,13 @@ impl Straggler {
     pub fn add(&mut self, other: Self) {
         self.times = self.times.saturating_add(other.times);
         self.lag_ns = self.lag_ns.saturating_add(other.lag_ns);
+        self.slowness_ns = self.slowness_ns.saturating_add(other.slowness_ns);
+    }
+
+    /// Whether it ends last because its blocks start late, and not because they take long.
+    pub fn starts_late(&self) -> bool {
+        // A slow core starts late too, where nothing makes the others wait for it between nodes.
+        const LEAST_FACTOR: u64 = 8;
+        self.slowness_ns < self.lag_ns / LEAST_FACTOR
     }
 }

@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{NodeId, SuperkernelKey, Tensor};
+use skprof_formats::data::{ModelIndex, NodeId, SuperkernelKey, Tensor};
 
 use super::Tally;
 use crate::input::Shapes;
@@ -45,9 +45,9 @@ pub struct Yardsticks<'a, Source> {
 /// What siblings have in common.
 #[derive(PartialEq, Eq, Hash)]
 enum Kinship<'a> {
-    Nodes { model: u16, family: Family, nodes: Vec<(NodeId, Vec<&'a [u32]>)> },
+    Nodes { model: ModelIndex, family: Family, nodes: Vec<(NodeId, Vec<&'a [u32]>)> },
     Form { family: Family, shapes: &'a Shapes },
-    Operator { model: u16, family: Family },
+    Operator { model: ModelIndex, family: Family },
 }
 
 impl<'a, Source: LaunchSource> Yardsticks<'a, Source> {
@@ -134,7 +134,7 @@ fn has_shapes(source: &impl LaunchSource, key: SuperkernelKey) -> bool {
 }
 
 fn kinship(source: &impl LaunchSource, key: SuperkernelKey) -> Kinship<'_> {
-    let model = key.model.0;
+    let model = key.model;
     let family = || Family::of(&source.names, key);
     match source.task_kernel(key) {
         Some(kernel) if kernel.form.shapes.is_empty() => {

@@ -94,9 +94,11 @@ function findings() {
   const untried = summary.findings.some((finding) => finding.advice) ? ` ${UNTRIED}` : "";
   const remark = items.length > 0 && note(`With what each adds to the mean step, on its critical path.${untried}`);
   const hasSlowStep = summary.slowest_steps.some((slow) => slow.stands_out);
-  const none = "Nothing stands out: no outlier, long wait, straggling core, narrow kernel or lost overlap.";
+  const cannotTell = summary.cautions.some((caution) => caution.kind === "too_few_steps");
+  const nothing = hasCores ? "Nothing stands out: no outlier, long wait, straggling core, narrow kernel or lost overlap." : "Nothing stands out.";
+  const none = cannotTell ? "None beyond the caution above." : nothing;
   return section("findings", "Findings", remark,
-    items.length ? el("ol", { class: "findings" }, items) : empty(hasSlowStep ? "None beyond the slowest steps, below." : hasCores ? none : "Nothing stands out."),
+    items.length ? el("ol", { class: "findings" }, items) : empty(hasSlowStep ? "None beyond the slowest steps, below." : none),
     summary.findings_left_out > 0 && note(`${counted(summary.findings_left_out, "smaller finding is", "smaller findings are")} not shown.`));
 }
 

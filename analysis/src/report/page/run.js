@@ -102,7 +102,8 @@ function slowestTable() {
     showSuperkernel({ ...row, id: row.superkernel }, { launch: row.launch, node: row.cause?.node });
   };
   const part = ({ kind, core }) => ({ node: "", wait: "wait before ", tail: `tail on core ${core}, after ` })[kind];
-  const cause = (row) => (row.cause ? [part(row.cause), operator(row.cause.operator)] : clip(familyName(row.family), 80));
+  const wait = (row) => row.waited_for !== null && `a wait for rank ${row.waited_for}, in `;
+  const cause = (row) => [wait(row), row.cause ? [part(row.cause), operator(row.cause.operator)] : clip(familyName(row.family), 80)];
   return table("Slowest launches", [
     textColumn("Launch", (row) => row.launch, (row) => link(el("code", {}, row.launch), () => open(row))),
     numberColumn("Excess", (row) => row.excess_ns, (ns) => signed(time(ns))),

@@ -9,7 +9,7 @@ use crate::summary::rows::tidy;
 use crate::{ModelRow, ScopeBreak, ScopeId};
 
 /// What lies before one superkernel.
-struct Place<'a> {
+struct BreakSite<'a> {
     superkernel: ScopeId,
     reason: Option<&'a Reason>,
     gap_ns: Option<f64>,
@@ -23,7 +23,7 @@ pub fn of(row: &ModelRow, model: &Compiled) -> Vec<ScopeBreak> {
     let leads = model.labels.leads(model.index);
     let known = model.labels.names.models.get(&model.index);
 
-    let mut alike = BTreeMap::<_, Vec<Place<'_>>>::new();
+    let mut alike = BTreeMap::<_, Vec<BreakSite<'_>>>::new();
     for &superkernel in known.into_iter().flat_map(|it| it.superkernels.keys()) {
         let lead = leads.and_then(|leads| leads.of_launch(superkernel));
         let in_graph = lead.filter(|lead| !lead.nodes.is_empty()).map(|lead| lead.name());
@@ -36,12 +36,12 @@ pub fn of(row: &ModelRow, model: &Compiled) -> Vec<ScopeBreak> {
         if let Some(kernels) = in_graph.or(in_log) {
             let gap_ns = row.mean_gaps_ns.get(&superkernel).copied();
             let key = (kernels, reason.map(|it| &it.code));
-            alike.entry(key).or_default().push(Place { superkernel, reason, gap_ns });
+            alike.entry(key).or_default().push(BreakSite { superkernel, reason, gap_ns });
         }
     }
 
-    let scope_break = |((kernels, _), places): ((String, _), Vec<Place<'_>>)| {
-        let gap_ns = |place: &Place<'_>| place.gap_ns.unwrap_or(0.0);
+    let scope_break = |((kernels, _), places): ((String, _), Vec<BreakSite<'_>>)| {
+        let gap_ns = |place: &BreakSite<'_>| place.gap_ns.unwrap_or(0.0);
         let costliest = places.iter().max_by(|a, b| gap_ns(a).total_cmp(&gap_ns(b)))?;
         let reason = costliest.reason;
         Some(ScopeBreak {

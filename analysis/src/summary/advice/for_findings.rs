@@ -2,14 +2,15 @@
 
 use super::{Compiled, experiment, setting};
 use crate::{
-    AwaitedKind, CoreKind, Finding, FindingFacts, Level, NodeId, Part, PartKind, Rank, SlowStep,
-    StepCauseKind, Summary, SuperkernelKey, SuperkernelRow,
+    AwaitedKind, CoreId, CoreKind, Finding, FindingFacts, Level, NodeId, Part, PartKind, Rank,
+    SlowStep, StepCauseKind, Summary, SuperkernelKey, SuperkernelRow,
 };
 
 const EXCLUDE: &str =
     "between `torch.npu.super_kernel_scope_begin(None)` and `super_kernel_scope_end(None)`";
 const PROFILE_TOO: &str = "run `torch_npu.profiler` over some of the recorded steps, and give \
     `skprof summary` both folders";
+const FEWER_CORES_RISK: &str = "with fewer cores, every block takes longer";
 const PROFILER_RISK: &str = "the profiler slows those steps";
 /// Early start hides a node's set-up. A wait outside these bounds is something else.
 const SHORTEST_SET_UP_NS: f64 = 500.0;
@@ -21,8 +22,9 @@ pub fn advice(finding: &Finding, model: Option<&Compiled>, summary: &Summary) ->
         return None;
     }
     let operator = finding.place.operator.as_deref().unwrap_or_default();
+    let has_later_steps = summary.models.iter().any(|model| model.steps > 1);
     match finding.facts {
-        FindingFacts::Outlier { count: 1, step: 1, .. } => Some(experiment(
+        FindingFacts::Outlier { count: 1, step: 1, .. } if has_later_steps => Some(experiment(
             "A first step is cold, so leave it out: `skprof summary INPUT --step 2-`",
             "none",
         )),
@@ -32,6 +34,8 @@ pub fn advice(finding: &Finding, model: Option<&Compiled>, summary: &Summary) ->
             ),
             "none",
         )),
+        FindingFacts::StragglingCore { core, starts_late: true, .. }
+        | FindingFacts::StragglingBlock { core, starts_late: true, .. } => Some(free_core(core)),
         // The same core on several dies is no fault of a die.
         FindingFacts::StragglingCore { .. } if !finding.place.ranks.is_empty() => None,
         FindingFacts::StragglingCore { rank, .. } | FindingFacts::SlowRank { rank, .. } => {
@@ -69,13 +73,22 @@ fn another_die(rank: Rank) -> String {
     experiment(&action, "it takes a restart")
 }
 
+fn free_core(core: CoreId) -> String {
+    let action = format!(
+        "See what runs on core {core} just before: `skprof export INPUT --format perfetto -o \
+         run.pftrace`. Leave the two enough cores to run side by side, with \
+         `torch.npu.npugraph_ex.scope.limit_core_num(cube, vector)`"
+    );
+    experiment(&action, FEWER_CORES_RISK)
+}
+
 fn even_split(operator: &str, kind: CoreKind) -> String {
     let count = if kind == CoreKind::Cube { "cube" } else { "vector" };
     let action = format!(
         "Run {operator} under `torch.npu.npugraph_ex.scope.limit_core_num(cube, vector)`, with a \
          `{count}` that divides its work evenly"
     );
-    experiment(&action, "with fewer cores, every block takes longer")
+    experiment(&action, FEWER_CORES_RISK)
 }
 
 fn long_wait(

@@ -1,11 +1,14 @@
 //! When one rank ran its collectives.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skprof_formats::data::{DeviceTime, ModelIndex, NodeId, ScopeId, Span, SuperkernelKey};
+use skprof_formats::data::{
+    DeviceTime, ModelIndex, NodeId, ScopeId, Span, Superkernel, SuperkernelKey,
+};
 
 use crate::explain::{Beat, Beats, Bridge, Labels, LoggedStep, UNFUSED};
+use crate::measure::naming::ends;
 use crate::measure::packed::Unpacker;
-use crate::measure::{Launch, is_collective, operator};
+use crate::measure::{Launch, NodeSpan, is_collective, operator};
 
 /// Arrivals kept for each rank: a hundred steps of a large model.
 const MOST_ARRIVALS: usize = 1 << 14;
@@ -72,23 +75,19 @@ impl Arrivals {
         for (model_at, (&index, model)) in models.into_iter().enumerate() {
             let earlier_series = arrivals.series.len();
             for (superkernel_at, (&sk_id, superkernel)) in model.superkernels.iter().enumerate() {
-                for node in &superkernel.nodes {
-                    let operator = operator(&node.name);
-                    let key = SuperkernelKey { model: index, sk_id };
-                    if !is_collective(&operator) && !labels.is_communication(key) {
-                        continue;
-                    }
+                let key = SuperkernelKey { model: index, sk_id };
+                for (node, operator) in collectives_in(superkernel, labels.is_communication(key)) {
                     arrivals.has_own_collectives |= index != UNFUSED;
-                    let site = Site { model_at, superkernel_at, node: node.id };
+                    let site = Site { model_at, superkernel_at, node };
                     let series = Series {
                         model: model.id.to_string(),
                         sk_id,
-                        operator: operator.into(),
+                        operator,
                         arrivals: Vec::new(),
                         is_before_superkernel: false,
                         is_first_of_model: arrivals.series.len() == earlier_series,
                     };
-                    arrivals.sites.insert((key, node.id), arrivals.series.len());
+                    arrivals.sites.insert((key, node), arrivals.series.len());
                     arrivals.superkernels.insert(key);
                     arrivals.series.push((site, series));
                 }
@@ -106,7 +105,9 @@ impl Arrivals {
         if !self.superkernels.contains(&launch.key()) {
             return;
         }
-        for node in self.unpacker.fill(launch).nodes {
+        let whole = launch.task.map(|_| NodeSpan::of_task(launch.start, launch.end));
+        let nodes = self.unpacker.fill(launch).nodes;
+        for node in if nodes.is_empty() { whole.as_slice() } else { nodes } {
             let Some(&at) = self.sites.get(&(launch.key(), node.id)) else { continue };
             if self.series[at].1.is_first_of_model {
                 self.beats.add(Beat { time: node.end, step: launch.step_or_zero() });
@@ -183,4 +184,20 @@ impl Arrivals {
         }
         all
     }
+}
+
+/// The nodes of a superkernel that are collectives, with their operators.
+///
+/// The profiler shows no nodes. But if the name ends in a collective, the ranks leave the whole
+/// launch together, and so it stands for that.
+fn collectives_in(superkernel: &Superkernel, is_communication: bool) -> Vec<(NodeId, String)> {
+    let mut nodes: Vec<(NodeId, String)> =
+        superkernel.nodes.iter().map(|node| (node.id, operator(&node.name).into())).collect();
+    if nodes.is_empty()
+        && let Some((_, [_, last])) = ends(&superkernel.name)
+    {
+        nodes.push((NodeId(0), last.into()));
+    }
+    nodes.retain(|(_, operator)| is_communication || is_collective(operator));
+    nodes
 }

@@ -153,6 +153,8 @@ struct Last {
     rank: Rank,
     /// Its start less the median of the others'.
     lag_ns: u64,
+    /// The part of that which is gone when it ends.
+    absorbed_ns: u64,
     lead_in_ns: u64,
 }
 
@@ -164,7 +166,9 @@ fn row(
     let last = |parts: &Vec<(Arrival, Rank)>| {
         let (&(last, rank), others) = parts.split_last()?;
         let (median, _) = others.get(others.len() / 2)?;
-        Some(Last { rank, lag_ns: last.start_ns - median.start_ns, lead_in_ns: last.lead_in_ns })
+        let lag_ns = last.start_ns - median.start_ns;
+        let absorbed_ns = lag_ns.saturating_sub(last.end_ns.saturating_sub(median.end_ns));
+        Some(Last { rank, lag_ns, absorbed_ns, lead_in_ns: last.lead_in_ns })
     };
     let lasts: Vec<Last> = occurrences.iter().filter_map(last).collect();
     let mut by_rank: BTreeMap<Rank, Vec<&Last>> = BTreeMap::new();
@@ -187,6 +191,7 @@ fn row(
         habit: Habit {
             ranks: occurrences[0].len(),
             lags: its_lasts.iter().map(|last| last.lag_ns).collect(),
+            absorbed_ns: its_lasts.iter().map(|last| last.absorbed_ns).fold(0, u64::saturating_add),
             lead_in_ns: lead_ins.median(),
         },
     })

@@ -42,6 +42,8 @@ pub enum FindingFacts {
         nodes: u64,
         /// By how much it held each up, on average.
         lag_ns: f64,
+        /// Its blocks take no longer than the others. They start late, as when the core is taken.
+        starts_late: bool,
     },
     /// A core ends last in one node, launch after launch.
     #[non_exhaustive]
@@ -58,6 +60,8 @@ pub enum FindingFacts {
         launches: u64,
         /// By how much it held each up, on average.
         lag_ns: f64,
+        /// Its blocks take no longer than the others. They start late, as when the core is taken.
+        starts_late: bool,
     },
     /// Nothing runs for a while before a node.
     #[non_exhaustive]
@@ -132,6 +136,15 @@ pub enum FindingFacts {
 }
 
 impl FindingFacts {
+    /// Whether it is of a straggler that is not slow.
+    pub(crate) fn is_late_start(&self) -> bool {
+        matches!(
+            self,
+            Self::StragglingCore { starts_late: true, .. }
+                | Self::StragglingBlock { starts_late: true, .. }
+        )
+    }
+
     pub(crate) fn kind(&self) -> FindingKind {
         match self {
             Self::Outlier { .. } => FindingKind::Outlier,

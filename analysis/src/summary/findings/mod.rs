@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::facts::{Detection, FindingFacts};
 pub use self::outliers::OutlierPool;
 pub use self::patterns::patterns;
-pub use self::ranks::{late_ranks, slow_ranks};
+pub use self::ranks::slow_and_late_ranks;
 pub use self::stalls::stalls;
 pub use self::stragglers::{over_ranks, straggling_cores};
 use crate::path::Exemplars;
@@ -50,7 +50,7 @@ pub fn ranked(
     });
     let finding = |detection: Detection| {
         let on_path_ns = detection.stake_ns as f64 * exemplars.share_on_path(&detection.savings);
-        let stake_per_step_ns = on_path_ns / steps_concerned(&detection, summary) as f64;
+        let stake_per_step_ns = on_path_ns / steps_seen(&detection, summary);
         (on_path_ns, words::finding(detection, stake_per_step_ns.round() as u64, summary))
     };
     // A model that ran two steps may have more at stake in each than one that ran all day.
@@ -59,12 +59,29 @@ pub fn ranked(
     findings.into_iter().map(|(_, finding)| finding).collect()
 }
 
-/// The steps of the models that a detection is about, or of all if it names none. One at least.
-fn steps_concerned(detection: &Detection, summary: &Summary) -> u64 {
-    let models = detection.savings.iter().map(|saving| &saving.model);
+/// The steps that a detection's stake was counted over: those of the models that it is about, or of
+/// all if it names none. One at least.
+///
+/// Only complete launches have a stake, so after a loss a step counts by their share.
+fn steps_seen(detection: &Detection, summary: &Summary) -> f64 {
+    let savings = detection.savings.iter();
+    let superkernels: BTreeSet<_> = savings.map(|it| (&it.model, it.superkernel)).collect();
+    let models = superkernels.iter().map(|&(model, _)| model);
     let models: BTreeSet<_> = models.chain(&detection.place.model).collect();
-    let rows = summary.models.iter().filter(|row| models.is_empty() || models.contains(&row.model));
-    rows.map(|row| row.steps).sum::<u64>().max(1)
+    let is_its_model = |model: &String| models.is_empty() || models.contains(model);
+    let steps: u64 =
+        summary.models.iter().filter(|row| is_its_model(&row.model)).map(|row| row.steps).sum();
+
+    let mut complete = 0;
+    let mut all = 0;
+    for row in summary.superkernels.iter().filter(|row| is_its_model(&row.model)) {
+        if superkernels.is_empty() || superkernels.contains(&(&row.model, row.id)) {
+            complete += row.stats.launches;
+            all += row.stats.launches + row.stats.partial_launches;
+        }
+    }
+    let complete_share = if complete > 0 { complete as f64 / all as f64 } else { 1.0 };
+    (steps as f64 * complete_share).max(1.0)
 }
 
 impl Summary {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Detection, FindingFacts};
 use crate::path::{Saving, Spot};
-use crate::{CauseKind, FindingPlace, OutlierTotal, Rank, ScopeId, SlowRow};
+use crate::{CauseKind, FindingPlace, LaunchId, OutlierTotal, Rank, SlowRow};
 
 /// The outliers of all ranks.
 #[derive(Default)]
@@ -38,15 +38,16 @@ impl OutlierPool {
         }
     }
 
-    /// In `waits`, ranks waited for another's slow step. That makes no finding of its own.
-    pub fn into_detections(
-        self,
-        waits: &BTreeSet<(Rank, ScopeId)>,
-    ) -> impl Iterator<Item = Detection> + use<> {
-        let is_wait =
-            |batch: &Batch| waits.contains(&(batch.worst.launch.rank(), batch.worst.superkernel));
+    /// In `waits`, ranks waited for another's slow step. That is no loss of their own.
+    pub fn leave_out(&mut self, waits: &BTreeMap<LaunchId, Rank>) {
+        let place = |launch: &LaunchId| (launch.rank(), launch.sk_id());
+        let places: BTreeSet<_> = waits.keys().map(place).collect();
+        self.0.retain(|batch| !places.contains(&place(&batch.worst.launch)));
+    }
+
+    pub fn into_detections(self) -> impl Iterator<Item = Detection> + use<> {
         let mut families = BTreeMap::<String, Group>::new();
-        for batch in self.0.into_iter().filter(|batch| !is_wait(batch)) {
+        for batch in self.0 {
             let group = families.entry(batch.worst.family.clone()).or_insert_with(|| Group {
                 count: 0,
                 excess_by_rank_ns: BTreeMap::new(),

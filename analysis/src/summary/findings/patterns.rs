@@ -28,13 +28,13 @@ struct Pattern {
 }
 
 /// A pattern, and the superkernel that has it.
-struct Sighting<'a> {
+struct PatternMatch<'a> {
     key: &'a MemberKey,
     member: &'a Member,
     pattern: Pattern,
 }
 
-impl Sighting<'_> {
+impl PatternMatch<'_> {
     fn saving(&self) -> Saving {
         let Pattern { spot, stake_ns, .. } = self.pattern;
         Saving {
@@ -56,7 +56,7 @@ pub fn patterns(
     cores: [usize; 2],
     slow_cores: &[CoreId],
 ) -> Vec<Detection> {
-    let mut groups: BTreeMap<_, Vec<Sighting<'_>>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, Vec<PatternMatch<'_>>> = BTreeMap::new();
     let mut orders = Orders::default();
     for (key, member) in &pool.members {
         let mut patterns = patterns_of(member, cores, slow_cores);
@@ -64,15 +64,15 @@ pub fn patterns(
         for pattern in patterns {
             let group =
                 (pattern.facts.kind(), key.family, member.position(pattern.node), pattern.core);
-            groups.entry(group).or_default().push(Sighting { key, member, pattern });
+            groups.entry(group).or_default().push(PatternMatch { key, member, pattern });
         }
     }
     let least_ns = pool.total_ns() as f64 * LEAST_SHARE;
-    let detection = |group: Vec<Sighting<'_>>| {
+    let detection = |group: Vec<PatternMatch<'_>>| {
         let stake_ns = group.iter().map(|it| it.pattern.stake_ns).fold(0, u64::saturating_add);
         let alike = group.len() as u64 - 1;
-        let savings = group.iter().map(Sighting::saving).collect();
-        let Sighting { key, member, pattern } =
+        let savings = group.iter().map(PatternMatch::saving).collect();
+        let PatternMatch { key, member, pattern } =
             group.into_iter().max_by_key(|it| it.pattern.stake_ns)?;
         let MemberKey { sk_id, model, family, .. } = key;
         (stake_ns as f64 > least_ns).then(|| Detection {
@@ -163,6 +163,7 @@ fn straggling_block(
             times_last,
             launches: side.launches,
             lag_ns,
+            starts_late: last.starts_late(),
         },
         node: id,
         spot: Spot::Node(id),

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
 use crate::explain::{RankSteps, what_makes_late};
 use crate::measure::Distribution;
-use crate::{CollectiveRow, Collectives, FindingPlace, Rank, RankFamily, RankRow};
+use crate::summary::rows::Habit;
+use crate::{
+    CollectiveRow, Collectives, FindingKind, FindingPlace, Part, PartKind, Rank, RankFamily,
+    RankRow,
+};
 
 /// Healthy dies differ in speed, but by less than this.
 const SLOW_SHARE: f64 = 0.05;
@@ -14,8 +18,21 @@ const CHANCE: f64 = 0.005;
 /// A lag of so many times its own spread is no chance, even in few steps.
 const STEADY_DEVIATIONS: f64 = 20.0;
 
+/// The ranks that are slow, and those that are late for another reason.
+pub fn slow_and_late_ranks(
+    rows: &[RankRow],
+    collectives: Option<&Collectives>,
+    steps: &[RankSteps],
+) -> Vec<Detection> {
+    let mut found = slow_ranks(rows);
+    let mut late = collectives.map(|it| late_ranks(it, steps)).unwrap_or_default();
+    late.retain(|detection| !follows_from_slowness(detection, &found));
+    found.append(&mut late);
+    found
+}
+
 /// The ranks that are clearly slower than the median rank in a family.
-pub fn slow_ranks(rows: &[RankRow]) -> Vec<Detection> {
+fn slow_ranks(rows: &[RankRow]) -> Vec<Detection> {
     let suspects: Vec<Suspect<'_>> = rows.iter().filter_map(Suspect::of).collect();
     let is_slow = |suspect: &&Suspect<'_>| !suspects.iter().any(|it| suspect.may_wait_for(it));
     suspects.iter().filter(is_slow).map(Suspect::detection).collect()
@@ -70,7 +87,7 @@ impl<'a> Suspect<'a> {
 ///
 /// A collective brings the ranks together. So one that starts each step late is last at the first
 /// collective only, and one collective is enough.
-pub fn late_ranks(collectives: &Collectives, steps: &[RankSteps]) -> Vec<Detection> {
+fn late_ranks(collectives: &Collectives, steps: &[RankSteps]) -> Vec<Detection> {
     let error_ns = collectives.lag_error_ns;
     let rows = &collectives.rows;
     let mut late: BTreeMap<Rank, Vec<&CollectiveRow>> = BTreeMap::new();
@@ -79,13 +96,10 @@ pub fn late_ranks(collectives: &Collectives, steps: &[RankSteps]) -> Vec<Detecti
     }
     let detection = |(rank, its_rows): (Rank, Vec<&CollectiveRow>)| {
         let mut lags = Distribution::default();
-        // Where ranks do not really wait, one lag shows at every collective of a step. So the
-        // worst collective stands for its model.
-        let mut stakes_ns: BTreeMap<&str, u64> = BTreeMap::new();
+        let mut by_model: BTreeMap<&str, Vec<&Habit>> = BTreeMap::new();
         for row in &its_rows {
             lags.merge(&row.habit.lags);
-            let stake_ns = stakes_ns.entry(&row.model).or_default();
-            *stake_ns = row.habit.lags.total_ns().max(*stake_ns);
+            by_model.entry(&row.model).or_default().push(&row.habit);
         }
         Detection {
             facts: FindingFacts::LateRank {
@@ -95,13 +109,35 @@ pub fn late_ranks(collectives: &Collectives, steps: &[RankSteps]) -> Vec<Detecti
                 lag_ns: lags.median(),
                 longer_part: what_makes_late(steps, rank, lags.median()),
             },
-            stake_ns: stakes_ns.into_values().fold(0, u64::saturating_add),
+            stake_ns: by_model.values().map(|it| time_lost_ns(it)).fold(0, u64::saturating_add),
             place: FindingPlace { rank: Some(rank), ..FindingPlace::default() },
             alike: 0,
             savings: Vec::new(),
         }
     };
     late.into_iter().map(detection).collect()
+}
+
+/// What a rank's lags at the collectives of one model cost.
+///
+/// Waits add up. But where the others do not wait, one lag shows at every collective of a step, and
+/// the worst stands for all.
+fn time_lost_ns(habits: &[&Habit]) -> u64 {
+    let waited_ns = habits.iter().map(|habit| habit.absorbed_ns).fold(0, u64::saturating_add);
+    habits.iter().map(|habit| habit.lags.total_ns()).fold(waited_ns, u64::max)
+}
+
+/// Whether a detection only shows that a rank which is known to be slow is therefore late.
+fn follows_from_slowness(detection: &Detection, found: &[Detection]) -> bool {
+    let FindingFacts::LateRank { rank, ref longer_part, .. } = detection.facts else {
+        return false;
+    };
+    let is_work = |part: &Part| {
+        matches!(part.kind, PartKind::Superkernel | PartKind::Node | PartKind::Kernel)
+    };
+    let is_its_slowness =
+        |it: &Detection| it.facts.kind() == FindingKind::SlowRank && it.place.rank == Some(rank);
+    longer_part.as_ref().is_none_or(is_work) && found.iter().any(is_its_slowness)
 }
 
 fn is_late_by_habit(row: &CollectiveRow, collectives: usize, error_ns: u64) -> bool {

@@ -32,7 +32,15 @@ pub fn straggling_cores(rank: Rank, names: &Names, profile: &Profile) -> Vec<Det
         let is_costly = last.lag_ns as f64 > total_ns * LEAST_SHARE;
         let lag_ns = last.lag_ns as f64 / times_last as f64;
         (is_habit && is_costly).then(|| Detection {
-            facts: FindingFacts::StragglingCore { rank, kind, core, times_last, nodes, lag_ns },
+            facts: FindingFacts::StragglingCore {
+                rank,
+                kind,
+                core,
+                times_last,
+                nodes,
+                lag_ns,
+                starts_late: last.starts_late(),
+            },
             stake_ns: last.lag_ns,
             place: FindingPlace { rank: Some(rank), core: Some(core), ..FindingPlace::default() },
             alike: 0,

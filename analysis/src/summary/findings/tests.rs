@@ -1,4 +1,4 @@
-use skprof_formats::data::{NodeId, Record};
+use skprof_formats::data::{ModelIndex, NodeId, Record};
 use skprof_formats::simulated::{Detail, RankRecording};
 use skprof_sim::job::{Job, Plant};
 use skprof_sim::{Plants, Workload};
@@ -161,4 +161,55 @@ fn one_straggler_on_all_ranks_is_one_finding_and_hides_no_other() {
     let mut crowded = summary.clone();
     crowded.findings.splice(..1, vec![straggler.clone(); 9]);
     assert_eq!(crowded.leading_findings(5)[4].kind, FindingKind::SlowRank);
+}
+
+/// Twenty launches on four cores, the last of which starts late or takes long by so much.
+fn with_a_last_core(late_ns: u64, longer_ns: u64) -> Vec<Record> {
+    let mut records = Vec::new();
+    for (number, block) in (0..20).flat_map(|number| (0..4).map(move |block| (number, block))) {
+        let is_last = u64::from(block == 3);
+        let start_ns = number * 1_000_000 + is_last * late_ns;
+        let end_ns = start_ns + 4_000 + is_last * longer_ns;
+        let (core, place) = (block.into(), (block, 4));
+        records.push(node(0, core, place, start_ns, end_ns));
+        records.push(parent(core, place, start_ns, end_ns));
+    }
+    records
+}
+
+#[test]
+fn a_block_that_waits_for_its_core_is_not_blamed_on_the_die() {
+    let finding = |records| summarize([simulated::of_records(records)]).findings.remove(0);
+    let late = finding(with_a_last_core(14_000, 100));
+    assert_eq!(late.title, "Cube core 3 starts late");
+    assert!(late.advice.unwrap().starts_with("See what runs on core 3"));
+    let slow = finding(with_a_last_core(0, 14_000));
+    assert_eq!(slow.title, "Cube core 3 straggles");
+    assert!(slow.advice.unwrap().contains("another die"));
+}
+
+#[test]
+fn a_loss_does_not_lower_the_stake_in_a_step() {
+    let stake_ns =
+        |records| summarize([simulated::of_records(records)]).findings[0].stake_per_step_ns;
+    let whole = with_a_last_core(0, 14_000);
+    let mut lossy = whole.clone();
+    lossy.retain(|it| it.core != CoreId(1) || !(5..13).contains(&(it.start.ns() / 1_000_000)));
+    assert_eq!([stake_ns(whole), stake_ns(lossy)], [14_000; 2]);
+}
+
+#[test]
+fn a_stall_in_a_graph_that_ran_once_is_set_against_the_other_graphs_of_its_network() {
+    let cautions = |time_ns: u64| {
+        let launch = |model, start_ns, end_ns| {
+            let records =
+                [node(0, 0, (0, 1), start_ns, end_ns), parent(0, (0, 1), start_ns, end_ns)];
+            records.map(|record| Record { model: ModelIndex(model), ..record })
+        };
+        let usual = (0..9).flat_map(|number| launch(0, number * 20_000, number * 20_000 + 10_000));
+        let records = usual.chain(launch(1, 200_000, 200_000 + time_ns));
+        let summary = summarize([simulated::of_records(records)]);
+        Vec::from_iter(summary.cautions.iter().map(|it| it.kind))
+    };
+    assert_eq!([cautions(300_000), cautions(20_000)], [vec![CautionKind::TooFewSteps], vec![]]);
 }

@@ -12,7 +12,7 @@ pub fn finding(detection: Detection, stake_per_step_ns: u64, summary: &Summary) 
     Finding {
         kind: detection.facts.kind(),
         title: title(&detection, summary),
-        evidence: evidence(&detection, summary),
+        evidence: evidence(&detection, summary) + late_start(&detection.facts),
         advice: None,
         stake_ns: detection.stake_ns,
         stake_per_step_ns,
@@ -24,6 +24,8 @@ pub fn finding(detection: Detection, stake_per_step_ns: u64, summary: &Summary) 
 fn title(detection: &Detection, summary: &Summary) -> String {
     let operator = detection.place.operator.as_deref().unwrap_or_default();
     let ranks = &detection.place.ranks;
+    let model = of_model(detection, summary);
+    let lags = if detection.facts.is_late_start() { "starts late" } else { "straggles" };
     match detection.facts {
         FindingFacts::Outlier { count: 1, launch, .. } => format!("Launch {launch} is an outlier"),
         FindingFacts::Outlier { count, .. } => {
@@ -31,16 +33,16 @@ fn title(detection: &Detection, summary: &Summary) -> String {
         }
         FindingFacts::StragglingCore { kind, core, .. } if !ranks.is_empty() => {
             let ranks = runs(ranks.iter().map(|rank| rank.0));
-            format!("{} core {core} straggles on ranks {ranks}", kind_name(kind))
+            format!("{} core {core} {lags} on ranks {ranks}", kind_name(kind))
         }
         FindingFacts::StragglingCore { rank, kind, core, .. } if summary.ranks.len() > 1 => {
-            format!("{} core {core} of {} straggles", kind_name(kind), label(summary, rank))
+            format!("{} core {core} of {} {lags}", kind_name(kind), label(summary, rank))
         }
         FindingFacts::StragglingCore { kind, core, .. } => {
-            format!("{} core {core} straggles", kind_name(kind))
+            format!("{} core {core} {lags}", kind_name(kind))
         }
         FindingFacts::StragglingBlock { kind, core, .. } => {
-            format!("{} core {core} straggles in {operator}", kind_name(kind))
+            format!("{} core {core} {lags} in {operator}", kind_name(kind))
         }
         FindingFacts::LongWait { .. } => format!("Long wait before {operator}"),
         FindingFacts::IdleCores { .. } => format!("{operator} leaves most cores idle"),
@@ -54,13 +56,15 @@ fn title(detection: &Detection, summary: &Summary) -> String {
         FindingFacts::Stall { count: 1, ref worst, .. }
             if summary.ranks.len() > 1 && worst.other_ranks.is_empty() =>
         {
-            format!("Step {} stalled on {}", worst.step, label(summary, worst.rank))
+            format!("Step {}{model} stalled on {}", worst.step, label(summary, worst.rank))
         }
-        FindingFacts::Stall { count: 1, ref worst, .. } => format!("Step {} stalled", worst.step),
+        FindingFacts::Stall { count: 1, ref worst, .. } => {
+            format!("Step {}{model} stalled", worst.step)
+        }
         FindingFacts::Stall { count, is_estimate: true, .. } => {
-            format!("About {} stalled", counted(count, "step"))
+            format!("About {}{model} stalled", counted(count, "step"))
         }
-        FindingFacts::Stall { count, .. } => format!("{count} of the slowest steps stalled"),
+        FindingFacts::Stall { count, .. } => format!("{count} of the slowest steps{model} stalled"),
     }
 }
 
@@ -149,6 +153,20 @@ fn evidence(detection: &Detection, summary: &Summary) -> String {
     }
 }
 
+fn late_start(facts: &FindingFacts) -> &'static str {
+    if facts.is_late_start() {
+        "; its blocks are not slow, so something else holds the core, such as another stream"
+    } else {
+        ""
+    }
+}
+
+/// As in ` of model 48_1`, if there are several.
+fn of_model(detection: &Detection, summary: &Summary) -> String {
+    let model = detection.place.model.as_ref().filter(|_| summary.models.len() > 1);
+    model.map_or(String::new(), |model| format!(" of model {model}"))
+}
+
 fn longer_than_others(part: &Part) -> String {
     let excess = time(part.total_ns as f64);
     format!("; each step, it takes {excess} longer than the others ({})", part.describe())
@@ -169,8 +187,7 @@ fn family<'a>(detection: &'a Detection, summary: &'a Summary) -> &'a str {
 /// Says in which superkernel `what` happens, and in how many like it.
 fn in_superkernel(detection: &Detection, summary: &Summary, what: &str) -> String {
     let id = detection.place.superkernel.unwrap_or_default();
-    let model = detection.place.model.as_ref().filter(|_| summary.models.len() > 1);
-    let model = model.map_or(String::new(), |model| format!(" of model {model}"));
+    let model = of_model(detection, summary);
     let mut text = format!("In superkernel {id}{model} {what}");
     if detection.alike > 0 {
         text += &format!("; likewise in {} of its family", counted(detection.alike, "other"));

@@ -86,18 +86,18 @@ impl LossCause {
 /// One way in which a recording is not complete.
 pub enum LossFacts {
     /// Slots filled, and stayed full.
-    FullSlots(Extent, SlotAdvice),
+    FullSlots(LossExtent, SlotAdvice),
     /// Slots were full before they were emptied, or the ring was overrun.
-    SlowDrain(GapCause, Extent, LargerSlot),
+    SlowDrain(GapCause, LossExtent, LargerSlot),
     /// Slots ran out that the window before had left part full.
-    PartFullSlots(Extent),
+    PartFullSlots(LossExtent),
     /// Gaps that no slot size would have prevented.
-    Gaps(GapCause, Extent),
+    Gaps(GapCause, LossExtent),
     /// The record counts of a trace are those of full slots of this size.
     InferredFullSlots {
         slot_kib: u32,
         has_partial_launches: bool,
-        extent: Extent,
+        extent: LossExtent,
         advice: SlotAdvice,
     },
     Cut,
@@ -117,7 +117,7 @@ pub enum LossFacts {
 
 /// Where records are missing, and how many.
 #[derive(Clone, Default)]
-pub struct Extent {
+pub struct LossExtent {
     pub cores: Vec<CoreId>,
     /// When it first happened, from the start of the recording.
     pub from_ns: Option<u64>,

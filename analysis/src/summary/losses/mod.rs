@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use skprof_formats::data::{CoreId, Gap, GapCause, RecordingHeader};
 
 pub use self::facts::LossCause;
-use self::facts::{Extent, LossFacts};
+use self::facts::{LossExtent, LossFacts};
 pub use self::overflow::Circumstances;
 use self::overflow::Overflow;
 use super::rows::Loss;
@@ -88,7 +88,7 @@ fn of_gaps(
     let lost_records = gaps.iter().try_fold(0u64, |sum, gap| Some(sum.saturating_add(gap.lost?)));
     let slot_kib = header.device.core_size / 1024;
     let overflow = Overflow { recording: header, slot_kib, full: &cores, from_ns };
-    let extent = Extent { cores: cores.clone(), from_ns, lost_records };
+    let extent = LossExtent { cores: cores.clone(), from_ns, lost_records };
     match cause {
         GapCause::SlotFull => {
             LossFacts::FullSlots(extent, overflow.advice(all_cores, circumstances))
@@ -123,6 +123,6 @@ fn inferred_overflow(
     let full: Vec<CoreId> = full.map(|(id, _)| id).collect();
     let overflow = Overflow { recording: header, slot_kib, full: &full, from_ns };
     let advice = overflow.advice(cores, circumstances);
-    let extent = Extent { cores: full, from_ns, lost_records: None };
+    let extent = LossExtent { cores: full, from_ns, lost_records: None };
     Some(LossFacts::InferredFullSlots { slot_kib, has_partial_launches, extent, advice })
 }

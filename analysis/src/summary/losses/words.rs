@@ -3,7 +3,7 @@
 use skprof_formats::data::GapCause;
 use skprof_formats::units::{counted, runs, time};
 
-use super::facts::{Extent, LargerSlot, LossCause, LossFacts, RunLength, SlotAdvice};
+use super::facts::{LargerSlot, LossCause, LossExtent, LossFacts, RunLength, SlotAdvice};
 use crate::{Loss, Rank};
 
 pub fn loss(rank: Rank, facts: LossFacts) -> Loss {
@@ -17,19 +17,27 @@ pub fn loss(rank: Rank, facts: LossFacts) -> Loss {
         LossFacts::InferredFullSlots { extent, advice, .. } => {
             (LossCause::SlotFullInferred, extent, advice.slot.kib)
         }
-        LossFacts::Cut => (LossCause::Cut, Extent::default(), None),
-        LossFacts::PartialLaunches { .. } => (LossCause::PartialLaunches, Extent::default(), None),
-        LossFacts::DamagedHostEvents(_) => (LossCause::DamagedHostEvents, Extent::default(), None),
-        LossFacts::DroppedHostEvents(_) => (LossCause::DroppedHostEvents, Extent::default(), None),
-        LossFacts::Unread(cause, _) => (LossCause::of_unread(cause), Extent::default(), None),
-        LossFacts::AmbiguousLaunches(_) => (LossCause::AmbiguousLaunches, Extent::default(), None),
+        LossFacts::Cut => (LossCause::Cut, LossExtent::default(), None),
+        LossFacts::PartialLaunches { .. } => {
+            (LossCause::PartialLaunches, LossExtent::default(), None)
+        }
+        LossFacts::DamagedHostEvents(_) => {
+            (LossCause::DamagedHostEvents, LossExtent::default(), None)
+        }
+        LossFacts::DroppedHostEvents(_) => {
+            (LossCause::DroppedHostEvents, LossExtent::default(), None)
+        }
+        LossFacts::Unread(cause, _) => (LossCause::of_unread(cause), LossExtent::default(), None),
+        LossFacts::AmbiguousLaunches(_) => {
+            (LossCause::AmbiguousLaunches, LossExtent::default(), None)
+        }
         LossFacts::StrayRecords(count) => {
-            let extent = Extent { lost_records: Some(count), ..Extent::default() };
+            let extent = LossExtent { lost_records: Some(count), ..LossExtent::default() };
             (LossCause::StrayRecords, extent, None)
         }
-        LossFacts::TooManyBlocks => (LossCause::TooManyBlocks, Extent::default(), None),
+        LossFacts::TooManyBlocks => (LossCause::TooManyBlocks, LossExtent::default(), None),
     };
-    let Extent { cores, from_ns, lost_records } = extent;
+    let LossExtent { cores, from_ns, lost_records } = extent;
     Loss { rank, cause, message, remedy, from_ns, cores, lost_records, suggested_slot_kib }
 }
 
@@ -189,7 +197,7 @@ fn after_full_slots(advice: &SlotAdvice) -> String {
     format!("set {variable}={kib} or more ({holds}{length}), {others}")
 }
 
-fn losing(what: &str, extent: &Extent) -> String {
+fn losing(what: &str, extent: &LossExtent) -> String {
     let lost = match extent.lost_records {
         Some(records) => counted(records, "record"),
         None => "an unknown number of records".into(),
@@ -198,7 +206,7 @@ fn losing(what: &str, extent: &Extent) -> String {
 }
 
 /// As in ` on 3 cores (0-2) from 1.50 ms`, with what is known of that.
-fn place(extent: &Extent) -> String {
+fn place(extent: &LossExtent) -> String {
     let list = runs(extent.cores.iter().map(|core| core.0.into()));
     let mut text = match extent.cores.len() {
         0 => String::new(),

@@ -27,4 +27,6 @@ pub enum CautionKind {
     NotJoined,
     /// They are of one run, and differ on some launches.
     JoinDisagrees,
+    /// A model has too few steps for a typical one, and one of them is suspiciously long.
+    TooFewSteps,
 }

@@ -66,6 +66,8 @@ pub(crate) struct Habit {
     pub ranks: usize,
     /// Its lags in them.
     pub lags: Distribution,
+    /// The sum of the parts of those that the others spent waiting, and so are not seen again.
+    pub absorbed_ns: u64,
     /// The median time that it ran in its step since the collective before.
     pub lead_in_ns: f64,
 }

@@ -35,6 +35,7 @@ pub use self::path::{CriticalPath, PathLeg, Prediction, RankOnPath, Serialised};
 pub use self::rank::{RankFamily, RankRow};
 pub use self::scope_break::ScopeBreak;
 pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
+pub(crate) use self::step::leading_steps;
 pub use self::step::{HostCover, SlowStep, StepCause, StepCauseKind, StepDetail, StepPart};
 pub use self::times::Times;
 pub(crate) use self::times::tidy;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Times;
+use crate::input::EAGER;
 use crate::{Budget, Rank, ScopeId, StepAccount};
 
 /// A model's steps.
@@ -39,6 +40,13 @@ pub struct ModelRow {
     /// The gap before each superkernel, in the mean whole step.
     #[serde(skip)]
     pub(crate) mean_gaps_ns: BTreeMap<ScopeId, f64>,
+}
+
+impl ModelRow {
+    /// Whether it is the profiler's work outside any graph, such as prefills.
+    pub fn is_outside_graphs(&self) -> bool {
+        self.model.starts_with(EAGER)
+    }
 }
 
 /// A step that is not whole.

@@ -6,7 +6,7 @@ use skprof_formats::data::Names;
 use super::tidy;
 use crate::measure::operator;
 use crate::measure::profile::Cause;
-use crate::{CoreId, LaunchId, NodeId, ScopeId, SuperkernelKey};
+use crate::{CoreId, LaunchId, NodeId, Rank, ScopeId, SuperkernelKey};
 
 /// A launch that took longer than is usual for its superkernel.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +34,8 @@ pub struct SlowRow {
     pub excess_ns: f64,
     /// The part that grew most, if that explains a tenth of the excess.
     pub cause: Option<CauseRow>,
+    /// The rank whose slow step it is known to have waited for.
+    pub waited_for: Option<Rank>,
 }
 
 /// The part of a slow launch that grew most.
@@ -91,7 +93,7 @@ impl CauseRow {
     }
 }
 
-/// All launches that lie far outside their superkernel's spread.
+/// All launches that lie far outside their superkernel's spread, but for waits for another rank.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct OutlierTotal {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use skprof_formats::units::{runs, time};
 
-use crate::{CauseRow, LaunchId, Part, PartKind, Rank, ScopeId};
+use crate::{CauseRow, LaunchId, Part, PartKind, Rank, ScopeId, Summary};
 
 /// A step that took longer than is usual for its model.
 ///
@@ -36,6 +36,28 @@ pub struct SlowStep {
     /// One rank for all that its own is known to keep in step with. Only such ranks' stalls add up.
     #[serde(skip)]
     pub(crate) group: Rank,
+}
+
+/// So many of some slow `steps`, which like the result have the worst first.
+///
+/// A server that is often idle would fill any list. So those that stand out for another reason are
+/// chosen first.
+pub(crate) fn leading_steps(steps: &[SlowStep], most: usize) -> impl Iterator<Item = &SlowStep> {
+    let is_ordinary = |step: &SlowStep| !step.stands_out || step.cause.may_be_idle;
+    let mut places = Vec::from_iter(0..steps.len());
+    places.sort_by_key(|&place| is_ordinary(&steps[place]));
+    places.truncate(most);
+    places.sort_unstable();
+    places.into_iter().map(|place| &steps[place])
+}
+
+impl Summary {
+    /// So many of the slowest steps to show first, the worst first.
+    ///
+    /// One that stands out is chosen before any that may only have followed an idle time.
+    pub fn leading_steps(&self, most: usize) -> Vec<&SlowStep> {
+        leading_steps(&self.slowest_steps, most).collect()
+    }
 }
 
 /// The part of a slow step that grew most.

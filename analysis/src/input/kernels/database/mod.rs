@@ -51,7 +51,7 @@ pub fn read(place: &Place) -> Result<(KernelTable, Option<Rank>), FileError> {
                 "give an ascend_pytorch_profiler_*.db or an msprof_*.db of a run that profiled the NPU",
             ));
         }
-        Ok((Rows::new(&database)?.read()?, stated_rank(&database)?))
+        Ok((TableReader::new(&database)?.read()?, stated_rank(&database)?))
     };
     read().reading(&place.path)
 }
@@ -125,7 +125,7 @@ struct Whereabouts {
 }
 
 /// A table being read.
-struct Rows<'a> {
+struct TableReader<'a> {
     database: &'a Database,
     strings: Strings,
     steps: Steps,
@@ -140,7 +140,7 @@ struct Rows<'a> {
     collectives: FxHashMap<i64, Whereabouts>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> TableReader<'a> {
     fn new(database: &'a Database) -> io::Result<Self> {
         let has_models = database.columns("TASK")?.iter().any(|column| column == "modelId");
         Ok(Self {
