@@ -33,13 +33,13 @@ impl Position {
 /// One wait covers every record that was announced when it began, since they have all had the
 /// same time to arrive. So a hundred bad records in a row cost one second, and not a hundred.
 #[derive(Clone, Copy, Debug)]
-pub struct Stall {
+pub struct RecordWait {
     /// The position after the last record that it covers.
     pub end: u64,
     pub since: Instant,
 }
 
-impl Stall {
+impl RecordWait {
     pub fn covers(&self, position: u64) -> bool {
         position < self.end
     }

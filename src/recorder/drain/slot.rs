@@ -13,6 +13,17 @@ use super::stock::{self, StockSlot};
 use crate::device::DeviceResult;
 use crate::recorder::settings::{BufferMode, Settings};
 
+/// What a slot's latest header says of how many records there are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LatestHeader {
+    /// The position comes from it.
+    Sound,
+    /// A ring's header made no sense, as when it is read torn. The position is an earlier one's.
+    Ignored,
+    /// A stock slot's offset makes no sense. Only reading the records shows where they end.
+    CorruptOffset,
+}
+
 /// A slot's state machine, paired with the reader that does its I/O.
 pub enum Slot {
     Stock(StockSlot),
@@ -67,30 +78,18 @@ impl Slot {
         }
     }
 
-    /// Whether the position comes from the latest header. A ring's header can be read torn, and
-    /// is then ignored. A stock slot with a corrupt offset is read until its records end.
-    pub fn position_is_current(&self) -> bool {
+    /// What the latest header was good for.
+    pub fn latest_header(&self) -> LatestHeader {
         match self {
-            Self::Stock(_) => true,
-            Self::Ring(slot) => slot.has_sound_header(),
-        }
-    }
-
-    /// Whether only reading its records shows how many there are.
-    pub fn has_corrupt_offset(&self) -> bool {
-        match self {
-            Self::Stock(slot) => slot.is_corrupt(),
-            Self::Ring(_) => false,
+            Self::Stock(slot) if slot.is_corrupt() => LatestHeader::CorruptOffset,
+            Self::Ring(slot) if !slot.has_sound_header() => LatestHeader::Ignored,
+            Self::Stock(_) | Self::Ring(_) => LatestHeader::Sound,
         }
     }
 
     /// Whether the latest header shows nothing that is yet to be read.
     pub fn is_read_to_end(&self) -> bool {
-        let has_sound_header = match self {
-            Self::Stock(slot) => !slot.is_corrupt(),
-            Self::Ring(slot) => slot.has_sound_header(),
-        };
-        has_sound_header && self.position().unread() == 0
+        self.latest_header() == LatestHeader::Sound && self.position().unread() == 0
     }
 
     /// Takes in the header that this pass has read.

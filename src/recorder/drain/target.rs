@@ -6,7 +6,7 @@
 
 use super::io::{Io, Scratch};
 use super::retries::Attempt;
-use super::slot::Slot;
+use super::slot::{LatestHeader, Slot};
 use crate::device::DeviceResult;
 
 /// A count of consumed records; `None` until the slot has been read without a failure.
@@ -32,13 +32,16 @@ impl Target {
         }
         let end = self.0.unwrap_or(slot.position().announced);
         // Asked first, since reading a ring may take in a newer header than `end` is from.
-        let end_can_be_trusted = slot.position_is_current();
+        let header = slot.latest_header();
         let give_up_before = attempt.gives_up.then_some(end);
         slot.read_and_refill(io, scratch, give_up_before)?;
-        if self.0.is_none() && end_can_be_trusted {
-            // Without an offset it is the read that finds the end, and it leaves the newest record.
-            let end = if slot.has_corrupt_offset() { slot.position().announced } else { end };
-            self.0 = Some(end);
+        if self.0.is_none() {
+            self.0 = match header {
+                LatestHeader::Sound => Some(end),
+                LatestHeader::Ignored => None,
+                // It is the read that has found the end, and it leaves the newest record.
+                LatestHeader::CorruptOffset => Some(slot.position().announced),
+            };
         }
         Ok(())
     }

@@ -8,7 +8,7 @@
 //!       ▼ copied                                           │ the head is over a lap ahead now
 //!   checked ── invalid ──▶ the head is read again ─────────┤
 //!     │  ▲                          │                      │ waited 1 s, or told to give up
-//!     │  └── next poll ── stalled ◀─┘ otherwise            ▼
+//!     │  └── next poll ── waiting ◀─┘ otherwise            ▼
 //!     ▼ valid                                         lost: rejected
 //!   delivered
 //! ```
@@ -33,7 +33,7 @@ use skprof_formats::validate::Validator;
 use skprof_kernel_abi::ring::{self, Entry, FIRST_SEQUENCE, Header};
 
 use crate::recorder::drain::position::{
-    COPY_RECORDS, Position, Stall, has_waited_too_long, is_before,
+    COPY_RECORDS, Position, RecordWait, has_waited_too_long, is_before,
 };
 
 /// Whether a kernel that knows nothing of rings has run on the slot.
@@ -51,7 +51,7 @@ pub struct Read {
     end: u64,
     /// An invalid entry before this position is no longer waited for.
     reject_before: Option<u64>,
-    is_stalled: bool,
+    is_waiting: bool,
 }
 
 /// What a read needs done next.
@@ -78,7 +78,7 @@ pub struct RingSlot {
     slot_bytes: u32,
     capacity: u64,
     position: Position,
-    stall: Option<Stall>,
+    wait: Option<RecordWait>,
     /// Since when the header has made no sense.
     bad_header_since: Option<Instant>,
     stock_kernel: StockKernel,
@@ -97,7 +97,7 @@ impl RingSlot {
             slot_bytes,
             capacity: ring::capacity(slot_bytes).into(),
             position: Position::default(),
-            stall: None,
+            wait: None,
             bad_header_since: None,
             stock_kernel: StockKernel::NotSeen,
         }
@@ -168,17 +168,17 @@ impl RingSlot {
 
     /// Plans a read. An invalid entry before position `give_up_before` is not waited for.
     pub fn begin_read(&self, give_up_before: Option<u64>, now: Instant) -> Read {
-        let overdue = self.stall.filter(|stall| stall.is_overdue(now));
+        let overdue = self.wait.filter(|wait| wait.is_overdue(now));
         Read {
             end: self.position.announced,
-            reject_before: give_up_before.max(overdue.map(|stall| stall.end)),
-            is_stalled: false,
+            reject_before: give_up_before.max(overdue.map(|wait| wait.end)),
+            is_waiting: false,
         }
     }
 
     /// What to do next, until the read is over.
     pub fn next_action(&mut self, read: &Read) -> Option<Action> {
-        if read.is_stalled || self.position.consumed >= read.end {
+        if read.is_waiting || self.position.consumed >= read.end {
             return None;
         }
         let overwritten = self.overwritten();
@@ -221,10 +221,10 @@ impl RingSlot {
         } else if is_before(position, read.reject_before) {
             GapCause::Rejected
         } else {
-            if !self.stall.is_some_and(|stall| stall.covers(position)) {
-                self.stall = Some(Stall { end: read.end, since: now });
+            if !self.wait.is_some_and(|wait| wait.covers(position)) {
+                self.wait = Some(RecordWait { end: read.end, since: now });
             }
-            read.is_stalled = true;
+            read.is_waiting = true;
             return Fate::Wait;
         };
         self.position.consumed += 1;

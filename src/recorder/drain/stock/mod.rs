@@ -1,5 +1,7 @@
-//! Reads a slot of the stock protocol, and empties it. [`StockSlot`] decides; this does the I/O.
+//! Reads a slot of the stock protocol, and empties it. [`machine`] and [`filling`] decide; this
+//! does the I/O.
 
+mod filling;
 mod machine;
 #[cfg(test)]
 mod tests;
@@ -10,8 +12,9 @@ use std::time::Instant;
 use skprof_formats::data::GapCause;
 use skprof_kernel_abi::stock::{self, FIRST_RECORD, RECORD_BYTES, RawRecord};
 
+use self::filling::{Fate, Search};
+use self::machine::Refill;
 pub use self::machine::StockSlot;
-use self::machine::{Fate, Refill, Search};
 use super::AfterEmptying;
 use super::io::{Io, Scratch};
 use super::position::COPY_RECORDS;
@@ -67,24 +70,26 @@ fn read_announced(
     scratch: &mut Scratch,
     give_up_before: Option<u64>,
 ) -> DeviceResult {
-    let probed = match slot.record_to_probe(io.headers_read_at) {
+    let now = io.headers_read_at;
+    let awaits_refill = slot.awaits_refill();
+    let probed = match slot.filling.record_to_probe(awaits_refill, now) {
         Some(index) => copy(slot, io, index..index + 1, scratch)?.first().copied(),
         None => None,
     };
-    let mut read = slot.begin_read(give_up_before, probed.as_ref(), io.headers_read_at);
-    while let Some(indices) = slot.next_copy(&mut read) {
+    let mut read = slot.filling.begin_read(give_up_before, probed.as_ref(), awaits_refill, now);
+    while let Some(indices) = slot.filling.next_copy(&mut read) {
         let copied = copy(slot, io, indices, scratch)?;
-        let mut unchecked = slot.hold_back_newest(&mut read, copied);
+        let mut unchecked = slot.filling.hold_back_newest(&mut read, copied);
         loop {
-            let invalid = slot.accept_valid(&mut unchecked, io.records);
+            let invalid = slot.filling.accept_valid(&mut unchecked, io.records);
             io.deliver();
             let Some(invalid) = invalid else { break };
-            match slot.judge_invalid(&read, invalid, Instant::now()) {
+            match slot.filling.judge_invalid(&read, invalid, Instant::now()) {
                 Fate::Wait => return Ok(()),
                 Fate::Rejected => io.output.lose(slot.core(), GapCause::Rejected, Some(1)),
             }
         }
-        slot.end_copy(&mut read);
+        slot.filling.end_copy(&mut read);
     }
     Ok(())
 }
@@ -93,9 +98,9 @@ fn read_announced(
 fn read_unannounced(slot: &mut StockSlot, io: &mut Io, scratch: &mut Scratch) -> DeviceResult {
     // Most polls find nothing new, so copies start small.
     let mut copy_size = 1;
-    while let Some(indices) = slot.next_unannounced(copy_size) {
+    while let Some(indices) = slot.filling.next_unannounced(copy_size) {
         let copied = copy(slot, io, indices, scratch)?;
-        let search = slot.accept_unannounced(copied, io.records);
+        let search = slot.filling.accept_unannounced(copied, io.records);
         io.deliver();
         if search == Search::IsOver {
             break;

@@ -1,4 +1,4 @@
-//! Every transition of [`StockSlot`], with made-up observations and times.
+//! Every transition of [`StockSlot`] and its filling, with made-up observations and times.
 
 use std::time::Duration;
 
@@ -38,22 +38,25 @@ fn default_slot() -> StockSlot {
 fn show(slot: &mut StockSlot, memory: &str, give_up_before: Option<u64>, now: Instant) -> String {
     let memory: Vec<_> = memory.chars().map(raw).collect();
     slot.observe(FIRST_RECORD + memory.len() as u32 * RECORD_BYTES, now);
-    let probed = slot.record_to_probe(now).map(|index| &memory[index as usize]);
-    let mut read = slot.begin_read(give_up_before, probed, now);
+    let awaits_refill = slot.awaits_refill();
+    let probed =
+        slot.filling.record_to_probe(awaits_refill, now).map(|index| &memory[index as usize]);
+    let mut read = slot.filling.begin_read(give_up_before, probed, awaits_refill, now);
     let mut outcome = String::new();
-    while let Some(Range { start, end }) = slot.next_copy(&mut read) {
-        let mut rest = slot.hold_back_newest(&mut read, &memory[start as usize..end as usize]);
+    while let Some(Range { start, end }) = slot.filling.next_copy(&mut read) {
+        let mut rest =
+            slot.filling.hold_back_newest(&mut read, &memory[start as usize..end as usize]);
         loop {
             let mut records = Vec::new();
-            let invalid = slot.accept_valid(&mut rest, &mut records);
+            let invalid = slot.filling.accept_valid(&mut rest, &mut records);
             outcome.extend(records.iter().filter_map(|record| char::from_u32(record.node_id.0)));
-            match invalid.map(|invalid| slot.judge_invalid(&read, invalid, now)) {
+            match invalid.map(|invalid| slot.filling.judge_invalid(&read, invalid, now)) {
                 None => break,
                 Some(Fate::Wait) => return outcome,
                 Some(Fate::Rejected) => outcome.push('-'),
             }
         }
-        slot.end_copy(&mut read);
+        slot.filling.end_copy(&mut read);
     }
     outcome
 }
@@ -63,9 +66,9 @@ fn search(slot: &mut StockSlot, memory: &str) -> String {
     let memory: Vec<_> = memory.chars().map(raw).collect();
     let mut records = Vec::new();
     for copy_size in 1.. {
-        let Some(Range { start, end }) = slot.next_unannounced(copy_size) else { break };
+        let Some(Range { start, end }) = slot.filling.next_unannounced(copy_size) else { break };
         let copied = &memory[start as usize..end as usize];
-        if slot.accept_unannounced(copied, &mut records) == Search::IsOver {
+        if slot.filling.accept_unannounced(copied, &mut records) == Search::IsOver {
             break;
         }
     }
@@ -105,12 +108,12 @@ fn the_newest_record_waits_until_it_repeats_or_is_followed() {
 }
 
 #[test]
-fn a_stall_copies_one_record_and_ends_when_that_arrives() {
+fn a_wait_copies_one_record_and_ends_when_that_arrives() {
     let mut slot = default_slot();
     let now = Instant::now();
     assert_eq!(show(&mut slot, "a0c", None, now), "a");
-    let mut read = slot.begin_read(None, None, now);
-    assert_eq!(slot.next_copy(&mut read), Some(1..2));
+    let mut read = slot.filling.begin_read(None, None, false, now);
+    assert_eq!(slot.filling.next_copy(&mut read), Some(1..2));
     assert_eq!(show(&mut slot, "abc", None, now), "b");
     assert_eq!(show(&mut slot, "abc", None, now), "c");
 }
@@ -126,7 +129,7 @@ fn zeros_are_rejected_after_a_second_and_only_if_a_record_follows() {
 }
 
 #[test]
-fn a_record_announced_after_a_stall_began_gets_its_own_second() {
+fn a_record_announced_after_a_wait_began_gets_its_own_second() {
     let mut slot = default_slot();
     let start = Instant::now();
     assert_eq!(show(&mut slot, "0b", None, start), "");
@@ -262,7 +265,7 @@ fn a_corrupt_offset_is_reported_once_a_window_and_records_are_still_found() {
     let mut slot = default_slot();
     let now = Instant::now();
     slot.observe(ODD_OFFSET, now);
-    assert_eq!(slot.next_unannounced(8), Some(0..CAPACITY));
+    assert_eq!(slot.filling.next_unannounced(8), Some(0..CAPACITY));
     assert_eq!(["ab00"; 2].map(|memory| search(&mut slot, memory)), ["a", "b"]);
     assert_eq!(slot.position(), Position { announced: 2, consumed: 2 });
     for _window in 0..2 {
