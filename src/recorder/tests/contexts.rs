@@ -1,9 +1,13 @@
 //! Contexts that end while others run. Each test stops time in the middle of the ending.
 
+use std::ops::ControlFlow;
+
 use skprof_sim::{Call, Context, Faults};
 
 use super::*;
 use crate::device::Ending;
+use crate::os::host_time;
+use crate::recorder::host::BufferedKind;
 
 /// A case whose graphs are built on an explicit context, which it returns too.
 fn on_explicit_context(default_is_active: bool) -> (Case, Context) {
@@ -43,6 +47,33 @@ fn nothing_is_copied_during_a_reset_through_a_context_that_it_may_end() {
     case.launch(5);
     let files = case.finish();
     assert!(files.records == case.truth() && files.causes().is_empty());
+}
+
+fn has_host_event(recording: &Recording, name: &str) -> bool {
+    let mut is_found = false;
+    let scanned = recording.source.scan_host(&mut |batch| {
+        is_found |= batch.events.iter().any(|event| &*event.name == name);
+        ControlFlow::Continue(())
+    });
+    scanned.unwrap();
+    is_found
+}
+
+#[test]
+fn polls_write_host_events_while_no_context_reaches_the_device() {
+    let (mut case, _) = on_explicit_context(true);
+    let buffer = case.host.recorder.buffer(0).unwrap();
+    case.launch(5);
+    case.flush();
+    reset(&mut case, |case| {
+        assert!(!buffer.contexts.any_is_usable());
+        let host = &case.host.recorder.shared.host;
+        // A poll that was under way may write the first.
+        for name in ["first", "second"] {
+            host.record(|events| events.add(name.as_bytes(), host_time(), BufferedKind::Mark));
+            eventually(|| has_host_event(&case.files().recording, name));
+        }
+    });
 }
 
 #[test]
