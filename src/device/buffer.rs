@@ -218,9 +218,41 @@ impl Access<'_> {
 
 impl Drop for Access<'_> {
     fn drop(&mut self) {
+        // This state is the thread's and not the device's, so it is put back even after a revoke.
         // Nothing more can be done if the runtime refuses to undo what it allowed.
-        let Ok(driver) = self.buffer.driver() else { return };
-        let _ = self.old_mode.map(|mode| driver.exchange_capture_mode(mode));
-        let _ = self.old_context.map(|context| driver.set_context(context));
+        let driver = &self.buffer.driver;
+        // The context goes first, since ours may have ended and the other call needs a live one.
+        if let Some(context) = self.old_context {
+            let _ = driver.set_context(context);
+        }
+        if let Some(mode) = self.old_mode {
+            let _ = driver.exchange_capture_mode(mode);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skprof_sim::Machine;
+
+    use super::*;
+
+    #[test]
+    fn a_borrowed_thread_gets_its_context_and_capture_mode_back_after_a_revoke() {
+        const CAPTURE_THREAD_LOCAL: u32 = 1;
+        let machine = Machine::new("Ascend910B3");
+        machine.set_device(0).unwrap();
+        let device = DeviceIds { id: 0, logical_id: 0 };
+        let buffer = Buffer::allocate(machine.clone(), Chip::Arch2201, 1, device, 64, &[]).unwrap();
+        machine.set_device(1).unwrap();
+        machine.exchange_capture_mode(CAPTURE_THREAD_LOCAL).unwrap();
+
+        let access = buffer.enter(Thread::Borrowed).unwrap();
+        assert_eq!(machine.current_device(), Ok(0));
+        buffer.revoke();
+        drop(access);
+
+        assert_eq!(machine.exchange_capture_mode(0), Ok(CAPTURE_THREAD_LOCAL));
+        assert_eq!(machine.current_device(), Ok(1));
     }
 }
