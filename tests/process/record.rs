@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::common::{Ran, Scratch, compile};
+use crate::common::{Ran, Scratch, compile, libraries};
 
 const SKPROF: &str = env!("CARGO_BIN_EXE_skprof");
 /// No process has it, since pids end below 2^22.
@@ -130,6 +130,24 @@ mod settings {
             format!("{others} SKPROF_CACHE=outer $skprof record -- env SKPROF_CACHE=$SKPROF_CACHE");
         assert_eq!(seen(&scratch, &nested, "", "LD_PRELOAD"), expected);
         run(&scratch, "$skprof record -- cat /proc/self/maps").ok().says("libskprof_preload.so");
+    }
+
+    #[test]
+    fn a_stand_in_that_cargo_puts_before_cann_is_warned_of() {
+        let scratch = Scratch::new();
+        fs::create_dir(scratch.path("cann")).unwrap();
+        fs::write(scratch.path("cann/libacl_rt.so"), "").unwrap();
+        for (variables, is_warned_of) in [
+            ("CARGO=cargo LD_LIBRARY_PATH=empty:$built:cann", true),
+            ("CARGO=cargo LD_LIBRARY_PATH=cann:$built", false),
+            ("LD_LIBRARY_PATH=$built:cann", false),
+        ] {
+            let mut command = shell(&scratch, &format!("{variables} $skprof record -- echo ran"));
+            let ran = Ran::from(command.env("built", libraries()).output().unwrap()).ok();
+            assert_eq!(ran.stdout, "ran\n");
+            let warning = "libacl_rt.so: cargo has put this simulated runtime first";
+            assert_eq!(ran.stderr.contains(warning), is_warned_of, "{variables}: {}", ran.stderr);
+        }
     }
 
     #[test]

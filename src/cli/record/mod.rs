@@ -8,6 +8,7 @@ mod flags;
 mod folder;
 mod recordings;
 mod signals;
+mod stand_in;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -68,6 +69,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut command = Command::new(program);
     command.args(arguments);
     environment.apply(&mut command);
+    stand_in::warn_if_cargo_hides_cann();
 
     let earlier = Earlier::note(&pattern);
     let child = match Child::start(command) {
