@@ -444,6 +444,30 @@ mod doubts {
         assert_unrecorded(&recorded, "unseen_compile", "the graph compiler was not seen");
     }
 
+    /// The server asserts that each call succeeds, and a panic that left one would abort it.
+    #[test]
+    fn a_panic_in_an_interposed_call_reaches_no_caller_and_recording_goes_on() {
+        let flags = ["-shared", "-fPIC", "-ldl"];
+        let clock = compile("tests/c/failing_clock.c", "libfailing_clock.so", &flags);
+        let with_failing = |reading: u32| {
+            let variables = format!("LD_PRELOAD={} FAILING_READING={reading}", clock.display());
+            Recorded::new(&SMALL_SERVER, "destroyed_contexts", &variables, "--slot-kib 64")
+        };
+
+        // The first reading is in the look-up of the first model's entry. The second model records.
+        let recorded = with_failing(1);
+        assert_eq!(recorded.meta()["run"]["unrecorded_superkernels"], 1);
+        let summary = recorded.summary("run");
+        assert_eq!(summary["records"], 6 * SMALL_RECORDS_PER_STEP);
+        assert_eq!(summary["complete"], false);
+        recorded.ran.says("panicked");
+
+        // Later ones are in registering, in destroying a context, and at exit. There are some 70.
+        let mut runs = (3..1000).step_by(5).map(with_failing);
+        let past_the_last = runs.find(|recorded| !recorded.ran.stderr.contains("panicked"));
+        past_the_last.unwrap().assert_complete(10 * SMALL_RECORDS_PER_STEP);
+    }
+
     #[test]
     fn with_nothing_to_forward_to_a_call_is_unsupported() {
         let program = compile("tests/c/without_cann.c", "without_cann", &["-ldl"]);

@@ -7,7 +7,7 @@ use super::faults::record_bytes;
 use super::*;
 use crate::device::Ending;
 use crate::error::ErrorKind;
-use crate::os::{Finisher, or_default_on_panic};
+use crate::os::Finisher;
 
 fn inject() {
     panic!("injected by a test");
@@ -162,27 +162,6 @@ fn a_panic_on_the_exit_thread_lets_the_process_go_with_a_capture_that_reads_as_c
 
     let files = case.files();
     assert!(files.recording.cut && files.records == case.truth());
-}
-
-#[test]
-fn a_panic_behind_the_preloads_guard_reaches_no_caller_and_recording_goes_on() {
-    /// A panic that left this function would abort the process.
-    extern "C" fn interposed(case: &Case) -> bool {
-        or_default_on_panic(|| {
-            let cause = UnrecordedCause::UnknownArgs;
-            case.host.recorder.leave_disabled(cause, &cause.explanation());
-            true
-        })
-    }
-    let mut case = case("");
-    drop(case.pause_at_next_warning(inject));
-    assert!(!interposed(&case), "the panic gives the default");
-    assert!(interposed(&case), "and leaves no lock that stops the next call");
-
-    case.launch(5);
-    assert!(case.finish().records == case.truth());
-    let meta = Meta::read(&case.folder.path().join("sk_meta.json")).unwrap();
-    assert_eq!(meta.run.unwrap().unrecorded_superkernels, 2);
 }
 
 #[test]
