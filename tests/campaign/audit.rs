@@ -2,13 +2,16 @@
 //!
 //! A stated gap is no excuse by itself. It must have a cause that the plan can bring about, and
 //! hold no record that was delivered; and a record that it hides must be one that could be lost.
+//! Only the gap that ends a recording may hold delivered records: see [`Captured::kept_until`].
 
-use skprof_formats::data::{DeviceTime, Gap, GapCause, Record, Recording, Window};
+use std::collections::HashSet;
+
+use skprof_formats::data::{CoreId, DeviceTime, Gap, GapCause, Record, Recording, Window};
 use skprof_formats::simulated;
 use skprof_kernel_abi::{ring, stock};
 
-use crate::plan::SLOT_BYTES;
-use crate::truth::{Owed, Written};
+use crate::plan::{CORES, SLOT_BYTES};
+use crate::truth::{Flushed, Written};
 
 /// What a capture holds.
 #[derive(Clone)]
@@ -40,6 +43,37 @@ impl Captured {
         }
     }
 
+    /// How far every core is known to have been kept: through each window but the last, and to the
+    /// latest flush. The gap that ends a recording starts where the core that was furthest behind
+    /// stood, so it starts no earlier than this.
+    fn kept_until(&self, written: &[Written]) -> DeviceTime {
+        let delivered: HashSet<&Record> = self.records.iter().collect();
+        // A failed call can put an idle core in a gap, and so behind all others for good.
+        let is_kept =
+            |it: &&Written| it.flushed == Flushed::BeforeFaults && delivered.contains(&it.record);
+        let kept_on = |core: CoreId| {
+            let mut latest_first = written.iter().rev().filter(|it| it.record.core == core);
+            latest_first.find(is_kept).map(|it| it.record.end)
+        };
+        let flushed_until = CORES.into_iter().map(CoreId).map(kept_on).min().flatten();
+        let earlier_windows_end = self.windows.iter().rev().nth(1).and_then(|window| window.to);
+        flushed_until.max(earlier_windows_end).unwrap_or(DeviceTime::ZERO)
+    }
+
+    /// Whether a gap says of records that were delivered that they may be missing.
+    fn contradicts(&self, gap: &Gap, written: &[Written]) -> bool {
+        if gap.core.is_none() && gap.to.is_none() {
+            return gap.from < self.kept_until(written);
+        }
+        let reach = self.reach(gap);
+        let is_inside = |record: &Record| {
+            gap.core.is_none_or(|core| core == record.core)
+                && gap.from < record.end
+                && record.end < reach
+        };
+        self.records.iter().any(is_inside)
+    }
+
     /// Whether two records lie in one window, and in no other.
     fn share_a_window(&self, first: &Record, second: &Record) -> bool {
         let holds = |window: &Window, record: &Record| {
@@ -66,8 +100,12 @@ pub struct Hazards<'a> {
 }
 
 impl Hazards<'_> {
-    fn capacity(&self) -> u32 {
+    pub fn capacity(&self) -> u32 {
         if self.buffer == "ring" { ring::capacity(SLOT_BYTES) } else { stock::capacity(SLOT_BYTES) }
+    }
+
+    fn refills_slots(&self) -> bool {
+        self.buffer == "recycle" || self.buffer == "once" && self.windows_open_late
     }
 
     fn can_cause(&self, gap: &Gap, written: &[Written]) -> bool {
@@ -77,11 +115,16 @@ impl Hazards<'_> {
         };
         match gap.cause {
             GapCause::SlotFull => self.buffer == "once" && fills(),
-            GapCause::Recycled => self.buffer != "ring" && (fills() || self.calls_fail),
+            GapCause::Recycled => {
+                gap.core.is_some() && self.refills_slots() && (fills() || self.calls_fail)
+            }
             GapCause::Overrun => self.buffer == "ring" && fills(),
-            GapCause::Rejected => self.records_are_late || self.calls_fail,
-            GapCause::Abandoned => self.calls_fail || self.closes_unannounced,
-            GapCause::WriteFailed => self.disk_fills,
+            GapCause::Rejected => gap.core.is_some() && (self.records_are_late || self.calls_fail),
+            // Only a panic abandons all cores at once.
+            GapCause::Abandoned => {
+                gap.core.is_some() && (self.calls_fail || self.closes_unannounced)
+            }
+            GapCause::WriteFailed => gap.core.is_none() && self.disk_fills,
             GapCause::NotSetUp => {
                 self.has_disabled_superkernels && gap.to == Some(DeviceTime::ZERO)
             }
@@ -89,21 +132,46 @@ impl Hazards<'_> {
         }
     }
 
-    /// `following` are the records that were written after it, on any later core too.
-    fn can_lose(&self, lost: &Written, following: &[Written]) -> bool {
+    /// Whether its slot can have had no room for a record.
+    fn can_overflow(&self, missing: &Missing<'_>) -> bool {
         let capacity = self.capacity();
-        let is_overflow = if self.buffer == "ring" {
-            let lapping = following.get(capacity as usize - 1);
-            lapping.is_some_and(|it| it.record.core == lost.record.core)
-        } else {
-            lost.earlier >= capacity
-        };
-        is_overflow
-            || lost.went_with_the_device
-            || self.calls_fail
-            || self.disk_fills
-            || self.records_are_late
+        if self.buffer == "ring" {
+            let lapping = missing.following.get(capacity as usize - 1);
+            return lapping.is_some_and(|it| it.record.core == missing.truth.record.core);
+        }
+        // Unless records are dropped or rejected, a slot is full only after whole fillings.
+        let has_whole_fillings = missing.delivered_earlier.is_multiple_of(capacity);
+        let may_lack_records = self.windows_open_late || self.records_are_late;
+        missing.truth.earlier >= capacity && (has_whole_fillings || may_lack_records)
     }
+
+    /// Whether the drain can have failed to read a record, or to arm its slot.
+    fn can_miss(&self, truth: &Written) -> bool {
+        truth.went_with_the_device
+            || self.records_are_late
+            || self.calls_fail && truth.flushed != Flushed::BeforeFaults
+    }
+
+    fn can_lose(&self, missing: &Missing<'_>) -> bool {
+        let can_fail_to_write = self.disk_fills && missing.truth.flushed == Flushed::No;
+        self.can_overflow(missing) || self.can_miss(missing.truth) || can_fail_to_write
+    }
+
+    /// Whether a record can lie in a gap that is written only when the core's next record ends it.
+    /// That of a slot which stays full is written at once.
+    fn can_lose_in_an_open_gap(&self, missing: &Missing<'_>) -> bool {
+        let slot_goes_on = self.buffer == "ring" || self.refills_slots();
+        slot_goes_on && self.can_overflow(missing) || self.can_miss(missing.truth)
+    }
+}
+
+/// A record that was written, and that the capture lacks.
+struct Missing<'a> {
+    truth: &'a Written,
+    /// The records that were written after it, on any later core too.
+    following: &'a [Written],
+    /// The records before it, of its core and its buffer, that the capture has.
+    delivered_earlier: u32,
 }
 
 /// How a capture fails the audit.
@@ -127,11 +195,7 @@ pub fn audit(
 ) -> Result<u64, Failure> {
     let missing = audit_records(captured, written, hazards)?;
     for gap in &captured.gaps {
-        let reach = captured.reach(gap);
-        let is_inside = |record: &Record| {
-            Some(record.core) == gap.core && gap.from < record.end && record.end < reach
-        };
-        if !hazards.can_cause(gap, written) || captured.records.iter().any(is_inside) {
+        if !hazards.can_cause(gap, written) || captured.contradicts(gap, written) {
             return Err(Failure::FalseGap(*gap));
         }
     }
@@ -145,10 +209,15 @@ fn audit_records(
 ) -> Result<u64, Failure> {
     let mut delivered = captured.records.iter().peekable();
     let mut previous: Option<&Record> = None;
-    let mut missing = 0;
+    let mut delivered_earlier = 0;
+    let mut stated = 0;
     for (at, truth) in written.iter().enumerate() {
         let record = &truth.record;
+        if truth.earlier == 0 {
+            delivered_earlier = 0;
+        }
         if delivered.peek() == Some(&record) {
+            delivered_earlier += 1;
             previous = delivered.next();
             continue;
         }
@@ -159,18 +228,15 @@ fn audit_records(
             return Err(Failure::Invented(repeated));
         }
 
-        let is_owed = if captured.is_cut {
-            // A cut capture lacks the gap that a ring or a recycled slot was in at the time.
-            let has_overflowed = truth.earlier >= hazards.capacity() && after.is_none();
-            let may_be_recycled =
-                hazards.buffer != "once" || hazards.windows_open_late && has_overflowed;
-            truth.owed == Owed::Always && !may_be_recycled
-        } else {
-            // Between two records of one core and one window, whatever is missing was owed.
-            let is_hole = before.zip(after).is_some_and(|(a, b)| captured.share_a_window(a, b));
-            truth.owed != Owed::No || is_hole
-        };
-        if !is_owed {
+        let missing = Missing { truth, following: &written[at + 1..], delivered_earlier };
+        // After a core's last record, a cut capture lacks what was not flushed, and any open gap.
+        let is_cut_off = captured.is_cut
+            && after.is_none()
+            && (truth.flushed == Flushed::No || hazards.can_lose_in_an_open_gap(&missing));
+        let is_owed = truth.is_owed && !is_cut_off;
+        // Between two records of one core and one window, whatever is missing was owed.
+        let is_hole = before.zip(after).is_some_and(|(a, b)| captured.share_a_window(a, b));
+        if !is_owed && !is_hole {
             continue;
         }
         // An endless gap starts no earlier than its window's first record, so there it may start
@@ -187,10 +253,10 @@ fn audit_records(
         if !captured.gaps.iter().any(states_it) {
             return Err(Failure::SilentLoss(*record));
         }
-        if !hazards.can_lose(truth, &written[at + 1..]) {
+        if !hazards.can_lose(&missing) {
             return Err(Failure::NeedlessLoss(*record));
         }
-        missing += 1;
+        stated += 1;
     }
-    delivered.next().map_or(Ok(missing), |&record| Err(Failure::Invented(record)))
+    delivered.next().map_or(Ok(stated), |&record| Err(Failure::Invented(record)))
 }

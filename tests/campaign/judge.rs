@@ -13,7 +13,7 @@ use crate::audit::{Captured, Hazards, audit};
 use crate::host;
 use crate::plan::{Contexts, Plan, Step};
 use crate::report::{self, Report};
-use crate::truth::{self, Owed, Written};
+use crate::truth::{self, Flushed, Written};
 
 /// The folder that the host records into. Those beside it are profiler runs.
 const MAIN: &str = "out";
@@ -54,26 +54,24 @@ impl<'a> Played<'a> {
         Self { plan, root, reports: report::parse(&output.stdout), was_killed, met_a_full_disk }
     }
 
-    fn disk_fills(&self) -> bool {
-        self.plan.has(|step| matches!(step, Step::FillDisk { .. }))
-    }
-
     /// Whether the host could finish its files.
     fn ended_in_peace(&self) -> bool {
-        !self.was_killed && !self.disk_fills()
+        !self.was_killed && !self.met_a_full_disk
     }
 
     pub fn hazards(&self, device: i32) -> Hazards<'a> {
         let plan = self.plan;
         let resets = plan.has(|step| *step == Step::Reset);
-        let calls_fail = plan.has(|step| matches!(step, Step::Faults { fail_per_mille: 1.., .. }));
+        let calls_fail = plan.has(Step::makes_calls_fail);
+        let limits_files = plan.has(|step| matches!(step, Step::FillDisk { .. }));
         // A host that is killed may have failed a set-up after its last report.
         let may_have_failed_unreported = self.was_killed && resets && calls_fail;
         Hazards {
             buffer: &plan.buffer,
             windows_open_late: plan.start != "launch" || plan.has(|step| *step == Step::Stop),
             calls_fail,
-            disk_fills: self.disk_fills(),
+            // A gap is written before its message, and a kill may come between them.
+            disk_fills: limits_files && (self.met_a_full_disk || self.was_killed),
             records_are_late: device == 1 && plan.late_lines,
             closes_unannounced: device == 0 && plan.contexts == Contexts::Explicit && resets,
             has_disabled_superkernels: may_have_failed_unreported
@@ -91,8 +89,8 @@ impl<'a> Played<'a> {
         let mut written = truth::written(self.plan, device, &self.reports);
         // A profiler run is owed only a part, and a killed host only what it flushed.
         for written in &mut written {
-            if !is_main || self.was_killed && written.owed == Owed::UnlessCut {
-                written.owed = Owed::No;
+            if !is_main || self.was_killed && written.flushed == Flushed::No {
+                written.is_owed = false;
             }
         }
         written
@@ -124,7 +122,10 @@ impl<'a> Played<'a> {
         assert!(!captured.is_cut || is_main && !self.ended_in_peace(), "{} is cut", path.display());
 
         let written = self.written(device, is_main);
-        let missing = audit(&captured, &written, self.hazards(device)).unwrap_or_else(|failure| {
+        let mut hazards = self.hazards(device);
+        // A profiler run's part may begin anywhere in a slot.
+        hazards.windows_open_late |= !is_main;
+        let missing = audit(&captured, &written, hazards).unwrap_or_else(|failure| {
             panic!("{}: {failure:?}; gaps: {:?}", path.display(), captured.gaps)
         });
         self.check_trace(&folder.join(layout::trace(device)), &captured, is_main);
@@ -134,7 +135,7 @@ impl<'a> Played<'a> {
         if !is_main {
             return vec![("captures in profiler runs".into(), 1)];
         }
-        let owed = written.iter().filter(|written| written.owed != Owed::No).count();
+        let owed = written.iter().filter(|written| written.is_owed).count();
         let mut counts = vec![
             ("records delivered".into(), captured.records.len() as u64),
             (format!("records owed by device {device}"), owed as u64),

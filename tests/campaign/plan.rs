@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use skprof_sim::{Launch, Workload};
 
 /// Only these cores log, so that slots fill quickly.
-const CORES: [u16; 4] = [0, 1, 30, 45];
+pub const CORES: [u16; 4] = [0, 1, 30, 45];
 pub const SLOT_BYTES: u32 = 64 * 1024;
 /// In each of the two models.
 pub const SUPERKERNELS: usize = 8;
@@ -19,7 +19,7 @@ pub enum Step {
     Pause {
         micros: u64,
     },
-    /// Waits until some of device 1's launches are in memory.
+    /// Waits until all of device 1's launches are in memory.
     AwaitBackground,
     Flush,
     Start,
@@ -46,6 +46,12 @@ pub enum Step {
     Kill {
         micros: u64,
     },
+}
+
+impl Step {
+    pub fn makes_calls_fail(&self) -> bool {
+        matches!(self, Self::Faults { fail_per_mille: 1.., .. })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

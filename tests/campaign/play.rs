@@ -122,7 +122,7 @@ pub fn play(plan: &Plan) {
             }
             Step::Pause { micros } => sleep(Duration::from_micros(micros)),
             Step::AwaitBackground => {
-                while SETTLED.load(SeqCst) < 300 {
+                while SETTLED.load(SeqCst) < BACKGROUND_LAUNCHES {
                     sleep(Duration::from_millis(1));
                 }
             }

@@ -9,21 +9,31 @@ use skprof_sim::Launch;
 use crate::plan::{BACKGROUND_LAUNCHES, Contexts, Plan, SUPERKERNELS, Step};
 use crate::report::Report;
 
+/// Whether a flush has succeeded since a record of a window was written.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Owed {
-    /// It was written outside any window, or nobody can say.
+pub enum Flushed {
     No,
-    /// It was written in a window.
-    UnlessCut,
-    /// And a flush has succeeded since.
-    Always,
+    /// But device calls may have failed by then.
+    AfterFaults,
+    /// And no device call had been made to fail yet.
+    BeforeFaults,
+}
+
+impl Flushed {
+    /// What a flush that succeeds at this step does for the records before it.
+    fn by_step(plan: &Plan, number: usize) -> Self {
+        let follows_faults = plan.steps[..number].iter().any(Step::makes_calls_fail);
+        if follows_faults { Self::AfterFaults } else { Self::BeforeFaults }
+    }
 }
 
 /// A record that a core tried to log.
 #[derive(Clone, Copy, Debug)]
 pub struct Written {
     pub record: Record,
-    pub owed: Owed,
+    /// It was certainly written in a window.
+    pub is_owed: bool,
+    pub flushed: Flushed,
     /// The records that its core had logged to the same buffer before it.
     pub earlier: u32,
     /// The device closed unannounced, before any flush had read it.
@@ -53,9 +63,8 @@ impl WindowDemand {
         }
     }
 
-    fn owes(&self) -> Owed {
-        let is_open = self.is_held || self.in_profiler_run && self.follows_profiler;
-        if is_open { Owed::UnlessCut } else { Owed::No }
+    fn is_open(&self) -> bool {
+        self.is_held || self.in_profiler_run && self.follows_profiler
     }
 }
 
@@ -68,12 +77,13 @@ struct CoreLogs {
 }
 
 impl CoreLogs {
-    fn add(&mut self, records: impl Iterator<Item = Record>, owed: Owed) {
+    fn add(&mut self, records: impl Iterator<Item = Record>, is_owed: bool, flushed: Flushed) {
         for record in records {
             let count = self.counts.entry(record.core).or_default();
             self.written.push(Written {
                 record,
-                owed,
+                is_owed,
+                flushed,
                 earlier: *count,
                 went_with_the_device: false,
             });
@@ -82,7 +92,7 @@ impl CoreLogs {
     }
 
     fn unflushed(&mut self) -> impl Iterator<Item = &mut Written> {
-        self.written.iter_mut().filter(|written| written.owed == Owed::UnlessCut)
+        self.written.iter_mut().filter(|written| written.is_owed && written.flushed == Flushed::No)
     }
 }
 
@@ -108,12 +118,13 @@ fn foreground(plan: &Plan, reports: &[Report]) -> CoreLogs {
         match step {
             Step::Launch(count) => {
                 for launch in launches.by_ref().take(count).filter(is_enabled) {
-                    log.add(simulated::records(&workload, &launch), window.owes());
+                    log.add(simulated::records(&workload, &launch), window.is_open(), Flushed::No);
                 }
             }
             Step::Flush if reports.get(number + 1).is_some_and(|after| after.succeeded) => {
+                let flushed = Flushed::by_step(plan, number);
                 for written in log.unflushed() {
-                    written.owed = Owed::Always;
+                    written.flushed = flushed;
                 }
             }
             Step::Reset => {
@@ -133,32 +144,29 @@ fn foreground(plan: &Plan, reports: &[Report]) -> CoreLogs {
 /// Device 1 runs on whatever the host does. A launch is owed if it began after a window had opened,
 /// and was in memory before the step that closed it began.
 fn background(plan: &Plan, reports: &[Report]) -> CoreLogs {
-    let mut owed = vec![Owed::No; BACKGROUND_LAUNCHES];
+    let mut is_owed = vec![false; BACKGROUND_LAUNCHES];
+    let mut flushed = vec![Flushed::No; BACKGROUND_LAUNCHES];
     let mut window = WindowDemand::at_start(plan);
-    let mut first_in_window = (window.owes() != Owed::No).then_some(0);
+    let mut first_in_window = window.is_open().then_some(0);
     // The ending has a report too, and closes the window as a stop does.
     let steps = plan.steps.iter().copied().chain([Step::Stop]);
-    for (step, report) in steps.zip(reports.iter().skip(1)) {
+    for (number, (step, report)) in steps.zip(reports.iter().skip(1)).enumerate() {
         if let Some(first) = first_in_window {
-            for owed in owed.iter_mut().take(report.settled_before).skip(first) {
-                if step == Step::Flush && report.succeeded {
-                    *owed = Owed::Always;
-                } else if *owed == Owed::No {
-                    *owed = Owed::UnlessCut;
+            for launch in first..report.settled_before {
+                is_owed[launch] = true;
+                if step == Step::Flush && report.succeeded && flushed[launch] == Flushed::No {
+                    flushed[launch] = Flushed::by_step(plan, number);
                 }
             }
         }
         window.follow(step);
-        first_in_window = match window.owes() {
-            Owed::No => None,
-            _ => first_in_window.or(Some(report.begun_after)),
-        };
+        first_in_window = window.is_open().then(|| first_in_window.unwrap_or(report.begun_after));
     }
 
     let workload = plan.workload(1);
     let mut log = CoreLogs::default();
-    for (launch, owed) in plan.launches(1).zip(owed) {
-        log.add(simulated::records(&workload, &launch), owed);
+    for (number, launch) in plan.launches(1).take(BACKGROUND_LAUNCHES).enumerate() {
+        log.add(simulated::records(&workload, &launch), is_owed[number], flushed[number]);
     }
     log
 }
