@@ -216,3 +216,14 @@ fn names_stay_text_in_json_and_in_an_export_to_a_terminal() {
     let _ = File::from(screen).read_to_end(&mut shown);
     assert!(is_harmless(&String::from_utf8(shown).unwrap()));
 }
+
+#[test]
+fn a_kept_answer_rests_on_the_folder_of_captures_that_are_named_without_one() {
+    let folder = Folder::new(100);
+    let ask =
+        || run(folder.command("summary rank0.skcap rank1.skcap").current_dir(folder.path("run")));
+    assert!(!ask().1.contains("is left out"));
+    fs::create_dir(folder.path("run/model_48_1")).unwrap();
+    fs::write(folder.path("run/model_48_1/sk_fusion_fail_reasons.log"), "nothing").unwrap();
+    assert!(ask().1.contains("is left out"));
+}

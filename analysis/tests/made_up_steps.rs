@@ -240,3 +240,33 @@ fn a_long_step_among_too_few_is_cautioned_of() {
     };
     assert_eq!([cautions(30_000), cautions(100)], [vec![CautionKind::TooFewSteps], vec![]]);
 }
+
+#[test]
+fn two_steps_that_a_filter_leaves_are_not_too_few() {
+    let ranks = ranks(1, 30, |_, step| gap(if step == 7 { 30_000 } else { 0 }));
+    let summary = summarize(&ranks, |it| it.filter.steps = vec![7..=8]);
+    assert!(summary.cautions.is_empty() && summary.slowest_steps[0].stands_out);
+}
+
+#[test]
+fn a_rank_with_one_step_more_is_not_slow() {
+    let rank = |steps: u64| {
+        let step = |nth: u64| {
+            let times = (0..).zip([100, 100, 100, 100, 400]);
+            times.map(move |(id, us)| (id, "A", 1_000 + 5_000 * nth + 500 * u64::from(id), us))
+        };
+        Vec::from_iter((0..steps).flat_map(step))
+    };
+    assert_eq!(stakes(&summarize(&[2, 2, 3, 2].map(rank), |_| {})), []);
+}
+
+#[test]
+fn a_wait_takes_only_itself_out_of_the_count_of_outliers() {
+    let extra = |rank, step| gap(if (rank, step) == (2, 7) { 30_000 } else { 0 });
+    let mut ranks = ranks(4, 20, extra);
+    for launches in &mut ranks {
+        launches[15 * 6 - 1].3 += 200;
+    }
+    let outliers = summarize(&ranks, |_| {}).outliers;
+    assert_eq!((outliers.count, outliers.excess_ns), (4, 800_000));
+}

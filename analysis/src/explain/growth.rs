@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{DeviceTime, RecordingHeader, Span, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, Rank, RecordingHeader, Span, SuperkernelKey};
 
 use super::typical::{Typical, TypicalPiece};
 use super::{Labels, LoggedStep, PartLabel, Piece, STEPS_TO_JUDGE};
@@ -33,7 +33,16 @@ pub struct Suspect {
     /// The part is a superkernel whose inside is unknown, and so may hold a collective.
     pub is_opaque: bool,
     /// The launches in which other ranks are found to have waited for it.
-    pub waits: Vec<LaunchId>,
+    pub waits: Vec<Wait>,
+}
+
+/// A launch that was long because it waited for another rank's slow step.
+pub struct Wait {
+    pub launch: LaunchId,
+    pub model: String,
+    pub excess_ns: f64,
+    /// The rank of that step.
+    pub for_rank: Rank,
 }
 
 impl Suspect {

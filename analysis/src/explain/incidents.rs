@@ -16,9 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use skprof_formats::data::Rank;
 
-use super::growth::Suspect;
+use super::growth::{Suspect, Wait};
 use super::{Beats, Bridge, Bridges, RankSteps};
-use crate::{LaunchId, SlowStep, StepCauseKind};
+use crate::{SlowStep, StepCause, StepCauseKind};
 
 /// Two growths are of like size if neither is more than so many times the other.
 const LIKE_SIZE: f64 = 2.0;
@@ -32,8 +32,8 @@ pub struct Incidents {
     pub steps: Vec<SlowStep>,
     /// The ranks that lack steps which others ran, though their files do not say so.
     pub ranks_with_holes: BTreeSet<Rank>,
-    /// The launches in which ranks waited for one of the steps, each with the rank of that step.
-    pub waits: BTreeMap<LaunchId, Rank>,
+    /// The launches in which ranks waited for one of the steps.
+    pub waits: Vec<Wait>,
 }
 
 /// A slow step on the common clock.
@@ -74,9 +74,11 @@ pub fn incidents(ranks: &mut [RankSteps], bridges: &Bridges, meetings: &[&Beats]
     }
 
     let mut steps = Vec::new();
-    let mut waits = BTreeMap::new();
+    let mut waits = Vec::new();
     for incident in merge(placed, bridges.error_ns).chain(alone).filter(|it| it.is_wanted) {
-        waits.extend(incident.waits.iter().map(|&launch| (launch, incident.row.rank)));
+        // Another rank may have taken the incident over since.
+        let for_rank = incident.row.rank;
+        waits.extend(incident.waits.into_iter().map(|wait| Wait { for_rank, ..wait }));
         steps.push(incident.row);
     }
     steps.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
@@ -177,7 +179,9 @@ impl Placed {
         let may_hide_wait = self.suspect.is_opaque && row.stands_out;
         let has_waited = self.suspect.is_collective || may_hide_wait;
         if !is_same_cause && has_waited {
-            incident.suspect.waits.push(self.suspect.row.cause.launch);
+            let SlowStep { model, cause, .. } = self.suspect.row;
+            let StepCause { launch, excess_ns, .. } = cause;
+            incident.suspect.waits.push(Wait { launch, model, excess_ns, for_rank: row.rank });
             // The others had work, so the server was not idle.
             row.cause.may_be_idle = false;
         }

@@ -29,6 +29,7 @@ mod typical;
 
 pub use self::account::{Account, Basis, Sheet};
 pub use self::bridge::{Beat, Beats, Bridge, Bridges};
+pub use self::growth::Wait;
 pub use self::habit::what_makes_late;
 pub use self::host::busy_ns;
 pub use self::incidents::{Incidents, incidents};

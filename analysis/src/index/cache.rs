@@ -6,7 +6,7 @@
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +15,7 @@ use super::{EXTENSION, is_index};
 use crate::OpenOptions;
 use crate::output::Staged;
 
-/// Of an empty file, which says that the capture of some origin was found undamaged.
+/// Of a file with the hash of the origin that a capture had when it was last found undamaged.
 const CHECKED: &str = "checked";
 const ANSWER: &str = "answer";
 /// What the smallest file is taken to cost.
@@ -66,13 +66,25 @@ impl Cache {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
     }
 
-    pub fn has_checked(&self, origin: &Origin) -> bool {
-        File::open(self.path_of(origin, CHECKED)).inspect(note_use).is_ok()
+    fn place_of_check(&self, capture: &Path) -> PathBuf {
+        self.place_of(capture).with_extension(CHECKED)
     }
 
-    pub fn note_checked(&self, origin: &Origin) {
+    pub fn has_checked(&self, capture: &Path, origin: &Origin) -> bool {
+        let place = self.place_of_check(capture);
+        // Opening a pipe would wait for its writer.
+        let Some(Ok(file)) = place.is_file().then(|| File::open(place)) else { return false };
+        note_use(&file);
+        let mut noted = [0; size_of::<u64>()];
+        file.read_exact_at(&mut noted, 0).is_ok() && u64::from_le_bytes(noted) == hash_of(origin)
+    }
+
+    pub fn note_checked(&self, capture: &Path, origin: &Origin) {
         // Without it the capture is only checked again.
-        let _ = self.create_folder().and_then(|()| File::create(self.path_of(origin, CHECKED)));
+        let _ = self.stage(&self.place_of_check(capture)).and_then(|staged| {
+            staged.file().write_all_at(&hash_of(origin).to_le_bytes(), 0)?;
+            staged.commit()
+        });
         self.trim();
     }
 

@@ -139,9 +139,13 @@ impl Index {
 
     pub(super) fn read(&self, section: Section, into: &mut Vec<u8>) -> Result<(), FileError> {
         into.resize(section.bytes as usize, 0);
-        self.file.read_exact_at(into, section.at).map_err(|error| {
-            FileError::new(&self.path, format!("cannot read the index: {error}"), "ask again")
-        })
+        let refuse = |cause: String| FileError::new(&self.path, cause, "ask again");
+        let read = self.file.read_exact_at(into, section.at);
+        read.map_err(|error| refuse(format!("cannot read the index: {error}")))?;
+        if crc32fast::hash(into) != section.checksum {
+            return Err(refuse("another program wrote over the index while it was read".into()));
+        }
+        Ok(())
     }
 
     /// What the scan knew at its end.

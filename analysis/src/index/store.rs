@@ -57,8 +57,12 @@ enum Found {
 }
 
 impl Found {
-    fn outgrown(&self) -> Option<&Index> {
-        if let Self::Outgrown(index) = self { Some(index) } else { None }
+    /// The index that a new one can go on from.
+    fn earlier(&self) -> Option<&Index> {
+        match self {
+            Self::Current(index) | Self::Outgrown(index) => Some(index),
+            Self::Nothing => None,
+        }
     }
 }
 
@@ -80,17 +84,15 @@ impl<'a> Search<'a> {
         })
     }
 
+    /// Looks beside the capture, and then in the cache.
     fn everywhere(&self) -> Found {
-        self.in_places([self.capture_file.beside()].into_iter().chain(self.capture_file.in_cache()))
-    }
-
-    fn in_places(&self, places: impl IntoIterator<Item = PathBuf>) -> Found {
+        let places = [self.capture_file.beside()].into_iter().chain(self.capture_file.in_cache());
         let is_undamaged = LazyCell::new(|| self.is_undamaged());
         // Two files with one fingerprint have the same records, unless either is damaged.
         let is_alike = |index: &Index| index.scanned().damage.is_empty() && *is_undamaged;
         let is_sound = |index: &Index| index.is_sound(self.indexed.threads());
         let mut outgrown = Vec::new();
-        for index in places.into_iter().filter_map(|place| Index::open(&place)) {
+        for index in places.filter_map(|place| Index::open(&place)) {
             let Some(origin) = index.trailer.origin else { continue };
             if origin.fingerprint != self.origin.fingerprint {
                 outgrown.push((index, origin.stamp.bytes));
@@ -119,13 +121,14 @@ impl<'a> Search<'a> {
 
     /// This reads the whole capture for its checksums, unless that has been done before.
     fn is_undamaged(&self) -> bool {
-        let cache = self.capture_file.cache.as_ref();
-        if cache.is_some_and(|cache| cache.has_checked(&self.origin)) {
+        let CaptureFile { capture, cache, .. } = self.capture_file;
+        let cache = cache.as_ref();
+        if cache.is_some_and(|cache| cache.has_checked(capture, &self.origin)) {
             return true;
         }
         let is_intact = self.indexed.recording.source.is_intact();
         if let Some(cache) = cache.filter(|_| is_intact) {
-            cache.note_checked(&self.origin);
+            cache.note_checked(capture, &self.origin);
         }
         is_intact
     }
@@ -134,7 +137,7 @@ impl<'a> Search<'a> {
     fn build(&self, found: &Found, staged: Staged, most_bytes: u64) -> Result<Index, BuildError> {
         let Self { indexed, origin, .. } = *self;
         let builder =
-            Builder { indexed, origin: Some(origin), outgrown: found.outgrown(), most_bytes };
+            Builder { indexed, origin: Some(origin), outgrown: found.earlier(), most_bytes };
         let mut index = builder.build(staged.file().try_clone()?, staged.path())?;
         if index.file.metadata()?.len() <= most_bytes {
             staged.commit()?;
@@ -181,7 +184,7 @@ pub fn find_or_build(indexed: &Indexed) -> Result<Option<Index>, FileError> {
     }
     let Ok(file) = tempfile::tempfile() else { return Ok(None) };
     let builder =
-        Builder { indexed, origin: None, outgrown: found.outgrown(), most_bytes: u64::MAX };
+        Builder { indexed, origin: None, outgrown: found.earlier(), most_bytes: u64::MAX };
     if_written(builder.build(file, &std::env::temp_dir()))
 }
 
@@ -209,9 +212,12 @@ impl Indexed {
             return Ok(Preparation::TooShort);
         }
         let place = search.capture_file.beside();
-        let found = search.in_places([place.clone()]);
+        let found = search.everywhere();
         // A copy's index is made anew, or each new reader would check all the capture's bytes.
-        if matches!(&found, Found::Current(index) if index.trailer.origin == Some(search.origin)) {
+        if let Found::Current(index) = &found
+            && index.path == place
+            && index.trailer.origin == Some(search.origin)
+        {
             return Ok(Preparation::UpToDate);
         }
         let staged = Staged::for_path(&place).cannot("write", &place)?;

@@ -13,8 +13,8 @@ pub struct Envelope {
     pub work_start: DeviceTime,
     /// The latest end.
     pub end: DeviceTime,
-    /// The latest end of the other blocks, if there are any.
-    pub(super) runner_up: Option<DeviceTime>,
+    /// The latest end of the other blocks, or the clock's zero.
+    pub(super) others_end: DeviceTime,
     /// The sum of the blocks' times.
     pub busy_ns: u64,
     /// The part of that in blocks with odd numbers. A 1:2 superkernel has them on second cores.
@@ -39,7 +39,7 @@ impl Envelope {
             start: span.start,
             work_start: span.start,
             end: span.end,
-            runner_up: None,
+            others_end: DeviceTime::ZERO,
             busy_ns: span.duration_ns(),
             odd_busy_ns: 0,
             odd_blocks_idle: false,
@@ -49,6 +49,11 @@ impl Envelope {
             blocks,
             straggler: core,
         }
+    }
+
+    /// The latest end of the other blocks, if there are any.
+    pub(super) fn runner_up(&self) -> Option<DeviceTime> {
+        (self.records > 1).then_some(self.others_end)
     }
 
     /// The core that ends last, if cores are known.
@@ -84,8 +89,7 @@ impl Envelope {
 
     #[inline]
     pub(super) fn add(&mut self, record: &Record) {
-        let earlier_end = self.end.min(record.end);
-        self.runner_up = Some(self.runner_up.map_or(earlier_end, |it| it.max(earlier_end)));
+        self.others_end = self.others_end.max(self.end.min(record.end));
         let last_core = self.straggler.unwrap_or(record.core);
         let is_last =
             (record.end > self.end) | (record.end == self.end) & (record.core < last_core);

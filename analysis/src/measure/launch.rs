@@ -18,7 +18,7 @@ pub fn most_blocks(ours: [u8; 2], theirs: [u8; 2]) -> [u8; 2] {
 
 /// The lowest core whose superkernel record lasts until `end`.
 pub fn last_core(records: &[Record], end: DeviceTime) -> Option<CoreId> {
-    records.iter().filter(|it| it.end == end && it.is_superkernel()).map(|it| it.core).min()
+    records.iter().filter(|it| (it.end == end) & it.is_superkernel()).map(|it| it.core).min()
 }
 
 /// Cube for Vector, and Vector for Cube.
@@ -184,7 +184,7 @@ impl NodeSpan {
 
     /// How much sooner it would end if the last block on a kind kept up with the last but one.
     pub(crate) fn lag_ns(&self, kind: CoreKind) -> u64 {
-        let Some(runner_up) = self.on(kind).and_then(|side| side.runner_up) else { return 0 };
+        let Some(runner_up) = self.on(kind).and_then(Envelope::runner_up) else { return 0 };
         let other_end = self.on(other_kind(kind)).map_or(runner_up, |side| side.end);
         self.end - runner_up.max(other_end)
     }

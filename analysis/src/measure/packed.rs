@@ -152,7 +152,7 @@ impl<const UNIT_NS: i64> Writer<'_, UNIT_NS> {
         self.length(length_ns);
         self.length(length_ns - side.longest_ns);
         self.length(side.longest_ns.wrapping_mul(side.records.into()).wrapping_sub(side.busy_ns));
-        self.length(side.runner_up.map_or(0, |time| side.end - time));
+        self.length(side.runner_up().map_or(0, |time| side.end - time));
         self.core(side.straggler);
         let has_more = side.records != u32::from(side.blocks)
             || side.work_start != side.start
@@ -228,7 +228,7 @@ impl<'a> Reader<'a> {
         }
         side.longest_ns = longest_ns;
         side.busy_ns = longest_ns.wrapping_mul(side.records.into()).wrapping_sub(slack_ns);
-        side.runner_up = (side.records > 1).then_some(runner_up);
+        side.others_end = if side.records > 1 { runner_up } else { DeviceTime::ZERO };
         side
     }
 }

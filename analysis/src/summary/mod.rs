@@ -126,7 +126,7 @@ impl Summarizer {
         let slow_row = |slow: &Slow| slow_row(names, slow, kernels.get(&slow.key));
         self.slowest.extend(profile.slowest.iter().filter(|it| it.excess_ns > 0.0).map(slow_row));
         for found in &profile.outliers {
-            self.outliers.add(found.count, found.excess_ns, slow_row(&found.worst));
+            self.outliers.add(found, slow_row(&found.worst));
         }
         if header.kind != RecordingKind::Kernels {
             self.has_cores = true;
@@ -185,10 +185,15 @@ impl Summarizer {
         self.outliers.leave_out(&incidents.waits);
         let outliers = self.outliers.total();
         found.extend(self.outliers.into_detections());
+        let awaited =
+            BTreeMap::from_iter(incidents.waits.iter().map(|it| (it.launch, it.for_rank)));
         for row in &mut self.slowest {
-            row.waited_for = incidents.waits.get(&row.launch).copied();
+            row.waited_for = awaited.get(&row.launch).copied();
         }
         let slowest_steps = leading_steps(&incidents.steps, request.slowest).cloned().collect();
+
+        // The steps that a filter leaves are still judged against all.
+        let unfiltered_models = if request.filter.keeps_all_times() { &models[..] } else { &[] };
 
         let mut summary = Summary {
             version: 1,
@@ -206,7 +211,12 @@ impl Summarizer {
             ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
-            cautions: cautions::of(pool, &models, &incidents.ranks_with_holes, &self.joins),
+            cautions: cautions::of(
+                pool,
+                unfiltered_models,
+                &incidents.ranks_with_holes,
+                &self.joins,
+            ),
             earlier_runs: 0,
             findings: Vec::new(),
             findings_left_out: 0,

@@ -26,8 +26,6 @@ pub struct RankCosts {
     /// Numbers the profiler's shapes. Where there are none, a name stands in.
     variants: FxHashMap<(Shapes, Option<String>), usize>,
     ranks: Vec<BTreeMap<Likeness, Cost>>,
-    /// Of the rank at hand: the times of superkernels that ran too rarely for a median of their own.
-    rare: BTreeMap<Likeness, Distribution>,
     families: FxHashMap<usize, FamilyTraits>,
 }
 
@@ -51,6 +49,16 @@ struct Cost {
     launches: u64,
     /// The time that they would take if each took as long as is typical of it.
     ns: f64,
+    longest_ns: u64,
+    /// Some of them are of a superkernel that ran too rarely for its median to pass over an outlier.
+    has_rare: bool,
+}
+
+/// What the median rank's launches of one likeness take.
+#[derive(Clone, Copy)]
+struct Usual {
+    each_ns: f64,
+    longest_ns: u64,
 }
 
 /// One family on one rank, against the median rank.
@@ -71,6 +79,8 @@ impl Cost {
     fn add(&mut self, other: Self) {
         self.launches += other.launches;
         self.ns += other.ns;
+        self.longest_ns = self.longest_ns.max(other.longest_ns);
+        self.has_rare |= other.has_rare;
     }
 
     fn each_ns(self) -> f64 {
@@ -78,23 +88,32 @@ impl Cost {
     }
 }
 
+impl Usual {
+    /// `None` unless several ranks have such launches.
+    fn of(costs: &[Cost]) -> Option<Self> {
+        let middle = (costs.len() > 1).then(|| (costs.len() - 1) / 2)?;
+        let mut each_ns = Vec::from_iter(costs.iter().map(|cost| cost.each_ns()));
+        let mut longest_ns = Vec::from_iter(costs.iter().map(|cost| cost.longest_ns));
+        each_ns.sort_by(f64::total_cmp);
+        longest_ns.sort_unstable();
+        Some(Self { each_ns: each_ns[middle], longest_ns: longest_ns[middle] })
+    }
+
+    /// The part of a cost's excess that may be one outlier's.
+    fn unsure_ns(self, cost: Cost) -> f64 {
+        if cost.launches < LEAST_LAUNCHES {
+            (cost.ns - self.each_ns * cost.launches as f64).max(0.0)
+        } else if cost.has_rare {
+            cost.longest_ns.saturating_sub(self.longest_ns) as f64
+        } else {
+            0.0
+        }
+    }
+}
+
 impl RankCosts {
     pub fn begin_rank(&mut self) {
-        self.end_rank();
         self.ranks.push(BTreeMap::new());
-    }
-
-    fn end_rank(&mut self) {
-        for (likeness, times) in std::mem::take(&mut self.rare) {
-            self.add_cost(likeness, &times, mean_without_peaks(&times));
-        }
-    }
-
-    fn add_cost(&mut self, likeness: Likeness, times: &Distribution, typical_ns: f64) {
-        let cost = Cost { launches: times.count(), ns: typical_ns * times.count() as f64 };
-        if let Some(costs) = self.ranks.last_mut() {
-            costs.entry(likeness).or_default().add(cost);
-        }
     }
 
     /// Adds the launch `times` of a superkernel of the rank that was begun last.
@@ -121,13 +140,15 @@ impl RankCosts {
         if is_uniform {
             traits.jitter.add(times);
         }
-        let likeness = Likeness { family, variant, model };
-        if times.count() < LEAST_LAUNCHES {
-            self.rare.entry(likeness).or_default().merge(times);
-        } else if is_uniform {
-            self.add_cost(likeness, times, times.median());
-        } else {
-            self.add_cost(likeness, times, mean_without_peaks(times));
+        let typical_ns = if is_uniform { times.median() } else { mean_without_peaks(times) };
+        let cost = Cost {
+            launches: times.count(),
+            ns: typical_ns * times.count() as f64,
+            longest_ns: times.max_ns().unwrap_or(0),
+            has_rare: times.count() < LEAST_LAUNCHES,
+        };
+        if let Some(costs) = self.ranks.last_mut() {
+            costs.entry(Likeness { family, variant, model }).or_default().add(cost);
         }
     }
 
@@ -136,15 +157,12 @@ impl RankCosts {
         if rows.len() < 2 {
             return;
         }
-        self.end_rank();
         self.forget_models_unless_shared();
-        let mut peers = BTreeMap::<Likeness, Vec<f64>>::new();
-        for (&likeness, cost) in self.ranks.iter().flatten() {
-            peers.entry(likeness).or_default().push(cost.each_ns());
+        let mut peers = BTreeMap::<Likeness, Vec<Cost>>::new();
+        for (&likeness, &cost) in self.ranks.iter().flatten() {
+            peers.entry(likeness).or_default().push(cost);
         }
-        for times in peers.values_mut() {
-            times.sort_by(f64::total_cmp);
-        }
+        let usual = peers.iter().filter_map(|(&it, costs)| Some((it, Usual::of(costs)?))).collect();
         let mut waits_for_others = vec![false; pool.family_ids.len()];
         for (family, number) in pool.families() {
             waits_for_others[number] = family.operators.iter().any(|name| is_collective(name));
@@ -155,7 +173,7 @@ impl RankCosts {
         }
         for (row, costs) in rows.iter_mut().zip(&self.ranks) {
             let mut most_ns = 0.0;
-            for (family, standing) in standings(costs, &peers) {
+            for (family, standing) in standings(costs, &usual) {
                 let id = &pool.family_ids[family];
                 let excess_ns = standing.shared.ns - standing.usual_ns;
                 let traits = &self.families[&family];
@@ -195,24 +213,20 @@ impl RankCosts {
     }
 }
 
-/// One rank's families by number. `peers` has every rank's typical time, in ascending order.
+/// One rank's families by number.
 fn standings(
     costs: &BTreeMap<Likeness, Cost>,
-    peers: &BTreeMap<Likeness, Vec<f64>>,
+    usual: &BTreeMap<Likeness, Usual>,
 ) -> BTreeMap<usize, Standing> {
     let mut standings = BTreeMap::<usize, Standing>::new();
     for (likeness, &cost) in costs {
-        let peers = &peers[likeness];
         let standing = standings.entry(likeness.family).or_default();
         standing.all.add(cost);
-        if peers.len() > 1 {
+        if let Some(usual) = usual.get(likeness) {
             standing.shared.add(cost);
-            let usual_ns = peers[(peers.len() - 1) / 2];
-            standing.usual_ns += usual_ns * cost.launches as f64;
-            standing.usual_squares += usual_ns.powi(2) * cost.launches as f64;
-            if cost.launches < LEAST_LAUNCHES {
-                standing.unsure_ns += (cost.ns - usual_ns * cost.launches as f64).max(0.0);
-            }
+            standing.usual_ns += usual.each_ns * cost.launches as f64;
+            standing.usual_squares += usual.each_ns.powi(2) * cost.launches as f64;
+            standing.unsure_ns += usual.unsure_ns(cost);
         }
     }
     standings

@@ -57,6 +57,7 @@ fn an_idle_server_is_no_regression_and_hides_none() {
     let idle = diff(run("A:50 B:50+C:10", 300), run("A:50 B:50+C:10", 900));
     assert_eq!(judged(&idle), (Measure::StepTime, 0, Neutral));
     assert_eq!(idle.steps[0].period.verdict, Regressed);
+    assert!(idle.gate().unwrap_err().cause().contains("cannot be told from an idle server"));
     let paced = diff(run("A:50 B:50+C:10", 300), run("A:50 B:90 ~C:9", 260));
     assert_eq!(judged(&paced), (Measure::StepTime, 30, Regressed));
 }

@@ -72,6 +72,17 @@ fn zigzag(value: u64, base: u64) -> u64 {
     (delta << 1 ^ delta >> 63) as u64
 }
 
+/// The bytes that two numbers need.
+#[inline(always)]
+fn lengths(a: u64, b: u64) -> [usize; 2] {
+    // Some processors take longer to find the highest bit than to compare twice.
+    if a | b < 1 << 24 {
+        [a, b].map(|value| 1 + usize::from(value > 0xFF) + usize::from(value > 0xFFFF))
+    } else {
+        [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1)
+    }
+}
+
 /// Appends one core's records at `at`, which needs room for one item more than there are records.
 /// Returns the new end. Times must be whole ticks.
 pub fn encode_run<const NS_PER_TICK: u64>(
@@ -133,7 +144,7 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         let is_node = !record.is_superkernel();
         let a = zigzag(start, previous.base_of_start(is_node));
         let b = select_unpredictable(is_node, end.wrapping_sub(start), zigzag(end, previous.end));
-        let [a_bytes, b_bytes] = [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1);
+        let [a_bytes, b_bytes] = lengths(a, b);
         put(a, a_bytes);
         put(b, b_bytes);
         item[0] = flags;

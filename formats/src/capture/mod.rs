@@ -11,6 +11,8 @@ mod host;
 mod reader;
 #[cfg(feature = "read")]
 mod revisions;
+#[cfg(feature = "read")]
+mod runs;
 #[cfg(feature = "simulated")]
 mod seal;
 #[cfg(test)]

@@ -15,7 +15,8 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::chunk::{FileHeader, HEADER_BYTES, Header, Identity, MAGIC, SYNC, VERSION, kind};
 use super::revisions::Revisions;
-use super::{calls, codec, host};
+use super::runs::Runs;
+use super::{calls, host};
 use crate::data::*;
 
 const FIRST_CHUNK: u64 = size_of::<FileHeader>() as u64;
@@ -327,23 +328,10 @@ fn with_horizons<'a>(
     backwards.collect::<Vec<_>>().into_iter().rev()
 }
 
-/// Decodes a payload whose checksum holds, if it agrees with its header.
-fn decode_records(header: &Header, payload: &mut Vec<u8>, out: &mut Vec<Record>) -> Option<()> {
-    let chip = Chip::from_arch(header.arch)?;
-    let len = payload.len();
-    payload.resize(len + codec::MAX_ITEM_BYTES, 0);
-    let mut at = 0;
-    while at < len {
-        at = codec::decode_run(payload, at, chip, out)?;
-    }
-    let covered = out.iter().map(Record::span).fold(header.span(), Span::union);
-    (covered == header.span() && out.len() == header.count as usize).then_some(())
-}
-
 /// The gap that a damaged chunk of records leaves.
-fn loss_of(header: &Header) -> Gap {
+fn loss_of(header: &Header, records: u32) -> Gap {
     let Span { start, end } = header.span();
-    let lost = Some(header.count.into());
+    let lost = Some(records.into());
     Gap { cause: GapCause::Damaged, core: None, from: start, to: Some(end.max(start)), lost }
 }
 
@@ -359,19 +347,27 @@ impl<S: Storage> Source for Chunks<S> {
         });
         let mut payload = Vec::new();
         let mut records = Vec::new();
-        for (chunk, horizon_ns) in with_horizons(wanted) {
+        'chunks: for (chunk, horizon_ns) in with_horizons(wanted) {
             let header = &chunk.header;
-            records.clear();
-            let sound = self.payload(chunk, MAX_RECORDS_BYTES, &mut payload)?
-                && decode_records(header, &mut payload, &mut records).is_some();
-            self.revisions.apply(chunk.payload_at, &mut records);
             let horizon = DeviceTime::from_ns(horizon_ns);
-            let batch = if sound {
-                Batch { records: &records, horizon, damage: None }
-            } else {
-                Batch { records: &[], horizon, damage: Some(loss_of(header)) }
-            };
-            if visit(batch).is_break() {
+            let mut lost = header.count;
+            if self.payload(chunk, MAX_RECORDS_BYTES, &mut payload)? {
+                let mut runs = Runs::of(header, &mut payload);
+                while runs.next(&mut records).is_some() {
+                    self.revisions.apply(chunk.payload_at, &mut records);
+                    let is_done = runs.is_done();
+                    let horizon = if is_done { horizon } else { horizon.min(header.span().start) };
+                    if visit(Batch { records: &records, horizon, damage: None }).is_break() {
+                        return Ok(());
+                    }
+                    if is_done {
+                        continue 'chunks;
+                    }
+                }
+                lost = runs.unread;
+            }
+            let damage = Some(loss_of(header, lost));
+            if visit(Batch { records: &[], horizon, damage }).is_break() {
                 break;
             }
         }

@@ -265,3 +265,42 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn preparing_goes_on_from_any_index_that_there_is() {
+    let bytes = Story { steps: 160, ..story() }.capture();
+    let (old, new) = bytes.split_at(bytes.len() * 9 / 10);
+    let folder = Folder::with(old);
+    let prepare = || {
+        let (indexed, read_records) = folder.open("a");
+        assert_eq!(indexed.prepare().unwrap(), Preparation::Written);
+        read_records() as f64 / indexed.records as f64
+    };
+    let whole_share = folder.ask("a");
+    assert!(prepare() < whole_share / 4.0);
+    File::options().append(true).open(folder.path("a")).unwrap().write_all(new).unwrap();
+    assert!(prepare() < whole_share / 4.0);
+    assert_eq!(folder.ask("a"), 0.0);
+}
+
+#[test]
+fn a_capture_that_grows_and_shrinks_leaves_two_files_in_the_cache() {
+    let bytes = Story { steps: 160, ..story() }.capture();
+    let folder = Folder::with(&[]);
+    for tenths in [7, 8, 9, 10, 6] {
+        fs::write(folder.path("a"), &bytes[..bytes.len() * tenths / 10]).unwrap();
+        folder.ask("a");
+    }
+    assert_eq!(folder.cached().len(), 2);
+}
+
+#[test]
+fn an_index_that_is_written_over_while_it_is_open_gives_no_wrong_answer() {
+    let folder = Folder::with(&story().capture());
+    let (indexed, _) = folder.open("a");
+    indexed.prepare().unwrap();
+    let index = indexed.ready_index().unwrap();
+    flip_byte(&folder.path("a.skidx"), index.trailer.blocks[1].rows.at);
+    let error = index.scan(|_| ControlFlow::Continue(())).unwrap_err();
+    assert!(error.to_string().contains("wrote over the index"), "{error}");
+}

@@ -152,9 +152,11 @@ fn launches_after_the_counter_has_restarted_are_not_waited_for_in_memory() {
 fn a_launch_that_never_ended_is_one_wherever_it_is_cut() {
     let mut records = Vec::new();
     for id in 0..3 {
-        let start_ns = 1_000 * u64::from(id + 1);
-        records
-            .extend([0, 1].map(|core| node(id, core.into(), (core, 2), start_ns, start_ns + 500)));
+        // One block begins each node only when the other is done with it.
+        for block in 0..2 {
+            let start_ns = 2_000 * u64::from(id + 1) + 1_000 * u64::from(block);
+            records.push(node(id, block.into(), (block, 2), start_ns, start_ns + 500));
+        }
     }
     let workload = Workload::default();
     let device = simulated::device(&workload);

@@ -1,5 +1,7 @@
 //! Records of one superkernel that seem to be one launch.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use skprof_formats::data::{CoreId, DeviceTime, NodeId, Record, Span};
@@ -85,8 +87,7 @@ pub struct Fragment {
     packed_records: usize,
     lanes: Lanes,
     loose_lanes: Lanes,
-    /// On each kind of core.
-    highest_loose: [Option<NodeId>; 2],
+    highest_loose: BTreeMap<CoreId, NodeId>,
 }
 
 impl Fragment {
@@ -153,11 +154,15 @@ impl Fragment {
     pub fn add_loose(&mut self, nodes: &[Record]) {
         for node in nodes {
             self.loose_lanes.insert(lane(node));
-            let highest = &mut self.highest_loose[node.kind as usize];
-            *highest = Some(node.node_id).max(*highest);
+            self.note_loose(node.core, node.node_id);
             self.cover(node.start, node.end);
         }
         self.loose.extend_from_slice(nodes);
+    }
+
+    fn note_loose(&mut self, core: CoreId, node: NodeId) {
+        let highest = self.highest_loose.entry(core).or_insert(node);
+        *highest = node.max(*highest);
     }
 
     /// Adds a stray, and the time of the superkernel record that it should lie in.
@@ -180,7 +185,7 @@ impl Fragment {
 
     /// Whether `late` is nothing but the next nodes of a launch that has not ended here.
     pub fn goes_on_in(&self, late: &Self) -> bool {
-        let is_next = |node: &Record| Some(node.node_id) > self.highest_loose[node.kind as usize];
+        let is_next = |node: &Record| Some(&node.node_id) > self.highest_loose.get(&node.core);
         !self.loose.is_empty()
             && late.len() == late.loose.len()
             && !self.lanes.meets(late.loose_lanes)
@@ -195,8 +200,8 @@ impl Fragment {
         self.ambiguous |= other.ambiguous;
         self.lanes = self.lanes.union(other.lanes);
         self.loose_lanes = self.loose_lanes.union(other.loose_lanes);
-        for (ours, theirs) in self.highest_loose.iter_mut().zip(other.highest_loose) {
-            *ours = theirs.max(*ours);
+        for (&core, &node) in &other.highest_loose {
+            self.note_loose(core, node);
         }
         self.blocks = most_blocks(self.blocks, other.blocks);
         self.cover(other.start, other.end);

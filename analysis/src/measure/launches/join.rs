@@ -16,7 +16,7 @@
 //! ambiguous.
 //!
 //! A launch that has no superkernel record, as at the end of a window, falls apart wherever no node
-//! runs. Its pieces are joined as long as the ids of their nodes rise.
+//! runs. Its pieces are joined as long as the ids of each core's nodes rise.
 
 use std::collections::VecDeque;
 

@@ -6,20 +6,22 @@
 
 use std::collections::VecDeque;
 
+use branches::prefetch_read_data;
 use skprof_formats::data::{DeviceTime, ModelIndex, Record, ScopeId, SuperkernelKey};
 
 /// Every launch looks at every queue, so only cores that chips have get one.
 const CORES: usize = 128;
-/// Records that are fetched into the cache at a time. The processor does not foresee reads from so
-/// many queues, and one part at a time would wait for memory at each.
-const FETCH_RECORDS: usize = 48;
+/// The processor does not foresee reads from so many queues, and would wait for memory at each part.
+/// So these records, counted from a queue's head, are asked for ahead. Two share a cache line.
+const FETCHED_AHEAD: [usize; 3] = [8, 10, 12];
+/// For `prefetch_read_data`.
+const NEAREST_CACHE: i32 = 0;
 
 #[derive(Default)]
 struct Queue {
     /// Whole parts, in order of start.
     records: Vec<Record>,
     taken: usize,
-    fetched: usize,
     /// The records of each part after the first. Anything larger would miss the cache.
     later_lengths: VecDeque<u32>,
     last_start: DeviceTime,
@@ -51,10 +53,8 @@ impl Queue {
     #[inline]
     fn head(&mut self) -> Head {
         let rest = &self.records[self.taken..];
-        if self.taken + FETCH_RECORDS / 4 > self.fetched {
-            let ahead = rest.iter().take(FETCH_RECORDS).step_by(2);
-            std::hint::black_box(ahead.fold(0, |sum, record| sum ^ record.node_id.0));
-            self.fetched = self.taken + FETCH_RECORDS;
+        for ahead in FETCHED_AHEAD {
+            prefetch_read_data::<_, NEAREST_CACHE>(rest.as_ptr().wrapping_add(ahead));
         }
         let length = self.later_lengths.pop_front().map(|length| length as usize);
         length.map_or(NO_HEAD, |length| Head::of(&rest[length - 1], length))
@@ -96,7 +96,6 @@ impl Queues {
         if queue.taken * 2 > queue.records.len() {
             queue.records.drain(..queue.taken);
             queue.taken = 0;
-            queue.fetched = 0;
         }
         queue.last_start = last.start;
         queue.records.extend_from_slice(records);

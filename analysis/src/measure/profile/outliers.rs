@@ -23,6 +23,8 @@ pub struct Outliers {
     pub count: u64,
     /// Their times less the median, added up.
     pub excess_ns: f64,
+    /// The least excess that makes a launch one of them.
+    pub least_ns: f64,
     pub worst: Slow,
 }
 
@@ -49,7 +51,7 @@ pub(super) fn of(recording: &impl LaunchSource, contender: Contender<'_>) -> Opt
         0 | 1 => worst.excess_ns,
         _ => far.map(|(excess_ns, count)| excess_ns * count as f64).sum(),
     };
-    Some(Outliers { count: count.max(1), excess_ns, worst })
+    Some(Outliers { count: count.max(1), excess_ns, least_ns, worst })
 }
 
 fn least_share(recording: &impl LaunchSource, key: SuperkernelKey) -> f64 {

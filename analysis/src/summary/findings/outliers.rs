@@ -1,10 +1,12 @@
 //! Outliers, which make one finding for each family however often they recur.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{Detection, FindingFacts};
+use crate::explain::Wait;
+use crate::measure::profile::Outliers;
 use crate::path::{Saving, Spot};
-use crate::{CauseKind, FindingPlace, LaunchId, OutlierTotal, Rank, SlowRow};
+use crate::{CauseKind, FindingPlace, OutlierTotal, Rank, SlowRow};
 
 /// The outliers of all ranks.
 #[derive(Default)]
@@ -14,7 +16,10 @@ pub struct OutlierPool(Vec<Batch>);
 struct Batch {
     count: u64,
     excess_ns: f64,
+    least_ns: f64,
     worst: SlowRow,
+    /// Some were waits for another rank. The others are still counted, but which is worst is unknown.
+    had_waits: bool,
 }
 
 /// Those of one family.
@@ -26,9 +31,10 @@ struct Group {
 }
 
 impl OutlierPool {
-    /// Adds so many outliers of one superkernel on one rank, with their excess in all.
-    pub fn add(&mut self, count: u64, excess_ns: f64, worst: SlowRow) {
-        self.0.push(Batch { count, excess_ns, worst });
+    /// Adds the outliers of one superkernel on one rank, with the row of the worst.
+    pub fn add(&mut self, found: &Outliers, worst: SlowRow) {
+        let Outliers { count, excess_ns, least_ns, .. } = *found;
+        self.0.push(Batch { count, excess_ns, least_ns, worst, had_waits: false });
     }
 
     pub fn total(&self) -> OutlierTotal {
@@ -38,16 +44,24 @@ impl OutlierPool {
         }
     }
 
-    /// In `waits`, ranks waited for another's slow step. That is no loss of their own.
-    pub fn leave_out(&mut self, waits: &BTreeMap<LaunchId, Rank>) {
-        let place = |launch: &LaunchId| (launch.rank(), launch.sk_id());
-        let places: BTreeSet<_> = waits.keys().map(place).collect();
-        self.0.retain(|batch| !places.contains(&place(&batch.worst.launch)));
+    /// A wait for another rank's slow step is no loss of a rank's own.
+    pub fn leave_out(&mut self, waits: &[Wait]) {
+        let mut by_place = BTreeMap::<_, Vec<&Wait>>::new();
+        for wait in waits {
+            by_place.entry((wait.launch.rank(), wait.launch.sk_id())).or_default().push(wait);
+        }
+        for batch in &mut self.0 {
+            let place = (batch.worst.launch.rank(), batch.worst.superkernel);
+            for wait in by_place.get(&place).into_iter().flatten() {
+                batch.leave_out(wait);
+            }
+        }
+        self.0.retain(|batch| batch.count > 0);
     }
 
     pub fn into_detections(self) -> impl Iterator<Item = Detection> + use<> {
         let mut families = BTreeMap::<String, Group>::new();
-        for batch in self.0 {
+        for batch in self.0.into_iter().filter(|batch| !batch.had_waits) {
             let group = families.entry(batch.worst.family.clone()).or_insert_with(|| Group {
                 count: 0,
                 excess_by_rank_ns: BTreeMap::new(),
@@ -61,6 +75,15 @@ impl OutlierPool {
 }
 
 impl Batch {
+    fn leave_out(&mut self, wait: &Wait) {
+        let is_far_enough = wait.excess_ns >= self.least_ns || wait.launch == self.worst.launch;
+        if wait.model == self.worst.model && is_far_enough {
+            self.count = self.count.saturating_sub(1);
+            self.excess_ns = (self.excess_ns - wait.excess_ns).max(0.0);
+            self.had_waits = true;
+        }
+    }
+
     fn saving(&self) -> Saving {
         let spot = self.worst.cause.as_ref().map_or(Spot::Tail, |cause| match cause.kind {
             CauseKind::Node => Spot::Node(cause.node),

@@ -79,7 +79,7 @@ pub struct Summary {
     pub findings_left_out: u64,
     /// Where fusion stops, the costliest first. It takes the graph or the compiler's log.
     pub scope_breaks: Vec<ScopeBreak>,
-    /// The count and the sum of all outliers.
+    /// The count and the sum of all outliers, but for known waits for another rank.
     pub outliers: OutlierTotal,
     /// The steps of each model, in order of id.
     pub models: Vec<ModelRow>,
