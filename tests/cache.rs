@@ -93,16 +93,15 @@ fn a_cache_that_holds_one_rank_changes_no_report() {
 #[test]
 fn limits_on_files_and_on_memory_change_no_answer() {
     let folder = Folder::new(30);
-    let mut limited = Command::new("sh");
-    limited.args([
-        "-c",
-        r#"ulimit -f 4; ulimit -v 400000; exec "$0" summary run/rank0.skcap"#,
-        env!("CARGO_BIN_EXE_skprof"),
-    ]);
-    limited.env("RAYON_NUM_THREADS", "400");
-    let answer =
-        run(limited.current_dir(folder.path("")).env("SKPROF_CACHE", folder.path("cache")));
-    assert!(answer == run(&mut folder.command("summary run/rank0.skcap")));
+    for input in ["run/rank0.skcap", "run"] {
+        let mut limited = Command::new("sh");
+        let script = r#"ulimit -f 4; ulimit -v 400000; exec "$0" summary "$1""#;
+        limited.args(["-c", script, env!("CARGO_BIN_EXE_skprof"), input]);
+        limited.env("RAYON_NUM_THREADS", "400");
+        let answer =
+            run(limited.current_dir(folder.path("")).env("SKPROF_CACHE", folder.path("cache")));
+        assert!(answer == run(&mut folder.command(&format!("summary {input}"))));
+    }
 }
 
 #[test]

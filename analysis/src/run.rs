@@ -47,6 +47,7 @@ impl Run {
             return Err(error.with_remedy("give a recording, or a folder of them"));
         };
         options.check()?;
+        crate::threads::fit_pool();
         let found = input::discover(&paths, options).map_err(Failure::from)?;
         for warning in found.warnings {
             observer.warning(warning);

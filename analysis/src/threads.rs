@@ -27,8 +27,23 @@ pub fn share(recordings: usize) -> usize {
         // Asking rayon would start its threads, and panic if they cannot be had.
         None => allowed().map_or(1, NonZero::get),
     };
-    let affordable = getrlimit(Resource::As).current.map(|bytes| bytes / ADDRESS_BYTES_A_THREAD);
-    threads.min(affordable.map_or(MOST_THREADS, |it| it.clamp(1, MOST_THREADS as u64) as usize))
+    threads.min(MOST_THREADS).min(affordable().unwrap_or(MOST_THREADS))
+}
+
+/// Under `ulimit -v`, starts rayon's pool with no more threads than fit. Left to itself it would
+/// start one for each core, and abort when the address space runs out.
+pub fn fit_pool() {
+    if let Some(most) = affordable() {
+        let threads = allowed().map_or(1, NonZero::get).min(most);
+        // It fails if the pool is there already, as a host program may have chosen.
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    }
+}
+
+/// The threads that `ulimit -v` leaves room for, if it is set.
+fn affordable() -> Option<usize> {
+    let threads = getrlimit(Resource::As).current? / ADDRESS_BYTES_A_THREAD;
+    Some(usize::try_from(threads).unwrap_or(usize::MAX).max(1))
 }
 
 fn allowed() -> Option<NonZero<usize>> {

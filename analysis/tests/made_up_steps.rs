@@ -270,3 +270,26 @@ fn a_wait_takes_only_itself_out_of_the_count_of_outliers() {
     let outliers = summarize(&ranks, |_| {}).outliers;
     assert_eq!((outliers.count, outliers.excess_ns), (4, 800_000));
 }
+
+#[test]
+fn a_superkernel_keeps_a_share_when_no_step_is_whole() {
+    let mut launches = ranks(1, 12, |_, _| gap(0)).remove(0);
+    launches.truncate(2 * 6);
+    // Each of two steps lacks one block of another superkernel.
+    let text =
+        trace(&launches).replacen("[0/1]B", "[0/2]B", 1).replacen("[0/1] sk_1", "[0/2] sk_1", 1);
+    let mut events: Vec<Value> = serde_json::from_str(&text).unwrap();
+    for event in &mut events[2 * 8..2 * 9] {
+        event["name"] = event["name"].as_str().unwrap().replace("[0/1]", "[0/2]").into();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("cut.json"), Value::from(events).to_string()).unwrap();
+    let run = Run::open([folder.path()], &OpenOptions::default(), &()).unwrap();
+    let summary = run.summary(&SummaryOptions::default(), &()).unwrap();
+    assert_eq!(summary.models[0].whole_steps, 0);
+    assert!(
+        summary.superkernels.iter().all(|it| it.stats.share > 0.03),
+        "{:?}",
+        summary.superkernels
+    );
+}

@@ -221,6 +221,9 @@ impl Indexed {
             return Ok(Preparation::UpToDate);
         }
         let staged = Staged::for_path(&place).cannot("write", &place)?;
+        // It tells much of what the capture does. Some file systems have no permissions to set.
+        let capture = fs::metadata(&search.capture_file.capture);
+        let _ = capture.and_then(|capture| staged.file().set_permissions(capture.permissions()));
         match search.build(&found, staged, search.capture_file.most_bytes()) {
             Ok(index) if index.is_kept => Ok(Preparation::Written),
             Ok(_) => Ok(Preparation::IndexTooLarge),

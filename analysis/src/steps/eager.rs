@@ -9,7 +9,7 @@
 //! Conv Cast | Pool Cast | Conv Pool Loss Cast | Grad Loss     chance: the parts are unlike
 //! ```
 //!
-//! 1. The *beat* is the rarest kernel that mostly comes round after the same number of rows.
+//! 1. A *beat* is a kernel that mostly comes round after the same number of rows. The rarest is taken.
 //! 2. A step begins as far before the beat as the first one does, or else after a long pause.
 //! 3. Unless the parts look like steps, the file is one step. Its budget is right whatever is in it.
 //!
@@ -19,6 +19,8 @@
 //! Mm Add  Mm Add ... Mm Add  Mm Add ... Mm Add  Mm Add            three steps, and not six
 //! Fill ... Embed Mm Mm Mm Head ... Embed Mm Mm Mm Head ... Save   steps, each with layers of its own
 //! ```
+//!
+//! A beat of the last sort outranks a rarer one, such as a copy in every sixteenth step.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -30,6 +32,8 @@ use super::rows::Rows;
 const LEAST_STEPS_BY_PAUSES: usize = 3;
 /// A layer has some kernels twice, so it takes more than that to show that a part is made of layers.
 const LEAST_LAYERS: usize = 3;
+/// Trying a beat is a pass over the rows.
+const MOST_BEATS_TO_TRY: usize = 8;
 
 /// A kernel that runs once a step.
 struct Beat {
@@ -41,16 +45,23 @@ struct Beat {
 /// The number of rows in each step. Shapes are left aside, since those of a decode keep growing.
 pub(super) fn step_lengths(rows: &Rows<'_>) -> Vec<usize> {
     let names: Vec<u32> = (0..rows.all.len()).map(|at| rows.forms.of(at).name_number).collect();
+    let beats = Beat::all(&names);
+    let mut likeliest = beats.iter().take(MOST_BEATS_TO_TRY);
+    if let Some(sure) = likeliest.find(|beat| beat.surely_marks_steps(rows, &names)) {
+        let lengths = sure.cut(rows, &names);
+        if Parts::of(&names, &lengths).are_alike() {
+            return lengths;
+        }
+    }
     let equal_parts = repeats(&names);
     if equal_parts > 1 {
         let steps = equal_parts / parts_in_a_step(rows, equal_parts);
         return vec![names.len() / steps; steps];
     }
-    let Some(beat) = Beat::find(&names) else { return vec![names.len()] };
-    let lengths = beat.cut(rows, &names);
+    let Some(rarest) = beats.first() else { return vec![names.len()] };
+    let lengths = rarest.cut(rows, &names);
     let parts = Parts::of(&names, &lengths);
-    let may_be_layers = parts.has_two_special_ends() && !beat.surely_marks_steps(rows, &names);
-    if parts.are_alike() && !may_be_layers { lengths } else { vec![names.len()] }
+    if parts.are_alike() && !parts.has_two_special_ends() { lengths } else { vec![names.len()] }
 }
 
 fn pause_before_ns(rows: &Rows<'_>, at: usize) -> u64 {
@@ -82,14 +93,15 @@ fn parts_in_a_step(rows: &Rows<'_>, parts: usize) -> usize {
 }
 
 impl Beat {
-    fn find(names: &[u32]) -> Option<Self> {
+    /// One for each length of a lap, the rarest first.
+    fn all(names: &[u32]) -> Vec<Self> {
         let mut by_name = FxHashMap::<u32, Vec<usize>>::default();
         for (at, &name) in names.iter().enumerate() {
             by_name.entry(name).or_default().push(at);
         }
         let mut kernels: Vec<_> = by_name.into_values().collect();
         kernels.sort_unstable_by_key(|rows| (rows.len(), rows[0]));
-        kernels.into_iter().find_map(|rows| {
+        let beats = kernels.into_iter().filter_map(|rows| {
             let mut laps: Vec<usize> = rows.windows(2).map(|pair| pair[1] - pair[0]).collect();
             laps.sort_unstable();
             let usual = laps.chunk_by(|a, b| a == b).max_by_key(|it| (it.len(), it[0]))?;
@@ -98,7 +110,9 @@ impl Beat {
             let covered = (usual.len() + 1) * length;
             let is_most = 2 * covered > names.len() && 2 * usual.len() >= laps.len();
             is_most.then_some(Self { rows, length })
-        })
+        });
+        let mut lengths = FxHashSet::default();
+        beats.filter(|beat| lengths.insert(beat.length)).collect()
     }
 
     fn cut(&self, rows: &Rows<'_>, names: &[u32]) -> Vec<usize> {
@@ -158,8 +172,12 @@ impl Beat {
     /// Whether its laps have layers of their own, and one pause that stands out from the others.
     /// A layer may have either, with a loop over experts or a wait for the host.
     fn surely_marks_steps(&self, rows: &Rows<'_>, names: &[u32]) -> bool {
+        if self.rows.len() < LEAST_STEPS_BY_PAUSES {
+            return false;
+        }
         let lap = &names[self.rows[0]..self.rows[1]];
-        let has_layers = Self::find(lap).is_some_and(|layer| layer.rows.len() >= LEAST_LAYERS);
+        let has_layers =
+            Self::all(lap).first().is_some_and(|layer| layer.rows.len() >= LEAST_LAYERS);
         let mut pauses_ns = self.usual_pauses_ns(rows);
         pauses_ns.sort_unstable();
         has_layers && matches!(pauses_ns[..], [.., next, longest] if stands_out(longest, next))

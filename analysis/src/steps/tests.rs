@@ -514,3 +514,17 @@ fn a_graphs_row_without_a_step_id_makes_no_step_of_its_own() {
         assert_eq!(outline(&table), ["7#1 5/49", "7#2 5/49", "7#3 5/49"], "{unnumbered}");
     }
 }
+
+#[test]
+fn a_kernel_in_every_so_many_steps_does_not_take_them_for_one() {
+    let step = [&["Embed"], &["Mm", "Add"].repeat(4)[..], &["Sample"]].concat();
+    let longer = [&step[..], &["Copy"]].concat();
+    for (every, steps) in [(2, 12), (4, 12), (4, 14), (16, 50)] {
+        let parts =
+            (1..=steps).map(|nth| (if nth % every == 0 { &longer[..] } else { &step }, 300));
+        let parts = Vec::from_iter(parts);
+        let sizes = Vec::from_iter(parts.iter().map(|(names, _)| names.len() as u64));
+        // A copy at the very end could as well begin a step that is cut short.
+        assert_eq!(eager_launches(&parts)[..steps - 1], sizes[..steps - 1], "{every} of {steps}");
+    }
+}

@@ -110,7 +110,7 @@ impl Summarizer {
         for (&key, tally) in &profile.superkernels {
             let launches = tally.time.count();
             let counted_launches = match in_whole_steps.get(&key.model) {
-                Some(counts) if needs_whole_steps => counts.get(&key).copied().unwrap_or(0),
+                Some(counts) if needs_whole_steps => counts.count(key),
                 _ => launches,
             };
             let kernel = kernels.get(&key);

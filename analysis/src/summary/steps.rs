@@ -204,8 +204,11 @@ impl StepTally {
     }
 
     /// One rank's wanted launches in its whole steps or, if it has none, in its fullest step.
-    pub fn representative_launches(&self) -> &LaunchCounts {
-        self.usual_pile().map_or(&self.fullest.1, |pile| &pile.launches)
+    pub fn representative_launches(&self) -> Representative<'_> {
+        match self.usual_pile() {
+            Some(pile) => Representative { launches: &pile.launches, are_of_whole_steps: true },
+            None => Representative { launches: &self.fullest.1, are_of_whole_steps: false },
+        }
     }
 
     /// The step times and the periods of the whole steps.
@@ -248,5 +251,18 @@ impl StepTally {
         };
         let is_estimate = whole.times.is_estimate() || whole.periods.is_estimate();
         (self.most_steps > 0).then_some((row, is_estimate))
+    }
+}
+
+/// The launches that shares are counted from after a loss.
+pub struct Representative<'a> {
+    launches: &'a LaunchCounts,
+    are_of_whole_steps: bool,
+}
+
+impl Representative<'_> {
+    /// A superkernel that even the fullest step lacks is taken to run once in it.
+    pub fn count(&self, key: SuperkernelKey) -> u64 {
+        self.launches.get(&key).copied().unwrap_or(u64::from(!self.are_of_whole_steps))
     }
 }

@@ -56,7 +56,7 @@ pub fn collectives(screen: &mut Screen, summary: &Summary, most: usize) {
             cell(it.lag.p50_ns),
             cell(it.lag.max_ns.map(|ns| ns as f64)),
             format!("rank {}", it.max_lag_rank),
-            format!("{} {place} {} of {}", it.operator, it.superkernel, it.model),
+            format!("{} {place} {} of model {}", it.operator, it.superkernel, it.model),
         ]
     });
     screen.table(["<last", "in", "of", "lag p50", "lag max", "<by", "<collective"], rows);

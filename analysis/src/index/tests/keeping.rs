@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::ops::RangeInclusive;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -276,8 +276,10 @@ fn preparing_goes_on_from_any_index_that_there_is() {
         assert_eq!(indexed.prepare().unwrap(), Preparation::Written);
         read_records() as f64 / indexed.records as f64
     };
+    fs::set_permissions(folder.path("a"), fs::Permissions::from_mode(0o600)).unwrap();
     let whole_share = folder.ask("a");
     assert!(prepare() < whole_share / 4.0);
+    assert_eq!(folder.path("a.skidx").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     File::options().append(true).open(folder.path("a")).unwrap().write_all(new).unwrap();
     assert!(prepare() < whole_share / 4.0);
     assert_eq!(folder.ask("a"), 0.0);

@@ -1,10 +1,11 @@
 //! What one superkernel does in launch after launch.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use skprof_formats::units::ratio;
 
+use super::stragglers::spot_of;
 use super::{Detection, FindingFacts, HABIT, LEAST_NS, LEAST_SHARE};
 use crate::measure::{KINDS, NodeTally, is_collective, other_kind};
 use crate::order::ProgramOrder;
@@ -105,6 +106,9 @@ fn patterns_of(member: &Member, cores: [usize; 2], slow_cores: &[CoreId]) -> Vec
             patterns.extend(straggling_block(id, node, kind, slow_cores));
         }
     }
+    // A block that starts late is late in all the nodes that follow.
+    let mut late_cores = BTreeSet::new();
+    patterns.retain(|it| !it.facts.is_late_start() || late_cores.insert(it.core));
     patterns
 }
 
@@ -166,7 +170,7 @@ fn straggling_block(
             starts_late: last.starts_late(),
         },
         node: id,
-        spot: Spot::Node(id),
+        spot: spot_of(last, id),
         core: Some(last.core),
         stake_ns: last.lag_ns,
     })

@@ -10,7 +10,7 @@ use crate::measure::cores::CONTEST_BLOCKS;
 use crate::measure::profile::Straggler;
 use crate::measure::{KINDS, Profile};
 use crate::path::{Saving, Spot};
-use crate::{CoreId, CoreKind, FindingPlace, Rank};
+use crate::{CoreId, CoreKind, FindingPlace, NodeId, Rank};
 
 /// The cores of one rank that end last in most of the nodes that they run.
 pub fn straggling_cores(rank: Rank, names: &Names, profile: &Profile) -> Vec<Detection> {
@@ -50,6 +50,11 @@ pub fn straggling_cores(rank: Rank, names: &Names, profile: &Profile) -> Vec<Det
     lasts.into_iter().filter_map(detection).collect()
 }
 
+/// On the critical path, a block's late start is a delay before its node.
+pub(super) fn spot_of(last: Straggler, node: NodeId) -> Spot {
+    if last.starts_late() { Spot::WaitBefore(node) } else { Spot::Node(node) }
+}
+
 /// What one core costs in each node.
 fn savings(names: &Names, profile: &Profile, core: CoreId, kind: CoreKind) -> Vec<Saving> {
     let mut savings = Vec::new();
@@ -59,7 +64,7 @@ fn savings(names: &Names, profile: &Profile, core: CoreId, kind: CoreKind) -> Ve
             savings.extend(stragglers.filter(|it| it.core == core).map(|last| Saving {
                 model: names.model_label(key.model).into(),
                 superkernel: key.sk_id,
-                spot: Spot::Node(id),
+                spot: spot_of(*last, id),
                 change_ns: -ratio(last.lag_ns as f64, node.time.count() as f64),
                 total_ns: last.lag_ns,
             }));

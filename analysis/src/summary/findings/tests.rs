@@ -1,4 +1,4 @@
-use skprof_formats::data::{ModelIndex, NodeId, Record};
+use skprof_formats::data::{ModelIndex, NodeId, Record, ScopeId};
 use skprof_formats::simulated::{Detail, RankRecording};
 use skprof_sim::job::{Job, Plant};
 use skprof_sim::{Plants, Workload};
@@ -212,4 +212,27 @@ fn a_stall_in_a_graph_that_ran_once_is_set_against_the_other_graphs_of_its_netwo
         Vec::from_iter(summary.cautions.iter().map(|it| it.kind))
     };
     assert_eq!([cautions(300_000), cautions(20_000)], [vec![CautionKind::TooFewSteps], vec![]]);
+}
+
+#[test]
+fn a_block_that_starts_late_is_one_finding_with_all_that_it_costs() {
+    let mut records = Vec::new();
+    for step in 0..20 {
+        // It is late in one superkernel of four, and so no straggler in general.
+        for sk_id in 0..4 {
+            for block in 0..4 {
+                let late_ns = if (sk_id, block) == (1, 3) { 200_000 } else { 0 };
+                let start_ns = step * 5_000_000 + u64::from(sk_id) * 300_000 + late_ns;
+                let (core, place) = (block.into(), (block, 4));
+                let part = [
+                    node(0, core, place, start_ns, start_ns + 10_000),
+                    node(1, core, place, start_ns + 10_000, start_ns + 20_000),
+                    parent(core, place, start_ns, start_ns + 20_000),
+                ];
+                records.extend(part.map(|record| Record { sk_id: ScopeId(sk_id), ..record }));
+            }
+        }
+    }
+    let findings = summarize([simulated::of_records(records)]).findings;
+    assert_eq!(Vec::from_iter(findings.iter().map(|it| it.stake_per_step_ns)), [200_000]);
 }
