@@ -528,3 +528,15 @@ fn a_kernel_in_every_so_many_steps_does_not_take_them_for_one() {
         assert_eq!(eager_launches(&parts)[..steps - 1], sizes[..steps - 1], "{every} of {steps}");
     }
 }
+
+#[test]
+fn a_few_steps_with_one_kernel_more_do_not_make_the_others_partial() {
+    let mut table = Table::default();
+    for nth in 1..=21 {
+        let step = [&["Embed"], &["Mm", "Add"].repeat(4)[..], &["Sample", "Copy"]].concat();
+        let rows = if nth % 8 == 0 { 11 } else { 10 };
+        table.eager(step[..rows].iter().map(|name| kernel(name, 9)));
+        table.now_us += 300;
+    }
+    assert_eq!(table.summary().models[0].whole_steps, 19);
+}

@@ -194,7 +194,11 @@ impl StepTally {
         // Without loss, a step that is fuller than all others may have run something only once.
         let recurs = |(size, &count): (&StepSize, &u64)| is_fullest(size) && count > 1;
         let needs_all = self.has_loss || self.sizes.iter().any(recurs);
-        let candidates = self.sizes.iter().filter(|(size, _)| is_fullest(size) || !needs_all);
+        // But some steps may run one kernel more, such as a copy.
+        let lacks_one = |size: &StepSize| size.superkernels + 1 == self.most_superkernels;
+        let may_be_whole =
+            |size: &StepSize| !needs_all || is_fullest(size) || (lacks_one(size) && !self.has_loss);
+        let candidates = self.sizes.iter().filter(|(size, _)| may_be_whole(size));
         candidates.max_by_key(|&(size, count)| size.launches * count).map(|(&size, _)| size)
     }
 
