@@ -4,13 +4,13 @@ use std::panic::catch_unwind;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, TryLockError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use skprof_formats::data::{Rank, UnrecordedCause};
 
 use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
 use crate::error::{Error, ErrorKind};
-use crate::os::{self, ForkLocal, lock};
+use crate::os::{self, AwakeTime, ForkLocal, lock};
 use crate::recorder::{
     Gate, Log, LogLevel, LogSink, Recorder, Registry, STUCK_AFTER, Settings, ThreadBuffer,
 };
@@ -92,7 +92,7 @@ impl Process {
 
     /// Replaces the logger once no thread is in the old one.
     pub fn set_logger(&self, logger: Option<Box<LogSink>>) -> Result<(), Error> {
-        let since = Instant::now();
+        let since = AwakeTime::now();
         loop {
             match self.logger.try_write() {
                 Ok(mut slot) => {

@@ -4,7 +4,9 @@
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::os::AwakeTime;
 
 /// A call that takes longer than this is stuck, and the application must not be held up by it.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -36,7 +38,7 @@ impl Calls {
         if self.forbidden.swap(true, SeqCst) {
             return;
         }
-        let since = Instant::now();
+        let since = AwakeTime::now();
         while self.under_way.load(SeqCst) > 0 && since.elapsed() < LONGEST_WAIT {
             std::thread::sleep(Duration::from_micros(100));
         }

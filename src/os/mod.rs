@@ -1,6 +1,7 @@
 //! What it takes to live in someone else's process. The `unsafe` calls to libc are here.
 #![allow(unsafe_code, reason = "calls to libc")]
 
+mod awake;
 #[cfg(any(skprof_preload, test))]
 mod finisher;
 mod fork;
@@ -15,6 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use skprof_formats::data::{HostTime, WallTime};
 
+pub use awake::{AwakeTime, SharedAwakeTime};
 #[cfg(any(skprof_preload, test))]
 pub use finisher::Finisher;
 pub use fork::{ForkLocal, on_fork_in_child};

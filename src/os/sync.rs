@@ -1,7 +1,9 @@
 //! Locks that outlive a panic, and waits that end.
 
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::AwakeTime;
 
 /// Takes a lock that is only ever held for work in memory.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -10,7 +12,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Takes a lock whose holder may be stuck in a device call, or gives up.
 pub fn lock_within<T>(mutex: &Mutex<T>, limit: Duration) -> Option<MutexGuard<'_, T>> {
-    let started = Instant::now();
+    let started = AwakeTime::now();
     loop {
         match mutex.try_lock() {
             Ok(guard) => return Some(guard),

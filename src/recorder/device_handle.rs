@@ -114,6 +114,10 @@ impl DeviceHandle {
 
     /// Passes on the outcome of a wait for the thread. If it ran out, says what that abandons.
     pub fn note_wait<T>(&self, waited: Result<T, Error>) -> Result<T, Error> {
+        if waited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Disabled) {
+            // The thread has ended, which says nothing new of its tail.
+            return waited;
+        }
         let timeout = waited.as_ref().err().filter(|error| error.kind() == ErrorKind::Timeout);
         let was_abandoned = self.abandoned.swap(timeout.is_some(), Relaxed);
         if let Some(error) = timeout

@@ -41,6 +41,8 @@ pub struct DeviceRecorder {
     in_profiler_run: bool,
     last_commit: Instant,
     last_anchor: Instant,
+    /// When the latest flush that succeeded began.
+    flushed_as_of: Option<Instant>,
     failed_polls_in_a_row: u32,
 }
 
@@ -63,6 +65,7 @@ impl DeviceRecorder {
             in_profiler_run: false,
             last_commit: Instant::now(),
             last_anchor: Instant::now(),
+            flushed_as_of: None,
             failed_polls_in_a_row: 0,
         }
     }
@@ -133,9 +136,18 @@ impl DeviceRecorder {
         written
     }
 
-    /// Writes all that the device has announced.
-    pub fn flush(&mut self) -> Result<(), Error> {
-        self.catch_up(LateRecords::Keep)
+    /// Writes all that the device had announced at `asked_at`. Callers that ask together share
+    /// one flush.
+    pub fn flush_as_of(&mut self, asked_at: Instant) -> Result<(), Error> {
+        if self.flushed_as_of > Some(asked_at) {
+            // The caller's host events may have come since.
+            self.output.commit();
+            return self.output.check();
+        }
+        let began = Instant::now();
+        self.catch_up(LateRecords::Keep)?;
+        self.flushed_as_of = Some(began);
+        Ok(())
     }
 
     fn catch_up(&mut self, late_records: LateRecords) -> Result<(), Error> {
@@ -250,7 +262,7 @@ impl DeviceRecorder {
         self.in_profiler_run = true;
         // Recording from the first launch, a run gets all that came since the one before it.
         if self.shared.settings.start != Start::Launch {
-            let _ = self.flush();
+            let _ = self.catch_up(LateRecords::Keep);
             self.output.begin_section();
         }
     }

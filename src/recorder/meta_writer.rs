@@ -52,6 +52,8 @@ pub struct MetaWriter {
     records_changed_at: Instant,
     last_round: Instant,
     last_write: Instant,
+    /// When the latest write that succeeded began.
+    written_as_of: Option<Instant>,
     write_took: Duration,
     warned: bool,
     finished: bool,
@@ -72,6 +74,7 @@ impl MetaWriter {
             records_changed_at: now,
             last_round: now,
             last_write: now,
+            written_as_of: None,
             write_took: Duration::ZERO,
             warned: false,
             finished: false,
@@ -119,8 +122,13 @@ impl MetaWriter {
         folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)
     }
 
-    /// Brings the output folder's `sk_meta.json` up to date.
-    pub fn write(&mut self) -> Result<(), Error> {
+    /// Has the output folder's `sk_meta.json` say what was so at `asked_at`, or later. Callers that
+    /// ask together share one write.
+    pub fn write_as_of(&mut self, asked_at: Instant) -> Result<(), Error> {
+        if self.written_as_of > Some(asked_at) { Ok(()) } else { self.write() }
+    }
+
+    fn write(&mut self) -> Result<(), Error> {
         let began = Instant::now();
         let devices = self.devices();
         let unrecorded = self.shared.unrecorded.total();
@@ -130,6 +138,7 @@ impl MetaWriter {
         self.write_took = began.elapsed();
         match &result {
             Ok(()) => {
+                self.written_as_of = Some(began);
                 self.written = devices;
                 self.written_unrecorded = unrecorded;
                 self.names_changed = false;
@@ -143,7 +152,7 @@ impl MetaWriter {
         result
     }
 
-    /// The same, saying from now on that the process has finished recording.
+    /// Writes it, saying from now on that the process has finished recording.
     pub fn finish(&mut self) -> Result<(), Error> {
         self.finished = true;
         self.write()

@@ -44,6 +44,7 @@ mod worker;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 pub use feed::{LiveBatch, Subscription};
 pub use host::{BufferedKind, Gate, ThreadBuffer};
@@ -176,7 +177,7 @@ impl Recorder {
     fn on_each(
         &self,
         handles: &[Arc<DeviceHandle>],
-        job: fn(&mut DeviceRecorder) -> Result<(), Error>,
+        job: impl FnOnce(&mut DeviceRecorder) -> Result<(), Error> + Clone + Send + 'static,
     ) -> Result<(), Error> {
         self.ask_each(handles, job).into_iter().collect()
     }
@@ -186,7 +187,8 @@ impl Recorder {
     }
 
     fn write_meta(&self) -> Result<(), Error> {
-        self.meta_writer.submit(MetaWriter::write).wait().flatten()
+        let asked_at = Instant::now();
+        self.meta_writer.submit(move |writer| writer.write_as_of(asked_at)).wait().flatten()
     }
 
     /// Makes each device's window agree with who wants one.
@@ -231,7 +233,8 @@ impl Recorder {
 
     /// Writes all that the devices have announced.
     pub fn flush(&self) -> Result<(), Error> {
-        self.on_every_device(DeviceRecorder::flush)
+        let asked_at = Instant::now();
+        self.on_every_device(move |device| device.flush_as_of(asked_at))
     }
 
     /// Reads and then empties every slot. No kernel may be running.
@@ -247,7 +250,7 @@ impl Recorder {
     /// Runs a job that the application has asked for. The metadata follows even if it fails.
     fn on_every_device(
         &self,
-        job: fn(&mut DeviceRecorder) -> Result<(), Error>,
+        job: impl FnOnce(&mut DeviceRecorder) -> Result<(), Error> + Clone + Send + 'static,
     ) -> Result<(), Error> {
         self.offer_callers_context();
         self.forward_host_events(OpenRanges::Keep);

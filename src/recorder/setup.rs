@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skprof_formats::data::{Chip, DeviceInfo, STOCK_SLOT_VARIABLE};
 
 use super::device_handle::DeviceHandle;
-use super::worker::STUCK_AFTER;
+use super::worker::{STUCK_AFTER, shut_down};
 use super::{Recorder, drain};
 use crate::device::{Buffer, DeviceIds};
 use crate::error::{Error, ErrorKind};
@@ -104,7 +104,7 @@ impl Recorder {
         // A window that opens or closes now must reach this device, and after the buffer has.
         let control = lock(&self.control);
         if control.demand.is_shut_down() {
-            return Err(Error::new(ErrorKind::Disabled, "skprof has shut down"));
+            return Err(shut_down());
         }
         self.list_handle(&handle);
         let wants_window = control.demand.wants_window(logical_id);

@@ -4,19 +4,18 @@
 //! never returns. A caller waits for as long as the worker shows a heartbeat, up to a limit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-// These channels are safe across a fork. All that a bounded one locks is its own, and a child
-// forgets the parent's channels. The crate's thread-locals only cache the thread's own handle and
-// id. Its `tick` channel does take process-wide locks, through `AtomicCell`: never use that one.
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded};
-use skprof_formats::data::HostTime;
+// These channels are safe across a fork. All that one locks is its own, and a child forgets the
+// parent's channels. The crate's thread-locals only cache the thread's own handle and id. Its
+// `tick` channel does take process-wide locks, through `AtomicCell`: never use that one.
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, unbounded};
 
 use crate::error::{Error, ErrorKind};
-use crate::os::{self, lock};
+use crate::os::{self, AwakeTime, SharedAwakeTime, lock};
 
 /// A worker with no heartbeat for this long is taken to be stuck.
 pub const STUCK_AFTER: Duration = Duration::from_secs(5);
@@ -26,27 +25,45 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const HEARTBEAT_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// Keeps a routine that panics every time from flooding the log.
 const REST_AFTER_PANIC: Duration = Duration::from_secs(1);
-const MOST_QUEUED_JOBS: usize = 256;
+/// Bounds the queue of a worker that is stuck. That of any other has a job for each thread that
+/// waits, however many those are.
+const MOST_JOBS_WHEN_STUCK: usize = 256;
 
 /// When a worker last got something done.
 #[derive(Clone, Default)]
-pub struct Heartbeat(Arc<AtomicU64>);
+pub struct Heartbeat(Arc<Signs>);
+
+#[derive(Default)]
+struct Signs {
+    last_beat: SharedAwakeTime,
+    /// The worker has quit, and will run no further job.
+    has_ended: AtomicBool,
+}
 
 impl Heartbeat {
     /// Shows progress.
     pub fn beat(&self) {
-        self.0.store(os::host_time().ns(), Relaxed);
+        self.0.last_beat.set(AwakeTime::now());
     }
 
     fn has_stopped(&self) -> bool {
-        let last_beat = HostTime::from_ns(self.0.load(Relaxed));
-        let silent_ns = os::host_time().since(last_beat);
-        Duration::from_nanos(silent_ns) > STUCK_AFTER
+        self.0.last_beat.get().elapsed() > STUCK_AFTER
     }
 
-    /// Whether a caller that began to wait at `since` should go on waiting.
-    fn is_worth_waiting_for(&self, since: Instant) -> bool {
-        !self.has_stopped() && since.elapsed() < LONGEST_WAIT
+    fn has_ended(&self) -> bool {
+        self.0.has_ended.load(SeqCst)
+    }
+
+    /// Fails if a caller that began to wait at `since` should wait no longer.
+    fn check(&self, worker_name: &str, since: AwakeTime) -> Result<(), Error> {
+        if self.has_stopped() {
+            return Err(stuck(worker_name));
+        }
+        if since.elapsed() >= LONGEST_WAIT {
+            let message = format!("the thread {worker_name} is still busy after {LONGEST_WAIT:?}");
+            return Err(Error::new(ErrorKind::Timeout, message));
+        }
+        Ok(())
     }
 }
 
@@ -91,13 +108,13 @@ pub struct PendingJob<T> {
     result: mpsc::Receiver<T>,
     is_queued: bool,
     heartbeat: Heartbeat,
-    since: Instant,
+    since: AwakeTime,
 }
 
 impl<S: Routine> Worker<S> {
     /// Starts the thread. `state` should beat `heartbeat` during long work.
     pub fn spawn(name: String, heartbeat: Heartbeat, state: S) -> Result<Self, Error> {
-        let (queue, inbox) = bounded(MOST_QUEUED_JOBS);
+        let (queue, inbox) = unbounded();
         let lendable =
             Arc::new(LendableState { state: Mutex::new(state), is_wanted: false.into() });
         heartbeat.beat();
@@ -106,7 +123,8 @@ impl<S: Routine> Worker<S> {
             let heartbeat = heartbeat.clone();
             move || {
                 work(&lendable, &inbox, &heartbeat);
-                close(inbox);
+                // Before the inbox is dropped, and with it the jobs that came too late.
+                heartbeat.0.has_ended.store(true, SeqCst);
             }
         };
         let join_handle = os::spawn(name.clone(), body).map_err(|error| {
@@ -124,7 +142,8 @@ impl<S: Routine> Worker<S> {
 
     /// Queues a message and wakes the thread. False if there is no room, or no thread.
     fn send(&self, message: Message<S>) -> bool {
-        let is_queued = self.queue.try_send(message).is_ok();
+        let has_room = self.queue.len() < MOST_JOBS_WHEN_STUCK || !self.heartbeat.has_stopped();
+        let is_queued = has_room && self.queue.send(message).is_ok();
         self.thread.unpark();
         is_queued
     }
@@ -147,14 +166,14 @@ impl<S: Routine> Worker<S> {
             result,
             is_queued,
             heartbeat: self.heartbeat.clone(),
-            since: Instant::now(),
+            since: AwakeTime::now(),
         }
     }
 
     /// Runs a job on the calling thread, once the worker is between tasks. A panic in it has the
     /// same outcome as one on the worker's own thread.
     pub fn borrow<T>(&self, job: impl FnOnce(&mut S) -> T) -> Result<T, Error> {
-        let mut state = self.take_state().ok_or_else(|| stuck(&self.name))?;
+        let mut state = self.take_state()?;
         let value = survive_panic(&mut *state, |state| {
             let value = job(state);
             state.after_job();
@@ -163,13 +182,15 @@ impl<S: Routine> Worker<S> {
         value.ok_or_else(|| failed(&self.name))
     }
 
-    fn take_state(&self) -> Option<MutexGuard<'_, S>> {
+    fn take_state(&self) -> Result<MutexGuard<'_, S>, Error> {
         self.lendable.is_wanted.store(true, Relaxed);
-        let since = Instant::now();
+        let since = AwakeTime::now();
         let state = loop {
-            let state = os::lock_within(&self.lendable.state, HEARTBEAT_CHECK_INTERVAL);
-            if state.is_some() || !self.heartbeat.is_worth_waiting_for(since) {
-                break state;
+            if let Some(state) = os::lock_within(&self.lendable.state, HEARTBEAT_CHECK_INTERVAL) {
+                break Ok(state);
+            }
+            if let Err(error) = self.heartbeat.check(&self.name, since) {
+                break Err(error);
             }
         };
         self.lendable.is_wanted.store(false, Relaxed);
@@ -180,7 +201,7 @@ impl<S: Routine> Worker<S> {
     pub fn quit(&self) {
         self.send(Message::Quit);
         let Some(thread) = lock(&self.join_handle).take() else { return };
-        let since = Instant::now();
+        let since = AwakeTime::now();
         while !thread.is_finished() {
             if self.heartbeat.has_stopped() || since.elapsed() >= STUCK_AFTER {
                 return;
@@ -240,12 +261,6 @@ fn receive_until<T>(inbox: &Receiver<T>, deadline: Instant) -> Result<T, RecvTim
     }
 }
 
-/// Drops the jobs that came too late, so that their callers hear of it at once. The channel would
-/// keep them for as long as it has a sender.
-fn close<S>(inbox: Receiver<Message<S>>) {
-    while inbox.try_recv().is_ok() {}
-}
-
 /// Runs `task`. If it panics, lets the state clean up, and returns `None`.
 fn survive_panic<S: Routine, T>(state: &mut S, task: impl FnOnce(&mut S) -> T) -> Option<T> {
     let outcome = catch_unwind(AssertUnwindSafe(|| task(state)));
@@ -262,29 +277,42 @@ fn stuck(name: &str) -> Error {
 }
 
 fn failed(name: &str) -> Error {
-    Error::new(ErrorKind::Internal, format!("the thread {name} has ended or failed"))
+    Error::new(ErrorKind::Internal, format!("the thread {name} has failed"))
+}
+
+/// The error of a call that a shutdown has overtaken.
+pub fn shut_down() -> Error {
+    Error::new(ErrorKind::Disabled, "skprof has shut down")
 }
 
 impl<T> PendingJob<T> {
-    /// Whether the worker took the job. One that is far behind does not.
+    /// Whether the worker took the job. One that has ended, or has long been stuck, does not.
     pub fn is_queued(&self) -> bool {
         self.is_queued
     }
 
     /// Waits for the job, or until the worker seems stuck. The job still runs if it recovers.
     pub fn wait(self) -> Result<T, Error> {
-        if !self.is_queued {
-            return Err(stuck(&self.worker_name));
-        }
         loop {
+            // Read first, since a worker gives its last answer before it ends.
+            let had_ended = self.heartbeat.has_ended();
             match self.result.recv_timeout(HEARTBEAT_CHECK_INTERVAL) {
                 Ok(value) => return Ok(value),
-                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(failed(&self.worker_name)),
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(self.why_dropped()),
+                Err(mpsc::RecvTimeoutError::Timeout) if had_ended => return Err(shut_down()),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
             }
-            if !self.heartbeat.is_worth_waiting_for(self.since) {
-                return Err(stuck(&self.worker_name));
-            }
+            self.heartbeat.check(&self.worker_name, self.since)?;
+        }
+    }
+
+    fn why_dropped(&self) -> Error {
+        if self.heartbeat.has_ended() {
+            shut_down()
+        } else if self.is_queued {
+            failed(&self.worker_name)
+        } else {
+            stuck(&self.worker_name)
         }
     }
 }

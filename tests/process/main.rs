@@ -7,3 +7,4 @@ mod doctor;
 mod life_cycle;
 mod preload;
 mod record;
+mod uptime;

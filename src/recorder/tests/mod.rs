@@ -7,6 +7,7 @@ mod full_disk;
 mod names;
 mod panics;
 mod ring;
+mod waits;
 mod windows;
 
 use std::ffi::OsStr;

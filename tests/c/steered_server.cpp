@@ -1,0 +1,89 @@
+// A server that does what each line of its standard input says, and answers each with a number:
+// a status, unless the command says otherwise. tests/process/uptime steers it.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <standin.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cassert>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <thread>
+
+#include "compiler.h"
+
+static Superkernel latest;
+
+static long build(long model) {
+    latest = compile((std::to_string(model) + "_1").c_str(), 0, "scope");
+    return SKPROF_OK;
+}
+
+static long run(long launches) {
+    while (launches-- > 0) latest.launch();
+    return SKPROF_OK;
+}
+
+// Answers with the flushes that failed. Slow copies let them all queue up.
+static long flush_at_once(long callers) {
+    standin_set_faults(0, 1000, 20000, 0);
+    std::atomic<bool> go{false};
+    std::atomic<long> failures{0};
+    std::vector<std::thread> threads;
+    while (callers-- > 0) {
+        threads.emplace_back([&] {
+            while (!go) usleep(20000);
+            failures += skprof_flush() != SKPROF_OK;
+        });
+    }
+    go = true;
+    for (std::thread &thread : threads) thread.join();
+    standin_set_faults(0, 0, 0, 0);
+    return failures;
+}
+
+// The whole process stops while a flush waits for a copy, which has yet to take most of its time.
+static long stop_during_a_flush(long) {
+    standin_set_faults(0, 1000, 1500000, 0);
+    usleep(100000);
+    std::thread stopper([] {
+        usleep(100000);
+        standin_set_faults(0, 0, 0, 0);
+        raise(SIGSTOP);
+    });
+    const int status = skprof_flush();
+    stopper.join();
+    return status;
+}
+
+static long exit_during_starts(long threads) {
+    while (threads-- > 0) {
+        std::thread([] {
+            for (;;) skprof_start(), skprof_stop();
+        }).detach();
+    }
+    usleep(50000);
+    exit(0);
+}
+
+static const std::map<std::string, std::function<long(long)>> kCommands = {
+    {"build", build},
+    {"run", run},
+    {"start", [](long) { return skprof_start(); }},
+    {"stop", [](long) { return skprof_stop(); }},
+    {"flush", [](long) { return skprof_flush(); }},
+    {"flush_at_once", flush_at_once},
+    {"stop_during_a_flush", stop_during_a_flush},
+    {"exit_during_starts", exit_during_starts},
+};
+
+int main() {
+    assert(aclrtSetDevice(0) == 0);
+    std::string command;
+    long number = 0;
+    while (std::cin >> command >> number) std::cout << kCommands.at(command)(number) << std::endl;
+}

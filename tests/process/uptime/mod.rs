@@ -1,0 +1,4 @@
+//! What a server meets when it runs for weeks.
+
+mod server;
+mod waits;
