@@ -3,7 +3,8 @@
 //! Every file is created exclusively, which also refuses a symbolic link planted under its name.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Seek};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,23 @@ const COPY_PIECE_BYTES: u64 = 4 << 20;
 pub struct Folder(PathBuf);
 
 fn create(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create_new(true).open(path)
+    let file = File::options().read(true).write(true).create_new(true).open(path)?;
+    if file.as_raw_fd() > libc::STDERR_FILENO {
+        return Ok(file);
+    }
+    leave_standard_descriptor(file).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+/// Moves a new file off the descriptor of a standard stream that the host has closed. Whatever the
+/// process prints would go into it.
+fn leave_standard_descriptor(file: File) -> io::Result<File> {
+    // A clone gets a descriptor above those three.
+    let mut moved = file.try_clone()?;
+    drop(file);
+    // Another thread may have printed already.
+    moved.set_len(0)?;
+    moved.rewind()?;
+    Ok(moved)
 }
 
 /// Writes a hidden file beside `path`, and hands it to `place` to give it that name.
@@ -178,7 +195,6 @@ impl GrowingFile {
 
     /// Copies the content from `offset` on, calling `progress` now and then.
     pub fn copy_from(&self, offset: u64, out: &mut File, progress: &dyn Fn()) -> io::Result<()> {
-        use io::{Read, Seek};
         let mut file = &self.file;
         file.seek(io::SeekFrom::Start(offset))?;
         let mut left = self.len.saturating_sub(offset);

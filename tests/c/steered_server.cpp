@@ -70,6 +70,12 @@ static long exit_during_starts(long threads) {
     exit(0);
 }
 
+// What a library does that knows nothing of a closed stream.
+static long print_to(long descriptor) {
+    const std::string line(300, 'x');
+    return write(static_cast<int>(descriptor), line.data(), line.size());
+}
+
 static const std::map<std::string, std::function<long(long)>> kCommands = {
     {"build", build},
     {"run", run},
@@ -79,6 +85,8 @@ static const std::map<std::string, std::function<long(long)>> kCommands = {
     {"flush_at_once", flush_at_once},
     {"stop_during_a_flush", stop_during_a_flush},
     {"exit_during_starts", exit_during_starts},
+    {"close", [](long descriptor) { return close(static_cast<int>(descriptor)); }},
+    {"print_to", print_to},
 };
 
 int main() {

@@ -60,13 +60,18 @@ fn header_in(bytes: &[u8]) -> Option<Header> {
     (header.sync == SYNC && header.crc == header.own_crc()).then_some(header)
 }
 
-/// Whether a file that starts with these bytes (give 56 or more) is a capture.
+/// The first sound header anywhere in `bytes`, and its offset.
+fn first_header_in(bytes: &[u8]) -> Option<(usize, Header)> {
+    let mut offsets = memchr::memmem::find_iter(bytes, &SYNC);
+    offsets.find_map(|offset| Some((offset, header_in(&bytes[offset..])?)))
+}
+
+/// Whether a file that starts with these bytes is a capture, or else an archive that holds one.
 pub fn looks_like(head: &[u8]) -> bool {
     let shared = head.len().min(MAGIC.len());
     let has_magic = shared > 0 && head[..shared] == MAGIC[..shared];
-    // The magic may be what is damaged.
-    let has_chunk = head.get(FIRST_CHUNK as usize..).and_then(header_in).is_some();
-    has_magic || has_chunk
+    // The start may be what is damaged.
+    has_magic || first_header_in(head).is_some()
 }
 
 #[derive(Clone, Copy)]
@@ -281,10 +286,8 @@ impl<S: Storage> Chunks<S> {
         while at + HEADER_BYTES as u64 <= size {
             window.truncate((size - at).try_into().unwrap_or(usize::MAX));
             self.storage.fill(at, &mut window).cannot("read", &self.path)?;
-            let mut found = memchr::memmem::find_iter(&window, &SYNC)
-                .filter_map(|offset| Some((at + offset as u64, header_in(&window[offset..])?)));
-            if let Some(found) = found.next() {
-                return Ok(Some(found));
+            if let Some((offset, header)) = first_header_in(&window) {
+                return Ok(Some((at + offset as u64, header)));
             }
             at += (window.len() - HEADER_BYTES + 1) as u64;
             window.resize((2 * window.len()).min(1 << 20), 0);

@@ -200,6 +200,15 @@ fn damage_at_any_byte_costs_only_its_chunk_and_is_reported() {
 }
 
 #[test]
+fn a_start_that_is_overwritten_costs_only_the_chunks_in_it() {
+    let (mut bytes, all, ends) = small();
+    bytes[..ends[0] - 1].fill(b'x');
+    assert!(looks_like(&bytes) && !looks_like(&bytes[..ends[0]]));
+    let (recording, records) = read(&bytes, ALL_TIME);
+    assert_eq!((&records[..], recording.gaps[0].cause), (&all[48..], GapCause::Damaged));
+}
+
+#[test]
 fn a_time_range_leaves_other_chunks_undecoded() {
     let (mut bytes, all, ends) = small();
     bytes[ends[0] - 1] ^= 1;
