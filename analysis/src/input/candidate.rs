@@ -160,7 +160,7 @@ impl Candidate {
                 "check that the process ended normally and that its disk had room, then record again",
             ));
         }
-        if capture::looks_like(&head) {
+        if is_capture(&place, &head) {
             let mut file = Self::new(place, RecordingKind::Capture, bytes);
             // A capture begins with its identity, unless that is damaged.
             if let Some(start) =
@@ -236,6 +236,16 @@ impl Candidate {
         }
         Ok(())
     }
+}
+
+/// A capture whose start is damaged still shows a chunk, though perhaps only far into it.
+fn is_capture(place: &Place, head: &[u8]) -> bool {
+    let has_records = || {
+        let Ok(file) = place.unpacked(GZIP_ALLOWANCE) else { return false };
+        capture::open(&place.path, file).is_ok_and(|capture| capture.records > 0)
+    };
+    !sniff::is_announced(head)
+        && (capture::looks_like(head) || place.stem().ends_with(".skcap") && has_records())
 }
 
 /// A dump has no magic. Mostly its first slot shows what it is; if that is unused, its size does.

@@ -74,9 +74,14 @@ fn announced(head: &[u8]) -> Option<&'static str> {
     MAGICS.iter().find(|(at, magic, _)| starts(*at, magic)).map(|&(.., what)| what)
 }
 
+/// Whether these are the start of an archive, or of any other format that we can name.
+pub fn is_announced(head: &[u8]) -> bool {
+    announced(head).is_some()
+}
+
 /// Whether these are binary data of no format that we can name.
 pub fn is_raw(head: &[u8]) -> bool {
-    announced(head).is_none() && head.iter().any(|&byte| byte < b'\t')
+    !is_announced(head) && head.iter().any(|&byte| byte < b'\t')
 }
 
 /// What a file that starts with `head`, and is no input, seems to be.
