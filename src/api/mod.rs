@@ -3,6 +3,7 @@
 mod compile;
 mod control;
 mod handover;
+mod library;
 mod lookup;
 mod process;
 mod ranges;

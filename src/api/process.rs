@@ -3,11 +3,12 @@
 use std::panic::catch_unwind;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, RwLock, TryLockError};
 use std::time::Duration;
 
 use skprof_formats::data::{Rank, UnrecordedCause};
 
+use super::library::Library;
 use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, AwakeTime, ForkLocal, lock};
@@ -32,8 +33,8 @@ pub struct Process {
     turn: Mutex<()>,
     /// The latest reason for staying off that was logged.
     logged_failure: Mutex<Option<String>>,
-    acl: OnceLock<Result<Arc<Acl>, String>>,
-    msprof: OnceLock<Result<Msprof, String>>,
+    acl: Library<Arc<Acl>>,
+    msprof: Library<Msprof>,
     /// The hooks outlive a shutdown, so a later init finds them in place.
     has_hooks: AtomicBool,
     /// The rank that the application has set.
@@ -114,13 +115,12 @@ impl Process {
 
     pub fn acl(&self) -> Result<&Arc<Acl>, Error> {
         self.acl
-            .get_or_init(|| Acl::load().map(Arc::new))
-            .as_ref()
+            .get(|| Acl::load().map(Arc::new))
             .map_err(|message| Error::new(ErrorKind::NoDevice, message))
     }
 
-    pub fn msprof(&self) -> Result<&Msprof, &String> {
-        self.msprof.get_or_init(Msprof::load).as_ref()
+    pub fn msprof(&self) -> Result<&Msprof, String> {
+        self.msprof.get(Msprof::load)
     }
 
     fn take_turn(&self) -> Result<MutexGuard<'_, ()>, Error> {
@@ -167,6 +167,8 @@ impl Process {
         if MUST_NOT_RECORD.load(Relaxed) {
             return Err(off("this process is exiting, or was forked from one that used a device"));
         }
+        self.acl.forget_failure();
+        self.msprof.forget_failure();
         let acl = self.acl()?;
         let log = self.log();
         let modes = format!(

@@ -111,6 +111,12 @@ impl Folder {
         create_whole(&folder.join(meta::FILE_NAME), first_meta).map(drop)
     }
 
+    /// Gives up a folder in which nothing has been recorded, so that it can be claimed again.
+    pub fn release(&self) {
+        // If it stays, the next claim gets a folder inside this one.
+        let _ = fs::remove_file(self.0.join(meta::FILE_NAME));
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         &self.0
@@ -179,6 +185,12 @@ impl GrowingFile {
             });
         }
         written.cannot("write", &self.path)
+    }
+
+    /// Removes it.
+    pub fn remove(&self) {
+        // If it stays, the next attempt to create it says so.
+        let _ = fs::remove_file(&self.path);
     }
 
     /// Gives back the space that was reserved for growth.

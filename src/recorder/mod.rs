@@ -64,8 +64,8 @@ use skprof_formats::data::Rank;
 use skprof_formats::meta::DeviceMeta;
 
 use crate::device::{Driver, ProfilerCommand};
-use crate::error::Error;
-use crate::os::lock;
+use crate::error::{Error, ErrorKind};
+use crate::os::{self, lock};
 use device_handle::{DeviceHandle, DeviceHandles};
 use device_recorder::DeviceRecorder;
 use host::OpenRanges;
@@ -107,8 +107,19 @@ impl Recorder {
         let first_meta = meta_writer::blank_meta(&settings, settings.process.clone()).to_json();
         let folder =
             folder::Folder::claim(&settings.folder, &first_meta).map_err(Error::of_file)?;
-        let start = settings.start;
-        let shared = Arc::new(Shared::new(settings, folder, registry, log, gate));
+        let shared = Arc::new(Shared::new(settings, folder.clone(), registry, log, gate));
+        let started = os::or_default_on_panic(|| Some(Self::start_threads(shared, driver)));
+        let bug = || {
+            Error::new(
+                ErrorKind::Internal,
+                "skprof has hit a bug; report it with the message above",
+            )
+        };
+        started.unwrap_or_else(|| Err(bug())).inspect_err(|_| folder.release())
+    }
+
+    fn start_threads(shared: Arc<Shared>, driver: Arc<dyn Driver>) -> Result<Arc<Self>, Error> {
+        let start = shared.settings.start;
         let handles = DeviceHandles::default();
         let meta_writer = Worker::spawn(
             "skprof-meta".into(),

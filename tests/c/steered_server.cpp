@@ -76,6 +76,23 @@ static long print_to(long descriptor) {
     return write(static_cast<int>(descriptor), line.data(), line.size());
 }
 
+static std::vector<int> hoard;
+
+// Takes all descriptors but so many.
+static long leave_descriptors(long spare) {
+    const rlimit limit{64, 64};
+    assert(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    for (int copy; (copy = dup(0)) >= 0;) hoard.push_back(copy);
+    for (; spare > 0; spare--) close(hoard.back()), hoard.pop_back();
+    return 0;
+}
+
+static long free_descriptors(long) {
+    for (const int copy : hoard) close(copy);
+    hoard.clear();
+    return 0;
+}
+
 static const std::map<std::string, std::function<long(long)>> kCommands = {
     {"build", build},
     {"run", run},
@@ -87,6 +104,8 @@ static const std::map<std::string, std::function<long(long)>> kCommands = {
     {"exit_during_starts", exit_during_starts},
     {"close", [](long descriptor) { return close(static_cast<int>(descriptor)); }},
     {"print_to", print_to},
+    {"leave_descriptors", leave_descriptors},
+    {"free_descriptors", free_descriptors},
 };
 
 int main() {

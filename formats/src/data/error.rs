@@ -45,6 +45,9 @@ impl<T> IoContext<T> for io::Result<T> {
                     "free some space or choose another disk"
                 }
                 AlreadyExists => "move it away or choose another place",
+                _ if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                    "raise the limit on open files"
+                }
                 _ => "check the file and its disk",
             };
             FileError::new(path, format!("cannot {verb} it: {error}"), remedy)

@@ -42,6 +42,20 @@ pub struct FileSink {
     unwritten_records: u64,
     /// Records that it will never have.
     dropped_records: u64,
+    /// The device's set-up got as far as a write.
+    is_in_use: bool,
+}
+
+impl Drop for FileSink {
+    fn drop(&mut self) {
+        // The files of a set-up that failed would be in the way of the next.
+        if !self.is_in_use {
+            self.capture.file.remove();
+            if let Some(trace) = &self.trace {
+                trace.file.remove();
+            }
+        }
+    }
 }
 
 impl FileSink {
@@ -50,28 +64,28 @@ impl FileSink {
         let mut encoder = capture::Encoder::new(chip, &shared.process(), &device);
         let head = std::mem::take(encoder.ready());
         let file = shared.folder.create_growing(&layout::capture(device.id), &head, b"")?;
-        let capture = Encoded::new(encoder, file);
-        let trace = if shared.settings.json {
-            let file =
-                shared.folder.create_growing(&layout::trace(device.id), b"", trace::EMPTY)?;
-            Some(Encoded::new(trace::Encoder::default(), file))
-        } else {
-            None
-        };
-        Ok(Self {
+        let mut sink = Self {
             shared,
             chip,
             device,
             names_copy: NamesCopy::default(),
-            capture,
-            trace,
+            capture: Encoded::new(encoder, file),
+            trace: None,
             unwritten_records: 0,
             dropped_records: 0,
-        })
+            is_in_use: false,
+        };
+        if sink.shared.settings.json {
+            let name = layout::trace(sink.device.id);
+            let file = sink.shared.folder.create_growing(&name, b"", trace::EMPTY)?;
+            sink.trace = Some(Encoded::new(trace::Encoder::default(), file));
+        }
+        Ok(sink)
     }
 
     /// Writes all that the capture has in hand, or else drops it.
     fn write_capture(&mut self) -> Result<(), SinkError> {
+        self.is_in_use = true;
         self.capture.encoder.end_records();
         let written = match self.shared.spend_disk(self.capture.encoder.ready().len()) {
             Ok(()) => self.append_ready_chunks(),

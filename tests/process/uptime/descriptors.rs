@@ -38,3 +38,17 @@ fn a_capture_with_a_damaged_start_gives_its_chunks_and_an_archive_is_still_refus
     fs::write(scratch.path("all.tar"), archive).unwrap();
     assert_eq!(scratch.skprof("summary all.tar").says("a tar archive").code, Some(1));
 }
+
+#[test]
+fn a_lack_of_descriptors_costs_only_what_is_built_while_it_lasts() {
+    for spare in [0, 1] {
+        let scratch = Scratch::new();
+        let mut server = Server::spawn(&scratch, "");
+        server.does(&format!("leave_descriptors {spare}, build 47, free_descriptors"));
+        server.does("build 48, run 10");
+        let log = server.finish();
+        assert!(log.contains("Too many open files") && !log.contains("File exists"), "{log}");
+        assert_eq!(summary(&scratch, "out")["records"], 10 * RECORDS_PER_LAUNCH);
+        assert_eq!(scratch.json("out/sk_meta.json")["run"]["unrecorded_superkernels"], 1);
+    }
+}
