@@ -188,7 +188,7 @@ impl Variables<'_> {
         let Some(value) = self.nonempty(name) else { return Ok(DEFAULT_DISK_MIB) };
         match parse_number(&value) {
             Some(mib @ 1..) => Ok(mib),
-            _ => Err(self.invalid(name, "a whole number of MiB, 1 or more")),
+            _ => Err(self.invalid(name, "a whole number of MiB, from 1 to 4294967295")),
         }
     }
 

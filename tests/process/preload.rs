@@ -392,6 +392,17 @@ mod doubts {
     }
 
     #[test]
+    fn a_worker_with_a_bad_setting_says_so_once_and_serves_on() {
+        for (setting, message) in crate::uptime::BAD_SETTINGS {
+            let recorded = Recorded::through_shell(&format!("{setting} \"$0\""));
+            recorded.assert_same_results("");
+            let log = recorded.log();
+            assert!(log.len() == 1 && log[0].contains(message), "{log:?}");
+            assert!(!recorded.scratch.path("run").exists());
+        }
+    }
+
+    #[test]
     fn a_killed_server_is_told_by_its_capture_and_its_loss_is_unknown() {
         let recorded = Recorded::through_shell(&format!("{} killed; true", SMALL_SERVER.display()));
         let records = recorded.summary("run")["records"].as_u64().unwrap();

@@ -2,4 +2,7 @@
 
 mod descriptors;
 mod server;
+mod settings;
 mod waits;
+
+pub use settings::BAD_SETTINGS;

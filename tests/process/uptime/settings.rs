@@ -1,0 +1,31 @@
+//! A bad setting gets one message, and the server runs on unrecorded.
+
+use super::server::Server;
+use crate::common::Scratch;
+
+/// Each with what its message must say.
+pub const BAD_SETTINGS: [(&str, &str); 8] = [
+    ("SKPROF_SLOT_KIB=1MB", "SKPROF_SLOT_KIB=\"1MB\" is not valid"),
+    ("SKPROF_START=later", "launch or profiler or manual"),
+    ("SKPROF_BUFFER=loop", "once or recycle or ring"),
+    ("SKPROF_JSON=yes", "on or off"),
+    ("SKPROF_DISK_MIB=0", "from 1 to"),
+    ("SKPROF_DISK_MIB=8G", "a whole number of MiB"),
+    ("SKPROF_DISK_MIB=99999999999", "to 4294967295"),
+    ("SKPROF_DIR=/dev/null/%pid", "/dev/null/"),
+];
+
+#[test]
+fn a_linked_server_hears_of_it_once_however_much_it_builds() {
+    const DISABLED: i64 = 1;
+    for (setting, message) in BAD_SETTINGS {
+        let scratch = Scratch::new();
+        let mut server = Server::start(&scratch, setting);
+        server.does("run 3, build 49, run 3, flush");
+        assert_eq!(server.ask("start"), DISABLED);
+        let log = server.finish();
+        assert!(log.contains(message) && log.contains("profiling is off"), "{log}");
+        assert_eq!(log.lines().count(), 1, "{log}");
+        assert_eq!(scratch.path("").read_dir().unwrap().count(), 0);
+    }
+}
