@@ -13,6 +13,7 @@ mod prepare;
 mod record;
 mod replay;
 mod report;
+mod signals;
 mod summary;
 mod sweep;
 mod table;

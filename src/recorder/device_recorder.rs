@@ -293,7 +293,7 @@ impl DeviceRecorder {
         let name = layout::image(self.device.id);
         let saved =
             self.shared.folder.replace(&name, |file| image::write(&buffer, file, &self.heartbeat));
-        saved.map_err(Error::of_file)
+        saved.map(drop).map_err(Error::of_file)
     }
 
     fn note_failed_poll(&mut self, error: DeviceError) {

@@ -127,11 +127,9 @@ impl Folder {
         &self,
         name: &str,
         write: impl FnOnce(&mut File) -> io::Result<()>,
-    ) -> Result<(), FileError> {
+    ) -> Result<File, FileError> {
         let path = self.0.join(name);
-        stage(&path, write, |staged, path| fs::rename(staged, path))
-            .map(drop)
-            .cannot("write", &path)
+        stage(&path, write, |staged, path| fs::rename(staged, path)).cannot("write", &path)
     }
 
     /// Creates a file that grows, and is valid at all times.

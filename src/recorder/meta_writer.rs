@@ -119,7 +119,8 @@ impl MetaWriter {
             run.host_events = self.shared.host.loss();
         }
         let json = meta.to_json();
-        folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)
+        folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)?;
+        Ok(())
     }
 
     /// Has the output folder's `sk_meta.json` say what was so at `asked_at`, or later. Callers that

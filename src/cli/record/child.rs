@@ -10,7 +10,7 @@ use std::process::{Command, ExitStatus};
 
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::signals::{self, Inbox, Received};
+use crate::cli::signals::{self, Inbox, Received};
 
 /// What a terminal sends to its whole foreground group. A hang-up may reach only one process.
 const TERMINAL_SIGNALS: [i32; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH];

@@ -7,7 +7,6 @@ mod environment;
 mod flags;
 mod folder;
 mod recordings;
-mod signals;
 mod stand_in;
 
 use std::ffi::OsString;

@@ -1,7 +1,7 @@
 //! A panic on each kind of thread. Those in a routine come from the application's log callback.
 
 use skprof_formats::data::UnrecordedCause;
-use skprof_formats::trigger::{self, Reply, Request};
+use skprof_formats::trigger::{self, Reply};
 
 use super::faults::record_bytes;
 use super::*;
@@ -127,7 +127,9 @@ fn the_trigger_thread_still_closes_its_window_and_replies_after_a_panic() {
     let reply_path = case.folder.path().join(trigger::REPLY);
     fs::create_dir(&reply_path).unwrap();
     let warning = case.pause_at_next_warning(inject);
-    let request = Request { id: 7, at_ms: crate::os::wall_time().ns() / 1_000_000, duration_ms: 1 };
+    // It is a request of the first release.
+    let at_ms = crate::os::wall_time().ns() / 1_000_000;
+    let request = serde_json::json!({"id": 7, "at_ms": at_ms, "duration_ms": 1});
     let request_path = case.folder.path().join(trigger::REQUEST);
     fs::write(request_path, serde_json::to_vec(&request).unwrap()).unwrap();
     assert_eq!(warning.wait(), "skprof-trigger");

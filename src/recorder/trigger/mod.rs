@@ -1,16 +1,18 @@
 //! The thread that answers `skprof trigger`, and looks out for the end of a profiler's warm-up.
 
+mod caller;
 mod schedule;
 
-use std::io::Write;
 use std::sync::Weak;
 use std::time::{Duration, Instant};
 
-use skprof_formats::trigger::{self, Reply, Request};
+use skprof_formats::trigger::{self, Request, Stage};
 
+use self::caller::Caller;
 use self::schedule::{Action, LOOK_INTERVAL, Schedule};
-use super::worker::Routine;
+use super::worker::{Routine, shut_down};
 use super::{Recorder, Requester};
+use crate::error::{Error, ErrorKind};
 use crate::os;
 
 /// Launches in this much of a profiler run's first active step may be missed.
@@ -20,60 +22,65 @@ const WARM_UP_LOOK_INTERVAL: Duration = Duration::from_millis(1);
 pub struct TriggerWatcher {
     recorder: Weak<Recorder>,
     schedule: Schedule,
+    /// Whose request the schedule has.
+    caller: Option<Caller>,
 }
 
 impl TriggerWatcher {
     /// A watcher that serves `recorder`.
     pub fn new(recorder: Weak<Recorder>) -> Self {
-        Self { recorder, schedule: Schedule::Watching }
+        Self { recorder, schedule: Schedule::Watching, caller: None }
     }
 
     fn look_for_request(&mut self, recorder: &Recorder) {
         let path = recorder.folder().join(trigger::REQUEST);
         let Some(request) = trigger::read(&path) else { return };
         // Removing it is what takes it. If that fails, the command may have withdrawn it.
-        if std::fs::remove_file(&path).is_ok() {
-            self.schedule.accept(request, Instant::now(), os::wall_time().ns() / 1_000_000);
+        if std::fs::remove_file(&path).is_ok()
+            && self.schedule.accept(request, Instant::now(), os::wall_time().ns() / 1_000_000)
+        {
+            self.caller.insert(Caller::new(recorder.shared.clone(), request)).tell(Stage::Opening);
         }
     }
 
     fn open_window(&mut self, recorder: &Recorder, request: Request) {
         let opened = recorder.request_window(Requester::Trigger, true);
-        let error = opened.err().map(|error| error.to_string());
-        let reply = Reply { id: request.id, error, ..Reply::default() };
         // This comes first, so that the window closes whatever becomes of the reply.
-        self.schedule.note_opened(request, reply.clone(), Instant::now());
-        send(recorder, &reply);
-    }
-
-    /// Closes the window, if one is open, and replies.
-    pub fn close_window(&mut self) {
-        let Some(mut reply) = self.schedule.end() else { return };
-        let Some(recorder) = self.recorder.upgrade() else { return };
-        // Someone else may keep the window open, and then only a flush writes its records.
-        let closed =
-            recorder.request_window(Requester::Trigger, false).and_then(|()| recorder.flush());
-        if reply.error.is_none() {
-            reply.error = closed.err().map(|error| error.to_string());
+        self.schedule.note_opened(request, Instant::now());
+        if let Some(caller) = &mut self.caller {
+            caller.note(opened);
+            caller.tell(Stage::Recording);
         }
-        let answers = recorder.ask_each(&recorder.handles(), |device| Ok(device.latest_window()));
-        reply.devices = answers.into_iter().filter_map(Result::ok).collect();
-        reply.done = true;
-        send(&recorder, &reply);
     }
-}
 
-fn send(recorder: &Recorder, reply: &Reply) {
-    let json = serde_json::to_vec(reply).unwrap_or_default();
-    let written = recorder.shared.folder.replace(trigger::REPLY, |file| file.write_all(&json));
-    if let Err(error) = written {
-        recorder.shared.log.warn(format_args!("a trigger gets no answer: {error}"));
+    /// Ends the request, if there is one: closes its window, and replies.
+    pub fn close_window(&mut self) {
+        let is_open = self.schedule.end();
+        let Some(mut caller) = self.caller.take() else { return };
+        let Some(recorder) = self.recorder.upgrade() else { return };
+        if !is_open {
+            let has_left = caller.has_left();
+            let withdrawn = Error::new(ErrorKind::Disabled, "the request was withdrawn");
+            caller.note(Err(if has_left { withdrawn } else { shut_down() }));
+            caller.finish(Vec::new());
+            return;
+        }
+        // Telling may log, and the window must close even if the application's logger panics.
+        os::or_default_on_panic(|| caller.tell(Stage::Closing));
+        caller.note(recorder.request_window(Requester::Trigger, false));
+        // Someone else may keep the window open, and then only a flush writes its records.
+        caller.note(recorder.flush());
+        let answers = recorder.ask_each(&recorder.handles(), |device| Ok(device.latest_window()));
+        caller.finish(answers.into_iter().filter_map(Result::ok).collect());
     }
 }
 
 impl Routine for TriggerWatcher {
     fn tick(&mut self) -> Duration {
         let Some(recorder) = self.recorder.upgrade() else { return LOOK_INTERVAL };
+        if self.caller.as_mut().is_some_and(Caller::has_left) {
+            self.close_window();
+        }
         match self.schedule.due(Instant::now()) {
             Some(Action::Look) => self.look_for_request(&recorder),
             Some(Action::Open(request)) => self.open_window(&recorder, request),

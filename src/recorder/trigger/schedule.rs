@@ -4,12 +4,12 @@
 //!             a fresh request             its time has come
 //!   Watching ────────────────▶ Waiting ─────────────────────▶ Recording
 //!      ▲                                                          │
-//!      └──────────── its duration is over, or shutdown ───────────┘
+//!      └── its duration is over, its command leaves, or shutdown ─┘
 //! ```
 
 use std::time::{Duration, Instant};
 
-use skprof_formats::trigger::{MAX_DURATION_MS, Reply, Request};
+use skprof_formats::trigger::{MAX_DURATION_MS, Request};
 
 /// How often the folder is looked at.
 pub const LOOK_INTERVAL: Duration = Duration::from_millis(50);
@@ -22,7 +22,7 @@ const STALE_MS: u64 = 600_000;
 pub enum Schedule {
     Watching,
     Waiting { request: Request, open_at: Instant },
-    Recording { reply: Reply, close_at: Instant },
+    Recording { close_at: Instant },
 }
 
 /// What is due.
@@ -41,7 +41,7 @@ impl Schedule {
         match *self {
             Self::Watching => Some(Action::Look),
             Self::Waiting { request, open_at } => (open_at <= now).then_some(Action::Open(request)),
-            Self::Recording { close_at, .. } => (close_at <= now).then_some(Action::Close),
+            Self::Recording { close_at } => (close_at <= now).then_some(Action::Close),
         }
     }
 
@@ -49,33 +49,32 @@ impl Schedule {
     pub fn rest(&self, now: Instant) -> Duration {
         match *self {
             Self::Watching => LOOK_INTERVAL,
-            Self::Waiting { open_at: next, .. } | Self::Recording { close_at: next, .. } => {
+            Self::Waiting { open_at: next, .. } | Self::Recording { close_at: next } => {
                 next.saturating_duration_since(now).min(LOOK_INTERVAL)
             }
         }
     }
 
-    /// Takes on a request that was found `now`, when the wall clock read `wall_ms`.
-    pub fn accept(&mut self, request: Request, now: Instant, wall_ms: u64) {
+    /// Takes on a request that was found `now`, when the wall clock read `wall_ms`. False if it
+    /// is stale.
+    pub fn accept(&mut self, request: Request, now: Instant, wall_ms: u64) -> bool {
         if wall_ms.saturating_sub(request.at_ms) >= STALE_MS {
-            return;
+            return false;
         }
         let lead_ms = request.at_ms.saturating_sub(wall_ms).min(LONGEST_LEAD_MS);
         *self = Self::Waiting { request, open_at: now + Duration::from_millis(lead_ms) };
+        true
     }
 
-    /// Notes that the window has opened. `reply` is kept for its end.
-    pub fn note_opened(&mut self, request: Request, reply: Reply, now: Instant) {
+    /// Notes that the window has opened.
+    pub fn note_opened(&mut self, request: Request, now: Instant) {
         let duration = Duration::from_millis(request.duration_ms.min(MAX_DURATION_MS));
-        *self = Self::Recording { reply, close_at: now + duration };
+        *self = Self::Recording { close_at: now + duration };
     }
 
-    /// Drops the request. Returns the reply so far if there is a window to close.
-    pub fn end(&mut self) -> Option<Reply> {
-        match std::mem::replace(self, Self::Watching) {
-            Self::Recording { reply, .. } => Some(reply),
-            Self::Watching | Self::Waiting { .. } => None,
-        }
+    /// Drops the request. Returns whether there is a window to close.
+    pub fn end(&mut self) -> bool {
+        matches!(std::mem::replace(self, Self::Watching), Self::Recording { .. })
     }
 }
 
@@ -87,7 +86,7 @@ mod tests {
 
     fn accepted(at_ms: u64, now: Instant) -> Schedule {
         let mut schedule = Schedule::Watching;
-        schedule.accept(Request { id: 7, at_ms, duration_ms: 200 }, now, WALL_MS);
+        schedule.accept(Request { at_ms, duration_ms: 200, ..Request::default() }, now, WALL_MS);
         schedule
     }
 
@@ -101,10 +100,10 @@ mod tests {
         assert_eq!(schedule.rest(after(99)), Duration::from_millis(1));
         let Some(Action::Open(request)) = schedule.due(after(100)) else { panic!("not due") };
 
-        schedule.note_opened(request, Reply { id: request.id, ..Reply::default() }, after(130));
+        schedule.note_opened(request, after(130));
         assert!(schedule.due(after(329)).is_none());
         assert!(matches!(schedule.due(after(330)), Some(Action::Close)));
-        assert_eq!(schedule.end().map(|reply| reply.id), Some(7));
+        assert!(schedule.end());
         assert!(matches!(schedule.due(after(330)), Some(Action::Look)));
     }
 
@@ -121,7 +120,7 @@ mod tests {
         let mut schedule = accepted(u64::MAX, now);
         let due = schedule.due(now + Duration::from_millis(LONGEST_LEAD_MS));
         let Some(Action::Open(request)) = due else { panic!("not due") };
-        schedule.note_opened(Request { duration_ms: u64::MAX, ..request }, Reply::default(), now);
+        schedule.note_opened(Request { duration_ms: u64::MAX, ..request }, now);
         let due = schedule.due(now + Duration::from_millis(MAX_DURATION_MS));
         assert!(matches!(due, Some(Action::Close)));
     }
@@ -130,7 +129,7 @@ mod tests {
     fn a_request_that_still_waits_at_shutdown_has_no_window_to_close() {
         let now = Instant::now();
         let mut schedule = accepted(WALL_MS, now);
-        assert!(schedule.end().is_none());
+        assert!(!schedule.end());
         assert!(matches!(schedule.due(now), Some(Action::Look)));
     }
 }

@@ -3,6 +3,8 @@
 mod descriptors;
 mod server;
 mod settings;
+mod trigger;
+mod triggers;
 mod waits;
 
 pub use settings::BAD_SETTINGS;

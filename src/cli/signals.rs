@@ -1,4 +1,4 @@
-//! The launcher's calls on signals, and all of its `unsafe`.
+//! The command's calls on signals, and all of its `unsafe`.
 //!
 //! There are no handlers. Signals are blocked and then taken one at a time, which also works for
 //! PID 1, to which the kernel delivers none that has the default action.
@@ -11,6 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use rustix::process::{self, DumpableBehavior, Pid, Signal};
 
@@ -99,6 +100,31 @@ impl Inbox {
         let (signal, info) =
             unsafe { (libc::sigwaitinfo(&self.0, info.as_mut_ptr()), info.assume_init()) };
         (signal > 0).then_some(Received { signal, is_from_kernel: info.si_code == libc::SI_KERNEL })
+    }
+}
+
+/// The signals that ask a command to end, held so that it can first undo what it has begun.
+pub struct Interrupts(libc::sigset_t);
+
+impl Interrupts {
+    /// Holds those that this process, which must have one thread, was not told to ignore.
+    pub fn hold() -> Self {
+        let asking = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+        let held = set_of(asking.into_iter().filter(|&signal| !is_ignored(signal)));
+        change_mask(libc::SIG_BLOCK, &held);
+        Self(held)
+    }
+
+    /// Sleeps for less than a second, unless one comes. Any further one then ends the process.
+    pub fn sleep(&self, time: Duration) -> Option<c_int> {
+        let timeout = libc::timespec { tv_sec: 0, tv_nsec: time.subsec_nanos().into() };
+        // SAFETY: the set and the timeout are initialised, and the info may be null.
+        let signal = unsafe { libc::sigtimedwait(&self.0, ptr::null_mut(), &timeout) };
+        if signal <= 0 {
+            return None;
+        }
+        change_mask(libc::SIG_UNBLOCK, &self.0);
+        Some(signal)
     }
 }
 

@@ -1,0 +1,45 @@
+//! What the user is told of each process.
+
+use std::path::Path;
+
+use skprof_formats::layout;
+use skprof_formats::trigger::{Reply, Written};
+
+use super::exchange::Ending;
+use crate::cli::terminal;
+
+/// The lines for the process that records into `folder`.
+pub fn of(ending: &Ending, folder: &Path) -> Vec<String> {
+    match ending {
+        Ending::Answered(reply) => of_reply(reply, folder),
+        Ending::NotRecorded(reason) => vec![format!("did not record: {reason}")],
+        Ending::BrokeOff(reason) => vec![format!("{reason}; its capture has what it wrote")],
+        Ending::Finished => vec!["has ended".into()],
+    }
+}
+
+fn of_reply(reply: &Reply, folder: &Path) -> Vec<String> {
+    let mut lines = Vec::new();
+    match &reply.error {
+        Some(error) => lines.push(format!("failed: {error}")),
+        None if reply.devices.is_empty() => {
+            lines.push("recorded nothing, since it has built no superkernel yet".into())
+        }
+        None => {}
+    }
+    lines.extend(reply.devices.iter().map(|device| of_device(device, folder)));
+    lines
+}
+
+fn of_device(device: &Written, folder: &Path) -> String {
+    let Written { id, records, .. } = device;
+    let loss =
+        if device.loss.is_none() { "nothing lost".into() } else { terminal::describe(&device.loss) };
+    match device.window {
+        Some(window) => {
+            let file = folder.join(layout::capture(*id));
+            format!("{records} records as window {window} of {}; {loss}", file.display())
+        }
+        None => format!("device {id} ran no superkernel in the window; {loss}"),
+    }
+}

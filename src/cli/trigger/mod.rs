@@ -1,0 +1,133 @@
+//! `skprof trigger`: opens a window in every live process under a folder.
+
+mod exchange;
+mod lines;
+mod search;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use skprof_formats::data::{FileError, printable};
+use skprof_formats::trigger::{MAX_DURATION_MS, Request};
+
+use self::exchange::{Ending, Exchange};
+use self::search::Process;
+use super::signals::{self, Interrupts};
+use super::{Outcome, terminal};
+use crate::os;
+
+/// Time for every process to see the request, so that all open together.
+const LEAD: Duration = Duration::from_millis(200);
+const LOOK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Record a window in every running process under a folder
+///
+/// The processes must run with SKPROF_START=manual or profiler. They are reached through files in
+/// their output folders, so the folder may be shared between hosts. Ctrl-C closes the windows early.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// An output folder, or any folder above some
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// How long to record, such as 2s or 500ms
+    #[arg(long = "for", value_name = "TIME", default_value = "2s", value_parser = duration)]
+    duration: Duration,
+    /// How long a process may take to answer
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration)]
+    timeout: Duration,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("min", 6e4), ("h", 3.6e6)];
+    let millis = units.iter().find_map(|(unit, millis)| {
+        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * millis)
+    });
+    let valid = millis.filter(|millis| (1.0..=MAX_DURATION_MS as f64).contains(millis));
+    valid
+        .map(|millis| Duration::from_millis(millis as u64))
+        .ok_or("give a time from 1ms to 24h with its unit: ms, s, min or h")
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    let processes = search::find(&args.folder)?;
+    allow_a_file_for_each_process();
+    let interrupts = Interrupts::hold();
+    let now_ns = os::wall_time().ns();
+    let request = Request {
+        id: now_ns ^ u64::from(std::process::id()),
+        at_ms: now_ns / 1_000_000 + LEAD.as_millis() as u64,
+        duration_ms: args.duration.as_millis() as u64,
+        has_hold: true,
+        lock: None,
+    };
+    let mut exchanges: Vec<_> =
+        processes.iter().map(|process| Exchange::begin(process, request, args.timeout)).collect();
+    let interrupt = follow(&mut exchanges, &interrupts);
+    let endings: Vec<_> = exchanges.into_iter().filter_map(Exchange::into_ending).collect();
+
+    let printed = print(&processes, &endings);
+    if let Some(signal) = interrupt {
+        signals::die_by(signal);
+    }
+    printed?;
+    if !endings.iter().any(Ending::is_success) {
+        return Err(FileError::new(
+            &args.folder,
+            "no process under it recorded a window",
+            "see the reason that is given for each",
+        )
+        .into());
+    }
+    Ok(Outcome::Done)
+}
+
+/// Each hold stays open, and a job may have more ranks than the usual limit of 1,024.
+fn allow_a_file_for_each_process() {
+    let limit = getrlimit(Resource::Nofile);
+    // If the limit stays, each process that it keeps from being asked gets a line that says so.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// Waits until every exchange has ended. Returns the signal that cut them short, if any.
+fn follow(exchanges: &mut [Exchange], interrupts: &Interrupts) -> Option<i32> {
+    let mut interrupt = None;
+    while !exchanges.iter().all(Exchange::has_ended) {
+        if let Some(signal) = interrupts.sleep(LOOK_INTERVAL) {
+            interrupt = Some(signal);
+            for exchange in exchanges.iter_mut() {
+                exchange.cancel();
+            }
+            terminal::note("closing the windows");
+        }
+        for exchange in exchanges.iter_mut() {
+            exchange.advance();
+        }
+    }
+    interrupt
+}
+
+fn print(processes: &[Process], endings: &[Ending]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    for (process, ending) in processes.iter().zip(endings) {
+        for line in lines::of(ending, &process.folder) {
+            writeln!(out, "{}", printable(&format!("{}: {line}", process.label)))?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_needs_a_unit_and_a_sensible_size() {
+        assert_eq!(
+            ["2s", "500ms", "1.5m"].map(|text| duration(text).unwrap().as_millis()),
+            [2000, 500, 90_000]
+        );
+        assert!(["2", "0s", "-1s", "25h", "NaNs", "s"].iter().all(|text| duration(text).is_err()));
+    }
+}

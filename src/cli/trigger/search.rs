@@ -1,0 +1,71 @@
+//! Finds the processes under a folder, by their metadata.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use skprof_formats::data::{FileError, IoContext};
+use skprof_formats::meta::{self, Meta};
+use walkdir::WalkDir;
+
+use super::exchange::Ending;
+
+/// An output folder, and what its metadata says.
+pub struct Process {
+    pub folder: PathBuf,
+    pub label: String,
+    /// Why it is not worth asking.
+    pub obstacle: Option<Ending>,
+}
+
+impl Process {
+    fn read(folder: &Path) -> Self {
+        let Meta { process, run, .. } = match Meta::read(&folder.join(meta::FILE_NAME)) {
+            Ok(meta) => meta,
+            Err(error) => {
+                let obstacle = Some(Ending::NotRecorded(error.to_string()));
+                let label = folder.display().to_string();
+                return Self { folder: folder.into(), label, obstacle };
+            }
+        };
+        let rank = process.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
+        let pid = process.pid.unwrap_or(0);
+        let label = format!("{rank}pid {pid} on {}", process.host.unwrap_or_default());
+        let obstacle = match &run {
+            Some(run) if !run.finished && run.start == "launch" => Some(Ending::NotRecorded(
+                "it records from its first launch; run it with SKPROF_START=manual".into(),
+            )),
+            Some(run) if !run.finished => None,
+            _ => Some(Ending::Finished),
+        };
+        Self { folder: folder.into(), label, obstacle }
+    }
+}
+
+fn output_folders(root: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(root).max_depth(8).sort_by_file_name().into_iter().flatten();
+    entries
+        .filter(|entry| entry.file_name() == meta::FILE_NAME && entry.file_type().is_file())
+        .filter_map(|entry| Some(entry.path().parent()?.into()))
+        .collect()
+}
+
+/// Every process under `root`: at least one.
+pub fn find(root: &Path) -> Result<Vec<Process>, FileError> {
+    let folders = output_folders(root);
+    if !root.exists() {
+        return Err(FileError::new(
+            root,
+            "there is no such folder",
+            "check the path, or wait: it appears when the server fuses its first graph",
+        ));
+    }
+    fs::read_dir(root).cannot("list", root)?;
+    if folders.is_empty() {
+        return Err(FileError::new(
+            root,
+            "there is no sk_meta.json under it",
+            "give the folder that SKPROF_DIR names, by default sk_meta in the server's working folder",
+        ));
+    }
+    Ok(folders.iter().map(|folder| Process::read(folder)).collect())
+}
