@@ -47,6 +47,8 @@ pub struct Run {
     /// Their number for each cause.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unrecorded_causes: BTreeMap<UnrecordedCause, u64>,
+    /// The number of the latest window that was asked for, with records or not; 0 if none was.
+    pub latest_window: u32,
     /// What became of host events.
     pub host_events: HostLoss,
 }

@@ -28,7 +28,7 @@ pub(super) struct FilterArgs {
     /// Only these steps of each model, counted from 1 or by the profiler's Step Id, as in 5 or 3-
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
     step: Vec<RangeInclusive<u32>>,
-    /// Only these windows of a capture, counted from 1
+    /// Only these windows of a capture, by the numbers that `trigger` prints
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
     window: Vec<RangeInclusive<u32>>,
     /// Only launches that start this long after their recording does, as in 20ms..1.5s or 2s..

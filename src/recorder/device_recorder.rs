@@ -70,17 +70,17 @@ impl DeviceRecorder {
         }
     }
 
-    /// Follows a new buffer.
-    pub fn attach(&mut self, buffer: Arc<Buffer>, open: bool) -> Result<(), Error> {
+    /// Follows a new buffer, with the window that is wanted, if any.
+    pub fn attach(&mut self, buffer: Arc<Buffer>, window: Option<u32>) -> Result<(), Error> {
         // There is an old one only if this thread was stuck when its device closed.
         if self.drain.is_some() {
             let _ = self.retire();
         }
         self.drain = Some(Drain::new(buffer, &self.shared.settings, self.heartbeat.clone()));
-        if !open {
+        if window.is_none() {
             self.output.finish();
         }
-        let opened = self.set_window(open);
+        let opened = self.set_window(window);
         if let Some(drain) = &mut self.drain {
             drain.is_new = false;
         }
@@ -111,14 +111,15 @@ impl DeviceRecorder {
         })
     }
 
-    /// Opens or closes the window.
-    pub fn set_window(&mut self, open: bool) -> Result<(), Error> {
-        if open == self.output.is_open() {
-            self.output.check()
-        } else if open {
-            self.with_drain(open_window)
-        } else {
-            self.with_drain(close_window)
+    /// Opens the window with this number, or with `None` closes the one that is open.
+    pub fn set_window(&mut self, window: Option<u32>) -> Result<(), Error> {
+        match (window, self.output.is_open()) {
+            (Some(number), false) => {
+                self.output.ask_for_window(number);
+                self.with_drain(open_window)
+            }
+            (None, true) => self.with_drain(close_window),
+            (Some(_), true) | (None, false) => self.output.check(),
         }
     }
 
@@ -246,7 +247,7 @@ impl DeviceRecorder {
 
     /// Drains the tail and finishes the files. No device call follows.
     pub fn retire(&mut self) -> Result<(), Error> {
-        let result = self.set_window(false);
+        let result = self.set_window(None);
         if let Some(drain) = self.drain.take() {
             drain.buffer.revoke();
         }

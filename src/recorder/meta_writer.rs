@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use skprof_formats::data::ProcessInfo;
@@ -114,6 +115,7 @@ impl MetaWriter {
         meta.models = ModelMeta::list(&self.names_copy.names);
         if let Some(run) = &mut meta.run {
             run.finished = finished;
+            run.latest_window = self.shared.latest_window.load(Relaxed);
             run.unrecorded_superkernels = self.shared.unrecorded.total();
             run.unrecorded_causes = self.shared.unrecorded.causes();
             run.host_events = self.shared.host.loss();

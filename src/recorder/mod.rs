@@ -43,6 +43,7 @@ mod worker;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -205,16 +206,17 @@ impl Recorder {
     /// Makes each device's window agree with who wants one.
     fn update_windows(&self) -> Result<(), Error> {
         // Jobs are queued under the lock, so that the last word reaches each device last.
-        let control = lock(&self.control);
+        let mut control = lock(&self.control);
         let handles = self.handles();
-        let recording = control.demand.wants_window(None);
+        let recording = control.demand.window(None).is_some();
+        self.shared.latest_window.store(control.demand.latest_number(), Relaxed);
         let was_recording = self.shared.host.set_recording(recording);
         if was_recording && !recording {
             self.forward_host_events(OpenRanges::Close);
         }
         let pending = handles.iter().map(|handle| {
-            let open = control.demand.wants_window(handle.info.logical_id);
-            handle.worker.submit(move |device| device.set_window(open))
+            let window = control.demand.window(handle.info.logical_id);
+            handle.worker.submit(move |device| device.set_window(window))
         });
         let pending = pending.collect();
         drop(control);

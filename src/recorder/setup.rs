@@ -102,19 +102,19 @@ impl Recorder {
         };
 
         // A window that opens or closes now must reach this device, and after the buffer has.
-        let control = lock(&self.control);
+        let mut control = lock(&self.control);
         if control.demand.is_shut_down() {
             return Err(shut_down());
         }
         self.list_handle(&handle);
-        let wants_window = control.demand.wants_window(logical_id);
+        let window = control.demand.window(logical_id);
         let in_profiler_run = control.demand.runs.cover(logical_id);
         let new_buffer = buffer.clone();
         let attached = handle.worker.submit(move |device| {
             if in_profiler_run {
                 device.begin_profiler_run();
             }
-            device.attach(new_buffer, wants_window)
+            device.attach(new_buffer, window)
         });
         drop(control);
 

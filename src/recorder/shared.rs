@@ -1,6 +1,6 @@
 //! What all of a recorder's threads share.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use skprof_formats::data::{FileError, GapCause, ProcessInfo};
@@ -36,6 +36,8 @@ pub struct Shared {
     pub host: HostLog,
     /// Bytes written to captures and traces.
     pub disk_spent: AtomicU64,
+    /// The number of the latest window that was asked for.
+    pub latest_window: AtomicU32,
     /// Superkernels that were left disabled, whose launches are missing.
     pub unrecorded: Unrecorded,
 }
@@ -58,6 +60,7 @@ impl Shared {
             feed: Feed::default(),
             host: HostLog::new(gate),
             disk_spent: AtomicU64::new(0),
+            latest_window: AtomicU32::new(0),
             unrecorded: Unrecorded::default(),
         }
     }

@@ -273,10 +273,10 @@ fn a_trigger_records_every_live_process_and_says_why_the_others_did_not() {
         })
         .collect::<Vec<_>>();
     servers[3].kill().unwrap();
-    // On a busy machine a server may launch nothing in a window, which then gets no number. So
-    // triggers go on, ever longer, until both live servers have recorded twice.
+    // On a busy machine a server may launch nothing in a window. So triggers go on, ever longer,
+    // until both live servers have recorded twice.
     let mut windows = [0; 2];
-    for duration_ms in [200, 200, 1000, 5000, 20_000, 20_000] {
+    for (number, duration_ms) in (1..).zip([200, 200, 1000, 5000, 20_000, 20_000]) {
         let ran = scratch
             .skprof(&format!("trigger out --for {duration_ms}ms --timeout 3s"))
             .says("records from its first launch")
@@ -286,7 +286,7 @@ fn a_trigger_records_every_live_process_and_says_why_the_others_did_not() {
             let line = ran.stdout.lines().find(|line| line.starts_with(&label)).unwrap();
             if line.contains("records as window") {
                 *window += 1;
-                assert!(line.contains(&format!("records as window {window} of")), "{line}");
+                assert!(line.contains(&format!("records as window {number} of")), "{line}");
                 assert_eq!(ran.code, Some(0), "{}", ran.stderr);
             }
         }

@@ -24,7 +24,7 @@ pub struct Anchor {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Window {
-    /// Its number on this device, from 1.
+    /// Its number, from 1. Numbers rise and may skip, since a trigger has the same on every rank.
     pub index: u32,
     /// The earliest start in it.
     #[serde(rename = "from_ns")]

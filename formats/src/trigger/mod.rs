@@ -46,6 +46,9 @@ pub struct Request {
     pub at_ms: u64,
     /// How long to keep it open.
     pub duration_ms: u64,
+    /// Its number, which no process that is asked has used yet.
+    #[serde(default)]
+    pub window: Option<u32>,
     /// The window is wanted only while the command's hold is there.
     #[serde(default)]
     pub has_hold: bool,

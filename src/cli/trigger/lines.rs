@@ -1,5 +1,6 @@
 //! What the user is told of each process.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use skprof_formats::layout;
@@ -18,6 +19,17 @@ pub fn of(ending: &Ending, folder: &Path) -> Vec<String> {
     }
 }
 
+/// Whether some devices have numbered the window differently.
+pub fn numbers_differ(endings: &[Ending]) -> bool {
+    let mut numbers = BTreeSet::new();
+    for ending in endings {
+        if let Ending::Answered(reply) = ending {
+            numbers.extend(reply.devices.iter().filter_map(|device| device.window));
+        }
+    }
+    numbers.len() > 1
+}
+
 fn of_reply(reply: &Reply, folder: &Path) -> Vec<String> {
     let mut lines = Vec::new();
     match &reply.error {
@@ -33,8 +45,11 @@ fn of_reply(reply: &Reply, folder: &Path) -> Vec<String> {
 
 fn of_device(device: &Written, folder: &Path) -> String {
     let Written { id, records, .. } = device;
-    let loss =
-        if device.loss.is_none() { "nothing lost".into() } else { terminal::describe(&device.loss) };
+    let loss = if device.loss.is_none() {
+        "nothing lost".into()
+    } else {
+        terminal::describe(&device.loss)
+    };
     match device.window {
         Some(window) => {
             let file = folder.join(layout::capture(*id));

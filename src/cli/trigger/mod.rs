@@ -55,10 +55,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     allow_a_file_for_each_process();
     let interrupts = Interrupts::hold();
     let now_ns = os::wall_time().ns();
+    let latest_window = processes.iter().map(|process| process.latest_window).max();
     let request = Request {
         id: now_ns ^ u64::from(std::process::id()),
         at_ms: now_ns / 1_000_000 + LEAD.as_millis() as u64,
         duration_ms: args.duration.as_millis() as u64,
+        window: latest_window.map(|number| number.saturating_add(1)),
         has_hold: true,
         lock: None,
     };
@@ -68,6 +70,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let endings: Vec<_> = exchanges.into_iter().filter_map(Exchange::into_ending).collect();
 
     let printed = print(&processes, &endings);
+    if lines::numbers_differ(&endings) {
+        terminal::warn(
+            "these windows have different numbers, so --window does not choose this trigger on \
+             every rank; some process had another window open, or a reset",
+        );
+    }
     if let Some(signal) = interrupt {
         signals::die_by(signal);
     }

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use skprof_formats::data::{FileError, IoContext};
-use skprof_formats::meta::{self, Meta};
+use skprof_formats::meta::{self, DeviceMeta, Meta};
+use skprof_formats::trigger::{HOLD_PREFIX, Request};
 use walkdir::WalkDir;
 
-use super::exchange::Ending;
+use super::exchange::{Ending, files_with};
 
 /// An output folder, and what its metadata says.
 pub struct Process {
@@ -15,16 +16,18 @@ pub struct Process {
     pub label: String,
     /// Why it is not worth asking.
     pub obstacle: Option<Ending>,
+    /// The highest number that a window has there, or that another trigger is about to give one.
+    pub latest_window: u32,
 }
 
 impl Process {
     fn read(folder: &Path) -> Self {
-        let Meta { process, run, .. } = match Meta::read(&folder.join(meta::FILE_NAME)) {
+        let Meta { process, run, devices, .. } = match Meta::read(&folder.join(meta::FILE_NAME)) {
             Ok(meta) => meta,
             Err(error) => {
                 let obstacle = Some(Ending::NotRecorded(error.to_string()));
                 let label = folder.display().to_string();
-                return Self { folder: folder.into(), label, obstacle };
+                return Self { folder: folder.into(), label, obstacle, latest_window: 0 };
             }
         };
         let rank = process.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
@@ -37,8 +40,21 @@ impl Process {
             Some(run) if !run.finished => None,
             _ => Some(Ending::Finished),
         };
-        Self { folder: folder.into(), label, obstacle }
+        let latest_window = match &run {
+            Some(run) if run.start != "launch" => latest_window(folder, run, &devices),
+            _ => 0,
+        };
+        Self { folder: folder.into(), label, obstacle, latest_window }
     }
+}
+
+fn latest_window(folder: &Path, run: &meta::Run, devices: &[DeviceMeta]) -> u32 {
+    // A device is ahead of its process after a reset in mid-window.
+    let tallies = devices.iter().filter_map(|device| device.recorded.as_ref());
+    let of_devices = tallies.flat_map(|tally| &tally.windows).map(|window| window.index);
+    let holds = files_with::<Request>(HOLD_PREFIX, folder);
+    let of_triggers = holds.iter().filter_map(|(_, request)| request.window);
+    of_devices.chain(of_triggers).fold(run.latest_window, u32::max)
 }
 
 fn output_folders(root: &Path) -> Vec<PathBuf> {

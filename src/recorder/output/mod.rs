@@ -36,6 +36,8 @@ pub struct Output {
     device_id: i32,
     cores: u16,
     phase: Phase,
+    /// The number for the next window that opens.
+    asked_number: u32,
     ledger: Ledger,
     sink: Box<dyn Sink>,
     messages: Messages,
@@ -59,6 +61,7 @@ impl Output {
             device_id: device.id,
             cores: chip.slots(),
             phase: Phase::Idle,
+            asked_number: 1,
             ledger: Ledger::default(),
             sink,
             section: Section::default(),
@@ -157,6 +160,11 @@ impl Output {
         }
     }
 
+    /// Says which number the process has given to the window that is about to open.
+    pub fn ask_for_window(&mut self, number: u32) {
+        self.asked_number = number;
+    }
+
     /// Opens a window, unless the sink can take no more.
     pub fn open_window(&mut self) {
         self.carry_out(Request::Open);
@@ -192,7 +200,7 @@ impl Output {
         match operation {
             Operation::Reopen => self.sink.reopen()?,
             Operation::OpenWindow => {
-                self.ledger.open_window(self.cores);
+                self.ledger.open_window(self.cores, self.asked_number);
                 self.messages.begin_window();
             }
             Operation::CloseWindow => self.close_window(),

@@ -44,6 +44,9 @@ impl TriggerWatcher {
     }
 
     fn open_window(&mut self, recorder: &Recorder, request: Request) {
+        if let Some(number) = request.window {
+            os::lock(&recorder.control).demand.skip_to(number);
+        }
         let opened = recorder.request_window(Requester::Trigger, true);
         // This comes first, so that the window closes whatever becomes of the reply.
         self.schedule.note_opened(request, Instant::now());

@@ -27,6 +27,10 @@ pub struct Demand {
     /// The profiler's runs. They are followed in every mode, since each gets its own files.
     pub runs: ProfilerRuns,
     is_shut_down: bool,
+    /// The number of the latest window that was wanted, or that was kept for a trigger.
+    latest_number: u32,
+    /// The number of the window that is wanted now.
+    wanted_number: Option<u32>,
 }
 
 impl Demand {
@@ -38,6 +42,8 @@ impl Demand {
             trigger_holds: false,
             runs: ProfilerRuns::default(),
             is_shut_down: false,
+            latest_number: 0,
+            wanted_number: None,
         }
     }
 
@@ -59,9 +65,33 @@ impl Demand {
         self.is_shut_down
     }
 
-    /// Whether the window of the device with this logical id should be open. With `None`, whether
-    /// any should.
-    pub fn wants_window(&self, logical_id: Option<i32>) -> bool {
+    /// Has the next window take a trigger's number. A window that is open keeps its own, and then
+    /// none gets this one.
+    pub fn skip_to(&mut self, number: u32) {
+        let is_open = self.window(None).is_some();
+        let used = if is_open { number } else { number.saturating_sub(1) };
+        self.latest_number = self.latest_number.max(used);
+    }
+
+    /// The highest number that has been used.
+    pub fn latest_number(&self) -> u32 {
+        self.latest_number
+    }
+
+    /// The number of the window that the device with this logical id should have open, if any.
+    /// With `None`, that any device should. A window takes a number even if it gets no records,
+    /// so that an idle rank stays in step with the others.
+    pub fn window(&mut self, logical_id: Option<i32>) -> Option<u32> {
+        if !self.wants_window(None) {
+            self.wanted_number = None;
+        } else if self.wanted_number.is_none() {
+            self.latest_number = self.latest_number.saturating_add(1);
+            self.wanted_number = Some(self.latest_number);
+        }
+        self.wanted_number.filter(|_| self.wants_window(logical_id))
+    }
+
+    fn wants_window(&self, logical_id: Option<i32>) -> bool {
         let profiler_holds = self.start == Start::Profiler && self.runs.are_active_on(logical_id);
         let anyone_holds = self.application_holds || self.trigger_holds || profiler_holds;
         anyone_holds && !self.is_shut_down
@@ -90,6 +120,25 @@ mod tests {
             demand.set(last, false);
             assert!(!demand.wants_window(None));
         }
+    }
+
+    #[test]
+    fn each_window_takes_a_number_and_a_trigger_may_raise_it() {
+        let mut demand = Demand::new(Start::Manual);
+        let mut set = |requester, holds, trigger_number: Option<u32>| {
+            if let Some(number) = trigger_number {
+                demand.skip_to(number);
+            }
+            demand.set(requester, holds);
+            demand.window(Some(0))
+        };
+        assert_eq!(set(Requester::Trigger, true, Some(5)), Some(5));
+        assert_eq!(set(Requester::Trigger, false, None), None);
+        assert_eq!(set(Requester::Application, true, None), Some(6));
+        assert_eq!(set(Requester::Trigger, true, Some(9)), Some(6), "it is the same window");
+        assert_eq!(set(Requester::Application, false, None), Some(6));
+        assert_eq!(set(Requester::Trigger, false, None), None);
+        assert_eq!(set(Requester::Trigger, true, Some(2)), Some(10), "numbers never fall");
     }
 
     #[test]

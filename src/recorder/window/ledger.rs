@@ -33,6 +33,7 @@ use super::core_progress::CoreProgress;
 const LISTED_WINDOWS: usize = 100;
 
 struct OpenWindow {
+    number: u32,
     cores: Vec<CoreProgress>,
     records: u64,
     first_start: Option<DeviceTime>,
@@ -82,7 +83,8 @@ pub struct Ledger {
     open: Option<OpenWindow>,
     /// The latest window, once it is closed and if it holds records.
     closed: Option<Window>,
-    windows_with_records: u32,
+    /// The number of the latest closed window that holds records; 0 if none does.
+    latest_number: u32,
     counts: Counts,
     /// Gaps that the sink does not have yet.
     unsent_gaps: Vec<Gap>,
@@ -111,7 +113,7 @@ impl Ledger {
     pub fn window(&self) -> Option<Window> {
         let open = self.open.as_ref().filter(|open| open.records > 0)?;
         Some(Window {
-            index: self.windows_with_records + 1,
+            index: open.number,
             from: open.first_start?,
             to: Some(open.last_end),
             records: open.records,
@@ -128,11 +130,13 @@ impl Ledger {
         &self.counts.window_loss
     }
 
-    /// Opens a window on so many cores.
-    pub fn open_window(&mut self, cores: u16) {
+    /// Opens a window on so many cores. It gets the `number` that was asked for, unless an earlier
+    /// one has that or a higher one, as after a reset.
+    pub fn open_window(&mut self, cores: u16, number: u32) {
         self.counts.window_loss = Loss::default();
         self.closed = None;
         self.open = Some(OpenWindow {
+            number: number.max(self.latest_number.saturating_add(1)),
             cores: vec![CoreProgress::default(); cores.into()],
             records: 0,
             first_start: None,
@@ -157,7 +161,7 @@ impl Ledger {
         self.closed = self.window();
         self.open = None;
         let window = self.closed?;
-        self.windows_with_records += 1;
+        self.latest_number = window.index;
         for tally in self.counts.tallies() {
             if tally.windows.len() == LISTED_WINDOWS {
                 tally.windows.remove(0);

@@ -17,7 +17,7 @@ fn at(ns: u64) -> DeviceTime {
 
 fn opened() -> Ledger {
     let mut ledger = Ledger::default();
-    ledger.open_window(2);
+    ledger.open_window(2, 1);
     ledger
 }
 
@@ -39,10 +39,10 @@ fn a_window_spans_its_records_and_is_announced_once_it_has_some() {
 fn only_windows_with_records_are_numbered_and_the_last_hundred_are_listed() {
     let mut ledger = Ledger::default();
     for time_ns in 1..=102 {
-        ledger.open_window(1);
+        ledger.open_window(1, 1);
         assert_eq!(ledger.latest_window(), None);
         assert_eq!(ledger.close_window(), None);
-        ledger.open_window(1);
+        ledger.open_window(1, 1);
         ledger.add(&[record(0, time_ns, time_ns)]);
         ledger.close_window();
     }
@@ -90,7 +90,7 @@ fn no_gap_reaches_back_into_an_earlier_window() {
     let mut ledger = opened();
     ledger.add(&[record(0, 10, 20)]);
     ledger.close_window();
-    ledger.open_window(2);
+    ledger.open_window(2, 1);
     ledger.lose_rest(CoreId(0), SlotFull);
     ledger.lose(CoreId(1), Recycled, None);
     assert_eq!(ledger.take_gaps(), [], "the window has no start yet");
@@ -103,7 +103,7 @@ fn no_gap_reaches_back_into_an_earlier_window() {
 fn missing_launches_are_stated_once_in_each_window() {
     let mut ledger = Ledger::default();
     for windows in 1..=2 {
-        ledger.open_window(1);
+        ledger.open_window(1, 1);
         ledger.lose_launches(NotSetUp);
         ledger.lose_launches(NotSetUp);
         ledger.close_window();
@@ -171,7 +171,7 @@ fn the_final_gap_of_a_window_that_was_never_committed_starts_after_the_one_befor
     ledger.add(&[record(0, 10, 20)]);
     ledger.close_window();
     ledger.note_committed();
-    ledger.open_window(2);
+    ledger.open_window(2, 1);
     ledger.add(&[record(0, 50, 60)]);
     ledger.lose_all_from_now(DiskBudget, 0);
     assert_eq!(ledger.take_gaps(), [final_gap(20, Some(50)), final_gap(50, None)]);
@@ -200,7 +200,7 @@ fn overflow_compares_the_window_with_the_time_that_a_slot_lasted() {
     ledger.add(&[record(1, 30, 50)]);
     assert_eq!(ledger.overflow_factor(), Some(4.0));
     ledger.close_window();
-    ledger.open_window(2);
+    ledger.open_window(2, 1);
     ledger.lose_rest(CoreId(0), SlotFull);
     assert_eq!(ledger.overflow_factor(), Some(1.0));
 }

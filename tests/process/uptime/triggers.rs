@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::server::{Server, assert_complete, await_stop, eventually, signal};
+use super::server::{Server, assert_complete, await_stop, eventually, signal, summary};
 use super::trigger::{Trigger, is_recording, trigger};
 use crate::common::Scratch;
 
@@ -112,4 +112,42 @@ fn a_pause_closes_no_window_and_a_second_trigger_is_told_of_the_first() {
     signal(&first.process, Signal::CONT);
     first.interrupt().says("240 records");
     assert_eq!(server.finish(), "");
+}
+
+#[test]
+fn a_trigger_has_one_number_on_a_busy_rank_an_idle_one_and_one_that_joins_later() {
+    let scratch = Scratch::new();
+    let start =
+        |rank| Server::start(&scratch, &format!("{MANUAL} RANK={rank} SKPROF_DIR=out/%rank"));
+    let mut servers = vec![start(0), start(1)];
+    let first = Trigger::open(&scratch, 2);
+    servers[0].does("run 7");
+    first.interrupt().says("168 records as window 1 of out/0/");
+    // A window of one rank's own takes a number too.
+    servers[1].does("start, run 1, stop");
+
+    servers.push(start(2));
+    let second = Trigger::open(&scratch, 3);
+    for server in &mut servers {
+        server.does("run 10");
+    }
+    let ran = second.interrupt();
+    assert_eq!(ran.stdout.matches("240 records as window 3 of").count(), 3, "{}", ran.stdout);
+    assert!(!ran.stderr.contains("different numbers"));
+    for (window, launches) in [(1, 7), (2, 1), (3, 30)] {
+        let rows = &summary(&scratch, &format!("out --window {window}"))["superkernels"];
+        assert_eq!(rows[0]["launches"], launches);
+    }
+
+    // A window that is open already keeps its number.
+    servers[0].does("start, flush");
+    let third = Trigger::open(&scratch, 3);
+    for server in &mut servers {
+        server.does("run 1");
+    }
+    third
+        .interrupt()
+        .says("window 4 of out/0/")
+        .says("window 5 of out/1/")
+        .says("different numbers");
 }
