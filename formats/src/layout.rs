@@ -15,6 +15,14 @@ pub fn image(device: i32) -> String {
     format!("sk_gm_device_{device}.bin")
 }
 
+/// How the name of a snapshot's folder begins. Its id follows.
+pub const SNAPSHOT_PREFIX: &str = "snapshot-";
+
+/// The folder of a snapshot.
+pub fn snapshot(id: &str) -> String {
+    format!("{SNAPSHOT_PREFIX}{id}")
+}
+
 /// Whether a file of this name shows that a recorder, ours or the stock one, has used its folder.
 pub fn is_output(name: &[u8]) -> bool {
     let prefixes =

@@ -348,6 +348,7 @@ pub(crate) fn in_memory(
         gaps: Vec::new(),
         windows: Vec::new(),
         anchors: Vec::new(),
+        snapshot: None,
         cut: false,
         warnings: Vec::new(),
         records,

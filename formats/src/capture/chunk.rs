@@ -25,6 +25,7 @@ pub mod kind {
     pub const HOST: u16 = 7;
     pub const END: u16 = 8;
     pub const CALLS: u16 = 9;
+    pub const SNAPSHOT: u16 = 10;
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]

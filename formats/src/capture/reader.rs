@@ -128,7 +128,7 @@ pub fn open(path: &Path, storage: impl Storage) -> Result<Recording, FileError> 
         match header.kind {
             kind::RECORDS => chunks.records.push(chunk),
             kind::HOST | kind::CALLS => chunks.host.push(chunk),
-            kind::IDENTITY..=kind::ANCHOR => {
+            kind::IDENTITY..=kind::ANCHOR | kind::SNAPSHOT => {
                 let plain = chunks.decompress(&chunk)?;
                 notes.plain_bytes += plain.as_ref().map_or(0, Vec::len) as u64;
                 if notes.plain_bytes > MAX_NOTES_BYTES {
@@ -186,6 +186,7 @@ struct Notes {
     gaps: Vec<Gap>,
     windows: BTreeMap<u32, Window>,
     anchors: Vec<Anchor>,
+    snapshot: Option<Snapshot>,
     plain_bytes: u64,
     damaged_bytes: u64,
 }
@@ -205,6 +206,7 @@ impl Notes {
                 let window: Window = parse(json)?;
                 self.windows.insert(window.index, window);
             }
+            kind::SNAPSHOT => self.snapshot = Some(parse(json)?),
             _ => self.anchors.push(parse(json)?),
         }
         Some(())
@@ -264,6 +266,7 @@ impl Notes {
             gaps: self.gaps,
             windows: self.windows.into_values().collect(),
             anchors: self.anchors,
+            snapshot: self.snapshot,
             cut,
             warnings,
             records: headers().map(|header| u64::from(header.count)).sum(),

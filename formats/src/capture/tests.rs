@@ -105,6 +105,41 @@ fn everything_round_trips() {
     assert_eq!(host_events(&recording), events);
 }
 
+#[test]
+fn a_snapshot_keeps_its_reason_and_one_of_a_later_release_is_still_a_snapshot() {
+    let workload = Workload::default();
+    let start = || Encoder::new(workload.chip, &ProcessInfo::default(), &DeviceInfo::default());
+    let model = Name::new("48_1");
+    let exception = Exception {
+        code: 507_015,
+        task_id: 3,
+        stream_id: 4,
+        model: Some(model.clone()),
+        superkernel: Some(ScopeId(7)),
+        cores: vec![CoreId(25)],
+    };
+    for reason in [
+        SaveReason::Trigger,
+        SaveReason::Application { text: Name::new("a\"\n") },
+        SaveReason::SlowStep { model, step_ns: 9, usual_ns: 4 },
+        SaveReason::Exception(exception),
+        SaveReason::Hang { model: None, silent_ns: 5 },
+    ] {
+        let snapshot = Snapshot { id: "1".into(), reason, device: Some(2), ..Snapshot::default() };
+        let mut encoder = start();
+        encoder.snapshot(&snapshot);
+        assert_eq!(read(encoder.ready(), ALL_TIME).0.snapshot, Some(snapshot));
+    }
+
+    let mut encoder = start();
+    assert_eq!(read(encoder.ready(), ALL_TIME).0.snapshot, None);
+    let later = br#"{"id":"2","reason":{"kind":"heat","degrees":99},"more":1}"#;
+    let header = Header { kind: kind::SNAPSHOT, ..Header::default() };
+    header.frame(&lz4_flex::compress_prepend_size(later), encoder.ready());
+    let expected = Snapshot { id: "2".into(), reason: SaveReason::Other, ..Snapshot::default() };
+    assert_eq!(read(encoder.ready(), ALL_TIME).0.snapshot, Some(expected));
+}
+
 fn host_events(recording: &Recording) -> Vec<HostEvent> {
     let mut found = Vec::new();
     let scanned = recording.source.scan_host(&mut |batch| {

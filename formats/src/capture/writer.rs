@@ -6,8 +6,8 @@ use zerocopy::IntoBytes;
 use super::chunk::{FileHeader, Header, Identity, VERSION, kind};
 use super::{calls, codec, host};
 use crate::data::{
-    Anchor, Chip, DeviceInfo, Gap, HostEvent, HostEventKind, Names, ProcessInfo, Record, Span,
-    Window,
+    Anchor, Chip, DeviceInfo, Gap, HostEvent, HostEventKind, Names, ProcessInfo, Record, Snapshot,
+    Span, Window,
 };
 use crate::meta::ModelMeta;
 
@@ -109,6 +109,11 @@ impl Encoder {
     /// Adds a clock anchor.
     pub fn anchor(&mut self, anchor: &Anchor) {
         self.json(kind::ANCHOR, anchor);
+    }
+
+    /// Says why the capture was saved.
+    pub fn snapshot(&mut self, snapshot: &Snapshot) {
+        self.json(kind::SNAPSHOT, snapshot);
     }
 
     /// Adds host events.

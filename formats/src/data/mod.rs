@@ -13,6 +13,7 @@ mod queues;
 mod record;
 #[cfg(feature = "read")]
 mod recording;
+mod snapshot;
 mod tensor;
 mod time;
 mod unrecorded;
@@ -33,6 +34,7 @@ pub use recording::{
     ALL_TIME, Batch, Extent, HostBatch, Recording, RecordingHeader, RecordingKind, Source,
 };
 pub use skprof_kernel_abi::{Chip, CoreKind};
+pub use snapshot::{Exception, SaveReason, Snapshot};
 pub use tensor::Tensor;
 pub use time::{DeviceTime, HostTime, Span, WallTime};
 pub use unrecorded::UnrecordedCause;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{
     Anchor, DeviceInfo, DeviceTime, FileError, Gap, HostEvent, HostTime, Names, ProcessInfo,
-    Record, Span, Window,
+    Record, Snapshot, Span, Window,
 };
 
 /// The range that leaves nothing out of a scan.
@@ -58,6 +58,8 @@ pub struct RecordingHeader {
     pub windows: Vec<Window>,
     /// Clock anchors in order of time. Only captures have them.
     pub anchors: Vec<Anchor>,
+    /// Why it was saved, if it is a snapshot.
+    pub snapshot: Option<Snapshot>,
     /// The file ends early, or is still being written.
     pub cut: bool,
     /// What the user should hear about this file, without its path.

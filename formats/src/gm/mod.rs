@@ -72,6 +72,7 @@ pub fn open(
         gaps: survey.gaps,
         windows: Vec::new(),
         anchors: Vec::new(),
+        snapshot: None,
         cut,
         warnings,
         records: survey.records,

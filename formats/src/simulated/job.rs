@@ -53,6 +53,10 @@ pub struct RankRecording {
     pub names: Names,
     /// The clock anchors of its capture.
     pub anchors: Vec<Anchor>,
+    /// The host events of its capture.
+    pub host_events: Vec<HostEvent>,
+    /// Why its capture was saved, if it is a snapshot.
+    pub snapshot: Option<Snapshot>,
     rank: u32,
     chip: Chip,
     device: DeviceInfo,
@@ -79,8 +83,23 @@ impl RankRecording {
                 ..DeviceInfo::default()
             };
             let anchors = ran.readings.iter().map(anchor).collect();
-            Self { cores, gaps: Vec::new(), names: names.clone(), anchors, rank, chip, device }
+            Self {
+                cores,
+                gaps: Vec::new(),
+                names: names.clone(),
+                anchors,
+                host_events: Vec::new(),
+                snapshot: None,
+                rank,
+                chip,
+                device,
+            }
         })
+    }
+
+    /// Its process, as for the origin of a snapshot.
+    pub fn process(&self) -> ProcessInfo {
+        process(self.rank)
     }
 
     /// Its capture, opened in memory.
@@ -107,6 +126,9 @@ impl RankRecording {
 
     fn capture(&self) -> Vec<u8> {
         let mut encoder = capture::Encoder::new(self.chip, &process(self.rank), &self.device);
+        if let Some(snapshot) = &self.snapshot {
+            encoder.snapshot(snapshot);
+        }
         encoder.names(&self.names);
         for anchor in &self.anchors {
             encoder.anchor(anchor);
@@ -117,6 +139,7 @@ impl RankRecording {
             }
             encoder.end_records();
         }
+        encoder.host_events(&self.host_events);
         encoder.gaps(&self.gaps);
         if let Some(Span { start, end }) = self.span() {
             let records = self.cores.iter().map(|records| records.len() as u64).sum();

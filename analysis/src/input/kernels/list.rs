@@ -220,6 +220,7 @@ fn header(table: &KernelTable, path: &Path) -> RecordingHeader {
         gaps,
         windows: Vec::new(),
         anchors: Vec::new(),
+        snapshot: None,
         cut: table.cut,
         warnings: table.warnings.clone(),
         // The released JSON counts one for each launch, and one for each node.
