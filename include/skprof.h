@@ -214,6 +214,11 @@ int skprof_merge_shape_blobs(const char *name,
                              void **merged,
                              size_t *merged_size);
 
+// Says that a model's graph has been destroyed, so that its names need not stay in memory. They go
+// once its last records have been read and 16 later models have been released. Its id and its
+// index stay, and so does any string that a look-up has returned. An unknown id is ignored.
+int skprof_release_model(const char *model_id);
+
 // The library's version, such as "0.1.0".
 const char *skprof_version(void);
 

@@ -3,6 +3,7 @@
 //! `sk_meta_schema.json` describes the same fields. Adding an optional field keeps [`VERSION`].
 
 use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -49,6 +50,8 @@ pub struct Run {
     pub unrecorded_causes: BTreeMap<UnrecordedCause, u64>,
     /// The number of the latest window that was asked for, with records or not; 0 if none was.
     pub latest_window: u32,
+    /// Models whose names are only in the captures: they were released, or are too many to list.
+    pub unlisted_models: u64,
     /// What became of host events.
     pub host_events: HostLoss,
 }
@@ -113,6 +116,35 @@ impl Meta {
         let mut json = serde_json::to_vec_pretty(self).unwrap_or_default();
         json.push(b'\n');
         json
+    }
+
+    /// Writes the file with other models than its own. Only one of them is in memory at a time.
+    pub fn write_with_models<I: Iterator<Item = ModelMeta>>(
+        &self,
+        models: impl Fn() -> I,
+        out: impl Write,
+    ) -> io::Result<()> {
+        struct Listed<F>(F);
+        impl<F: Fn() -> I, I: Iterator<Item = ModelMeta>> Serialize for Listed<F> {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+                out.collect_seq(self.0())
+            }
+        }
+        #[derive(Serialize)]
+        struct File<'a, M> {
+            version: u32,
+            process: &'a ProcessInfo,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            run: &'a Option<Run>,
+            devices: &'a [DeviceMeta],
+            models: M,
+        }
+        let Self { version, process, run, devices, models: _ } = self;
+        let file = File { version: *version, process, run, devices, models: Listed(models) };
+        let mut out = BufWriter::with_capacity(64 * 1024, out);
+        serde_json::to_writer_pretty(&mut out, &file)?;
+        out.write_all(b"\n")?;
+        out.flush()
     }
 }
 

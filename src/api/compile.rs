@@ -84,6 +84,19 @@ pub fn register_model(model_id: impl AsRef<[u8]>) -> Result<u16, Error> {
     }
 }
 
+/// Says that a model's graph has been destroyed, so that its names need not stay in memory.
+///
+/// They go once its last records have been read and 16 later models have been released. Its id and
+/// its index stay. An id that is not registered is ignored.
+pub fn release_model(model_id: impl AsRef<[u8]>) -> Result<(), Error> {
+    let model_id = Name::new(model_id);
+    process().registry.release(&model_id, std::time::Instant::now());
+    match Preload::find() {
+        Some(preload) => preload.call_with_text(c"skprof_release_model", &model_id),
+        None => Ok(()),
+    }
+}
+
 /// Merges the shape blobs of a superkernel's nodes, in their order before fusion, into its own.
 ///
 /// A blob that is shorter than it claims is left out, and so is the node that would cross 800

@@ -140,6 +140,15 @@ impl Preload {
         self.outcome(call())
     }
 
+    /// Calls one of those that take a string. A preload of the first release has none of them.
+    pub fn call_with_text(&self, name: &CStr, text: &Name) -> Result<(), Error> {
+        // SAFETY: `api` names only such functions, and the text outlives the call.
+        self.outcome(unsafe {
+            let call: unsafe extern "C" fn(*const c_char) -> c_int = function(self.object, name)?;
+            call(text.as_c_ptr())
+        })
+    }
+
     pub fn is_enabled(&self) -> bool {
         // SAFETY: it has no precondition.
         unsafe { (self.skprof_is_enabled)() != 0 }

@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use skprof_formats::data::{Chip, CoreKind, ModelIndex, Name, NodeId, ScopeId, Superkernel};
+use skprof_formats::data::{Chip, CoreKind, ModelIndex, Name, NodeId, ScopeId};
 
 use super::process::process;
 use crate::device::Driver;
-use crate::recorder::LogLevel;
+use crate::recorder::{LogLevel, StoredSuperkernel};
 
 pub(crate) fn model_name(index: u16) -> Option<Arc<Name>> {
     process().registry.model_id(ModelIndex(index))
 }
 
-/// Looks at a superkernel. The registry keeps it in place for as long as the process lives.
-pub(crate) fn with_superkernel<T>(
-    model_id: &[u8],
-    scope_id: u16,
-    look: impl FnOnce(&Superkernel) -> Option<T>,
-) -> Option<T> {
-    let registry = &process().registry;
-    let superkernel = registry.superkernel(&Name::new(model_id), ScopeId(scope_id.into()))?;
-    look(&superkernel)
+/// A superkernel whose names stay in place for as long as the process lives.
+pub(crate) fn lend_superkernel(model_id: &[u8], scope_id: u16) -> Option<StoredSuperkernel> {
+    process().registry.lend_superkernel(&Name::new(model_id), ScopeId(scope_id.into()))
+}
+
+fn superkernel(model_id: &[u8], scope_id: u16) -> Option<StoredSuperkernel> {
+    process().registry.superkernel(&Name::new(model_id), ScopeId(scope_id.into()))
 }
 
 /// The number of registered models.
@@ -35,9 +33,7 @@ pub fn find_model(index: u16) -> Option<Vec<u8>> {
 
 /// The name of a superkernel.
 pub fn find_superkernel(model_id: impl AsRef<[u8]>, scope_id: u16) -> Option<Vec<u8>> {
-    with_superkernel(model_id.as_ref(), scope_id, |superkernel| {
-        Some(superkernel.name.bytes().into())
-    })
+    Some(superkernel(model_id.as_ref(), scope_id)?.name.bytes().into())
 }
 
 /// The name and the block count of a kernel node.
@@ -46,9 +42,8 @@ pub fn find_node(
     scope_id: u16,
     node_id: u32,
 ) -> Option<(Vec<u8>, u32)> {
-    with_superkernel(model_id.as_ref(), scope_id, |superkernel| {
-        superkernel.node(NodeId(node_id)).map(|node| (node.name.bytes().into(), node.num_blocks))
-    })
+    let superkernel = superkernel(model_id.as_ref(), scope_id)?;
+    superkernel.node(NodeId(node_id)).map(|node| (node.name.bytes().into(), node.num_blocks))
 }
 
 /// Logs each model's index and id, at the error level.

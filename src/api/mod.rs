@@ -8,7 +8,9 @@ mod lookup;
 mod process;
 mod ranges;
 
-pub use compile::{merge_shape_blobs, register_model, register_superkernel, superkernel_name};
+pub use compile::{
+    merge_shape_blobs, register_model, register_superkernel, release_model, superkernel_name,
+};
 pub use control::{
     Stats, empty_slots, flush, init, is_enabled, output_dir, save_gm_image, set_logger, set_rank,
     shutdown, start, stats, stop, subscribe,
@@ -16,7 +18,7 @@ pub use control::{
 pub use lookup::{
     Cond, core_kind, decode_cond, find_model, find_node, find_superkernel, log_models, model_count,
 };
-pub(crate) use lookup::{model_name, with_superkernel};
+pub(crate) use lookup::{lend_superkernel, model_name};
 #[cfg(skprof_preload)]
 pub(crate) use process::{GATE, process, with_thread_buffer};
 pub(crate) use ranges::is_recording_host;

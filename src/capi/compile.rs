@@ -182,3 +182,12 @@ pub unsafe extern "C" fn skprof_merge_shape_blobs(
         put(merged, copy_for_caller(&bytes)?.cast(), "merged")
     })
 }
+
+/// Says that a model's graph has been destroyed, so that its names need not stay in memory. They go
+/// once its last records have been read and 16 later models have been released. Its id and its
+/// index stay, and so does any string that a look-up has returned. An unknown id is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn skprof_release_model(model_id: *const c_char) -> c_int {
+    // SAFETY: the header's conventions.
+    status(|| api::release_model(unsafe { text(model_id, "model_id") }?))
+}

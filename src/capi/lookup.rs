@@ -30,10 +30,8 @@ pub unsafe extern "C" fn skprof_find_superkernel(
 ) -> *const c_char {
     // SAFETY: the header's conventions.
     let model_id = unsafe { optional_text(model_id) };
-    or_default_on_panic(|| {
-        api::with_superkernel(model_id?, scope_id, |superkernel| Some(superkernel.name.as_c_ptr()))
-    })
-    .unwrap_or(EMPTY)
+    or_default_on_panic(|| Some(api::lend_superkernel(model_id?, scope_id)?.name.as_c_ptr()))
+        .unwrap_or(EMPTY)
 }
 
 /// The name of a kernel node. `num_blocks`, unless it is null, gets its block count or 0.
@@ -47,9 +45,8 @@ pub unsafe extern "C" fn skprof_find_node(
     let found = or_default_on_panic(|| {
         // SAFETY: the header's conventions.
         let model_id = unsafe { optional_text(model_id) }?;
-        api::with_superkernel(model_id, scope_id, |superkernel| {
-            superkernel.node(NodeId(node_id)).map(|node| (node.name.as_c_ptr(), node.num_blocks))
-        })
+        let superkernel = api::lend_superkernel(model_id, scope_id)?;
+        superkernel.node(NodeId(node_id)).map(|node| (node.name.as_c_ptr(), node.num_blocks))
     });
     let (name, blocks) = found.unwrap_or((EMPTY, 0));
     // SAFETY: the header's conventions. It is optional, so null is no failure.

@@ -2,10 +2,13 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use skprof_formats::data::Name;
 
 use super::recent::Recent;
+use crate::api::process;
 use crate::device::Handle;
 use crate::os::{self, ForkLocal, lock};
 use crate::recorder::Fusion;
@@ -49,11 +52,13 @@ pub fn add_fusion(model: Handle, fusion: Fusion) {
     CHANGES.fetch_add(1, Ordering::Release);
 }
 
-/// Forgets a graph's superkernels.
+/// Forgets a graph's superkernels, and lets go of their names.
 pub fn forget(model: Handle) {
-    if let Some(models) = MODELS.get() {
-        lock(models).fusions.remove(&model);
-        CHANGES.fetch_add(1, Ordering::Release);
+    let Some(models) = MODELS.get() else { return };
+    let fusions = lock(models).fusions.remove(&model);
+    CHANGES.fetch_add(1, Ordering::Release);
+    for fusion in fusions.unwrap_or_default() {
+        process().registry.release(&Name::new(&*fusion.model_id), Instant::now());
     }
 }
 

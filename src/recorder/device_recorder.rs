@@ -1,5 +1,6 @@
 //! All that is done for one device, on its dump thread: polls, windows, and the end of a buffer.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -291,6 +292,7 @@ impl DeviceRecorder {
     /// Writes a raw image of the buffer.
     pub fn save_image(&mut self) -> Result<(), Error> {
         let Some(buffer) = self.buffer() else { return Ok(()) };
+        self.shared.has_saved_image.store(true, Relaxed);
         let name = layout::image(self.device.id);
         let saved =
             self.shared.folder.replace(&name, |file| image::write(&buffer, file, &self.heartbeat));

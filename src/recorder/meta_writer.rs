@@ -1,6 +1,5 @@
 //! The thread that keeps `sk_meta.json` current and passes host events to the captures.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -11,7 +10,7 @@ use skprof_formats::meta::{self, DeviceMeta, Meta, ModelMeta};
 use super::device_handle::{DeviceHandles, forward_host_events};
 use super::folder::Folder;
 use super::host::OpenRanges;
-use super::registry::NamesCopy;
+use super::registry::{StoredModel, Version};
 use super::settings::{BufferMode, Settings, Start};
 use super::shared::Shared;
 use super::worker::Routine;
@@ -25,6 +24,8 @@ const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
 const REST_PER_WRITE_TIME: u32 = 50;
 /// Slots fill one by one, and unused ones never do. So they count as spent after this silence.
 const QUIET_WHEN_SPENT: Duration = Duration::from_secs(1);
+/// The file lists the latest models, until they have this many superkernels: about 100 MB of JSON.
+const MOST_LISTED_SUPERKERNELS: usize = 65_536;
 
 /// The metadata of a run that has no devices or names yet.
 pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
@@ -42,8 +43,8 @@ pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
 pub struct MetaWriter {
     shared: Arc<Shared>,
     handles: DeviceHandles,
-    names_copy: NamesCopy,
-    names_changed: bool,
+    /// The names as last written.
+    written_names: Version,
     /// The devices as last written.
     written: Vec<DeviceMeta>,
     /// The unrecorded superkernels as last written.
@@ -67,8 +68,7 @@ impl MetaWriter {
         Self {
             shared,
             handles,
-            names_copy: NamesCopy::default(),
-            names_changed: false,
+            written_names: Version::default(),
             written: Vec::new(),
             written_unrecorded: 0,
             records: 0,
@@ -109,20 +109,39 @@ impl MetaWriter {
         devices: Vec<DeviceMeta>,
         finished: bool,
     ) -> Result<(), Error> {
-        self.update_names();
+        let (listed, unlisted) = self.models_to_list();
         let mut meta = blank_meta(&self.shared.settings, self.shared.process());
         meta.devices = devices;
-        meta.models = ModelMeta::list(&self.names_copy.names);
         if let Some(run) = &mut meta.run {
             run.finished = finished;
             run.latest_window = self.shared.latest_window.load(Relaxed);
             run.unrecorded_superkernels = self.shared.unrecorded.total();
             run.unrecorded_causes = self.shared.unrecorded.causes();
+            run.unlisted_models = unlisted;
             run.host_events = self.shared.host.loss();
         }
-        let json = meta.to_json();
-        folder.replace(meta::FILE_NAME, |file| file.write_all(&json)).map_err(Error::of_file)?;
-        Ok(())
+        let models = || listed.iter().flat_map(|model| ModelMeta::list(&model.names()));
+        let written = folder.replace(meta::FILE_NAME, |file| meta.write_with_models(models, file));
+        written.map(drop).map_err(Error::of_file)
+    }
+
+    /// The models for the file, and the number of the others.
+    fn models_to_list(&self) -> (Vec<Arc<StoredModel>>, u64) {
+        let mut models = self.shared.registry.models();
+        let all = models.len();
+        // An image of the buffer has no names but these.
+        if !self.shared.has_saved_image.load(Relaxed) {
+            let mut superkernels = 0;
+            let latest = models.iter().rev().take_while(|model| {
+                let has_room = superkernels < MOST_LISTED_SUPERKERNELS;
+                superkernels += model.superkernel_count();
+                has_room
+            });
+            let listed = latest.count();
+            models.drain(..all - listed);
+        }
+        let unlisted = (all - models.len()) as u64 + self.shared.registry.models_let_go();
+        (models, unlisted)
     }
 
     /// Has the output folder's `sk_meta.json` say what was so at `asked_at`, or later. Callers that
@@ -135,6 +154,7 @@ impl MetaWriter {
         let began = Instant::now();
         let devices = self.devices();
         let unrecorded = self.shared.unrecorded.total();
+        let names = self.shared.registry.version();
         let folder = self.shared.folder.clone();
         let result = self.write_into(&folder, devices.clone(), self.finished);
         self.last_write = Instant::now();
@@ -144,7 +164,7 @@ impl MetaWriter {
                 self.written_as_of = Some(began);
                 self.written = devices;
                 self.written_unrecorded = unrecorded;
-                self.names_changed = false;
+                self.written_names = names;
             }
             Err(error) if !self.warned => {
                 self.warned = true;
@@ -161,18 +181,12 @@ impl MetaWriter {
         self.write()
     }
 
-    fn update_names(&mut self) {
-        if self.names_copy.update(&self.shared.registry).is_some() {
-            self.names_changed = true;
-        }
-    }
-
     fn write_is_due(&self, devices: &[DeviceMeta]) -> bool {
         let age = self.last_write.elapsed();
         if age < REST_PER_WRITE_TIME * self.write_took {
             return false;
         }
-        let has_news = self.names_changed
+        let has_news = self.written_names != self.shared.registry.version()
             || self.written_unrecorded != self.shared.unrecorded.total()
             || devices.iter().map(Outline::of).ne(self.written.iter().map(Outline::of));
         let tallies = devices.iter().map(|device| &device.recorded);
@@ -209,7 +223,7 @@ impl Routine for MetaWriter {
         let handles = lock(&self.handles).clone();
         forward_host_events(&self.shared, &handles, OpenRanges::Keep);
 
-        self.update_names();
+        self.shared.registry.let_go_of_released(Instant::now());
         let devices = self.devices();
         let can_still_record = !devices.is_empty() && !self.slots_are_spent(&devices);
         self.shared.host.gate.set_calls_are_useful(can_still_record);

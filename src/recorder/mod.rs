@@ -56,7 +56,7 @@ pub use record::Record;
 #[cfg(skprof_preload)]
 pub use registration::register_names;
 pub use registration::{Node, register};
-pub use registry::Registry;
+pub use registry::{Registry, StoredSuperkernel};
 pub use settings::{Settings, Start};
 pub use window::Requester;
 pub use worker::STUCK_AFTER;

@@ -1,6 +1,6 @@
 //! What all of a recorder's threads share.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use skprof_formats::data::{FileError, GapCause, ProcessInfo};
@@ -38,6 +38,8 @@ pub struct Shared {
     pub disk_spent: AtomicU64,
     /// The number of the latest window that was asked for.
     pub latest_window: AtomicU32,
+    /// The folder has a raw image of a buffer.
+    pub has_saved_image: AtomicBool,
     /// Superkernels that were left disabled, whose launches are missing.
     pub unrecorded: Unrecorded,
 }
@@ -61,6 +63,7 @@ impl Shared {
             host: HostLog::new(gate),
             disk_spent: AtomicU64::new(0),
             latest_window: AtomicU32::new(0),
+            has_saved_image: AtomicBool::new(false),
             unrecorded: Unrecorded::default(),
         }
     }

@@ -22,6 +22,24 @@ pub struct Graph {
     pub superkernels: Vec<Placement>,
 }
 
+/// A graph that is only waiting to be written, in a fraction of its memory.
+#[derive(Clone)]
+pub struct PackedGraph(Arc<[u8]>);
+
+impl PackedGraph {
+    /// Packs it as a capture does.
+    pub fn new(graph: &Graph) -> Self {
+        // Plain data with string keys always serialises.
+        let json = serde_json::to_vec(graph).unwrap_or_default();
+        Self(lz4_flex::compress_prepend_size(&json).into())
+    }
+
+    /// The graph, with invalid UTF-8 in its names replaced.
+    pub fn unpack(&self) -> Option<Graph> {
+        serde_json::from_slice(&lz4_flex::decompress_size_prepended(&self.0).ok()?).ok()
+    }
+}
+
 /// One task of a graph.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct GraphTask {

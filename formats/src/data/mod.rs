@@ -20,13 +20,13 @@ mod unrecorded;
 
 pub use clock::{Anchor, Window};
 pub use error::{FileError, IoContext};
-pub use graph::{FusedInto, Graph, GraphTask, GraphTaskKind, Placement, one_a_line};
+pub use graph::{FusedInto, Graph, GraphTask, GraphTaskKind, PackedGraph, Placement, one_a_line};
 pub use host::{CallArguments, HostEvent, HostEventKind};
 pub use identity::{DeviceInfo, OWN_SLOT_VARIABLE, ProcessInfo, STOCK_SLOT_VARIABLE};
 pub use ids::{CoreId, ModelIndex, NodeId, Rank, ScopeId, SuperkernelKey};
 pub use loss::{Gap, GapCause, Loss};
 pub use name::{Name, printable, printable_lines};
-pub use names::{KernelType, Model, Names, Node, Superkernel, kernel_type};
+pub use names::{KernelType, Model, Names, Node, Superkernel, kernel_type, kernels_differ};
 pub use queues::{EarlyStartBits, EventValue, QueueTask, Queues, SyncKind};
 pub use record::Record;
 #[cfg(feature = "read")]

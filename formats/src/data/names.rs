@@ -86,12 +86,17 @@ impl Superkernel {
     /// Whether both list their kernels, and the lists differ. They are then two superkernels, even
     /// with the same id.
     pub fn has_other_kernels(&self, other: &Self) -> bool {
-        fn kernel(node: &Node) -> (NodeId, &Name) {
-            (node.id, &node.name)
-        }
-        let both_list_them = !self.nodes.is_empty() && !other.nodes.is_empty();
-        both_list_them && self.nodes.iter().map(kernel).ne(other.nodes.iter().map(kernel))
+        kernels_differ(&self.nodes, &other.nodes)
     }
+}
+
+/// Whether neither list is empty, and they have other ids or names.
+pub fn kernels_differ(some: &[Node], others: &[Node]) -> bool {
+    fn kernel(node: &Node) -> (NodeId, &Name) {
+        (node.id, &node.name)
+    }
+    let both_list_them = !some.is_empty() && !others.is_empty();
+    both_list_them && some.iter().map(kernel).ne(others.iter().map(kernel))
 }
 
 /// One compiled graph.

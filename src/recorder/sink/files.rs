@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use skprof_formats::data::{Chip, DeviceInfo, FileError, Record};
+use skprof_formats::data::{Chip, DeviceInfo, FileError, Names, Record};
 use skprof_formats::{capture, layout, trace};
 
 use super::{Note, Sink, SinkError};
 use crate::recorder::folder::{Folder, GrowingFile};
-use crate::recorder::registry::{NamesCopy, Registry};
+use crate::recorder::registry::{Registry, StoredModel, Version};
 use crate::recorder::shared::Shared;
 
 /// Capture bytes to gather for one write.
@@ -35,7 +35,12 @@ pub struct FileSink {
     shared: Arc<Shared>,
     chip: Chip,
     device: DeviceInfo,
-    names_copy: NamesCopy,
+    /// The names that the capture has.
+    names_seen: Version,
+    /// The models that had names when the section began. It has those of any later ones itself.
+    section_models: Vec<Arc<StoredModel>>,
+    /// The names of the models that the trace has had records of.
+    trace_names: Names,
     capture: Encoded<capture::Encoder>,
     trace: Option<Encoded<trace::Encoder>>,
     /// Records that the capture file does not have yet.
@@ -68,7 +73,9 @@ impl FileSink {
             shared,
             chip,
             device,
-            names_copy: NamesCopy::default(),
+            names_seen: Version::default(),
+            section_models: Vec::new(),
+            trace_names: Names::default(),
             capture: Encoded::new(encoder, file),
             trace: None,
             unwritten_records: 0,
@@ -110,6 +117,16 @@ impl FileSink {
         Ok(written?)
     }
 
+    fn fetch_trace_names(&mut self, records: &[Record]) {
+        for run in records.chunk_by(|a, b| a.model == b.model) {
+            if !self.trace_names.models.contains_key(&run[0].model)
+                && let Some(model) = self.shared.registry.model(run[0].model)
+            {
+                self.trace_names.models.extend(model.names().models);
+            }
+        }
+    }
+
     fn write_trace(&mut self) -> Result<(), SinkError> {
         if let Some(Encoded { encoder, file, .. }) = &mut self.trace
             && let Some(piece) = encoder.take()
@@ -122,7 +139,9 @@ impl FileSink {
 
     fn copy_capture(&self, out: &mut File, notes: &[Note], progress: &dyn Fn()) -> io::Result<()> {
         let mut encoder = capture::Encoder::new(self.chip, &self.shared.process(), &self.device);
-        encoder.names(&self.names_copy.names);
+        for model in &self.section_models {
+            encoder.names(&model.names());
+        }
         out.write_all(encoder.ready())?;
         encoder.ready().clear();
         self.capture.file.copy_from(self.capture.section_start, out, progress)?;
@@ -160,10 +179,15 @@ fn copy_trace(
 
 impl Sink for FileSink {
     fn update_names(&mut self, registry: &Registry) {
-        let Some(added) = self.names_copy.update(registry) else { return };
-        self.capture.encoder.names(&added);
-        if let Some(trace) = &mut self.trace {
+        let before = self.names_seen;
+        let changed = registry.changed_since(&mut self.names_seen);
+        for model in &changed {
+            self.capture.encoder.names(&model.names_since(before));
+            self.trace_names.models.remove(&model.index);
+        }
+        if let Some(trace) = self.trace.as_mut().filter(|_| self.names_seen != before) {
             trace.encoder.forget_names();
+            self.trace_names.models.retain(|&index, _| registry.model(index).is_some());
         }
     }
 
@@ -173,8 +197,11 @@ impl Sink for FileSink {
         if self.capture.encoder.ready().len() >= WRITE_BYTES {
             self.write_capture()?;
         }
+        if self.trace.is_some() {
+            self.fetch_trace_names(records);
+        }
         while let Some(trace) = &mut self.trace {
-            let is_full = trace.encoder.fill(&mut records, &self.names_copy.names);
+            let is_full = trace.encoder.fill(&mut records, &self.trace_names);
             if !is_full {
                 break;
             }
@@ -226,6 +253,7 @@ impl Sink for FileSink {
     }
 
     fn begin_section(&mut self) {
+        self.section_models = self.shared.registry.models();
         self.capture.section_start = self.capture.file.len();
         if let Some(trace) = &mut self.trace {
             trace.section_start = trace.file.len();
