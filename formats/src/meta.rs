@@ -3,7 +3,8 @@
 //! `sk_meta_schema.json` describes the same fields. Adding an optional field keeps [`VERSION`].
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -148,6 +149,15 @@ impl Meta {
     }
 }
 
+/// The run id in the file at `path`. It reads only the head, since the names may be large.
+pub fn run_id_in(path: &Path) -> Option<String> {
+    let mut head = Vec::new();
+    crate::trigger::open(path).ok()?.take(1024).read_to_end(&mut head).ok()?;
+    let head = String::from_utf8_lossy(&head);
+    let (_, after_key) = head.split_once("\"run_id\"")?;
+    after_key.split('"').nth(1).map(String::from)
+}
+
 impl ModelMeta {
     /// The stored form of name tables.
     pub fn list(names: &Names) -> Vec<Self> {
@@ -181,9 +191,6 @@ impl ModelMeta {
 
 #[cfg(feature = "read")]
 mod read {
-    use std::io::Read;
-    use std::path::Path;
-
     use super::*;
     use crate::data::{FileError, IoContext};
 
@@ -250,8 +257,6 @@ mod read {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
     use crate::data::{NodeId, ScopeId, SuperkernelKey};
 

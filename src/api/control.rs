@@ -106,7 +106,7 @@ pub fn output_dir() -> Option<PathBuf> {
     if let Some(preload) = Preload::find() {
         return preload.output_dir();
     }
-    process().recorder().map(|recorder| recorder.folder().into())
+    process().recorder().map(|recorder| recorder.folder())
 }
 
 /// Subscribes to validated batches, through a queue with room for `capacity` (1 to 65,536).

@@ -116,7 +116,7 @@ impl DeviceRecorder {
     pub fn set_window(&mut self, window: Option<u32>) -> Result<(), Error> {
         match (window, self.output.is_open()) {
             (Some(number), false) => {
-                self.output.ask_for_window(number);
+                self.output.ask_for_window(number)?;
                 self.with_drain(open_window)
             }
             (None, true) => self.with_drain(close_window),

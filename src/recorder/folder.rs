@@ -6,21 +6,36 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use skprof_formats::data::{FileError, IoContext};
-use skprof_formats::{layout, meta};
+use skprof_formats::{layout, meta, trigger};
 
-use crate::os;
+use crate::os::{self, lock};
 
 const MOST_RUNS_IN_A_FOLDER: u32 = 100_000;
 /// Bytes that are copied between two signs of progress.
 const COPY_PIECE_BYTES: u64 = 4 << 20;
 
-/// A folder in which we created `sk_meta.json`.
+/// A folder in which we created `sk_meta.json`. If it has to move, so do its clones.
 #[derive(Clone, Debug)]
-pub struct Folder(PathBuf);
+pub struct Folder {
+    wanted: PathBuf,
+    path: Arc<Mutex<PathBuf>>,
+}
+
+/// What [`Folder::keep`] has found.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// It has our metadata.
+    Intact,
+    /// That had been removed, and is there again.
+    Renewed,
+    /// Another process has the folder now, so we have a new one.
+    Moved,
+}
 
 fn create(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).write(true).create_new(true).open(path)?;
@@ -70,6 +85,11 @@ fn create_whole(path: &Path, content: &[u8]) -> io::Result<File> {
     stage(path, |file| file.write_all_at(content, 0), place)
 }
 
+/// Whether this metadata names a run, and not the given one.
+fn is_of_another_run(meta: &Path, run_id: &str) -> bool {
+    meta::run_id_in(meta).is_some_and(|found| found != run_id)
+}
+
 impl Folder {
     /// Takes `wanted`, or a new folder inside it if another run has been there, by creating
     /// `sk_meta.json` with this content.
@@ -91,7 +111,7 @@ impl Folder {
                 continue;
             }
             claimed.cannot("write into", &folder)?;
-            return Ok(Self(folder));
+            return Ok(Self { wanted, path: Arc::new(folder.into()) });
         }
         Err(FileError::new(
             wanted,
@@ -114,12 +134,37 @@ impl Folder {
     /// Gives up a folder in which nothing has been recorded, so that it can be claimed again.
     pub fn release(&self) {
         // If it stays, the next claim gets a folder inside this one.
-        let _ = fs::remove_file(self.0.join(meta::FILE_NAME));
+        let _ = fs::remove_file(self.path().join(meta::FILE_NAME));
     }
 
     /// Where it is.
-    pub fn path(&self) -> &Path {
-        &self.0
+    pub fn path(&self) -> PathBuf {
+        lock(&self.path).clone()
+    }
+
+    /// Makes sure that the folder is still that of the run with this id. Someone may have wiped it.
+    pub fn keep(&self, run_id: &str, blank_meta: impl Fn() -> Vec<u8>) -> Result<Claim, FileError> {
+        let folder = self.path();
+        let meta = folder.join(meta::FILE_NAME);
+        if trigger::is_absent(&meta) {
+            match fs::create_dir_all(&folder).and_then(|()| create_whole(&meta, &blank_meta())) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => return created.map(|_| Claim::Renewed).cannot("write into", &folder),
+            }
+        }
+        if !is_of_another_run(&meta, run_id) {
+            return Ok(Claim::Intact);
+        }
+        let moved = Self::claim(&self.wanted, &blank_meta())?;
+        let mut path = lock(&self.path);
+        if *path != folder {
+            // Another thread of ours was quicker.
+            drop(path);
+            moved.release();
+            return Ok(Claim::Intact);
+        }
+        *path = moved.path();
+        Ok(Claim::Moved)
     }
 
     /// Writes a file that appears whole, in place of any earlier one of ours.
@@ -128,7 +173,7 @@ impl Folder {
         name: &str,
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<File, FileError> {
-        let path = self.0.join(name);
+        let path = self.path().join(name);
         stage(&path, write, |staged, path| fs::rename(staged, path)).cannot("write", &path)
     }
 
@@ -139,7 +184,7 @@ impl Folder {
         content: &[u8],
         tail: &'static [u8],
     ) -> Result<GrowingFile, FileError> {
-        let path = self.0.join(name);
+        let path = self.path().join(name);
         let file = create_whole(&path, &[content, tail].concat()).cannot("create", &path)?;
         Ok(GrowingFile {
             file,
@@ -185,10 +230,28 @@ impl GrowingFile {
         written.cannot("write", &self.path)
     }
 
-    /// Removes it.
+    /// Whether it has been removed, moved away or cut short by someone else.
+    pub fn is_gone(&self) -> bool {
+        trigger::is_absent(&self.path) || self.is_in_place() == Some(false) || self.is_cut()
+    }
+
+    /// `None` if that cannot be found out. While the file is open, no other can have its number.
+    fn is_in_place(&self) -> Option<bool> {
+        let ours = self.file.metadata().ok()?;
+        let named = self.path.symlink_metadata().ok()?;
+        Some((ours.dev(), ours.ino()) == (named.dev(), named.ino()))
+    }
+
+    fn is_cut(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.len() < self.len)
+    }
+
+    /// Removes it, unless another file has its name by now.
     pub fn remove(&self) {
-        // If it stays, the next attempt to create it says so.
-        let _ = fs::remove_file(&self.path);
+        if self.is_in_place() == Some(true) {
+            // If it stays, the next attempt to create it says so.
+            let _ = fs::remove_file(&self.path);
+        }
     }
 
     /// Gives back the space that was reserved for growth.

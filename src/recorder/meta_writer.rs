@@ -156,7 +156,9 @@ impl MetaWriter {
         let unrecorded = self.shared.unrecorded.total();
         let names = self.shared.registry.version();
         let folder = self.shared.folder.clone();
-        let result = self.write_into(&folder, devices.clone(), self.finished);
+        let kept = self.shared.keep_folder().map_err(Error::of_file);
+        self.shared.meta_is_blank.store(false, Relaxed);
+        let result = kept.and_then(|()| self.write_into(&folder, devices.clone(), self.finished));
         self.last_write = Instant::now();
         self.write_took = began.elapsed();
         match &result {
@@ -186,7 +188,8 @@ impl MetaWriter {
         if age < REST_PER_WRITE_TIME * self.write_took {
             return false;
         }
-        let has_news = self.written_names != self.shared.registry.version()
+        let has_news = self.shared.meta_is_blank.load(Relaxed)
+            || self.written_names != self.shared.registry.version()
             || self.written_unrecorded != self.shared.unrecorded.total()
             || devices.iter().map(Outline::of).ne(self.written.iter().map(Outline::of));
         let tallies = devices.iter().map(|device| &device.recorded);

@@ -42,7 +42,7 @@ mod window;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
@@ -150,7 +150,7 @@ impl Recorder {
     }
 
     /// The output folder.
-    pub fn folder(&self) -> &Path {
+    pub fn folder(&self) -> PathBuf {
         self.shared.folder.path()
     }
 

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use skprof_formats::data::{FileError, GapCause, ProcessInfo};
 
 use super::feed::Feed;
-use super::folder::Folder;
+use super::folder::{Claim, Folder};
 use super::host::{Gate, HostLog};
 use super::log::Log;
+use super::meta_writer::blank_meta;
 use super::registry::Registry;
 use super::settings::Settings;
 use super::sink::SinkError;
@@ -36,6 +37,10 @@ pub struct Shared {
     pub host: HostLog,
     /// Bytes written to captures and traces.
     pub disk_spent: AtomicU64,
+    /// Those of them whose files have been removed since.
+    pub disk_freed: AtomicU64,
+    /// The folder has been claimed again, and has only blank metadata.
+    pub meta_is_blank: AtomicBool,
     /// The number of the latest window that was asked for.
     pub latest_window: AtomicU32,
     /// The folder has a raw image of a buffer.
@@ -62,6 +67,8 @@ impl Shared {
             feed: Feed::default(),
             host: HostLog::new(gate),
             disk_spent: AtomicU64::new(0),
+            disk_freed: AtomicU64::new(0),
+            meta_is_blank: AtomicBool::new(false),
             latest_window: AtomicU32::new(0),
             has_saved_image: AtomicBool::new(false),
             unrecorded: Unrecorded::default(),
@@ -73,12 +80,34 @@ impl Shared {
         lock(&self.process).clone()
     }
 
+    /// Claims the output folder again if it has been wiped, or else another if it has been taken.
+    pub fn keep_folder(&self) -> Result<(), FileError> {
+        let run_id = self.settings.process.run_id.as_deref().unwrap_or_default();
+        let claim =
+            self.folder.keep(run_id, || blank_meta(&self.settings, self.process()).to_json())?;
+        if claim != Claim::Intact {
+            self.meta_is_blank.store(true, Relaxed);
+        }
+        if claim == Claim::Moved {
+            self.log.warn(format_args!(
+                "another process has taken the output folder, so new files go into {}",
+                self.folder.path().display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// The bytes that our captures and traces take now.
+    pub fn disk_used(&self) -> u64 {
+        self.disk_spent.load(Relaxed).saturating_sub(self.disk_freed.load(Relaxed))
+    }
+
     /// Takes bytes out of the disk budget.
     pub fn spend_disk(&self, bytes: usize) -> Result<(), SinkError> {
         let budget = self.settings.disk_bytes;
         let spend = |spent: u64| {
             let total = spent + bytes as u64;
-            (total + DISK_RESERVE <= budget).then_some(total)
+            (total + DISK_RESERVE <= budget + self.disk_freed.load(Relaxed)).then_some(total)
         };
         if self.disk_spent.fetch_update(Relaxed, Relaxed, spend).is_ok() {
             return Ok(());
@@ -86,7 +115,7 @@ impl Shared {
         let error = FileError::new(
             self.folder.path(),
             format!("the disk budget of {} MiB is used up", budget >> 20),
-            "raise SKPROF_DISK_MIB or record shorter windows",
+            "raise SKPROF_DISK_MIB, record shorter windows, or move its files away before the next one",
         );
         Err(SinkError { cause: GapCause::DiskBudget, error })
     }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +9,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use skprof_formats::capture;
 use skprof_formats::data::{FileError, Loss, ProcessInfo, UnrecordedCause};
-use skprof_formats::meta::Meta;
+use skprof_formats::meta::{Meta, run_id_in};
 
 use super::folder::Pattern;
 use crate::os;
@@ -25,7 +24,7 @@ impl Earlier {
     /// Notes what is there now.
     pub fn note(pattern: &Pattern) -> Self {
         let with_id = |path: PathBuf| {
-            let id = run_id(&path);
+            let id = run_id_in(&path);
             (path, id)
         };
         Self(pattern.metadata_files().into_iter().map(with_id).collect())
@@ -33,17 +32,8 @@ impl Earlier {
 
     /// The path does not tell, since a script may clear the folder and ranks and pids recur.
     fn has(&self, path: &Path) -> bool {
-        self.0.get(path).is_some_and(|id| *id == run_id(path))
+        self.0.get(path).is_some_and(|id| *id == run_id_in(path))
     }
-}
-
-/// Reads only the head of the file, so that large earlier runs do not delay the server's start.
-fn run_id(path: &Path) -> Option<String> {
-    let mut head = Vec::new();
-    File::open(path).ok()?.take(1024).read_to_end(&mut head).ok()?;
-    let head = String::from_utf8_lossy(&head);
-    let (_, after_key) = head.split_once("\"run_id\"")?;
-    after_key.split('"').nth(1).map(String::from)
 }
 
 /// What became of a process.

@@ -39,7 +39,9 @@ fn of_reply(reply: &Reply, folder: &Path) -> Vec<String> {
         }
         None => {}
     }
-    lines.extend(reply.devices.iter().map(|device| of_device(device, folder)));
+    // After a failure, having no window says nothing of what a device ran.
+    let devices = reply.devices.iter().filter(|it| reply.error.is_none() || it.window.is_some());
+    lines.extend(devices.map(|device| of_device(device, folder)));
     lines
 }
 

@@ -26,7 +26,7 @@ use self::messages::Messages;
 use self::section::Section;
 use super::folder::Folder;
 use super::shared::Shared;
-use super::sink::{Note, Sink, SinkError};
+use super::sink::{Note, Renewed, Sink, SinkError};
 use super::window::{Ledger, Operation, Phase, Request};
 use crate::error::Error;
 
@@ -42,8 +42,10 @@ pub struct Output {
     sink: Box<dyn Sink>,
     messages: Messages,
     section: Section,
-    /// Why recording has ended for good.
+    /// Why recording has ended.
     failure: Option<Error>,
+    /// It was the disk, which may have room again once files have been removed.
+    disk_has_failed: bool,
 }
 
 impl Output {
@@ -66,6 +68,7 @@ impl Output {
             sink,
             section: Section::default(),
             failure: None,
+            disk_has_failed: false,
         }
     }
 
@@ -160,9 +163,28 @@ impl Output {
         }
     }
 
-    /// Says which number the process has given to the window that is about to open.
-    pub fn ask_for_window(&mut self, number: u32) {
+    /// Gets ready for a window to which the process has given this number. Files that have been
+    /// removed are made anew, and recording that had ended for lack of room then goes on.
+    pub fn ask_for_window(&mut self, number: u32) -> Result<(), Error> {
         self.asked_number = number;
+        self.ledger.forget_latest_window();
+        if self.failure.is_some() && !self.disk_has_failed {
+            return self.check();
+        }
+        let renewed = self.sink.renew().map_err(Error::of_file)?;
+        if renewed == Renewed::Capture {
+            self.ledger.forget_totals();
+        }
+        if renewed != Renewed::Nothing && self.failure.take().is_some() {
+            self.ledger.resume();
+            self.phase = Phase::Finished;
+        }
+        self.check()
+    }
+
+    /// Fails if someone has removed the capture.
+    pub fn check_files(&self) -> Result<(), Error> {
+        self.sink.check().map_err(Error::of_file)
     }
 
     /// Opens a window, unless the sink can take no more.
@@ -241,6 +263,7 @@ impl Output {
         if self.failure.is_some() {
             return;
         }
+        self.disk_has_failed = matches!(cause, GapCause::DiskBudget | GapCause::WriteFailed);
         let records_not_kept = self.sink.salvage();
         self.ledger.lose_all_from_now(cause, records_not_kept);
         self.close_window();

@@ -8,13 +8,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use skprof_formats::data::{Chip, DeviceInfo, FileError, Names, Record};
 use skprof_formats::{capture, layout, trace};
 
-use super::{Note, Sink, SinkError};
+use super::{Note, Renewed, Sink, SinkError};
 use crate::recorder::folder::{Folder, GrowingFile};
 use crate::recorder::registry::{Registry, StoredModel, Version};
+use crate::recorder::settings::Start;
 use crate::recorder::shared::Shared;
 
 /// Capture bytes to gather for one write.
 const WRITE_BYTES: usize = 128 * 1024;
+/// A trace is fifty times as large as its capture. So that hundreds of triggers fit the budget, it
+/// takes no further window once one part in so many is used.
+const BUDGET_PER_TRACE: u64 = 8;
 
 /// One file, and the bytes that are on their way there.
 struct Encoded<E> {
@@ -43,6 +47,8 @@ pub struct FileSink {
     trace_names: Names,
     capture: Encoded<capture::Encoder>,
     trace: Option<Encoded<trace::Encoder>>,
+    /// A trace that takes no further window.
+    ended_trace: Option<Encoded<trace::Encoder>>,
     /// Records that the capture file does not have yet.
     unwritten_records: u64,
     /// Records that it will never have.
@@ -66,9 +72,8 @@ impl Drop for FileSink {
 impl FileSink {
     /// Creates the files, valid and empty.
     pub fn create(shared: Arc<Shared>, chip: Chip, device: DeviceInfo) -> Result<Self, FileError> {
-        let mut encoder = capture::Encoder::new(chip, &shared.process(), &device);
-        let head = std::mem::take(encoder.ready());
-        let file = shared.folder.create_growing(&layout::capture(device.id), &head, b"")?;
+        shared.keep_folder()?;
+        let capture = create_capture(&shared, chip, &device)?;
         let mut sink = Self {
             shared,
             chip,
@@ -76,18 +81,37 @@ impl FileSink {
             names_seen: Version::default(),
             section_models: Vec::new(),
             trace_names: Names::default(),
-            capture: Encoded::new(encoder, file),
+            capture,
             trace: None,
+            ended_trace: None,
             unwritten_records: 0,
             dropped_records: 0,
             is_in_use: false,
         };
         if sink.shared.settings.json {
-            let name = layout::trace(sink.device.id);
-            let file = sink.shared.folder.create_growing(&name, b"", trace::EMPTY)?;
-            sink.trace = Some(Encoded::new(trace::Encoder::default(), file));
+            sink.trace = Some(create_trace(&sink.shared, &sink.device)?);
         }
         Ok(sink)
+    }
+
+    /// Gives a file's bytes back to the budget.
+    fn note_freed(&self, bytes: u64) {
+        self.shared.disk_freed.fetch_add(bytes, Relaxed);
+    }
+
+    fn end_trace_if_large(&mut self) {
+        let settings = &self.shared.settings;
+        if settings.start == Start::Manual
+            && self.shared.disk_used() > settings.disk_bytes / BUDGET_PER_TRACE
+            && self.trace.as_ref().is_some_and(|trace| trace.file.len() > 0)
+        {
+            self.ended_trace = self.trace.take();
+            self.shared.log.warn(format_args!(
+                "device {}: to spare the disk budget, later windows go into the capture alone; \
+                 `skprof replay` makes a trace of it",
+                self.device.id
+            ));
+        }
     }
 
     /// Writes all that the capture has in hand, or else drops it.
@@ -151,6 +175,25 @@ impl FileSink {
         encoder.end();
         out.write_all(encoder.ready())
     }
+}
+
+fn create_capture(
+    shared: &Shared,
+    chip: Chip,
+    device: &DeviceInfo,
+) -> Result<Encoded<capture::Encoder>, FileError> {
+    let mut encoder = capture::Encoder::new(chip, &shared.process(), device);
+    let head = std::mem::take(encoder.ready());
+    let file = shared.folder.create_growing(&layout::capture(device.id), &head, b"")?;
+    Ok(Encoded::new(encoder, file))
+}
+
+fn create_trace(
+    shared: &Shared,
+    device: &DeviceInfo,
+) -> Result<Encoded<trace::Encoder>, FileError> {
+    let file = shared.folder.create_growing(&layout::trace(device.id), b"", trace::EMPTY)?;
+    Ok(Encoded::new(trace::Encoder::default(), file))
 }
 
 fn encode_note(encoder: &mut capture::Encoder, note: Note) {
@@ -233,6 +276,44 @@ impl Sink for FileSink {
         let written = self.append_ready_chunks();
         self.capture.file.trim();
         written
+    }
+
+    fn renew(&mut self) -> Result<Renewed, FileError> {
+        let mut renewed = Renewed::Nothing;
+        let trace = self.trace.as_ref().or(self.ended_trace.as_ref());
+        if let Some(old) = trace.map(|trace| &trace.file).filter(|file| file.is_gone()) {
+            self.shared.keep_folder()?;
+            old.remove();
+            let new = create_trace(&self.shared, &self.device)?;
+            self.note_freed(old.len());
+            self.trace = Some(new);
+            self.ended_trace = None;
+            renewed = Renewed::Trace;
+        }
+        if self.capture.file.is_gone() {
+            self.shared.keep_folder()?;
+            self.capture.file.remove();
+            let new = create_capture(&self.shared, self.chip, &self.device)?;
+            self.note_freed(self.capture.file.len());
+            self.capture = new;
+            self.names_seen = Version::default();
+            self.section_models.clear();
+            self.add_note(Note::HostEvents(&self.shared.host.thread_names()));
+            renewed = Renewed::Capture;
+        }
+        if renewed != Renewed::Nothing {
+            self.dropped_records = 0;
+        }
+        self.end_trace_if_large();
+        Ok(renewed)
+    }
+
+    fn check(&self) -> Result<(), FileError> {
+        if !self.capture.file.is_gone() {
+            return Ok(());
+        }
+        let path = self.shared.folder.path().join(layout::capture(self.device.id));
+        Err(FileError::new(path, "it was removed, and the window with it", "record another"))
     }
 
     fn reopen(&mut self) -> Result<(), SinkError> {

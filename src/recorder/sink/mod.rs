@@ -35,6 +35,16 @@ impl From<FileError> for SinkError {
     }
 }
 
+/// What a sink has had to start anew.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Renewed {
+    Nothing,
+    /// Its records are still there.
+    Trace,
+    /// It has nothing of the earlier windows.
+    Capture,
+}
+
 /// Keeps what one device's drain produces. It is called for batches, never for single records.
 ///
 /// A sink may gather what it is given until [`Self::commit`]. After [`Self::end`] it is given
@@ -58,6 +68,16 @@ pub trait Sink: Send {
 
     /// Notes that nothing is missing up to here.
     fn end(&mut self) -> Result<(), SinkError>;
+
+    /// Between windows, and also after a failure: replaces the files that someone has removed.
+    fn renew(&mut self) -> Result<Renewed, FileError> {
+        Ok(Renewed::Nothing)
+    }
+
+    /// Fails if someone has removed what it has kept.
+    fn check(&self) -> Result<(), FileError> {
+        Ok(())
+    }
 
     /// Goes on after an end, with the identity as it is now.
     fn reopen(&mut self) -> Result<(), SinkError>;

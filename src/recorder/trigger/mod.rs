@@ -17,6 +17,7 @@ use crate::os;
 
 /// Launches in this much of a profiler run's first active step may be missed.
 const WARM_UP_LOOK_INTERVAL: Duration = Duration::from_millis(1);
+const FOLDER_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Watches the output folder for a request.
 pub struct TriggerWatcher {
@@ -24,17 +25,32 @@ pub struct TriggerWatcher {
     schedule: Schedule,
     /// Whose request the schedule has.
     caller: Option<Caller>,
+    folder_checked_at: Instant,
 }
 
 impl TriggerWatcher {
     /// A watcher that serves `recorder`.
     pub fn new(recorder: Weak<Recorder>) -> Self {
-        Self { recorder, schedule: Schedule::Watching, caller: None }
+        Self {
+            recorder,
+            schedule: Schedule::Watching,
+            caller: None,
+            folder_checked_at: Instant::now(),
+        }
     }
 
     fn look_for_request(&mut self, recorder: &Recorder) {
         let path = recorder.folder().join(trigger::REQUEST);
-        let Some(request) = trigger::read(&path) else { return };
+        let request = trigger::read(&path);
+        // The command finds a process by its metadata, and the request may be for another.
+        if request.is_some() || self.folder_checked_at.elapsed() >= FOLDER_CHECK_INTERVAL {
+            self.folder_checked_at = Instant::now();
+            // The next write of the metadata warns of a failure.
+            let _ = recorder.shared.keep_folder();
+        }
+        let Some(request) = request.filter(|_| path.parent() == Some(&recorder.folder())) else {
+            return;
+        };
         // Removing it is what takes it. If that fails, the command may have withdrawn it.
         if std::fs::remove_file(&path).is_ok()
             && self.schedule.accept(request, Instant::now(), os::wall_time().ns() / 1_000_000)
@@ -73,6 +89,7 @@ impl TriggerWatcher {
         caller.note(recorder.request_window(Requester::Trigger, false));
         // Someone else may keep the window open, and then only a flush writes its records.
         caller.note(recorder.flush());
+        caller.note(recorder.on_each(&recorder.handles(), |device| device.output.check_files()));
         let answers = recorder.ask_each(&recorder.handles(), |device| Ok(device.latest_window()));
         caller.finish(answers.into_iter().filter_map(Result::ok).collect());
     }

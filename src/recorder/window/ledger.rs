@@ -130,6 +130,22 @@ impl Ledger {
         &self.counts.window_loss
     }
 
+    /// Notes that a window has been asked for. If it fails to open, the one before is not the latest.
+    pub fn forget_latest_window(&mut self) {
+        self.closed = None;
+        self.counts.window_loss = Loss::default();
+    }
+
+    /// Notes that the sink has nothing of the earlier windows.
+    pub fn forget_totals(&mut self) {
+        self.counts = Counts::default();
+    }
+
+    /// Notes that recording goes on after all, with the next window.
+    pub fn resume(&mut self) {
+        self.final_gap = None;
+    }
+
     /// Opens a window on so many cores. It gets the `number` that was asked for, unless an earlier
     /// one has that or a higher one, as after a reset.
     pub fn open_window(&mut self, cores: u16, number: u32) {

@@ -1,6 +1,7 @@
 //! What a server meets when it runs for weeks.
 
 mod descriptors;
+mod files;
 mod server;
 mod settings;
 mod trigger;
