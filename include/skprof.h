@@ -248,6 +248,11 @@ int skprof_empty_slots(void);
 // Saves a raw image of each device's buffer in the output folder.
 int skprof_save_gm_image(void);
 
+// Saves the recent past of every rank as a snapshot, with the first 4 KiB of this reason. It
+// returns at once. The snapshot is written a moment later, or by the next skprof_flush, unless too
+// many have been asked for. Without SKPROF_KEEP it returns SKPROF_DISABLED.
+int skprof_save_snapshot(const char *reason);
+
 // Drains every device, finishes the files and ends skprof's threads. It also happens at exit, and
 // is harmless when off. Names stay, and so do device buffers, which built graphs go on writing to.
 int skprof_shutdown(void);

@@ -27,6 +27,7 @@ mod bindings {
     #[cfg(feature = "bindgen")]
     include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
 }
+pub mod exception;
 pub mod task;
 
 pub use bindings::{MsprofCommandHandle, Symbols};

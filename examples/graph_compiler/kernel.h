@@ -12,11 +12,13 @@ constexpr uint32_t kFirstVectorCore = 25;
 // A node on each core, and the superkernel around it.
 constexpr int kRecordsPerLaunch = 2 * (kCubeBlocks + kVectorBlocks);
 
+// Stands for the counter that cores read.
+inline std::atomic<uint64_t> device_counter{1000000};
+
 // A matmul on the Cube cores (node 0), a wait (node 1), and an activation on the Vector cores
 // (node 2). All that the kernel knows of the profiler is in its args.
 inline void launch(const uint8_t *args) {
-    static std::atomic<uint64_t> counter{1000000};
-    const uint64_t begin = counter.fetch_add(2000);
+    const uint64_t begin = device_counter.fetch_add(2000);
     const skprof::Config config = skprof::load_config(args);
 
     auto run = [&](uint32_t first_core, uint8_t blocks, uint32_t node, uint64_t start, uint64_t ticks) {

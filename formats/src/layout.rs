@@ -1,5 +1,11 @@
 //! The names of the files in an output folder.
 
+use std::ffi::OsStr;
+
+use crate::data::{SaveReason, WallTime};
+
+const STAGED_PREFIX: &str = ".skprof-";
+
 /// The trace of a device.
 pub fn trace(device: i32) -> String {
     format!("sk_prof_device_{device}.json")
@@ -23,9 +29,77 @@ pub fn snapshot(id: &str) -> String {
     format!("{SNAPSHOT_PREFIX}{id}")
 }
 
+/// The hidden folder in which a snapshot is written before it gets its name.
+pub fn staged_snapshot(id: &str) -> String {
+    format!("{STAGED_PREFIX}{}", snapshot(id))
+}
+
+/// Whether a folder of this name is a snapshot's, or is about to be.
+pub fn is_snapshot(name: &OsStr) -> bool {
+    let name = name.to_str().unwrap_or_default();
+    let id = name.trim_start_matches(STAGED_PREFIX).strip_prefix(SNAPSHOT_PREFIX);
+    id.is_some_and(|id| is_snapshot_id(id) && id.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// The folder through which a job's processes tell each other to save a snapshot.
+pub const NOTICES: &str = ".skprof-events";
+
+/// The id of an event: its date and time in UTC, the microsecond, and its kind.
+pub fn snapshot_id(reason: &SaveReason, wall: WallTime) -> String {
+    let kind = match reason {
+        SaveReason::Trigger => "trigger",
+        SaveReason::Application { .. } => "application",
+        SaveReason::SlowStep { .. } => "slow-step",
+        SaveReason::Exception(_) => "exception",
+        SaveReason::Hang { .. } => "hang",
+        SaveReason::Other => "other",
+    };
+    let seconds = wall.ns() / 1_000_000_000;
+    let (year, month, day) = date(seconds / 86_400);
+    let time = format!("{:02}{:02}{:02}", seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+    let microsecond = wall.ns() / 1000 % 1_000_000;
+    format!("{year}{month:02}{day:02}-{time}-{microsecond:06}-{kind}")
+}
+
+/// The year, month and day, so many days after 1 January 1970.
+fn date(mut days: u64) -> (u64, u64, u64) {
+    let mut year = 1970u64;
+    loop {
+        let is_leap =
+            year.is_multiple_of(4) && !year.is_multiple_of(100) || year.is_multiple_of(400);
+        let lengths = [31, 28 + u64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+        for (month, length) in (1..).zip(lengths) {
+            if days < length {
+                return (year, month, days + 1);
+            }
+            days -= length;
+        }
+        year += 1;
+    }
+}
+
+/// Whether an id from another process is fit for a folder's name.
+pub fn is_snapshot_id(id: &str) -> bool {
+    (1..=64).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
 /// Whether a file of this name shows that a recorder, ours or the stock one, has used its folder.
 pub fn is_output(name: &[u8]) -> bool {
     let prefixes =
         [super::meta::FILE_NAME, "sk_prof_device_", "sk_capture_device_", "sk_gm_device_"];
     prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_has_the_date_and_the_time() {
+        let id = |ns| snapshot_id(&SaveReason::Trigger, WallTime::from_ns(ns));
+        assert_eq!(id(0), "19700101-000000-000000-trigger");
+        assert_eq!(id(1_709_251_199_000_042_999), "20240229-235959-000042-trigger");
+        assert!(is_snapshot_id(&id(u64::MAX)) && !is_snapshot_id("../x") && !is_snapshot_id(""));
+    }
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{
-    DeviceInfo, Graph, Loss, ModelIndex, Name, Names, ProcessInfo, Superkernel, UnrecordedCause,
-    Window, one_a_line,
+    DeviceInfo, Graph, Loss, ModelIndex, Name, Names, ProcessInfo, Snapshot, Superkernel,
+    UnrecordedCause, Window, one_a_line,
 };
 
 /// The file's name.
@@ -55,6 +55,41 @@ pub struct Run {
     pub unlisted_models: u64,
     /// What became of host events.
     pub host_events: HostLoss,
+    /// What became of events, if the process keeps its records in memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flight_recorder: Option<SnapshotCounts>,
+    /// Why this folder was saved, if it is a snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
+}
+
+/// A process's snapshots.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SnapshotCounts {
+    /// All that were written.
+    pub saved: u64,
+    /// Those of them that made room for later ones.
+    pub removed: u64,
+    /// Events that got none, by cause.
+    pub skipped: BTreeMap<SkipCause, u64>,
+}
+
+/// Why an event got no snapshot of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipCause {
+    /// One like it came just before, on this rank or another, and has one.
+    SameEvent,
+    /// Too many of its kind came before it.
+    RateLimit,
+    /// Not even its names fit the disk budget.
+    DiskBudget,
+    /// A file could not be written.
+    WriteFailed,
+    /// A cause that a later version of skprof wrote.
+    #[serde(other)]
+    Other,
 }
 
 /// Host events that are missing or were mended.

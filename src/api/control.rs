@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use skprof_formats::data::Rank;
+use skprof_formats::data::{Name, Rank};
 
 use super::handover::Preload;
 use super::process::process;
@@ -81,6 +81,17 @@ pub fn empty_slots() -> Result<(), Error> {
 /// Saves a raw image of each device's buffer as `sk_gm_device_<n>.bin`.
 pub fn save_gm_image() -> Result<(), Error> {
     timed(c"skprof_save_gm_image", Recorder::save_images)
+}
+
+/// Saves the recent past of every rank as a snapshot, with the first 4 KiB of this reason.
+///
+/// It returns at once. The snapshot is written a moment later, or by the next [`flush`], unless
+/// too many have been asked for. Without `SKPROF_KEEP` it fails with [`ErrorKind::Disabled`].
+pub fn save_snapshot(reason: impl AsRef<[u8]>) -> Result<(), Error> {
+    match Preload::find() {
+        Some(preload) => preload.call_with_text(c"skprof_save_snapshot", &Name::new(reason)),
+        None => recorder()?.save_snapshot(reason.as_ref()),
+    }
 }
 
 /// Drains every device, finishes the files and ends skprof's threads. It also happens at exit.

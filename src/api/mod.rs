@@ -12,8 +12,8 @@ pub use compile::{
     merge_shape_blobs, register_model, register_superkernel, release_model, superkernel_name,
 };
 pub use control::{
-    Stats, empty_slots, flush, init, is_enabled, output_dir, save_gm_image, set_logger, set_rank,
-    shutdown, start, stats, stop, subscribe,
+    Stats, empty_slots, flush, init, is_enabled, output_dir, save_gm_image, save_snapshot,
+    set_logger, set_rank, shutdown, start, stats, stop, subscribe,
 };
 pub use lookup::{
     Cond, core_kind, decode_cond, find_model, find_node, find_superkernel, log_models, model_count,

@@ -9,7 +9,9 @@ use std::time::Duration;
 use skprof_formats::data::{Rank, UnrecordedCause};
 
 use super::library::Library;
-use crate::device::{Acl, DeviceLife, Driver, Ending, Listener, Msprof, ProfilerCommand};
+use crate::device::{
+    Acl, DeviceLife, Driver, Ending, FailedTask, Listener, Msprof, ProfilerCommand, TaskFailures,
+};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, AwakeTime, ForkLocal, lock};
 use crate::recorder::{
@@ -37,6 +39,7 @@ pub struct Process {
     msprof: Library<Msprof>,
     /// The hooks outlive a shutdown, so a later init finds them in place.
     has_hooks: AtomicBool,
+    has_failure_hook: AtomicBool,
     /// The rank that the application has set.
     rank: Mutex<Option<Rank>>,
     /// Launches that have been built. A recorder that starts later has none of them.
@@ -195,6 +198,12 @@ impl Process {
         if !self.has_hooks.swap(true, Relaxed) {
             self.install_hooks(acl, &log);
         }
+        if recorder.shared.settings.keep.is_some_and(|keep| keep.save_on.exception)
+            && !self.has_failure_hook.swap(true, Relaxed)
+            && let Err(error) = acl.follow_task_failures::<Hooks>()
+        {
+            log.warn(format_args!("an exception will save no snapshot: {error}"));
+        }
         Ok(())
     }
 
@@ -273,6 +282,12 @@ impl DeviceLife for Hooks {
     fn at_finalize() {
         // The failures have been logged, and the runtime must be told of none.
         with_recorder(|_, recorder| drop(recorder.retire_devices()));
+    }
+}
+
+impl TaskFailures for Hooks {
+    fn task_failed(task: FailedTask) {
+        with_recorder(|_, recorder| recorder.save_for_exception(task));
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use skprof_formats::data::Name;
 
-use super::guard::{copy_for_caller, invalid, or_default_on_panic, put, put_sized, status};
+use super::guard::{copy_for_caller, invalid, or_default_on_panic, put, put_sized, status, text};
 use crate::api;
 use crate::error::{Error, ErrorKind};
 
@@ -60,6 +60,15 @@ pub extern "C" fn skprof_empty_slots() -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn skprof_save_gm_image() -> c_int {
     status(api::save_gm_image)
+}
+
+/// Saves the recent past of every rank as a snapshot, with the first 4 KiB of this reason. It
+/// returns at once. The snapshot is written a moment later, or by the next skprof_flush, unless too
+/// many have been asked for. Without SKPROF_KEEP it returns SKPROF_DISABLED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn skprof_save_snapshot(reason: *const c_char) -> c_int {
+    // SAFETY: the header's conventions.
+    status(|| api::save_snapshot(unsafe { text(reason, "reason") }?))
 }
 
 /// Drains every device, finishes the files and ends skprof's threads. It also happens at exit, and

@@ -203,6 +203,11 @@ impl Access<'_> {
         self.buffer.driver()?.read(self.address(core, offset), into)
     }
 
+    /// Copies from elsewhere on the device.
+    pub fn read_at(&self, address: u64, into: &mut [u8]) -> DeviceResult {
+        self.buffer.driver()?.read(address, into)
+    }
+
     /// Copies into a slot.
     pub fn write(&self, core: CoreId, offset: u32, bytes: &[u8]) -> DeviceResult {
         self.buffer.driver()?.write(self.address(core, offset), bytes)

@@ -4,6 +4,7 @@ mod acl;
 mod buffer;
 mod calls;
 mod contexts;
+mod exceptions;
 #[cfg(skprof_preload)]
 mod graph;
 mod msprof;
@@ -13,6 +14,7 @@ mod simulated;
 pub use acl::{Acl, DeviceLife};
 pub use buffer::{Access, Buffer, DeviceIds, Thread};
 pub use contexts::Ending;
+pub use exceptions::{ArgsPlace, FailedTask, TaskFailures};
 #[cfg(skprof_preload)]
 pub use graph::Handle;
 pub use msprof::{Listener, Msprof, ProfilerCommand, ProfilerStrings, Switch};

@@ -10,7 +10,7 @@ use super::device_recorder::DeviceRecorder;
 use super::host::OpenRanges;
 use super::output::Output;
 use super::shared::Shared;
-use super::sink::FileSink;
+use super::sink::{FileSink, MemorySink, SharedPast, Sink};
 use super::worker::{Heartbeat, Worker};
 use crate::device::Buffer;
 use crate::error::{Error, ErrorKind};
@@ -30,6 +30,8 @@ pub struct DeviceHandle {
     pub worker: Worker<DeviceRecorder>,
     /// The buffer that new launches get; none between a reset and the next set-up.
     pub buffer: Mutex<Option<Arc<Buffer>>>,
+    /// Its recent past, if that is kept in memory.
+    pub past: Option<SharedPast>,
     published: Arc<Mutex<Tally>>,
     /// A caller gave up waiting for the tail.
     abandoned: AtomicBool,
@@ -41,8 +43,14 @@ pub struct DeviceHandle {
 impl DeviceHandle {
     /// Creates the device's files and starts its thread.
     pub fn start(shared: Arc<Shared>, chip: Chip, info: DeviceInfo) -> Result<Self, Error> {
-        let sink = FileSink::create(shared.clone(), chip, info.clone()).map_err(Error::of_file)?;
-        let output = Output::new(shared.clone(), chip, &info, Box::new(sink));
+        let past = shared.settings.keep.map(|_| SharedPast::new(chip, info.clone()));
+        let sink: Box<dyn Sink> = match shared.settings.keep.zip(past.clone()) {
+            Some((keep, past)) => Box::new(MemorySink::new(shared.clone(), keep, past)),
+            None => Box::new(
+                FileSink::create(shared.clone(), chip, info.clone()).map_err(Error::of_file)?,
+            ),
+        };
+        let output = Output::new(shared.clone(), chip, &info, sink);
         let heartbeat = Heartbeat::default();
         let published = Arc::<Mutex<Tally>>::default();
         let recorder = DeviceRecorder::new(
@@ -57,6 +65,7 @@ impl DeviceHandle {
             info,
             worker,
             buffer: Mutex::default(),
+            past,
             published,
             abandoned: false.into(),
             host_tickets: Arc::default(),

@@ -4,20 +4,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use skprof_formats::data::{DeviceInfo, FileError, GapCause};
+use skprof_formats::data::{DeviceInfo, FileError, GapCause, SuperkernelKey};
 use skprof_formats::layout;
 use skprof_formats::meta::{DeviceMeta, Tally};
 use skprof_formats::trigger::Written;
 
 use super::drain::{AfterEmptying, Drain, LONGEST_POLL_INTERVAL, LateRecords, Polled};
+use super::flight::{self, Excerpt};
 use super::folder::Folder;
 use super::image;
 use super::output::Output;
 use super::settings::Start;
 use super::shared::Shared;
-use super::sink::SinkError;
+use super::sink::{SharedPast, SinkError};
 use super::worker::{Heartbeat, Routine};
-use crate::device::{Buffer, DeviceError, DeviceResult, Ending, Thread};
+use crate::device::{ArgsPlace, Buffer, DeviceError, DeviceResult, Ending, Thread};
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 
@@ -289,6 +290,24 @@ impl DeviceRecorder {
         Ok(Some(DeviceMeta { info: self.device.clone(), recorded: Some(tally) }))
     }
 
+    /// Reads all that the device has announced, and takes its past up to there.
+    pub fn excerpt(&mut self, past: &SharedPast) -> Excerpt {
+        self.output.add_anchor(self.drain.as_ref().and_then(|drain| drain.buffer.anchor()));
+        let has_tail = self.catch_up(LateRecords::Keep).is_ok();
+        let mut excerpt = past.excerpt();
+        if has_tail {
+            excerpt.open_gaps = self.output.outstanding_gaps();
+        } else {
+            excerpt.abandon_tail();
+        }
+        excerpt
+    }
+
+    /// The superkernel whose device args are there, if they can be read and are one's.
+    pub fn superkernel_with_args(&self, args: ArgsPlace) -> Option<SuperkernelKey> {
+        flight::superkernel_with_args(&self.drain.as_ref()?.buffer, args)
+    }
+
     /// Writes a raw image of the buffer.
     pub fn save_image(&mut self) -> Result<(), Error> {
         let Some(buffer) = self.buffer() else { return Ok(()) };
@@ -338,6 +357,9 @@ fn open_window(drain: &mut Drain, output: &mut Output) -> DeviceResult {
         let _ = drain.catch_up(output, LateRecords::Keep);
     }
     output.open_window();
+    if !drain.is_new {
+        output.note_late_start();
+    }
     output.add_anchor(drain.buffer.anchor());
     drain.begin_window(output)
 }
@@ -361,6 +383,9 @@ impl Routine for DeviceRecorder {
         match polled {
             Ok(_) => self.failed_polls_in_a_row = 0,
             Err(error) => self.note_failed_poll(error),
+        }
+        if polled == Ok(Polled::All) {
+            self.output.note_full_poll();
         }
         self.add_anchor_if_due();
         // While a slot is about to fill, there is no time for a write.

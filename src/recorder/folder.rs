@@ -37,7 +37,8 @@ pub enum Claim {
     Moved,
 }
 
-fn create(path: &Path) -> io::Result<File> {
+/// Creates a file under a name that is free.
+pub fn create(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).write(true).create_new(true).open(path)?;
     if file.as_raw_fd() > libc::STDERR_FILENO {
         return Ok(file);
@@ -73,7 +74,7 @@ fn stage(
 }
 
 /// Creates a file that has its content from the moment that it has its name.
-fn create_whole(path: &Path, content: &[u8]) -> io::Result<File> {
+pub fn create_whole(path: &Path, content: &[u8]) -> io::Result<File> {
     // A link fails if the name is taken, but not every file system has links.
     let place = |staged: &Path, path: &Path| {
         if fs::hard_link(staged, path).is_ok() {

@@ -4,6 +4,15 @@ use skprof_formats::data::{Chip, CoreId, DeviceTime, Record};
 use skprof_formats::validate::Validator;
 use skprof_kernel_abi::stock::RawRecord;
 
+use super::settings::{Keep, Settings};
+
+/// The flight recorder's settings for ten seconds.
+pub fn keep() -> Keep {
+    let given = [("SKPROF_SLOT_KIB", "64"), ("SKPROF_BUFFER", "ring"), ("SKPROF_KEEP", "10s")];
+    let find = |name: &str| given.iter().find(|it| it.0 == name).map(|it| it.1.into());
+    Settings::read(&find).unwrap().unwrap().keep.unwrap()
+}
+
 /// The validator of core 0.
 pub fn validator() -> Validator {
     Validator::for_slots(Chip::Arch2201, true).next().unwrap()

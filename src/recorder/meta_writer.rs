@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use skprof_formats::data::ProcessInfo;
-use skprof_formats::meta::{self, DeviceMeta, Meta, ModelMeta};
+use skprof_formats::meta::{self, DeviceMeta, Meta, ModelMeta, SnapshotCounts};
 
 use super::device_handle::{DeviceHandles, forward_host_events};
 use super::folder::Folder;
@@ -20,6 +20,8 @@ use crate::os::lock;
 const ROUND_INTERVAL: Duration = Duration::from_millis(100);
 /// The file holds every name, so it is not rewritten for each change of a count.
 const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
+/// A flight recorder runs for weeks, so for counts alone it writes no more than this in a second.
+const FLIGHT_COUNTS_BYTES_A_SECOND: u64 = 20_000;
 /// Of its own accord, the thread spends at most one part in so many on writing the file.
 const REST_PER_WRITE_TIME: u32 = 50;
 /// Slots fill one by one, and unused ones never do. So they count as spent after this silence.
@@ -29,7 +31,11 @@ const MOST_LISTED_SUPERKERNELS: usize = 65_536;
 
 /// The metadata of a run that has no devices or names yet.
 pub fn blank_meta(settings: &Settings, process: ProcessInfo) -> Meta {
-    let run = meta::Run { start: settings.start.name().into(), ..meta::Run::default() };
+    let run = meta::Run {
+        start: settings.start.name().into(),
+        flight_recorder: settings.keep.map(|_| SnapshotCounts::default()),
+        ..meta::Run::default()
+    };
     Meta {
         version: meta::VERSION,
         process,
@@ -49,6 +55,10 @@ pub struct MetaWriter {
     written: Vec<DeviceMeta>,
     /// The unrecorded superkernels as last written.
     written_unrecorded: u64,
+    /// The snapshots as last written.
+    written_snapshots: SnapshotCounts,
+    /// The size of the latest file.
+    written_bytes: u64,
     /// The records of all devices.
     records: u64,
     records_changed_at: Instant,
@@ -71,6 +81,8 @@ impl MetaWriter {
             written_names: Version::default(),
             written: Vec::new(),
             written_unrecorded: 0,
+            written_snapshots: SnapshotCounts::default(),
+            written_bytes: 0,
             records: 0,
             records_changed_at: now,
             last_round: now,
@@ -118,11 +130,18 @@ impl MetaWriter {
             run.unrecorded_superkernels = self.shared.unrecorded.total();
             run.unrecorded_causes = self.shared.unrecorded.causes();
             run.unlisted_models = unlisted;
+            run.flight_recorder = self.shared.settings.keep.map(|_| self.snapshots());
             run.host_events = self.shared.host.loss();
         }
         let models = || listed.iter().flat_map(|model| ModelMeta::list(&model.names()));
         let written = folder.replace(meta::FILE_NAME, |file| meta.write_with_models(models, file));
-        written.map(drop).map_err(Error::of_file)
+        self.written_bytes =
+            written.map_err(Error::of_file)?.metadata().map_or(0, |file| file.len());
+        Ok(())
+    }
+
+    fn snapshots(&self) -> SnapshotCounts {
+        lock(&self.shared.events.counts).clone()
     }
 
     /// The models for the file, and the number of the others.
@@ -155,6 +174,7 @@ impl MetaWriter {
         let devices = self.devices();
         let unrecorded = self.shared.unrecorded.total();
         let names = self.shared.registry.version();
+        let snapshots = self.snapshots();
         let folder = self.shared.folder.clone();
         let kept = self.shared.keep_folder().map_err(Error::of_file);
         self.shared.meta_is_blank.store(false, Relaxed);
@@ -167,6 +187,7 @@ impl MetaWriter {
                 self.written = devices;
                 self.written_unrecorded = unrecorded;
                 self.written_names = names;
+                self.written_snapshots = snapshots;
             }
             Err(error) if !self.warned => {
                 self.warned = true;
@@ -188,13 +209,23 @@ impl MetaWriter {
         if age < REST_PER_WRITE_TIME * self.write_took {
             return false;
         }
+        let snapshots = self.snapshots();
         let has_news = self.shared.meta_is_blank.load(Relaxed)
             || self.written_names != self.shared.registry.version()
+            || self.written_snapshots.saved != snapshots.saved
             || self.written_unrecorded != self.shared.unrecorded.total()
             || devices.iter().map(Outline::of).ne(self.written.iter().map(Outline::of));
         let tallies = devices.iter().map(|device| &device.recorded);
         let counts_changed = tallies.ne(self.written.iter().map(|device| &device.recorded));
-        has_news || (counts_changed && age >= COUNTS_INTERVAL)
+        let counts_changed = counts_changed || self.written_snapshots != snapshots;
+        has_news || (counts_changed && age >= self.counts_interval())
+    }
+
+    fn counts_interval(&self) -> Duration {
+        if self.shared.settings.keep.is_none() {
+            return COUNTS_INTERVAL;
+        }
+        COUNTS_INTERVAL.max(Duration::from_secs(self.written_bytes / FLIGHT_COUNTS_BYTES_A_SECOND))
     }
 }
 

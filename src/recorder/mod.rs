@@ -16,6 +16,7 @@ mod device_life;
 mod device_recorder;
 mod drain;
 mod feed;
+mod flight;
 mod folder;
 mod host;
 mod image;
@@ -38,6 +39,7 @@ mod sink;
 mod tests;
 mod trigger;
 mod unrecorded;
+mod watch;
 mod window;
 mod worker;
 
@@ -57,6 +59,8 @@ pub use record::Record;
 pub use registration::register_names;
 pub use registration::{Node, register};
 pub use registry::{Registry, StoredSuperkernel};
+#[cfg(feature = "cli")]
+pub use settings::parse_time;
 pub use settings::{Settings, Start};
 pub use window::Requester;
 pub use worker::STUCK_AFTER;
@@ -69,6 +73,7 @@ use crate::error::{Error, ErrorKind};
 use crate::os::{self, lock};
 use device_handle::{DeviceHandle, DeviceHandles};
 use device_recorder::DeviceRecorder;
+use flight::Saver;
 use host::OpenRanges;
 use meta_writer::MetaWriter;
 use shared::Shared;
@@ -93,6 +98,8 @@ pub struct Recorder {
     /// Held while a buffer is set up, so that no device gets two.
     setup_turn: Mutex<()>,
     meta_writer: Worker<MetaWriter>,
+    /// With `SKPROF_KEEP`.
+    saver: Option<Worker<Saver>>,
     trigger_watcher: OnceLock<Worker<trigger::TriggerWatcher>>,
 }
 
@@ -127,6 +134,11 @@ impl Recorder {
             Heartbeat::default(),
             MetaWriter::new(shared.clone(), handles.clone()),
         )?;
+        let saver = shared.settings.keep.map(|keep| {
+            let heartbeat = Heartbeat::default();
+            let saver = Saver::new(shared.clone(), handles.clone(), heartbeat.clone(), keep);
+            Worker::spawn("skprof-save".into(), heartbeat, saver)
+        });
         let control = Control { demand: Demand::new(start), deliveries: BTreeMap::new() };
         let recorder = Arc::new(Self {
             shared,
@@ -135,9 +147,10 @@ impl Recorder {
             handles,
             setup_turn: Mutex::default(),
             meta_writer,
+            saver: saver.transpose()?,
             trigger_watcher: OnceLock::new(),
         });
-        if start != Start::Launch {
+        if start != Start::Launch || recorder.saver.is_some() {
             let trigger_watcher = Worker::spawn(
                 "skprof-trigger".into(),
                 Heartbeat::default(),
@@ -244,10 +257,12 @@ impl Recorder {
         restated.and(self.write_meta())
     }
 
-    /// Writes all that the devices have announced.
+    /// Writes all that the devices have announced, and the snapshots that the application asked for.
     pub fn flush(&self) -> Result<(), Error> {
         let asked_at = Instant::now();
-        self.on_every_device(move |device| device.flush_as_of(asked_at))
+        self.offer_callers_context();
+        let saved = self.on_saver(Saver::hurry_for_application);
+        self.on_every_device(move |device| device.flush_as_of(asked_at)).and(saved)
     }
 
     /// Reads and then empties every slot. No kernel may be running.
@@ -300,13 +315,17 @@ impl Recorder {
         // A profiler run whose stop never came gets its files now.
         self.follow_profiler(ProfilerCommand::Finalize, Path::new(""));
         let retired = self.retire_devices();
+        let saved = self.on_saver(Saver::hurry);
+        if let Some(saver) = &self.saver {
+            saver.quit();
+        }
         let finished = self.meta_writer.submit(MetaWriter::finish).wait().flatten();
         for handle in self.handles() {
             handle.worker.quit();
         }
         self.meta_writer.quit();
         self.shared.feed.close();
-        closed.and(retired).and(finished)
+        closed.and(retired).and(saved).and(finished)
     }
 }
 

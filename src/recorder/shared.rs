@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use skprof_formats::data::{FileError, GapCause, ProcessInfo};
 
 use super::feed::Feed;
+use super::flight::Events;
 use super::folder::{Claim, Folder};
 use super::host::{Gate, HostLog};
 use super::log::Log;
@@ -35,6 +36,8 @@ pub struct Shared {
     pub feed: Feed,
     /// Host events.
     pub host: HostLog,
+    /// What may deserve a snapshot.
+    pub events: Events,
     /// Bytes written to captures and traces.
     pub disk_spent: AtomicU64,
     /// Those of them whose files have been removed since.
@@ -66,6 +69,7 @@ impl Shared {
             log,
             feed: Feed::default(),
             host: HostLog::new(gate),
+            events: Events::default(),
             disk_spent: AtomicU64::new(0),
             disk_freed: AtomicU64::new(0),
             meta_is_blank: AtomicBool::new(false),

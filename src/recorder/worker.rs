@@ -55,12 +55,12 @@ impl Heartbeat {
     }
 
     /// Fails if a caller that began to wait at `since` should wait no longer.
-    fn check(&self, worker_name: &str, since: AwakeTime) -> Result<(), Error> {
+    fn check(&self, worker_name: &str, since: AwakeTime, limit: Duration) -> Result<(), Error> {
         if self.has_stopped() {
             return Err(stuck(worker_name));
         }
-        if since.elapsed() >= LONGEST_WAIT {
-            let message = format!("the thread {worker_name} is still busy after {LONGEST_WAIT:?}");
+        if since.elapsed() >= limit {
+            let message = format!("the thread {worker_name} is still busy after {limit:?}");
             return Err(Error::new(ErrorKind::Timeout, message));
         }
         Ok(())
@@ -170,6 +170,13 @@ impl<S: Routine> Worker<S> {
         }
     }
 
+    /// Has it do its routine now, unless it has jobs to do first anyway.
+    pub fn wake(&self) {
+        if self.queue.is_empty() {
+            self.submit(|_| ());
+        }
+    }
+
     /// Runs a job on the calling thread, once the worker is between tasks. A panic in it has the
     /// same outcome as one on the worker's own thread.
     pub fn borrow<T>(&self, job: impl FnOnce(&mut S) -> T) -> Result<T, Error> {
@@ -189,7 +196,7 @@ impl<S: Routine> Worker<S> {
             if let Some(state) = os::lock_within(&self.lendable.state, HEARTBEAT_CHECK_INTERVAL) {
                 break Ok(state);
             }
-            if let Err(error) = self.heartbeat.check(&self.name, since) {
+            if let Err(error) = self.heartbeat.check(&self.name, since, LONGEST_WAIT) {
                 break Err(error);
             }
         };
@@ -293,6 +300,11 @@ impl<T> PendingJob<T> {
 
     /// Waits for the job, or until the worker seems stuck. The job still runs if it recovers.
     pub fn wait(self) -> Result<T, Error> {
+        self.wait_at_most(LONGEST_WAIT)
+    }
+
+    /// The same, but no longer than until so long after the job was queued.
+    pub fn wait_at_most(self, limit: Duration) -> Result<T, Error> {
         loop {
             // Read first, since a worker gives its last answer before it ends.
             let had_ended = self.heartbeat.has_ended();
@@ -302,7 +314,7 @@ impl<T> PendingJob<T> {
                 Err(mpsc::RecvTimeoutError::Timeout) if had_ended => return Err(shut_down()),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
             }
-            self.heartbeat.check(&self.worker_name, self.since)?;
+            self.heartbeat.check(&self.worker_name, self.since, limit)?;
         }
     }
 

@@ -203,6 +203,13 @@ uint64_t standin_attempted_records(int32_t device);
 /* Exits now if a rule has been broken. For a process that will end without its exit handlers. */
 void standin_check_rules(void);
 
+/* Failed tasks. Each module has one callback, and aclrtSetExceptionInfoCallback has one in all. */
+int rtRegTaskFailCallbackByModule(const char *module, void (*callback)(void *info));
+int aclrtSetExceptionInfoCallback(void (*callback)(void *info));
+/* Runs them on this thread, for task 7 of stream 12. The args, on the device, may be null, and the
+ * faulty core negative. */
+void standin_fail_task(int32_t device, uint32_t code, void *args, uint32_t args_size, int32_t core);
+
 /* Begins or ends a graph capture in the global mode. */
 void standin_set_capturing(int capturing);
 /* Of every thousand copies, so many fail, and so many take delay_us longer. */

@@ -93,9 +93,41 @@ static long free_descriptors(long) {
     return 0;
 }
 
+// Runs launches of a model with two superkernels, with so many ticks between the two.
+static long step(long pause_ticks) {
+    static const Superkernel first = compile("50_1", 3, "first"), second = compile("50_1", 1, "second");
+    first.launch();
+    device_counter += static_cast<uint64_t>(pause_ticks);
+    if (pause_ticks >= 0) second.launch();
+    return SKPROF_OK;
+}
+
+static long steps(long count) {
+    while (count-- > 0) step(0);
+    return SKPROF_OK;
+}
+
+// Answers with the calls of the compiler's own callback. The process then dies at once if asked to.
+static long fail_task(long dies) {
+    static long own_calls = 0;
+    aclrtSetExceptionInfoCallback([](void *) { own_calls++; });
+    const size_t size = latest.args.size() * sizeof(uint64_t);
+    void *args = nullptr;
+    assert(aclrtMalloc(&args, size, 0) == 0 && aclrtMemcpy(args, size, latest.args.data(), size, 1) == 0);
+    standin_fail_task(0, 507035, args, static_cast<uint32_t>(size), 26);
+    if (dies) raise(SIGKILL);
+    return own_calls;
+}
+
 static const std::map<std::string, std::function<long(long)>> kCommands = {
     {"build", build},
     {"run", run},
+    {"step", step},
+    {"steps", steps},
+    {"half_a_step", [](long) { return step(-1); }},
+    {"announce", [](long model) { return skprof_graph_launch((std::to_string(model) + "_1").c_str(), 0), 0; }},
+    {"save", [](long number) { return skprof_save_snapshot(("request " + std::to_string(number)).c_str()); }},
+    {"fail_task", fail_task},
     {"start", [](long) { return skprof_start(); }},
     {"stop", [](long) { return skprof_stop(); }},
     {"flush", [](long) { return skprof_flush(); }},

@@ -23,7 +23,7 @@ mod writer;
 pub use reader::{latest_process, looks_like, open};
 #[cfg(feature = "simulated")]
 pub use seal::seal;
-pub use writer::Encoder;
+pub use writer::{CHUNK_BYTES, Encoder};
 
 /// The size of the chunk that ends a capture.
 pub const END_BYTES: u64 = chunk::HEADER_BYTES as u64;

@@ -12,7 +12,7 @@ use crate::data::{
 use crate::meta::ModelMeta;
 
 /// A chunk of records ends once it is this large. It is the unit of damage and of seeking.
-const CHUNK_BYTES: usize = 128 * 1024;
+pub const CHUNK_BYTES: usize = 128 * 1024;
 const RUN_RECORDS: usize = 4096;
 const CHUNK_SUPERKERNELS: usize = 256;
 const CHUNK_HOST_EVENTS: usize = 16_384;
@@ -25,6 +25,8 @@ pub struct Encoder {
     /// The open chunk of records: its header so far, and room for its payload.
     open: Header,
     payload: Box<[u8]>,
+    /// The time and the number of the records since [`Self::take_extent`].
+    extent: Option<(Span, u64)>,
 }
 
 impl Encoder {
@@ -36,6 +38,7 @@ impl Encoder {
             ready: FileHeader::new(VERSION).as_bytes().into(),
             open: Header::default(),
             payload,
+            extent: None,
         };
         encoder.identity(process, device);
         encoder
@@ -50,8 +53,10 @@ impl Encoder {
     pub fn records(&mut self, records: &[Record]) {
         for run in records.chunks(RUN_RECORDS) {
             let open = &mut self.open;
-            let so_far = if open.count == 0 { run[0].span() } else { open.span() };
-            open.set_span(run.iter().map(Record::span).fold(so_far, Span::union));
+            let span = run.iter().map(Record::span).fold(run[0].span(), Span::union);
+            open.set_span(if open.count == 0 { span } else { span.union(open.span()) });
+            let (so_far, count) = self.extent.unwrap_or((span, 0));
+            self.extent = Some((so_far.union(span), count + run.len() as u64));
             open.count += run.len() as u32;
             let encode = match self.chip {
                 Chip::Arch2201 => codec::encode_run::<{ Chip::Arch2201.ns_per_tick() }>,
@@ -62,6 +67,11 @@ impl Encoder {
                 self.end_records();
             }
         }
+    }
+
+    /// The time and the number of the records that were added since the last call.
+    pub fn take_extent(&mut self) -> Option<(Span, u64)> {
+        self.extent.take()
     }
 
     /// Ends the open chunk of records early.

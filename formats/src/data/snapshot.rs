@@ -89,7 +89,23 @@ pub struct Exception {
     pub cores: Vec<CoreId>,
 }
 
+impl SaveReason {
+    /// The id of the model that it names.
+    pub fn model(&self) -> Option<&Name> {
+        match self {
+            Self::SlowStep { model, .. } => Some(model),
+            Self::Exception(Exception { model, .. }) | Self::Hang { model, .. } => model.as_ref(),
+            Self::Trigger | Self::Application { .. } | Self::Other => None,
+        }
+    }
+}
+
 impl Snapshot {
+    /// For an event that was noticed at this time, from which it gets its id.
+    pub fn new(reason: SaveReason, wall: WallTime) -> Self {
+        Self { id: crate::layout::snapshot_id(&reason, wall), reason, wall, ..Self::default() }
+    }
+
     /// Whether the event happened in this process, so that its host time is on that one's clock.
     pub fn began_in(&self, process: &ProcessInfo) -> bool {
         self.origin.as_ref().is_some_and(|origin| origin.run_id == process.run_id)

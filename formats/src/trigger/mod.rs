@@ -46,6 +46,9 @@ pub struct Request {
     pub at_ms: u64,
     /// How long to keep it open.
     pub duration_ms: u64,
+    /// It asks for a snapshot of the past at that time, and for no window.
+    #[serde(default)]
+    pub last: bool,
     /// Its number, which no process that is asked has used yet.
     #[serde(default)]
     pub window: Option<u32>,
@@ -95,6 +98,8 @@ pub struct Reply {
     pub done: bool,
     /// What went wrong, if anything.
     pub error: Option<String>,
+    /// The folder name of the snapshot, if one was asked for and saved.
+    pub snapshot: Option<String>,
     /// What each device wrote in the window.
     pub devices: Vec<Written>,
 }

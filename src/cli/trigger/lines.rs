@@ -31,6 +31,13 @@ pub fn numbers_differ(endings: &[Ending]) -> bool {
 }
 
 fn of_reply(reply: &Reply, folder: &Path) -> Vec<String> {
+    if let Some(snapshot) = &reply.snapshot {
+        let saved = |device: &Written| {
+            let file = folder.join(snapshot).join(layout::capture(device.id));
+            format!("{} records in {}; {}", device.records, file.display(), loss(device))
+        };
+        return reply.devices.iter().map(saved).collect();
+    }
     let mut lines = Vec::new();
     match &reply.error {
         Some(error) => lines.push(format!("failed: {error}")),
@@ -45,13 +52,13 @@ fn of_reply(reply: &Reply, folder: &Path) -> Vec<String> {
     lines
 }
 
+fn loss(device: &Written) -> String {
+    if device.loss.is_none() { "nothing lost".into() } else { terminal::describe(&device.loss) }
+}
+
 fn of_device(device: &Written, folder: &Path) -> String {
     let Written { id, records, .. } = device;
-    let loss = if device.loss.is_none() {
-        "nothing lost".into()
-    } else {
-        terminal::describe(&device.loss)
-    };
+    let loss = loss(device);
     match device.window {
         Some(window) => {
             let file = folder.join(layout::capture(*id));

@@ -1,4 +1,4 @@
-//! `skprof trigger`: opens a window in every live process under a folder.
+//! `skprof trigger`: opens a window, or saves a snapshot, in every live process under a folder.
 
 mod exchange;
 mod lines;
@@ -17,15 +17,17 @@ use self::search::Process;
 use super::signals::{self, Interrupts};
 use super::{Outcome, terminal};
 use crate::os;
+use crate::recorder::parse_time;
 
 /// Time for every process to see the request, so that all open together.
 const LEAD: Duration = Duration::from_millis(200);
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Record a window in every running process under a folder
+/// Record a window, or save the recent past, in every running process under a folder
 ///
-/// The processes must run with SKPROF_START=manual or profiler. They are reached through files in
-/// their output folders, so the folder may be shared between hosts. Ctrl-C closes the windows early.
+/// The processes must run with SKPROF_START=manual or profiler, or for --last with SKPROF_KEEP. They
+/// are reached through files in their output folders,
+/// so the folder may be shared between hosts. Ctrl-C closes the windows early.
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// An output folder, or any folder above some
@@ -34,24 +36,22 @@ pub(super) struct Args {
     /// How long to record, such as 2s or 500ms
     #[arg(long = "for", value_name = "TIME", default_value = "2s", value_parser = duration)]
     duration: Duration,
+    /// Save what each process holds of the recent past, as a snapshot
+    #[arg(long, conflicts_with = "duration")]
+    last: bool,
     /// How long a process may take to answer
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration)]
     timeout: Duration,
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("min", 6e4), ("h", 3.6e6)];
-    let millis = units.iter().find_map(|(unit, millis)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * millis)
-    });
-    let valid = millis.filter(|millis| (1.0..=MAX_DURATION_MS as f64).contains(millis));
-    valid
-        .map(|millis| Duration::from_millis(millis as u64))
+    parse_time(text)
+        .filter(|&time| time <= Duration::from_millis(MAX_DURATION_MS))
         .ok_or("give a time from 1ms to 24h with its unit: ms, s, min or h")
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
-    let processes = search::find(&args.folder)?;
+    let processes = search::find(&args.folder, args.last)?;
     allow_a_file_for_each_process();
     let interrupts = Interrupts::hold();
     let now_ns = os::wall_time().ns();
@@ -60,6 +60,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         id: now_ns ^ u64::from(std::process::id()),
         at_ms: now_ns / 1_000_000 + LEAD.as_millis() as u64,
         duration_ms: args.duration.as_millis() as u64,
+        last: args.last,
         window: latest_window.map(|number| number.saturating_add(1)),
         has_hold: true,
         lock: None,
@@ -83,7 +84,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     if !endings.iter().any(Ending::is_success) {
         return Err(FileError::new(
             &args.folder,
-            "no process under it recorded a window",
+            if args.last {
+                "no process under it saved a snapshot"
+            } else {
+                "no process under it recorded a window"
+            },
             "see the reason that is given for each",
         )
         .into());

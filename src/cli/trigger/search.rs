@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use skprof_formats::data::{FileError, IoContext};
+use skprof_formats::layout;
 use skprof_formats::meta::{self, DeviceMeta, Meta};
 use skprof_formats::trigger::{HOLD_PREFIX, Request};
 use walkdir::WalkDir;
@@ -21,7 +22,7 @@ pub struct Process {
 }
 
 impl Process {
-    fn read(folder: &Path) -> Self {
+    fn read(folder: &Path, wants_past: bool) -> Self {
         let Meta { process, run, devices, .. } = match Meta::read(&folder.join(meta::FILE_NAME)) {
             Ok(meta) => meta,
             Err(error) => {
@@ -34,10 +35,9 @@ impl Process {
         let pid = process.pid.unwrap_or(0);
         let label = format!("{rank}pid {pid} on {}", process.host.unwrap_or_default());
         let obstacle = match &run {
-            Some(run) if !run.finished && run.start == "launch" => Some(Ending::NotRecorded(
-                "it records from its first launch; run it with SKPROF_START=manual".into(),
-            )),
-            Some(run) if !run.finished => None,
+            Some(run) if !run.finished => {
+                wrong_mode(run, wants_past).map(|why| Ending::NotRecorded(why.into()))
+            }
             _ => Some(Ending::Finished),
         };
         let latest_window = match &run {
@@ -45,6 +45,17 @@ impl Process {
             _ => 0,
         };
         Self { folder: folder.into(), label, obstacle, latest_window }
+    }
+}
+
+/// Why a live process cannot give what is wanted.
+fn wrong_mode(run: &meta::Run, wants_past: bool) -> Option<&'static str> {
+    match (wants_past, run.flight_recorder.is_some()) {
+        (true, true) => None,
+        (true, false) => Some("it keeps no past; run it with `record --keep 10s` or SKPROF_KEEP"),
+        (false, true) => Some("it keeps its past in memory; give --last to save that"),
+        (false, false) => (run.start == "launch")
+            .then_some("it records from its first launch; run it with SKPROF_START=manual"),
     }
 }
 
@@ -58,15 +69,17 @@ fn latest_window(folder: &Path, run: &meta::Run, devices: &[DeviceMeta]) -> u32 
 }
 
 fn output_folders(root: &Path) -> Vec<PathBuf> {
-    let entries = WalkDir::new(root).max_depth(8).sort_by_file_name().into_iter().flatten();
+    let entries = WalkDir::new(root).max_depth(8).sort_by_file_name().into_iter();
     entries
+        .filter_entry(|entry| entry.depth() == 0 || !layout::is_snapshot(entry.file_name()))
+        .flatten()
         .filter(|entry| entry.file_name() == meta::FILE_NAME && entry.file_type().is_file())
         .filter_map(|entry| Some(entry.path().parent()?.into()))
         .collect()
 }
 
 /// Every process under `root`: at least one.
-pub fn find(root: &Path) -> Result<Vec<Process>, FileError> {
+pub fn find(root: &Path, wants_past: bool) -> Result<Vec<Process>, FileError> {
     let folders = output_folders(root);
     if !root.exists() {
         return Err(FileError::new(
@@ -83,5 +96,5 @@ pub fn find(root: &Path) -> Result<Vec<Process>, FileError> {
             "give the folder that SKPROF_DIR names, by default sk_meta in the server's working folder",
         ));
     }
-    Ok(folders.iter().map(|folder| Process::read(folder)).collect())
+    Ok(folders.iter().map(|folder| Process::read(folder, wants_past)).collect())
 }

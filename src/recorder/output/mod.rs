@@ -4,12 +4,14 @@
 //!                  ┌─▶ Ledger     counts it, and places the gaps
 //! drain ─▶ Output ─┼─▶ Sink       keeps it
 //!                  ├─▶ Feed       offers the records to subscribers
+//!                  ├─▶ Lookout    watches for a slow step or a hang
 //!                  └─▶ Messages   tells the user of loss
 //! ```
 //!
 //! [`Phase`] says in which order the ledger and the sink are told of a window's edges, and
 //! [`Section`] cuts out the part that a profiler run gets.
 
+mod lookout;
 mod messages;
 mod section;
 #[cfg(test)]
@@ -18,10 +20,11 @@ mod tests;
 use std::sync::Arc;
 
 use skprof_formats::data::{
-    Anchor, Chip, CoreId, DeviceInfo, FileError, GapCause, HostEvent, Loss, Record, Window,
+    Anchor, Chip, CoreId, DeviceInfo, FileError, Gap, GapCause, HostEvent, Loss, Record, Window,
 };
 use skprof_formats::meta::Tally;
 
+use self::lookout::Lookout;
 use self::messages::Messages;
 use self::section::Section;
 use super::folder::Folder;
@@ -40,6 +43,8 @@ pub struct Output {
     asked_number: u32,
     ledger: Ledger,
     sink: Box<dyn Sink>,
+    /// While a window is open, if anything is to be watched for.
+    lookout: Option<Lookout>,
     messages: Messages,
     section: Section,
     /// Why recording has ended.
@@ -66,6 +71,7 @@ impl Output {
             asked_number: 1,
             ledger: Ledger::default(),
             sink,
+            lookout: None,
             section: Section::default(),
             failure: None,
             disk_has_failed: false,
@@ -110,6 +116,9 @@ impl Output {
             self.sink.add_note(Note::Gaps(&[gap]));
         }
         self.shared.feed.publish(self.device_id, records);
+        if let Some(lookout) = &mut self.lookout {
+            lookout.watch.see(records);
+        }
         if let Err(error) = self.sink.add_records(records) {
             self.stop(error);
         }
@@ -121,6 +130,30 @@ impl Output {
             self.ledger.lose(core, cause, lost);
             self.messages.warn_of_loss(core, cause);
         }
+        // Such a kernel is silent for good, and all is well with it.
+        self.lookout.take_if(|_| cause == GapCause::StockKernel);
+        if let Some(lookout) = &mut self.lookout {
+            lookout.watch.lose(core);
+        }
+    }
+
+    /// Notes that kernels may have been running when the window opened.
+    pub fn note_late_start(&mut self) {
+        if let Some(lookout) = &mut self.lookout {
+            lookout.watch.join_late();
+        }
+    }
+
+    /// Notes that a poll has read every slot.
+    pub fn note_full_poll(&mut self) {
+        if let Some(lookout) = &mut self.lookout {
+            lookout.conclude();
+        }
+    }
+
+    /// The gaps that the sink would still have to get if the window closed now.
+    pub fn outstanding_gaps(&self) -> Vec<Gap> {
+        self.ledger.outstanding_gaps()
     }
 
     /// Notes that all has been read that a core's slot has announced.
@@ -153,6 +186,9 @@ impl Output {
         {
             self.sink.add_note(Note::Anchor(anchor));
             self.section.note_anchor(anchor);
+            if let Some(lookout) = &mut self.lookout {
+                lookout.watch.note_anchor(anchor);
+            }
         }
     }
 
@@ -160,6 +196,9 @@ impl Output {
     pub fn add_host_events(&mut self, events: &[HostEvent]) {
         if self.phase.is_writable() {
             self.sink.add_note(Note::HostEvents(events));
+        }
+        if let Some(lookout) = &mut self.lookout {
+            lookout.note_replays(events);
         }
     }
 
@@ -224,6 +263,7 @@ impl Output {
             Operation::OpenWindow => {
                 self.ledger.open_window(self.cores, self.asked_number);
                 self.messages.begin_window();
+                self.lookout = Lookout::new(&self.shared, self.device_id, self.cores);
             }
             Operation::CloseWindow => self.close_window(),
             Operation::UpdateNames => self.sink.update_names(&self.shared.registry),
@@ -235,6 +275,9 @@ impl Output {
     }
 
     fn close_window(&mut self) {
+        if let Some(lookout) = self.lookout.take() {
+            lookout.finish();
+        }
         if let Some(window) = self.ledger.close_window() {
             self.sink.add_note(Note::Window(window));
         }
@@ -263,6 +306,8 @@ impl Output {
         if self.failure.is_some() {
             return;
         }
+        // It may be what has panicked.
+        self.lookout = None;
         self.disk_has_failed = matches!(cause, GapCause::DiskBudget | GapCause::WriteFailed);
         let records_not_kept = self.sink.salvage();
         self.ledger.lose_all_from_now(cause, records_not_kept);
@@ -282,7 +327,6 @@ impl Output {
 
     /// Writes that part into `folder`, and says what it holds. Commit first.
     pub fn copy_section(&self, folder: &Folder, progress: &dyn Fn()) -> Result<Tally, FileError> {
-        let thread_names = self.shared.host.thread_names();
-        self.section.copy(&self.ledger, &*self.sink, &thread_names, folder, progress)
+        self.section.copy(&self.ledger, &*self.sink, folder, progress)
     }
 }

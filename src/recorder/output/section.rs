@@ -4,11 +4,11 @@
 //! recording by itself, so its copy also gets what came before and still holds, and what is yet to
 //! come.
 
-use skprof_formats::data::{Anchor, FileError, Gap, HostEvent};
+use skprof_formats::data::{Anchor, FileError, Gap};
 use skprof_formats::meta::Tally;
 
 use crate::recorder::folder::Folder;
-use crate::recorder::sink::{Note, Sink};
+use crate::recorder::sink::{SectionEnd, Sink};
 use crate::recorder::window::Ledger;
 
 /// What a section needs from before it began.
@@ -35,17 +35,16 @@ impl Section {
         &self,
         ledger: &Ledger,
         sink: &dyn Sink,
-        thread_names: &[HostEvent],
         folder: &Folder,
         progress: &dyn Fn(),
     ) -> Result<Tally, FileError> {
-        let mut gaps = self.inherited_gaps.clone();
-        gaps.extend(ledger.outstanding_gaps());
-        let mut notes = vec![Note::Gaps(&gaps)];
-        notes.extend(ledger.window_in_section().map(Note::Window));
-        notes.extend(self.latest_anchor.map(Note::Anchor));
-        notes.push(Note::HostEvents(thread_names));
-        sink.copy_section(folder, &notes, progress)?;
-        Ok(ledger.section())
+        let end = SectionEnd {
+            inherited_gaps: self.inherited_gaps.clone(),
+            outstanding_gaps: ledger.outstanding_gaps(),
+            window: ledger.window_in_section(),
+            anchor: self.latest_anchor,
+            tally: ledger.section(),
+        };
+        sink.copy_section(folder, end, progress)
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use super::*;
+use crate::recorder::sink::SectionEnd;
 use crate::recorder::{Log, Registry, Settings, made_up};
 
 /// Lists the calls that it gets, and fails one kind of them.
@@ -71,8 +72,8 @@ impl Sink for ListingSink {
 
     fn begin_section(&mut self) {}
 
-    fn copy_section(&self, _: &Folder, _: &[Note], _: &dyn Fn()) -> Result<(), FileError> {
-        Ok(())
+    fn copy_section(&self, _: &Folder, end: SectionEnd, _: &dyn Fn()) -> Result<Tally, FileError> {
+        Ok(end.tally)
     }
 }
 

@@ -230,6 +230,12 @@ impl Registry {
         lock(&self.0).id(index).cloned()
     }
 
+    /// Whether the model with this id has superkernels.
+    pub fn has_superkernels(&self, model_id: &Name) -> bool {
+        let tables = lock(&self.0);
+        tables.indices.get(model_id).is_some_and(|index| tables.models.contains_key(index))
+    }
+
     /// A superkernel.
     pub fn superkernel(&self, model_id: &Name, sk_id: ScopeId) -> Option<StoredSuperkernel> {
         lock(&self.0).find(model_id, sk_id).cloned()

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use skprof_formats::data::{Chip, DeviceInfo, FileError, Names, Record};
+use skprof_formats::meta::Tally;
 use skprof_formats::{capture, layout, trace};
 
-use super::{Note, Renewed, Sink, SinkError};
+use super::{Note, Renewed, SectionEnd, Sink, SinkError};
 use crate::recorder::folder::{Folder, GrowingFile};
 use crate::recorder::registry::{Registry, StoredModel, Version};
 use crate::recorder::settings::Start;
@@ -344,14 +345,20 @@ impl Sink for FileSink {
     fn copy_section(
         &self,
         folder: &Folder,
-        notes: &[Note],
+        section: SectionEnd,
         progress: &dyn Fn(),
-    ) -> Result<(), FileError> {
+    ) -> Result<Tally, FileError> {
+        let gaps = [section.inherited_gaps, section.outstanding_gaps].concat();
+        let thread_names = self.shared.host.thread_names();
+        let mut notes = vec![Note::Gaps(&gaps)];
+        notes.extend(section.window.map(Note::Window));
+        notes.extend(section.anchor.map(Note::Anchor));
+        notes.push(Note::HostEvents(&thread_names));
         let device = self.device.id;
-        folder.replace(&layout::capture(device), |out| self.copy_capture(out, notes, progress))?;
+        folder.replace(&layout::capture(device), |out| self.copy_capture(out, &notes, progress))?;
         if let Some(trace) = &self.trace {
             folder.replace(&layout::trace(device), |out| copy_trace(trace, out, progress))?;
         }
-        Ok(())
+        Ok(section.tally)
     }
 }

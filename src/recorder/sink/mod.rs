@@ -1,10 +1,13 @@
 //! Where a device's recording is kept.
 
 mod files;
+mod memory;
 
 use skprof_formats::data::{Anchor, FileError, Gap, GapCause, HostEvent, Record, Window};
+use skprof_formats::meta::Tally;
 
 pub use self::files::FileSink;
+pub use self::memory::{MemorySink, SharedPast};
 use super::folder::Folder;
 use super::registry::Registry;
 
@@ -19,6 +22,20 @@ pub enum Note<'a> {
     Anchor(Anchor),
     /// Host events.
     HostEvents(&'a [HostEvent]),
+}
+
+/// What a section lacks to be a recording by itself.
+pub struct SectionEnd {
+    /// The gaps from before it that reach into it.
+    pub inherited_gaps: Vec<Gap>,
+    /// Those that the sink has yet to get.
+    pub outstanding_gaps: Vec<Gap>,
+    /// Its part of the window that is open.
+    pub window: Option<Window>,
+    /// The latest anchor, since a short section may have none.
+    pub anchor: Option<Anchor>,
+    /// What it holds, if the sink has kept all of it.
+    pub tally: Tally,
 }
 
 /// Why a sink can take nothing more.
@@ -88,12 +105,12 @@ pub trait Sink: Send {
     /// Starts a section after all that has been committed.
     fn begin_section(&mut self);
 
-    /// Writes the section so far into `folder` as whole files, with these notes added. It calls
+    /// Writes the section so far into `folder` as whole files, and says what they hold. It calls
     /// `progress` now and then.
     fn copy_section(
         &self,
         folder: &Folder,
-        notes: &[Note],
+        section: SectionEnd,
         progress: &dyn Fn(),
-    ) -> Result<(), FileError>;
+    ) -> Result<Tally, FileError>;
 }

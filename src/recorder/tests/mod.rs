@@ -3,6 +3,7 @@
 mod contexts;
 mod drain;
 mod faults;
+mod flight;
 mod full_disk;
 mod names;
 mod panics;

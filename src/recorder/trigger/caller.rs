@@ -53,6 +53,11 @@ impl Caller {
         }
     }
 
+    /// Keeps the folder name of its snapshot for the last reply.
+    pub fn name_snapshot(&mut self, name: String) {
+        self.reply.snapshot = Some(name);
+    }
+
     /// Says how far the request has come.
     pub fn tell(&mut self, stage: Stage) {
         // A command of the first release takes any reply for an open window.

@@ -6,7 +6,10 @@ mod schedule;
 use std::sync::Weak;
 use std::time::{Duration, Instant};
 
-use skprof_formats::trigger::{self, Request, Stage};
+use skprof_formats::data::{SaveReason, Snapshot, WallTime};
+use skprof_formats::layout;
+use skprof_formats::meta::DeviceMeta;
+use skprof_formats::trigger::{self, Request, Stage, Written};
 
 use self::caller::Caller;
 use self::schedule::{Action, LOOK_INTERVAL, Schedule};
@@ -72,6 +75,26 @@ impl TriggerWatcher {
         }
     }
 
+    fn save_past(&mut self, recorder: &Recorder, request: Request) {
+        self.schedule.end();
+        let Some(mut caller) = self.caller.take() else { return };
+        // Every process derives the same id, and two commands of one millisecond hardly ever do.
+        let wall_us = request.at_ms.saturating_mul(1000).saturating_add(request.id % 1000);
+        let snapshot =
+            Snapshot::new(SaveReason::Trigger, WallTime::from_ns(wall_us.saturating_mul(1000)));
+        let name = layout::snapshot(&snapshot.id);
+        match recorder.save_for_trigger(snapshot) {
+            Ok(saved) => {
+                caller.name_snapshot(name);
+                caller.finish(saved.devices.into_iter().map(written).collect());
+            }
+            Err(error) => {
+                caller.note(Err(error));
+                caller.finish(Vec::new());
+            }
+        }
+    }
+
     /// Ends the request, if there is one: closes its window, and replies.
     pub fn close_window(&mut self) {
         let is_open = self.schedule.end();
@@ -95,6 +118,11 @@ impl TriggerWatcher {
     }
 }
 
+fn written(device: DeviceMeta) -> Written {
+    let tally = device.recorded.unwrap_or_default();
+    Written { id: device.info.id, window: None, records: tally.records, loss: tally.loss }
+}
+
 impl Routine for TriggerWatcher {
     fn tick(&mut self) -> Duration {
         let Some(recorder) = self.recorder.upgrade() else { return LOOK_INTERVAL };
@@ -103,6 +131,7 @@ impl Routine for TriggerWatcher {
         }
         match self.schedule.due(Instant::now()) {
             Some(Action::Look) => self.look_for_request(&recorder),
+            Some(Action::Open(request)) if request.last => self.save_past(&recorder, request),
             Some(Action::Open(request)) => self.open_window(&recorder, request),
             Some(Action::Close) => self.close_window(),
             None => {}

@@ -10,6 +10,7 @@
 mod copies;
 mod driver;
 mod events;
+mod exceptions;
 mod failures;
 mod functions;
 mod kernel;

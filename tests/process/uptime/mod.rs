@@ -2,6 +2,7 @@
 
 mod descriptors;
 mod files;
+mod flight;
 mod server;
 mod settings;
 mod trigger;

@@ -1,11 +1,16 @@
 //! The environment variables.
 
+mod keep;
+
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use skprof_formats::data::{OWN_SLOT_VARIABLE, ProcessInfo, Rank, STOCK_SLOT_VARIABLE};
 
+pub use self::keep::Keep;
+#[cfg(feature = "cli")]
+pub use self::keep::parse_time;
 use crate::error::{Error, ErrorKind};
 use crate::os;
 
@@ -75,6 +80,8 @@ pub struct Settings {
     pub slot_variable: &'static str,
     /// The output folder, with its placeholders filled in.
     pub folder: PathBuf,
+    /// The part of that which is the same for all of a job's processes.
+    pub job_folder: PathBuf,
     /// When to record.
     pub start: Start,
     /// What a full slot does.
@@ -83,6 +90,8 @@ pub struct Settings {
     pub json: bool,
     /// The most that the process writes to captures and traces.
     pub disk_bytes: u64,
+    /// What to keep in memory, if records are written only as snapshots.
+    pub keep: Option<Keep>,
     /// Who records.
     pub process: ProcessInfo,
 }
@@ -118,7 +127,11 @@ impl Settings {
         let buffer = buffer.unwrap_or(BufferMode::Once);
         let switch_name = |on| if on { "on" } else { "off" };
         let json = variables.choice("SKPROF_JSON", &[true, false], switch_name)?;
-        let disk_mib = variables.disk_mib()?;
+        let disk_mib = variables.mib("SKPROF_DISK_MIB")?.unwrap_or(DEFAULT_DISK_MIB);
+        let keep = variables.keep()?;
+        if keep.is_some() {
+            keep::check_modes(buffer, start, json)?;
+        }
 
         let host = os::host_name();
         let pid = std::process::id();
@@ -129,11 +142,13 @@ impl Settings {
             slot_bytes: slot_kib * 1024,
             slot_variable,
             folder,
+            job_folder: variables.job_folder(),
             start: start.unwrap_or(Start::Launch),
             buffer,
             // The other modes go on for long, and a busy device writes 500 MB of JSON a second.
             json: json.unwrap_or(buffer == BufferMode::Once),
             disk_bytes: u64::from(disk_mib) << 20,
+            keep,
             process: ProcessInfo { host: Some(host), pid: Some(pid), rank, run_id },
         }))
     }
@@ -183,17 +198,25 @@ impl Variables<'_> {
         }
     }
 
-    fn disk_mib(&self) -> Result<u32, Error> {
-        let name = "SKPROF_DISK_MIB";
-        let Some(value) = self.nonempty(name) else { return Ok(DEFAULT_DISK_MIB) };
+    fn mib(&self, name: &str) -> Result<Option<u32>, Error> {
+        let Some(value) = self.nonempty(name) else { return Ok(None) };
         match parse_number(&value) {
-            Some(mib @ 1..) => Ok(mib),
+            Some(mib @ 1..) => Ok(Some(mib)),
             _ => Err(self.invalid(name, "a whole number of MiB, from 1 to 4294967295")),
         }
     }
 
     fn rank(&self) -> Option<Rank> {
         RANK_VARIABLES.iter().find_map(|name| parse_number(&self.text(name)?)).map(Rank)
+    }
+
+    /// What the folders of two processes that differ in everything have in common.
+    fn job_folder(&self) -> PathBuf {
+        let [one, another] = [0, 1].map(|it| self.folder(&it.to_string(), it, Some(Rank(it))));
+        let common = one.iter().zip(&another).take_while(|(one, another)| one == another);
+        let folder = Path::new(".").join(common.map(|(part, _)| part).collect::<PathBuf>());
+        // The application may change its working folder later.
+        std::path::absolute(&folder).unwrap_or(folder)
     }
 
     fn folder(&self, host: &str, pid: u32, rank: Option<Rank>) -> PathBuf {
@@ -280,6 +303,21 @@ mod tests {
             [true, false, true, false]
         );
         assert!(json("loop", "").unwrap_err().to_string().ends_with("once or recycle or ring"));
+    }
+
+    #[test]
+    fn a_jobs_folder_ends_before_the_first_placeholder() {
+        let job_folder = |pattern| {
+            read(&[("ASCEND_PROF_SK_ON", "1"), ("SKPROF_DIR", pattern)])
+                .unwrap()
+                .unwrap()
+                .job_folder
+        };
+        let here = std::env::current_dir().unwrap();
+        assert_eq!(
+            ["/a/%%/r%rank/b", "/a/b", "", "%pid"].map(job_folder),
+            ["/a/%".into(), "/a/b".into(), here.join("sk_meta"), here]
+        );
     }
 
     #[test]
