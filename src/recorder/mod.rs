@@ -50,6 +50,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 pub use feed::{LiveBatch, Subscription};
+#[cfg(feature = "cli")]
+pub use flight::why as why_saved;
 pub use host::{BufferedKind, Gate, ThreadBuffer};
 #[cfg(skprof_preload)]
 pub use host::{Call, Fusion};

@@ -74,6 +74,24 @@ void fuse_nothing() {
                 standin_allocated_bytes(DEVICE));
 }
 
+// As a server that captures its graphs again, and runs on for longer than their names are kept.
+void destroyed_graphs() {
+    set_device();
+    for (int graph = 0; graph < 20; ++graph) {
+        const Model model;
+        model.serve(1);
+        assert(aclmdlRIDestroy(model.graph) == 0);
+    }
+    sleep(5);
+    assert(aclmdlRIDestroy(Model().graph) == 0);
+}
+
+void failed_task() {
+    set_device();
+    Model().serve(10);
+    standin_fail_task(DEVICE, 507035, nullptr, 0, -1);
+}
+
 // As Python's forked workers end: with no reset, no aclFinalize and no exit handler.
 void forked_worker() {
     const pid_t worker = fork();
@@ -215,6 +233,7 @@ void every_call() {
 }
 
 const std::map<std::string, std::function<void()>> CASES = {
+    {"failed_task", failed_task},   {"destroyed_graphs", destroyed_graphs},
     {"fuse_nothing", fuse_nothing}, {"forked_worker", forked_worker},
     {"vfork_helper", vfork_helper}, {"destroyed_contexts", destroyed_contexts},
     {"late_rank", late_rank},       {"own_announcements", own_announcements},

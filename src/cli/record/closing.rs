@@ -8,6 +8,7 @@ use skprof_formats::units::{count, counted, runs};
 use super::flags::is_slot_size;
 use super::folder::Pattern;
 use super::recordings::{Fate, Process, Recordings};
+use super::snapshots;
 use crate::cli::terminal::{self, shell_word};
 use crate::os;
 
@@ -58,6 +59,10 @@ fn lines(recordings: &Recordings, folder: &str) -> Vec<String> {
     lines.extend(slot_advice(processes));
     lines.extend(unrecorded(processes));
     lines.extend(without_records(processes));
+    if processes.iter().any(|process| process.flight_recorder.is_some()) {
+        lines.extend(snapshots::lines(processes));
+        return lines;
+    }
     if processes.iter().any(|process| process.fate == Fate::Died) {
         lines.push(
             "a process that a signal ends, such as Ctrl-C or SIGTERM with no handler, loses its last 0.1 s"

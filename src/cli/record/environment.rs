@@ -30,7 +30,7 @@ pub struct Environment(BTreeMap<&'static str, OsString>);
 impl Environment {
     /// States every setting, so that the result is the same wherever it is used.
     pub fn new(settings: &Settings, pattern: &Pattern, preload: &Path) -> Self {
-        Self(BTreeMap::from([
+        let mut variables = BTreeMap::from([
             ("LD_PRELOAD", preload_list(preload)),
             ("SKPROF_DIR", pattern.text().into()),
             ("SKPROF_SLOT_KIB", (settings.slot_bytes / 1024).to_string().into()),
@@ -38,7 +38,10 @@ impl Environment {
             ("SKPROF_BUFFER", settings.buffer.name().into()),
             ("SKPROF_JSON", if settings.json { "on" } else { "off" }.into()),
             ("SKPROF_DISK_MIB", (settings.disk_bytes >> 20).to_string().into()),
-        ]))
+        ]);
+        let of_the_past = settings.keep.iter().flat_map(|keep| keep.variables());
+        variables.extend(of_the_past.map(|(name, value)| (name, value.into())));
+        Self(variables)
     }
 
     /// Gives the variables to a command.

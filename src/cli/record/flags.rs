@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::STOCK_SWITCH;
 use super::folder::Pattern;
@@ -26,7 +26,7 @@ pub struct Flags {
     /// When to record [env: SKPROF_START] [default: launch]
     #[arg(long, value_name = "WHEN", value_parser = ["launch", "profiler", "manual"])]
     start: Option<String>,
-    /// What a full slot does [env: SKPROF_BUFFER] [default: once]
+    /// What a full slot does [env: SKPROF_BUFFER] [default: once, or with --keep recycle]
     #[arg(long, value_name = "MODE", value_parser = ["once", "recycle", "ring"])]
     buffer: Option<String>,
     /// Write trace JSON beside the capture [env: SKPROF_JSON]
@@ -35,11 +35,43 @@ pub struct Flags {
     /// The most that a process writes [env: SKPROF_DISK_MIB] [default: 8192]
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
     disk_mib: Option<u32>,
+    /// Hold this much of the past in memory, such as 10s, and write only snapshots [env: SKPROF_KEEP]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    keep: Option<String>,
+    /// The most memory that takes for each device [env: SKPROF_KEEP_MIB] [default: 13 a second]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
+    keep_mib: Option<u32>,
+    /// What saves a snapshot by itself, or none [env: SKPROF_SAVE_ON]
+    /// [default: slow-step,exception,hang]
+    #[arg(long, value_name = "LIST", value_parser = save_on)]
+    save_on: Option<String>,
+    /// The silence that counts as a hang [env: SKPROF_HANG_AFTER] [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    hang_after: Option<String>,
 }
 
 fn slot_kib(text: &str) -> Result<u64, &'static str> {
     let kib = text.parse().ok().filter(|&kib| is_slot_size(kib));
     kib.ok_or("give the KiB for each core, from 1 to 5120")
+}
+
+fn time(text: &str) -> Result<String, &'static str> {
+    taken_for("SKPROF_HANG_AFTER", text)
+        .ok_or("give a time from 100ms to 1h with its unit, such as 10s")
+}
+
+fn save_on(text: &str) -> Result<String, &'static str> {
+    let remedy = "give none, or some of slow-step, exception and hang with commas between them";
+    taken_for("SKPROF_SAVE_ON", text).ok_or(remedy)
+}
+
+/// The text, if the recorder takes it for this variable.
+fn taken_for(variable: &str, text: &str) -> Option<String> {
+    let variables = |name: &str| match name {
+        "SKPROF_SLOT_KIB" => Some(DEFAULT_SLOT_KIB.into()),
+        _ => (name == variable).then(|| text.into()),
+    };
+    (!text.trim().is_empty() && Settings::read(&variables).is_ok()).then(|| text.into())
 }
 
 /// Whether the recorder takes slots of this size.
@@ -63,11 +95,27 @@ impl Flags {
         }?;
         let settings = Settings::read(&|name| match name {
             "SKPROF_DIR" => Some(pattern.text().into()),
-            _ => self.flag(name).or_else(|| inherited(name)).or_else(|| default(name)),
+            "SKPROF_BUFFER" if self.chooses_recycle() => Some("recycle".into()),
+            _ => self.given(name).or_else(|| default(name)),
         })?;
         let settings = settings
             .context("SKPROF_SLOT_KIB=0 turns recording off; unset it or give --slot-kib")?;
+        let tunes_the_past =
+            self.keep_mib.is_some() || self.save_on.is_some() || self.hang_after.is_some();
+        ensure!(
+            settings.keep.is_some() || !tunes_the_past,
+            "--keep-mib, --save-on and --hang-after need a past; add --keep 10s"
+        );
         Ok((settings, pattern))
+    }
+
+    /// Whether the past is to be kept, and nobody has said what a full slot does.
+    pub fn chooses_recycle(&self) -> bool {
+        self.given("SKPROF_KEEP").is_some() && self.given("SKPROF_BUFFER").is_none()
+    }
+
+    fn given(&self, variable: &str) -> Option<OsString> {
+        self.flag(variable).or_else(|| inherited(variable))
     }
 
     fn flag(&self, variable: &str) -> Option<OsString> {
@@ -77,6 +125,10 @@ impl Flags {
             "SKPROF_BUFFER" => self.buffer.clone()?,
             "SKPROF_JSON" if self.json => "on".into(),
             "SKPROF_DISK_MIB" => self.disk_mib?.to_string(),
+            "SKPROF_KEEP" => self.keep.clone()?,
+            "SKPROF_KEEP_MIB" => self.keep_mib?.to_string(),
+            "SKPROF_SAVE_ON" => self.save_on.clone()?,
+            "SKPROF_HANG_AFTER" => self.hang_after.clone()?,
             _ => return None,
         };
         Some(value.into())

@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use skprof_formats::data::{FileError, IoContext};
-use skprof_formats::meta;
+use skprof_formats::{layout, meta};
 use walkdir::WalkDir;
 
 use crate::cli::terminal::shell_word;
@@ -118,7 +118,8 @@ impl Pattern {
         // A process that finds its folder taken makes one inside it, and the file is in that.
         let depths = WalkDir::new(root).min_depth(1).max_depth(below.len() + 2);
         let fitting = depths.follow_links(true).into_iter().filter_entry(|entry| {
-            below.get(entry.depth() - 1).is_none_or(|part| part.fits(entry.file_name()))
+            !layout::is_snapshot(entry.file_name())
+                && below.get(entry.depth() - 1).is_none_or(|part| part.fits(entry.file_name()))
         });
         fitting
             .flatten()

@@ -7,6 +7,7 @@ mod environment;
 mod flags;
 mod folder;
 mod recordings;
+mod snapshots;
 mod stand_in;
 
 use std::ffi::OsString;
@@ -53,6 +54,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         result => result?,
     }
     let environment = Environment::new(&settings, &pattern, &install_preload()?);
+    if args.flags.chooses_recycle() {
+        terminal::note(
+            "keeping the past needs slots that never stay full, so this uses --buffer recycle; \
+             that writes to the device's buffer, and has not been run on an NPU",
+        );
+    }
     if let Some(format) = args.print_env {
         io::stdout().write_all(&environment.print(format)?)?;
         if !matches!(format, Format::Shell) {

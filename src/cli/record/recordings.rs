@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use skprof_formats::capture;
 use skprof_formats::data::{FileError, Loss, ProcessInfo, UnrecordedCause};
-use skprof_formats::meta::{Meta, run_id_in};
+use skprof_formats::meta::{Meta, SnapshotCounts, run_id_in};
 
 use super::folder::Pattern;
 use crate::os;
@@ -64,6 +64,8 @@ pub struct Process {
     pub needed_slot_kib: Option<u64>,
     pub unrecorded: BTreeMap<UnrecordedCause, u64>,
     pub dropped_host_events: u64,
+    /// What became of its events, if it kept its records in memory.
+    pub flight_recorder: Option<SnapshotCounts>,
 }
 
 impl Process {
@@ -108,6 +110,7 @@ impl Process {
             needed_slot_kib: None,
             unrecorded: run.unrecorded_causes,
             dropped_host_events: run.host_events.dropped,
+            flight_recorder: run.flight_recorder,
         };
         process.devices.sort_unstable();
         for tally in meta.devices.into_iter().filter_map(|device| device.recorded) {

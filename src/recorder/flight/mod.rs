@@ -28,6 +28,8 @@ pub use self::failed_task::superkernel_with_args;
 pub use self::past::{Past, Piece};
 pub use self::saver::Saver;
 use self::shelf::Saved;
+#[cfg(feature = "cli")]
+pub use self::words::why;
 use super::Recorder;
 use super::worker::Worker;
 use crate::device::FailedTask;

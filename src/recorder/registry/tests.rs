@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn named(id: u32, name: &str) -> Superkernel {

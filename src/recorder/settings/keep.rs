@@ -25,6 +25,24 @@ pub struct Keep {
     pub hang_after_ns: u64,
 }
 
+#[cfg(feature = "cli")]
+impl Keep {
+    /// The variables that give these settings.
+    pub fn variables(&self) -> [(&'static str, String); 4] {
+        let SaveOn { slow_step, exception, hang } = self.save_on;
+        let all = [(slow_step, "slow-step"), (exception, "exception"), (hang, "hang")];
+        let chosen: Vec<_> =
+            all.iter().filter_map(|&(is_on, word)| is_on.then_some(word)).collect();
+        let time = |ns: u64| format!("{}ms", ns / 1_000_000);
+        [
+            ("SKPROF_KEEP", time(self.time_ns)),
+            ("SKPROF_KEEP_MIB", (self.bytes >> 20).to_string()),
+            ("SKPROF_SAVE_ON", if chosen.is_empty() { "none".into() } else { chosen.join(",") }),
+            ("SKPROF_HANG_AFTER", time(self.hang_after_ns)),
+        ]
+    }
+}
+
 /// `SKPROF_SAVE_ON`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SaveOn {
