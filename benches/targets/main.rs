@@ -18,11 +18,12 @@ use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
     ("preload", preload::costs),
     ("live", recorder::live),
+    ("flight", recorder::flight),
     ("read", commands::read),
     ("answers", answers::of_a_minute),
     ("ranks", answers::of_many_ranks),

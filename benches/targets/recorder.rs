@@ -166,3 +166,31 @@ pub fn live(folder: &Path) {
         AtLeast(95.0),
     );
 }
+
+pub fn flight(folder: &Path) {
+    const KEPT_SECONDS: f64 = 10.0;
+    for buffer in ["recycle", "ring"] {
+        let settings = format!("ASCEND_PROF_SK_ON=1024 SKPROF_BUFFER={buffer}");
+        let [on_disk, ..] = play(folder, "kept 20", &settings)[..] else { panic!("no figures") };
+        let kept = play(folder, "kept 20", &format!("{settings} SKPROF_KEEP={KEPT_SECONDS}s"));
+        let [share, grown_kib, save_seconds] = kept[..] else { panic!("three figures") };
+        let named = |what| format!("{buffer}: {what}");
+        row(
+            &named("our threads at the real decode rate (aim: 3)"),
+            100.0 * share,
+            "% core",
+            AtMost(5.0),
+        );
+        row(&named("the same"), share / on_disk, "x to disk", Target::None);
+        let megabytes = grown_kib * 1024.0 / 1e6;
+        row(&named("memory for each second kept"), megabytes / KEPT_SECONDS, "MB", AtMost(15.0));
+        row(&named("CPU of one snapshot"), save_seconds * 1e3, "ms", Target::None);
+    }
+    let grown_kib = play(folder, "graphs 800", "")[0];
+    row(
+        "memory for the names of 800 graphs of 637 superkernels",
+        grown_kib / 1024.0,
+        "MiB",
+        Target::None,
+    );
+}

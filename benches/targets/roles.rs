@@ -23,6 +23,8 @@ pub fn play(role: &str) -> Vec<f64> {
         "register" => register(number(1) as u16),
         "ranges" => ranges(),
         "latency" => latency(),
+        "kept" => kept(number(1)),
+        "graphs" => graphs(number(1) as u64),
         _ => paced(number(1), number(2)),
     }
 }
@@ -137,4 +139,31 @@ fn paced(speed: f64, seconds: f64) -> Vec<f64> {
     });
     let wall = began.elapsed().as_secs_f64();
     vec![ran.0 as f64, ran.1 as f64, cpu / wall, (ran.1 - skprof::stats().records) as f64, wall]
+}
+
+/// The share of a core that our threads take, the KiB that the process gains, and the CPU seconds
+/// of a snapshot.
+fn kept(seconds: f64) -> Vec<f64> {
+    let mut device = Device::new(0, &decode(), None);
+    let resident_kib = host::status("VmRSS");
+    // Until the past is full, its memory is new, and each page of it faults.
+    device.run_paced(1.0, Duration::from_secs(12));
+    let began = Instant::now();
+    let cpu = others_cpu(|| {
+        device.run_paced(1.0, Duration::from_secs_f64(seconds));
+    });
+    let share = cpu / began.elapsed().as_secs_f64();
+    let save_cpu = others_cpu(|| drop(skprof::save_snapshot("").and_then(|()| skprof::flush())));
+    vec![share, (host::status("VmHWM") - resident_kib) as f64, save_cpu]
+}
+
+/// The KiB that the names of so many graphs take. No two graphs have the same kernels.
+fn graphs(count: u64) -> Vec<f64> {
+    let resident_kib = host::status("VmRSS");
+    for seed in 0..count {
+        for superkernel in &(Workload { seed, ..decode() }).graphs()[0].superkernels {
+            host::register_names(&format!("{seed}_1"), superkernel);
+        }
+    }
+    vec![(host::status("VmRSS") - resident_kib) as f64]
 }

@@ -142,6 +142,17 @@ pub fn status(field: &str) -> u64 {
 
 /// Registers a superkernel through the public API, and returns its args.
 fn register(model_id: &str, superkernel: &Superkernel) -> Vec<u64> {
+    let mut args = superkernel.device_args();
+    register_with(model_id, superkernel, Some(args.as_mut_bytes()));
+    args
+}
+
+/// Registers only its names, which needs no device.
+pub fn register_names(model_id: &str, superkernel: &Superkernel) {
+    register_with(model_id, superkernel, None);
+}
+
+fn register_with(model_id: &str, superkernel: &Superkernel, args: Option<&mut [u8]>) {
     let blob = |node: &Option<skprof_sim::Node>| node.as_ref().map(skprof_sim::Node::shape_blob);
     let blobs: Vec<_> = superkernel.nodes.iter().map(blob).collect();
     let mut nodes = Vec::new();
@@ -154,10 +165,8 @@ fn register(model_id: &str, superkernel: &Superkernel) -> Vec<u64> {
             _ => Node::other(),
         });
     }
-    let mut args = superkernel.device_args();
     let Superkernel { id, name, .. } = superkernel;
-    skprof::register_superkernel(model_id, *id, name, &nodes, Some(args.as_mut_bytes())).unwrap();
-    args
+    skprof::register_superkernel(model_id, *id, name, &nodes, args).unwrap();
 }
 
 /// A device that runs a workload.
