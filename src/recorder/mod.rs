@@ -331,7 +331,7 @@ impl Recorder {
     }
 }
 
-fn wait_for<T>(
+fn wait_for<T: 'static>(
     handles: &[Arc<DeviceHandle>],
     pending: Vec<PendingJob<Result<T, Error>>>,
 ) -> Vec<Result<T, Error>> {

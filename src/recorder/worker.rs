@@ -3,6 +3,8 @@
 //! Device calls and disk writes happen on workers, so that a caller can stop waiting for one that
 //! never returns. A caller waits for as long as the worker shows a heartbeat, up to a limit.
 
+use std::any::Any;
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
@@ -105,7 +107,9 @@ pub struct Worker<S> {
 pub struct PendingJob<T> {
     worker_name: Arc<str>,
     /// The standard library's, since crossbeam's wait panics on a thread that is exiting.
-    result: mpsc::Receiver<T>,
+    /// It has one type for all jobs, since a channel's code takes 10 kB for each.
+    result: mpsc::Receiver<Box<dyn Any + Send>>,
+    result_type: PhantomData<T>,
     is_queued: bool,
     heartbeat: Heartbeat,
     since: AwakeTime,
@@ -153,17 +157,18 @@ impl<S: Routine> Worker<S> {
         &self,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
     ) -> PendingJob<T> {
-        let (answer, result) = mpsc::sync_channel(1);
+        let (answer, result) = mpsc::sync_channel::<Box<dyn Any + Send>>(1);
         let message = Message::Job(Box::new(move |state: &mut S| {
             let value = job(state);
             state.after_job();
             // The caller may have stopped waiting.
-            let _ = answer.send(value);
+            let _ = answer.send(Box::new(value));
         }));
         let is_queued = self.send(message);
         PendingJob {
             worker_name: self.name.clone(),
             result,
+            result_type: PhantomData,
             is_queued,
             heartbeat: self.heartbeat.clone(),
             since: AwakeTime::now(),
@@ -292,7 +297,7 @@ pub fn shut_down() -> Error {
     Error::new(ErrorKind::Disabled, "skprof has shut down")
 }
 
-impl<T> PendingJob<T> {
+impl<T: 'static> PendingJob<T> {
     /// Whether the worker took the job. One that has ended, or has long been stuck, does not.
     pub fn is_queued(&self) -> bool {
         self.is_queued
@@ -309,7 +314,9 @@ impl<T> PendingJob<T> {
             // Read first, since a worker gives its last answer before it ends.
             let had_ended = self.heartbeat.has_ended();
             match self.result.recv_timeout(HEARTBEAT_CHECK_INTERVAL) {
-                Ok(value) => return Ok(value),
+                Ok(value) => {
+                    return value.downcast().map(|it| *it).map_err(|_| failed(&self.worker_name));
+                }
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Err(self.why_dropped()),
                 Err(mpsc::RecvTimeoutError::Timeout) if had_ended => return Err(shut_down()),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
