@@ -16,12 +16,12 @@ use crate::report::{self, Report};
 use crate::truth::{self, Flushed, Written};
 
 /// The folder that the host records into. Those beside it are profiler runs.
-const MAIN: &str = "out";
+pub const MAIN: &str = "out";
 
 /// Counts of what a run exercised.
 pub type Counts = Vec<(String, u64)>;
 
-fn open(path: &Path) -> Recording {
+pub fn open(path: &Path) -> Recording {
     capture::open(path, std::fs::read(path).unwrap()).unwrap()
 }
 
@@ -32,10 +32,10 @@ fn events_in_trace(path: &Path) -> u64 {
 
 /// A host that has ended as it should.
 pub struct Played<'a> {
-    plan: &'a Plan,
-    root: TempDir,
-    reports: Vec<Report>,
-    was_killed: bool,
+    pub plan: &'a Plan,
+    pub root: TempDir,
+    pub reports: Vec<Report>,
+    pub was_killed: bool,
     met_a_full_disk: bool,
 }
 

@@ -1,12 +1,15 @@
 //! The fault campaign and the soak: whole processes on the stand-in CANN libraries.
 //!
 //! ```sh
-//! cargo test --test campaign                        # 300 schedules
+//! cargo test --test campaign                        # 300 schedules, and 60 for the flight recorder
 //! cargo test --release --test campaign -- 0 10000   # first seed, count
 //! cargo test --release --test campaign -- soak 600  # seconds
+//! cargo test --release --test campaign -- flight ...  # either, for the flight recorder
 //! ```
 
 mod audit;
+mod flight;
+mod flight_soak;
 #[path = "../support/host.rs"]
 mod host;
 mod judge;
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
     if let Ok(role) = std::env::var("ROLE") {
         match serde_json::from_str(&role) {
             Ok(plan) => play::play(&plan),
+            Err(_) if std::env::var_os("SKPROF_KEEP").is_some() => flight_soak::serve(&role),
             Err(_) => soak::serve(&role),
         }
         return ExitCode::SUCCESS;
@@ -39,35 +43,45 @@ fn main() -> ExitCode {
     let is_other_filter = |word: &String| {
         !word.starts_with('-')
             && word.parse::<u64>().is_err()
-            && word != "soak"
+            && !["soak", "flight"].contains(&word.as_str())
             && !"campaign".contains(word)
     };
     if words.iter().any(|word| word == "--list" || is_other_filter(word)) {
         return ExitCode::SUCCESS;
     }
     let numbers: Vec<u64> = words.iter().filter_map(|word| word.parse().ok()).collect();
+    let only_flight = words.iter().any(|word| word == "flight");
     if words.iter().any(|word| word == "soak") {
-        soak::run(numbers.first().copied().unwrap_or(600));
+        let soak = if only_flight { flight_soak::run } else { soak::run };
+        soak(numbers.first().copied().unwrap_or(600));
         return ExitCode::SUCCESS;
     }
 
     println!("{} planted faults were caught", plants::run());
-    let (first, count) = if let [first, count] = numbers[..] { (first, count) } else { (0, 300) };
-    let failed = run_schedules(first..first + count);
+    let (count, failed) = match numbers[..] {
+        [first, count] => (count, run_schedules(first..first + count, only_flight)),
+        _ if only_flight => (60, run_schedules(0..60, true)),
+        _ => (360, run_schedules(0..300, false) + run_schedules(0..60, true)),
+    };
     println!("{} passed, {failed} failed", count - failed);
     if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Prints what the schedules exercised, and returns how many failed.
-fn run_schedules(seeds: Range<u64>) -> u64 {
+fn run_schedules(seeds: Range<u64>, keeps_past: bool) -> u64 {
     let seeds = Mutex::new(seeds);
     let next_seed = || seeds.lock().unwrap().next();
     let failed = AtomicU64::new(0);
     let totals = Mutex::new(BTreeMap::<String, u64>::new());
     let work = || {
         while let Some(seed) = next_seed() {
-            let plan = plan::Plan::new(seed);
-            let Ok(counts) = std::panic::catch_unwind(|| judge::run(&plan)) else {
+            let plan = if keeps_past {
+                plan::Plan::for_flight_recorder(seed)
+            } else {
+                plan::Plan::new(seed)
+            };
+            let judge = if keeps_past { flight::run } else { judge::run };
+            let Ok(counts) = std::panic::catch_unwind(|| judge(&plan)) else {
                 println!("seed {seed} failed: {plan:?}");
                 failed.fetch_add(1, Relaxed);
                 continue;

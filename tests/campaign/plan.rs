@@ -42,6 +42,12 @@ pub enum Step {
     FillDisk {
         bytes: u64,
     },
+    /// Asks for a snapshot, with the step's number for a reason, and flushes.
+    Save,
+    /// A task fails, with the step's number for an error code.
+    Exception,
+    /// Announces a replay that never runs, and waits a while for the snapshot of a hang.
+    Hang,
     /// SIGKILL, a little later.
     Kill {
         micros: u64,
@@ -49,6 +55,11 @@ pub enum Step {
 }
 
 impl Step {
+    /// Whether all that came before it has been read, if it succeeds.
+    pub fn flushes(&self) -> bool {
+        matches!(self, Self::Flush | Self::Save)
+    }
+
     pub fn makes_calls_fail(&self) -> bool {
         matches!(self, Self::Faults { fail_per_mille: 1.., .. })
     }
@@ -71,12 +82,14 @@ pub enum Contexts {
     Both,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub seed: u64,
     pub start: String,
     pub buffer: String,
     pub json: bool,
+    /// Records stay in memory, and only snapshots are written.
+    pub keeps_past: bool,
     pub late_lines: bool,
     pub background: bool,
     pub contexts: Contexts,
@@ -121,6 +134,7 @@ impl Plan {
             start: start.into(),
             buffer: buffer.into(),
             json: rng.bool(),
+            keeps_past: false,
             late_lines: rng.bool(),
             background: rng.bool(),
             contexts,
@@ -129,14 +143,27 @@ impl Plan {
         }
     }
 
+    /// The same faults for the flight recorder, with events among them.
+    pub fn for_flight_recorder(seed: u64) -> Self {
+        let mut plan = Self::new(seed);
+        let mut rng = Rng::with_seed(!seed);
+        for event in [Step::Save, Step::Exception, Step::Hang] {
+            plan.steps.insert(rng.usize(1..=plan.steps.len()), event);
+        }
+        plan.steps.push(Step::Save);
+        let buffer = ["recycle", "ring"][rng.usize(..2)].into();
+        Self { start: "launch".into(), buffer, json: false, keeps_past: true, ..plan }
+    }
+
     pub fn has(&self, wanted: fn(&Step) -> bool) -> bool {
         self.steps.iter().any(wanted)
     }
 
     pub fn settings(&self) -> String {
         let json = if self.json { "on" } else { "off" };
+        let past = if self.keeps_past { "SKPROF_KEEP=1h SKPROF_HANG_AFTER=200ms" } else { "" };
         format!(
-            "ASCEND_PROF_SK_ON={} SKPROF_START={} SKPROF_BUFFER={} SKPROF_JSON={json}",
+            "ASCEND_PROF_SK_ON={} SKPROF_START={} SKPROF_BUFFER={} SKPROF_JSON={json} {past}",
             SLOT_BYTES / 1024,
             self.start,
             self.buffer

@@ -42,6 +42,7 @@ fn plan(buffer: &str, mishap: Mishap) -> Plan {
         start: "launch".into(),
         buffer: buffer.into(),
         json: false,
+        keeps_past: false,
         late_lines: false,
         background: mishap == Mishap::None,
         contexts: Contexts::Default,

@@ -1,7 +1,7 @@
 //! The host: plays a plan, and reports on each step.
 #![allow(unsafe_code, reason = "calls to libc")]
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{sleep, spawn};
 use std::time::Duration;
@@ -55,6 +55,23 @@ fn kill_this_process_after(delay: Duration) {
         // SAFETY: it ends the process.
         unsafe { libc::kill(libc::getpid(), libc::SIGKILL) }
     });
+}
+
+fn hang(plan: &Plan, folder: &Path) {
+    // The replay comes after the last record has been read, so that record cannot be its answer.
+    let _ = skprof::flush();
+    let model_id = &plan.workload(0).graphs()[0].id;
+    let is_a_hang =
+        |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().ends_with("-hang");
+    // Faults may rightly keep it from being noticed.
+    let rounds = if crate::flight::must_notice_hang(plan) { 60 } else { 1 };
+    for _ in 0..rounds {
+        skprof::graph_launch(model_id, 0);
+        sleep(Duration::from_millis(500));
+        if folder.read_dir().unwrap().flatten().any(is_a_hang) {
+            return;
+        }
+    }
 }
 
 /// Runs device 1's launches on a thread of its own.
@@ -127,6 +144,11 @@ pub fn play(plan: &Plan) {
                 }
             }
             Step::Flush => result = skprof::flush(),
+            Step::Save => {
+                result = skprof::save_snapshot(number.to_string()).and_then(|()| skprof::flush())
+            }
+            Step::Exception => host::fail_task(0, number as u32),
+            Step::Hang => hang(plan, &folder),
             Step::Start => result = skprof::start(),
             Step::Stop => result = skprof::stop(),
             Step::ProfilerStart if in_run => {}

@@ -121,7 +121,9 @@ fn foreground(plan: &Plan, reports: &[Report]) -> CoreLogs {
                     log.add(simulated::records(&workload, &launch), window.is_open(), Flushed::No);
                 }
             }
-            Step::Flush if reports.get(number + 1).is_some_and(|after| after.succeeded) => {
+            Step::Flush | Step::Save
+                if reports.get(number + 1).is_some_and(|after| after.succeeded) =>
+            {
                 let flushed = Flushed::by_step(plan, number);
                 for written in log.unflushed() {
                     written.flushed = flushed;
@@ -154,7 +156,7 @@ fn background(plan: &Plan, reports: &[Report]) -> CoreLogs {
         if let Some(first) = first_in_window {
             for launch in first..report.settled_before {
                 is_owed[launch] = true;
-                if step == Step::Flush && report.succeeded && flushed[launch] == Flushed::No {
+                if step.flushes() && report.succeeded && flushed[launch] == Flushed::No {
                     flushed[launch] = Flushed::by_step(plan, number);
                 }
             }

@@ -52,6 +52,7 @@ standin! { c"libacl_rt.so":
     fn aclFinalize() -> i32;
     fn standin_set_capturing(capturing: i32);
     fn standin_set_faults(fail_per_mille: u32, delay_per_mille: u32, delay_us: u64, seed: u64);
+    fn standin_fail_task(device: i32, code: u32, args: usize, args_size: u32, core: i32);
     fn standin_read_bytes() -> u64;
     fn standin_cores_new(uses_header: bool, late_seed: Option<&u64>) -> usize;
     fn standin_cores_run(
@@ -115,6 +116,11 @@ pub fn set_capturing(capturing: bool) {
 
 pub fn set_faults(fail_per_mille: u32, delay_per_mille: u32, delay_us: u64, seed: u64) {
     standin_set_faults(fail_per_mille, delay_per_mille, delay_us, seed);
+}
+
+/// Runs the callbacks for a failed task, of which the runtime knows nothing more.
+pub fn fail_task(device: i32, code: u32) {
+    standin_fail_task(device, code, 0, 0, -1);
 }
 
 pub fn read_bytes() -> u64 {
@@ -213,6 +219,13 @@ impl Device {
         let build =
             |graph: &Graph| graph.superkernels.iter().map(|it| register(&graph.id, it)).collect();
         self.args = self.workload.graphs().iter().map(build).collect();
+    }
+
+    /// Destroys its only graph, and captures it again under another id.
+    pub fn capture_again(&mut self, old_id: &str, new_id: &str) {
+        skprof::release_model(old_id).unwrap();
+        let superkernels = &self.workload.graphs()[0].superkernels;
+        self.args = vec![superkernels.iter().map(|it| register(new_id, it)).collect()];
     }
 
     /// Whether each superkernel records, by model and then position.
