@@ -119,12 +119,14 @@ pub use steps::Budget;
 pub use summary::rows::{
     Awaited, AwaitedKind, CauseKind, CauseRow, Caution, CautionKind, CollectiveRow, Collectives,
     CoreKindDetail, CoreKindRow, CriticalPath, FamilyInModel, FamilyRow, Finding, FindingKind,
-    FindingPlace, GroupRow, HostCover, JoinRow, LaunchDetail, LeftOutStep, Level, Loss, ModelRow,
-    NodeDetail, NodeRow, OutlierTotal, Part, PartKind, PathLeg, Prediction, RangeTimes, RankFamily,
-    RankOnPath, RankRow, ScopeBreak, Serialised, Setup, SlowRow, SlowStep, Stats, StepAccount,
-    StepCause, StepCauseKind, StepDetail, StepPart, Summary, SuperkernelRow, TaskDetail, Times,
+    FindingPlace, GroupRow, HostCover, JoinRow, LaunchDetail, LaunchFate, LaunchReading,
+    LeftOutStep, Level, Loss, MissedCollective, ModelRow, NodeDetail, NodeRow, OutlierTotal, Part,
+    PartKind, PathLeg, Prediction, RangeTimes, RankFamily, RankOnPath, RankRow, RankStop,
+    ScopeBreak, Serialised, Setup, SlowRow, SlowStep, SnapshotReason, SnapshotRow, Stats,
+    StepAccount, StepCause, StepCauseKind, StepDetail, StepPart, Summary, SuperkernelRow,
+    TaskDetail, Times, Unfinished, WaitingCores,
 };
-pub use summary::{FindingFacts, LossCause, SummaryOptions};
+pub use summary::{FindingFacts, LossCause, Opening, SummaryOptions};
 pub use sweep::{Sweep, SweepOptions, SweptModel, Variant};
 pub use task::{Task, Tasks};
 pub use warning::{Warning, WarningKind, Warnings};

@@ -119,6 +119,7 @@ impl Explainer<'_> {
                 excess_ns: tidy(excess_ns),
                 cause,
                 other_ranks: Vec::new(),
+                joined_steps: Vec::new(),
                 waiting_ranks: Vec::new(),
                 group: rank(self.header),
                 stands_out: is_far_off && !was_only_early,

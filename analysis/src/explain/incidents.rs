@@ -175,6 +175,7 @@ impl Placed {
         let row = &mut incident.suspect.row;
         let ranks = if is_same_cause { &mut row.other_ranks } else { &mut row.waiting_ranks };
         ranks.push(self.suspect.row.rank);
+        row.joined_steps.push(self.suspect.row.name());
         // That an opaque launch waited is a guess, for which ordinary jitter is too weak a reason.
         let may_hide_wait = self.suspect.is_opaque && row.stands_out;
         let has_waited = self.suspect.is_collective || may_hide_wait;
@@ -193,6 +194,7 @@ impl Placed {
     fn take_over(mut self, incident: Self) -> Self {
         let Suspect { row, is_wanted, waits, .. } = incident.suspect;
         let own = &mut self.suspect;
+        own.row.joined_steps = [&row.joined_steps[..], &[row.name()]].concat();
         own.row.other_ranks = [row.other_ranks, vec![row.rank]].concat();
         own.row.waiting_ranks = row.waiting_ranks;
         own.row.cause.may_be_idle &= row.cause.may_be_idle;

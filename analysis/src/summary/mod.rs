@@ -10,6 +10,7 @@ mod findings;
 mod jitter;
 mod losses;
 mod pool;
+mod post_mortem;
 mod ranges;
 mod ranks;
 mod reading;
@@ -33,6 +34,8 @@ pub use self::findings::FindingFacts;
 use self::findings::{Detection, OutlierPool};
 pub use self::losses::LossCause;
 use self::pool::{Contribution, Pool};
+use self::post_mortem::Ending;
+pub use self::post_mortem::Opening;
 use self::ranges::RangePool;
 use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
@@ -66,6 +69,7 @@ pub struct Summarizer {
     models: BTreeMap<String, StepTally>,
     ranges: RangePool,
     losses: Vec<Loss>,
+    endings: Vec<Ending>,
     slowest: Vec<SlowRow>,
     outliers: OutlierPool,
     straggling_cores: Vec<Detection>,
@@ -91,12 +95,22 @@ impl Summarizer {
             join,
             folder,
             counters,
+            mut ending,
         } = reading;
         let kernels = &labels.kernels;
         let names = &header.names;
         let rank = rank(&header);
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
-        let losses = losses::of(&header, &profile, circumstances, host_events);
+        let losses = losses::of(&header, &profile, circumstances, host_events, &ending);
+        let has_overflowed = losses.iter().any(|it| it.cause == LossCause::SlotFullInferred);
+        if has_overflowed && profile.partial_launches > ending.open_launches {
+            ending.put_down_to_full_slots();
+        }
+        let is_closed = !header.cut && header.windows.last().is_some_and(|it| it.to.is_some());
+        if is_closed && (circumstances.is_manual || header.windows.len() > 1) {
+            ending.note_closed_window();
+        }
+        self.endings.push(ending);
         let is_lossless = losses.is_empty();
         let mut row = rank_row(&header, label, is_lossless);
         if !is_lossless {
@@ -211,6 +225,10 @@ impl Summarizer {
             ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
+            snapshot: None,
+            unfinished: Vec::new(),
+            stops: Vec::new(),
+            missed_collective: None,
             cautions: cautions::of(
                 pool,
                 unfiltered_models,
@@ -233,6 +251,12 @@ impl Summarizer {
             step: together.details,
             critical_paths: None,
         };
+        post_mortem::conclude(
+            self.endings,
+            &together.clocks.bridges,
+            &incidents.steps,
+            &mut summary,
+        );
         let all = found.len();
         summary.findings = findings::ranked(found, &summary, &self.exemplars);
         summary.findings_left_out = (all - summary.findings.len()) as u64;

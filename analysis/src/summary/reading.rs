@@ -11,6 +11,7 @@ use skprof_formats::data::{FileError, ModelIndex, RecordingHeader, SuperkernelKe
 use super::collectives::Arrivals;
 use super::counters::CounterMeans;
 use super::losses::Circumstances;
+use super::post_mortem::{Ending, SlowStepFinder, Trail};
 use super::ranges::{RangeReader, RangeTally};
 use super::rows::{JoinRow, LaunchDetail};
 use super::steps::{StepNotes, StepTally};
@@ -51,6 +52,7 @@ pub struct RankReading {
     /// Where the compiler's folders would lie.
     pub(super) folder: Option<PathBuf>,
     pub(super) counters: FxHashMap<SuperkernelKey, CounterMeans>,
+    pub(super) ending: Ending,
 }
 
 impl RankReading {
@@ -81,7 +83,10 @@ impl RankReading {
         let mut steps: BTreeMap<ModelIndex, StepTally> = BTreeMap::new();
         let Request { filter, slowest, .. } = request;
         let mut keeper = Keeper::new(*slowest);
+        let mut trail = Trail::default();
+        let mut slow_step = SlowStepFinder::default();
         let mut tally_step = |step: Step, StepNotes { is_wanted, log }| {
+            slow_step.offer(&contents, &step);
             let logged = Arc::new(LoggedStep { step, log });
             let joined = unfused.as_ref().and_then(|unfused| unfused.fill(&logged));
             steps.entry(step.model).or_default().add_logged(&logged, joined.as_ref(), is_wanted);
@@ -92,6 +97,7 @@ impl RankReading {
         };
         let mut tracker = StepTracker::<StepNotes>::new(&contents);
         let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
+            trail.add(launch);
             if let Some((notes, compute_ns)) = tracker.add_metered(launch, &mut tally_step) {
                 notes.is_wanted |= wanted;
                 notes.log.add(launch, compute_ns, wanted);
@@ -125,6 +131,8 @@ impl RankReading {
             has_peers: request.several_ranks,
         };
         let explained = RankSteps::of(keeper, &evidence)?;
+        let ending =
+            Ending::of(&contents, &labels, &profile, &trail, slow_step, request.several_ranks)?;
         let ranges = ranges.map(RangeReader::finish).transpose()?;
         let circumstances = contents.recording().map(Circumstances::of).transpose()?;
         let header = contents.into_header();
@@ -143,6 +151,7 @@ impl RankReading {
             join: attempt.map(|attempt| attempt.row),
             folder: None,
             counters,
+            ending,
         })
     }
 }

@@ -4,6 +4,7 @@ mod account;
 mod breaks;
 mod findings;
 mod nodes;
+mod opening;
 mod overview;
 mod path;
 mod ranks;

@@ -9,7 +9,7 @@ use skprof_analysis::{
 use skprof_formats::units::{count, counted, percent, runs, time};
 
 use super::room::{Room, SCREEN_LINES};
-use super::{Grouping, account, breaks, findings, ranks, slow_steps, steps, tasks};
+use super::{Grouping, account, breaks, findings, opening, ranks, slow_steps, steps, tasks};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 pub const PLAIN: Style = Style::new();
@@ -53,7 +53,19 @@ pub fn all(summary: &Summary, by: Option<Grouping>, top: Option<usize>) -> Scree
 }
 
 fn fill(screen: &mut Screen, summary: &Summary, by: Option<Grouping>, room: Room) {
-    header(screen, summary);
+    match summary.opening().filter(|_| by.is_none() && summary.step.is_empty()) {
+        Some(opening) if summary.snapshot.is_some() => {
+            opening::all(screen, &opening);
+            screen.line(&[]);
+            header(screen, summary);
+        }
+        Some(opening) => {
+            header(screen, summary);
+            screen.line(&[]);
+            opening::all(screen, &opening);
+        }
+        None => header(screen, summary),
+    }
     if summary.launches == 0 {
         let why = match (summary.records, summary.partial_launches) {
             (0, _) => return,

@@ -20,12 +20,13 @@ impl Room {
         Self { parts: 8, steps: 3, launches: 3, ranks: 3, findings: 5, advised: 5 };
 
     /// The first of these in which all fits on one screen is taken. Findings give way last.
-    pub const CHOICES: [Self; 5] = [
+    pub const CHOICES: [Self; 6] = [
         Self::AMPLE,
         Self { parts: 8, steps: 2, launches: 2, ranks: 2, findings: 5, advised: 2 },
         Self { parts: 6, steps: 1, launches: 1, ranks: 1, findings: 5, advised: 1 },
         Self { parts: 4, steps: 1, launches: 1, ranks: 0, findings: 5, advised: 1 },
         Self { parts: 3, steps: 1, launches: 0, ranks: 0, findings: 3, advised: 1 },
+        Self { parts: 2, steps: 1, launches: 0, ranks: 0, findings: 1, advised: 0 },
     ];
 
     /// As `--top` asks, or else ample.

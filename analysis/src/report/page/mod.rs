@@ -85,6 +85,11 @@ impl Page {
     /// The whole file.
     pub fn render(mut self) -> String {
         let summary = &mut self.summary;
+        let opening = summary.opening();
+        // The page shows only the words for these.
+        summary.unfinished = Vec::new();
+        summary.stops = Vec::new();
+        let is_snapshot = summary.snapshot.take().is_some();
         let verdicts = self.diff.as_ref().map(|diff| Verdict::ALL.map(|it| (it, diff.count(it))));
         let totals = json!({
             "ranks": summary.ranks.len(),
@@ -111,6 +116,8 @@ impl Page {
                 "version": env!("CARGO_PKG_VERSION"),
                 "summary": self.summary,
                 "totals": totals,
+                "opening": opening,
+                "is_snapshot": is_snapshot,
                 "histograms": families.map(|it| histogram(&it.distribution)).collect::<Vec<_>>(),
                 "words": words(&self.summary),
                 "series": self.samples.series,

@@ -4,6 +4,15 @@ function tile(label, value, remark) {
   return el("div", { class: "tile" }, el("dt", {}, label), el("dd", {}, value, el("small", {}, remark)));
 }
 
+/** Why a snapshot was saved, or where recordings end in mid-launch. */
+function opening({ title, is_failure, quotation, sentences, remark }) {
+  return el("div", { id: "opening", class: is_failure ? "opening failure" : "opening" },
+    el("h2", {}, prose(title)),
+    quotation && el("blockquote", {}, quotation),
+    sentences.length > 0 && el("ul", {}, sentences.map((sentence) => el("li", {}, withCode(sentence)))),
+    remark && note(remark));
+}
+
 function header() {
   const socs = [...new Set(summary.ranks.map((rank) => rank.soc).filter(Boolean))];
   const graphs = summary.models.filter((it) => it.model !== "eager");
@@ -20,6 +29,7 @@ function header() {
       el("h1", {}, title),
       note(el("code", {}, clip(data.inputs, 200)), data.filtered && " · filtered: only some launches are counted"),
     ),
+    data.is_snapshot && opening(data.opening),
     summary.launches > 0 && el("dl", { class: "tiles" },
       tile("Steps", count(steps), models),
       timed && model.period.p50_ns !== null && tile("Period, p50", time(model.period.p50_ns), `p99 ${time(model.period.p99_ns)}${which}`),
@@ -30,6 +40,7 @@ function header() {
       hasCores && tile("Records", count(summary.records), summary.complete ? "none known lost" : "some are missing"),
     ),
     completeness(),
+    !data.is_snapshot && data.opening && opening(data.opening),
     summary.cautions.map((caution) => note(el("strong", {}, "Caution: "), withCode(`${caution.message}.`))),
   );
 }

@@ -12,6 +12,7 @@ pub use self::facts::LossCause;
 use self::facts::{LossExtent, LossFacts};
 pub use self::overflow::Circumstances;
 use self::overflow::Overflow;
+use super::post_mortem::Ending;
 use super::rows::Loss;
 use crate::input::Unread;
 use crate::measure::cores::Cores;
@@ -25,6 +26,7 @@ pub fn of(
     profile: &Profile,
     circumstances: Circumstances,
     lost_host_events: u64,
+    ending: &Ending,
 ) -> Vec<Loss> {
     let cores = &profile.cores;
     let mut by_cause: BTreeMap<GapCause, Vec<&Gap>> = BTreeMap::new();
@@ -44,9 +46,17 @@ pub fn of(
         profile.partial_launches - flaws.ambiguous_launches - flaws.launches_of_too_many_blocks;
     let has_partial_launches = lacking > 0;
     if may_hide_loss && !by_cause.contains_key(&GapCause::SlotFull) {
-        losses.extend(inferred_overflow(header, cores, circumstances, has_partial_launches));
+        let is_explained = lacking <= ending.open_launches && ending.only_few_blocks_are_open;
+        losses.extend(inferred_overflow(
+            header,
+            cores,
+            circumstances,
+            !is_explained && has_partial_launches,
+        ));
     }
     if losses.is_empty() && has_partial_launches {
+        // No slot is near full, so a larger one would not have ended the last launch.
+        let may_hide_loss = may_hide_loss && ending.open_launches == 0;
         losses.push(LossFacts::PartialLaunches { count: lacking, may_hide_loss });
     }
     losses.extend(of_flaws(flaws));

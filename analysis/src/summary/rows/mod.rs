@@ -13,8 +13,10 @@ mod path;
 mod rank;
 mod scope_break;
 mod slow;
+mod snapshot;
 mod step;
 mod times;
+mod unfinished;
 
 use serde::Serialize;
 
@@ -35,10 +37,14 @@ pub use self::path::{CriticalPath, PathLeg, Prediction, RankOnPath, Serialised};
 pub use self::rank::{RankFamily, RankRow};
 pub use self::scope_break::ScopeBreak;
 pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
+pub use self::snapshot::{SnapshotReason, SnapshotRow};
 pub(crate) use self::step::leading_steps;
 pub use self::step::{HostCover, SlowStep, StepCause, StepCauseKind, StepDetail, StepPart};
 pub use self::times::Times;
 pub(crate) use self::times::tidy;
+pub use self::unfinished::{
+    LaunchFate, LaunchReading, MissedCollective, RankStop, Unfinished, WaitingCores,
+};
 
 /// What a run's launches add up to, over all its ranks.
 #[derive(Clone, Debug, Serialize)]
@@ -69,6 +75,17 @@ pub struct Summary {
     pub estimated: bool,
     /// Every way in which a rank's recording is not complete.
     pub losses: Vec<Loss>,
+    /// Why the recordings were saved, if they are one snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<SnapshotRow>,
+    /// The launches in which recordings end, whatever the filters. The likeliest cause is first.
+    pub unfinished: Vec<Unfinished>,
+    /// After a hang or an exception, the ranks whose records end in no node.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stops: Vec<RankStop>,
+    /// The collective at which several ranks' records end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missed_collective: Option<MissedCollective>,
     /// Reasons to read some numbers with care.
     pub cautions: Vec<Caution>,
     /// The runs of the profiler that lie in the same place, and were left out for being older.

@@ -36,7 +36,13 @@ pub struct SlowStep {
     /// One rank for all that its own is known to keep in step with. Only such ranks' stalls add up.
     #[serde(skip)]
     pub(crate) group: Rank,
+    /// The steps of the other and the waiting ranks.
+    #[serde(skip)]
+    pub(crate) joined_steps: Vec<StepName>,
 }
+
+/// A step's rank, model and number.
+pub(crate) type StepName = (Rank, String, u32);
 
 /// So many of some slow `steps`, which like the result have the worst first.
 ///
@@ -176,6 +182,15 @@ impl StepCause {
 }
 
 impl SlowStep {
+    pub(crate) fn name(&self) -> StepName {
+        (self.rank, self.model.clone(), self.step)
+    }
+
+    /// Whether it is that step, or stands for it.
+    pub(crate) fn includes(&self, step: &StepName) -> bool {
+        self.name() == *step || self.joined_steps.contains(step)
+    }
+
     /// Its cause, and what it did to the other ranks, in words.
     pub fn describe(&self) -> String {
         let ranks = |ranks: &[Rank]| {
