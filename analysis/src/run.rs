@@ -23,6 +23,7 @@ pub struct Run {
     inputs: Vec<Input>,
     unread: Vec<Unread>,
     earlier_runs: usize,
+    other_snapshots: Vec<String>,
     options: OpenOptions,
 }
 
@@ -31,7 +32,7 @@ impl Run {
     ///
     /// Captures, GM dumps, trace JSON and the profiler's CSVs and databases are known by content,
     /// gzipped or not. Of one device's files in a folder only the richest is taken, and of several
-    /// runs of the profiler the newest. A rank that cannot be read is a warning, and makes results
+    /// runs of the profiler, or snapshots, the newest. A rank that cannot be read is a warning, and makes results
     /// incomplete.
     ///
     /// The profiler's tables that are found together with recordings are no inputs of their own.
@@ -57,6 +58,7 @@ impl Run {
             inputs: found.inputs,
             unread: found.unread,
             earlier_runs: found.earlier_runs,
+            other_snapshots: found.other_snapshots,
             options: options.clone(),
         })
     }
@@ -172,6 +174,11 @@ impl Run {
     /// The runs of the profiler that lie beside this one.
     pub(crate) fn earlier_runs(&self) -> usize {
         self.earlier_runs
+    }
+
+    /// The ids of the snapshots that lie beside the one that it is.
+    pub(crate) fn other_snapshots(&self) -> &[String] {
+        &self.other_snapshots
     }
 
     /// Compares the ranks that the filter wants. A side with an unread rank is not complete.

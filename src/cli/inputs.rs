@@ -3,18 +3,21 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skprof_analysis::{Error, Run};
+use skprof_analysis::{Error, OpenOptions, Run};
 use skprof_formats::data::Chip;
 
 use super::cache;
 use super::terminal::{self, Console};
 
-/// `INPUT... [--meta FILE] [--soc NAME]`.
+/// `INPUT... [--snapshot ID] [--meta FILE] [--soc NAME]`.
 #[derive(clap::Args)]
 pub(super) struct Inputs {
     /// Captures, trace JSON, GM dumps, or the profiler's CSVs or databases, gzipped or not, or folders of them
     #[arg(value_name = "INPUT", required = true)]
     paths: Vec<PathBuf>,
+    /// The snapshot to read on every rank, where folders hold several [default: the newest]
+    #[arg(long, value_name = "ID")]
+    snapshot: Option<String>,
     #[command(flatten)]
     dumps: DumpOptions,
 }
@@ -39,16 +42,22 @@ fn soc(name: &str) -> Result<String, &'static str> {
 impl DumpOptions {
     /// The run at `paths`.
     pub fn open(&self, paths: &[impl AsRef<Path>]) -> Result<Run, Error> {
+        Run::open(paths, &self.open_options(), &Console::default())
+    }
+
+    fn open_options(&self) -> OpenOptions {
         let mut options = cache::open_options();
         options.meta = self.meta.clone();
         options.soc = self.soc.clone();
-        Run::open(paths, &options, &Console::default())
+        options
     }
 }
 
 impl Inputs {
     pub fn open(&self) -> Result<Run, Error> {
-        self.dumps.open(&self.paths)
+        let mut options = self.dumps.open_options();
+        options.snapshot = self.snapshot.clone();
+        Run::open(&self.paths, &options, &Console::default())
     }
 
     /// Another run, with the same `--meta` and `--soc`.
@@ -60,7 +69,8 @@ impl Inputs {
     pub fn shell_words(&self) -> String {
         let meta = self.dumps.meta.iter().flat_map(|meta| ["--meta".into(), meta.into()]);
         let soc = self.dumps.soc.iter().flat_map(|soc| ["--soc".into(), soc.into()]);
-        let words = self.paths.iter().map(OsString::from).chain(meta).chain(soc);
+        let snapshot = self.snapshot.iter().flat_map(|id| ["--snapshot".into(), id.into()]);
+        let words = self.paths.iter().map(OsString::from).chain(snapshot).chain(meta).chain(soc);
         words.map(terminal::shell_word).collect::<Vec<_>>().join(" ")
     }
 }

@@ -10,7 +10,7 @@ use crate::{Warning, WarningKind};
 /// Gives each recording the table of its device, if that is clear, and returns the warnings.
 pub fn attach(recordings: &mut [Input], mut tables: Finds, options: &OpenOptions) -> Vec<Warning> {
     runs::keep_newest(&mut tables);
-    let Finds { files, mut unread, mut warnings } = tables;
+    let Finds { files, mut unread, mut warnings, .. } = tables;
     let tables = rank::assign(files, &mut unread, options);
     let mut are_taken = vec![false; tables.len()];
     let is_only_one = recordings.len() == 1;

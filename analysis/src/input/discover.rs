@@ -14,6 +14,7 @@ use super::kernels::database;
 use super::place::Place;
 use super::profiler::{self, advice, runs};
 use super::search::search;
+use super::snapshots::{self, SnapshotFinds};
 use super::unread::{self, Unread};
 use super::{Input, OpenOptions, companions, rank, sniff};
 use crate::{Warning, WarningKind, index};
@@ -26,6 +27,8 @@ pub struct Found {
     pub unread: Vec<Unread>,
     /// The runs of the profiler that lie beside the newest, and are left out.
     pub earlier_runs: usize,
+    /// The ids of the snapshots that are left out, the newest first.
+    pub other_snapshots: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 
@@ -34,6 +37,7 @@ pub struct Found {
 pub struct Finds {
     pub files: Vec<Candidate>,
     pub unread: Vec<Unread>,
+    pub snapshots: SnapshotFinds,
     pub warnings: Vec<Warning>,
 }
 
@@ -41,6 +45,7 @@ impl Finds {
     pub fn append(&mut self, mut other: Self) {
         self.files.append(&mut other.files);
         self.unread.append(&mut other.unread);
+        self.snapshots.append(other.snapshots);
         self.warnings.append(&mut other.warnings);
     }
 
@@ -76,9 +81,13 @@ pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileE
     // A shell's pattern for captures may match their indexes too.
     for path in paths.iter().filter(|path| !index::is_index(path)) {
         let found = look_at(path, &mut recogniser)?;
-        asks_for_tables |= found.files.iter().all(Candidate::is_table);
+        asks_for_tables |=
+            found.snapshots.is_empty() && found.files.iter().all(Candidate::is_table);
         finds.append(found);
     }
+    let root = paths.first().map_or(Path::new(""), PathBuf::as_path);
+    let other_snapshots =
+        snapshots::choose(&mut finds, options.snapshot.as_deref(), root, &mut recogniser)?;
     finds.drop_repeats();
     let (tables, recordings): (Vec<_>, Vec<_>) =
         std::mem::take(&mut finds.files).into_iter().partition(Candidate::is_table);
@@ -89,7 +98,7 @@ pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileE
         finds.append(identify(recordings)?);
     }
     let earlier_runs = runs::keep_newest(&mut finds);
-    let Finds { files, mut unread, mut warnings } = finds;
+    let Finds { files, mut unread, mut warnings, .. } = finds;
     if files.is_empty() {
         return Err(unread.swap_remove(0).error);
     }
@@ -118,10 +127,10 @@ pub fn discover(paths: &[PathBuf], options: &OpenOptions) -> Result<Found, FileE
         warnings.push(Warning::new(WarningKind::Input, message));
     }
     warnings.extend(unread::warnings(&unread));
-    Ok(Found { inputs, unread, earlier_runs, warnings })
+    Ok(Found { inputs, unread, earlier_runs, other_snapshots, warnings })
 }
 
-/// What one argument holds: at least one file or unread rank.
+/// What one argument holds: at least one file, unread rank or sign of snapshots.
 fn look_at(path: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, FileError> {
     let kind = if path == Path::new("-") {
         None
@@ -129,6 +138,15 @@ fn look_at(path: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, FileEr
         Some(fs::metadata(path).cannot("read", path)?.file_type())
     };
     let place = match kind {
+        Some(kind)
+            if kind.is_dir()
+                && let Some(id) = snapshots::id_of(path) =>
+        {
+            let mut finds = Finds::default();
+            finds.snapshots.folders.push(path.into());
+            finds.snapshots.named.insert(id.into());
+            return Ok(finds);
+        }
         Some(kind) if kind.is_dir() => return search(path, recogniser),
         Some(kind) if kind.is_file() => Place::file(path.into()),
         Some(kind) if kind.is_block_device() || kind.is_char_device() => {

@@ -18,6 +18,7 @@ mod profiler;
 mod rank;
 mod search;
 mod sidecar;
+mod snapshots;
 mod sniff;
 #[cfg(test)]
 mod tests;
@@ -66,11 +67,14 @@ pub struct OpenOptions {
     pub cache: Option<PathBuf>,
     /// The most that the indexes in the cache take together. By default, 4 GiB.
     pub cache_bytes: u64,
+    /// The id of the snapshot to read, where folders hold several. By default, the one whose own
+    /// folder was given, or else the newest.
+    pub snapshot: Option<String>,
 }
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { meta: None, soc: None, cache: None, cache_bytes: 4 << 30 }
+        Self { meta: None, soc: None, cache: None, cache_bytes: 4 << 30, snapshot: None }
     }
 }
 
@@ -248,9 +252,9 @@ impl Input {
         Ok(recording)
     }
 
-    /// The folder that it lies in, unless it is a pipe.
+    /// The folder that it, or its snapshot, lies in, unless it is a pipe.
     pub(crate) fn folder(&self) -> Option<&Path> {
-        (!self.file.place.is_pipe()).then(|| self.file.place.folder())
+        (!self.file.place.is_pipe()).then(|| snapshots::process_folder(self.file.place.folder()))
     }
 
     /// Gives a header the rank and the device that were settled among all inputs.

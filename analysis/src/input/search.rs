@@ -13,20 +13,31 @@ use super::discover::Finds;
 use super::kernels::database;
 use super::place::Place;
 use super::profiler::{ProfileFolder, advice, names};
+use super::snapshots::{self, SnapshotFinds};
 use super::unread::{Unread, UnreadCause};
 use super::{rank, sidecar};
 use crate::{Warning, WarningKind, index};
 
 /// The recordings and the profiler's tables in a tree. It may have only unread ranks.
+///
+/// Snapshots below the root are noted, and not entered.
 pub fn search(root: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, FileError> {
     let mut tree = Tree::default();
     let visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
-    for entry in
-        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
-    {
+    let mut snapshots = SnapshotFinds::default();
+    let is_snapshot = |entry: &walkdir::DirEntry| {
+        entry.depth() > 0 && entry.file_type().is_dir() && snapshots::id_of(entry.path()).is_some()
+    };
+    let mut entries =
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible);
+    while let Some(entry) = entries.next() {
         match entry {
+            Ok(entry) if is_snapshot(&entry) => {
+                snapshots.folders.push(entry.into_path());
+                entries.skip_current_dir();
+            }
             Ok(entry) if entry.file_type().is_file() => {
                 tree.add_file(Place::file(entry.into_path()), recogniser);
             }
@@ -45,7 +56,14 @@ pub fn search(root: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, Fil
             }
         }
     }
-    if tree.recordings.is_empty() { tree.into_tables(root) } else { Ok(tree.into_recordings()) }
+    tree.metadata
+        .retain(|meta| !snapshots.claim(meta, tree.recordings.contains_key(meta.folder())));
+    // A process that has saved nothing takes nothing away from the profiler's tables.
+    let has_only_tables = snapshots.folders.is_empty() && !tree.tables.is_empty();
+    if tree.recordings.is_empty() && (snapshots.is_empty() || has_only_tables) {
+        return tree.into_tables(root);
+    }
+    Ok(Finds { snapshots, ..tree.into_recordings() })
 }
 
 /// All that a walk met.

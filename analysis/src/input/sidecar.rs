@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use skprof_formats::data::{
     ALL_TIME, DeviceTime, FileError, Gap, GapCause, ProcessInfo, Recording, RecordingHeader,
 };
@@ -52,6 +53,11 @@ pub fn read(path: &Path) -> Result<Meta, FileError> {
 }
 
 pub fn outline(path: &Path) -> Result<Outline, FileError> {
+    parse(path)
+}
+
+/// Reads only what `T` has fields for.
+pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
     let text = content::text(Place::file(path.into()).content(GZIP_ALLOWANCE)?);
     let mut bytes = Vec::new();
     text.take(MAX_BYTES).read_to_end(&mut bytes).reading(path)?;

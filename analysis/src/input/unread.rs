@@ -14,6 +14,8 @@ pub enum UnreadCause {
     Unreadable,
     /// Its process recorded nothing, though it had superkernels.
     NotSetUp,
+    /// Its process keeps its records in memory, and has not saved those that are read.
+    NoSnapshot,
 }
 
 #[derive(Clone, Debug)]

@@ -108,6 +108,9 @@ pub(crate) fn of_inputs(
     summary.losses.extend(run.unread(&options.filter).map(losses::of_unread));
     summary.complete &= summary.losses.is_empty();
     summary.earlier_runs = run.earlier_runs();
+    if let Some(snapshot) = &mut summary.snapshot {
+        snapshot.others = run.other_snapshots().to_vec();
+    }
     for error in &clocks.unusable {
         observer.warning(Warning::of_error(WarningKind::Clock, error));
     }

@@ -54,6 +54,8 @@ pub enum LossCause {
     NotParsed,
     /// The rank is missing, as its files are damaged or gone.
     NotRead,
+    /// The rank is missing, as its process has not saved this snapshot.
+    NoSnapshot,
 }
 
 impl LossCause {
@@ -61,6 +63,7 @@ impl LossCause {
         match cause {
             UnreadCause::NotParsed => Self::NotParsed,
             UnreadCause::Unreadable => Self::NotRead,
+            UnreadCause::NoSnapshot => Self::NoSnapshot,
             UnreadCause::NotSetUp => Self::NotSetUp,
         }
     }
