@@ -428,6 +428,18 @@ fn a_trigger_long_after_the_last_record_shows_a_hang_but_not_an_idle_server() {
 }
 
 #[test]
+fn silence_between_launches_is_a_hang_only_where_a_graph_shows_the_step_to_go_on() {
+    let truth = job(1, 1);
+    let launch = &truth.ranks[0].launches[truth.ranks[0].steps[5].launches.start];
+    for (detail, is_hang) in [(Detail::Names, false), (Detail::Queues, true)] {
+        let mut ranks: Vec<_> = RankRecording::all(&truth, detail).collect();
+        cut(&mut ranks[0], launch.end_ns);
+        save(&mut ranks, 0, SaveReason::Trigger, SILENT_NS);
+        assert_eq!(summarize(&ranks).opening().unwrap().is_failure, is_hang);
+    }
+}
+
+#[test]
 fn a_hang_that_ended_is_told_as_a_stall() {
     let truth = job(1, 2);
     let mut ranks = Fault::in_operator(&truth, 0, "clear_ops").recordings(&truth, Detail::Queues);
@@ -449,10 +461,11 @@ fn a_slow_step_leads_with_its_cause_on_whichever_rank_noticed() {
     let task = fused.map(|(at, _)| at).nth(2).unwrap();
     let stall = Stall { rank: 2, step: 17, task, duration_ns: 900_000 };
     let truth = Job { stall: Some(stall), ..healthy }.run();
-    for origin in [0, 2] {
+    // The recorder may take a step to begin and end some launches earlier.
+    for (origin, shift) in [(0, 0), (2, 0), (2, 3)] {
         let mut ranks: Vec<_> = RankRecording::all(&truth, Detail::Queues).collect();
-        let launches =
-            &truth.ranks[origin].launches[truth.ranks[origin].steps[17].launches.clone()];
+        let step = &truth.ranks[origin].steps[17].launches;
+        let launches = &truth.ranks[origin].launches[step.start - shift..step.end - shift];
         let end_ns = launches.iter().map(|it| it.end_ns).max().unwrap();
         let step_ns = end_ns - launches[0].start_ns;
         let reason =

@@ -71,6 +71,7 @@ impl<'a> Event<'a> {
                 }
             }
             SaveReason::Hang { silent_ns, .. } if silence_ns > silent_ns / 2 => LaunchFate::Hang,
+            SaveReason::SlowStep { .. } => LaunchFate::CutOff,
             _ if silence_ns >= LONG_SILENCE_NS => LaunchFate::Hang,
             SaveReason::Hang { .. } | SaveReason::Exception(_) if !goes_on => LaunchFate::Unknown,
             _ => LaunchFate::CutOff,
@@ -82,20 +83,31 @@ impl<'a> Event<'a> {
         matches!(self.snapshot.reason, SaveReason::Hang { .. } | SaveReason::Exception(_))
     }
 
-    /// How far a step is from the one that saved the snapshot; `None` if it cannot be that one.
-    pub fn distance_ns(self, step: &Step) -> Option<u64> {
+    /// How well a step fits the one that saved the snapshot; `None` if it cannot be that one.
+    pub fn fit(self, step: &Step) -> Option<StepFit> {
         let SaveReason::SlowStep { model, step_ns, .. } = &self.snapshot.reason else {
             return None;
         };
         if !self.is_own() || self.header.names.model_label(step.model) != **model {
             return None;
         }
-        let distance_ns = match self.snapshot.device_time {
-            Some(end) => end.ns().abs_diff(step.span.end.ns()),
-            None => step_ns.abs_diff(step.span.duration_ns()),
-        };
-        (distance_ns <= step_ns / 4).then_some(distance_ns)
+        let end = self.snapshot.device_time?;
+        if end == step.span.end {
+            return Some(StepFit::SameEnd);
+        }
+        let period_ns = step.period_ns.unwrap_or(step.span.duration_ns());
+        let overlaps = step.span.end > end.saturating_sub(*step_ns)
+            && step.span.end.saturating_sub(period_ns) < end;
+        overlaps.then_some(StepFit::Overlap { period_ns })
     }
+}
+
+/// The greater fits better. Without a graph, the recorder may take steps to begin elsewhere. The
+/// delay is then in the longer of the two that its step overlaps.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StepFit {
+    Overlap { period_ns: u64 },
+    SameEnd,
 }
 
 /// The recording on whose device a snapshot's event happened.

@@ -22,7 +22,7 @@ mod words;
 
 use skprof_formats::data::{FileError, Rank, Snapshot};
 
-use self::event::{Event, Origin};
+use self::event::{Event, Origin, StepFit};
 pub use self::opening::Opening;
 use self::outlook::Outlook;
 use self::ranks::Standing;
@@ -38,16 +38,14 @@ use crate::{LaunchFate, RankStop, SlowStep, SnapshotReason, Summary, Unfinished}
 /// Finds the step that saved a snapshot, as the steps stream by.
 #[derive(Default)]
 pub struct SlowStepFinder {
-    /// The distance and the number of the nearest so far.
-    nearest: Option<(u64, u32)>,
+    /// With its number.
+    best: Option<(StepFit, u32)>,
 }
 
 impl SlowStepFinder {
     pub fn offer(&mut self, contents: &Contents, step: &Step) {
-        if let Some(distance_ns) = Event::of(contents).and_then(|event| event.distance_ns(step)) {
-            let offered = (distance_ns, step.number);
-            self.nearest = Some(self.nearest.map_or(offered, |nearest| nearest.min(offered)));
-        }
+        let fit = Event::of(contents).and_then(|event| event.fit(step));
+        self.best = self.best.max(fit.map(|fit| (fit, step.number)));
     }
 }
 
@@ -93,13 +91,15 @@ impl Ending {
         let unfinished = open.iter().map(|it| it.row.clone()).collect();
         open.retain(|it| it.row.node.is_some());
         let is_in_no_node = open.is_empty() && fate != LaunchFate::CutOff;
-        // An idle server is silent too, but only between steps.
-        let is_notable =
-            |it: &RankStop| is_failure || fate == LaunchFate::Hang && it.ends_step == Some(false);
+        // An idle server is silent too, but only between steps. Only a graph is sure where that is.
+        let has_graph = trail.last().is_some_and(|last| labels.graph(last.graph).is_some());
+        let is_notable = |it: &RankStop| {
+            is_failure || fate == LaunchFate::Hang && has_graph && it.ends_step == Some(false)
+        };
         let stop = if is_in_no_node && event.is_some() { tail.stop() } else { None };
         let stop = stop.filter(is_notable);
         let can_be_compared = has_peers && fate != LaunchFate::CutOff && !tail.ends_in_loss();
-        let slow_step = slow_step.nearest.map(|(_, step)| step);
+        let slow_step = slow_step.best.map(|(_, step)| step);
         Ok(Self {
             rank,
             snapshot: recording.snapshot.clone(),

@@ -151,7 +151,7 @@ pub fn stop(stop: &RankStop) -> String {
         (None, Some(true)) => {
             let tasks = unfused.map_or("an unfused task".into(), String::clone);
             format!(
-                "That ends the step: the rank is in {tasks}, or in the next step's first nodes, or \
+                "That seems to end the step: the rank is in {tasks}, or in the next step's first nodes, or \
                  its host has not launched that."
             )
         }
