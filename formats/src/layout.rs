@@ -37,8 +37,21 @@ pub fn staged_snapshot(id: &str) -> String {
 /// Whether a folder of this name is a snapshot's, or is about to be.
 pub fn is_snapshot(name: &OsStr) -> bool {
     let name = name.to_str().unwrap_or_default();
-    let id = name.trim_start_matches(STAGED_PREFIX).strip_prefix(SNAPSHOT_PREFIX);
-    id.is_some_and(|id| is_snapshot_id(id) && id.starts_with(|c: char| c.is_ascii_digit()))
+    id_of_snapshot(name.trim_start_matches(STAGED_PREFIX)).is_some()
+}
+
+/// The id in the name of a snapshot's folder, if it has the form that [`snapshot_id`] gives.
+pub fn id_of_snapshot(name: &str) -> Option<&str> {
+    let id = name.strip_prefix(SNAPSHOT_PREFIX).filter(|id| is_snapshot_id(id))?;
+    let mut kind = id;
+    for length in [8, 6, 6] {
+        let (number, rest) = kind.split_once('-')?;
+        if number.len() != length || !number.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        kind = rest;
+    }
+    kind.starts_with(|first: char| first.is_ascii_lowercase()).then_some(id)
 }
 
 /// The folder through which a job's processes tell each other to save a snapshot.
@@ -101,5 +114,15 @@ mod tests {
         assert_eq!(id(0), "19700101-000000-000000-trigger");
         assert_eq!(id(1_709_251_199_000_042_999), "20240229-235959-000042-trigger");
         assert!(is_snapshot_id(&id(u64::MAX)) && !is_snapshot_id("../x") && !is_snapshot_id(""));
+    }
+
+    #[test]
+    fn only_a_whole_id_makes_a_snapshot() {
+        let id = "20261231-054015-123456-slow-step";
+        assert_eq!(id_of_snapshot(&snapshot(id)), Some(id));
+        assert!(is_snapshot(OsStr::new(&staged_snapshot(id))));
+        for label in ["1000", "20261231-054015", "20261231-054015-123456-", "2026-12-31-hang"] {
+            assert!(!is_snapshot(OsStr::new(&snapshot(label))), "{label}");
+        }
     }
 }

@@ -24,10 +24,9 @@ use crate::{Warning, WarningKind};
 
 const LISTED_IDS: usize = 5;
 
-/// The id in the name of a snapshot's folder. It begins with a date, which a user's label does not.
+/// The id in the name of a snapshot's folder.
 pub fn id_of(folder: &Path) -> Option<&str> {
-    let id = folder.file_name()?.to_str()?.strip_prefix(layout::SNAPSHOT_PREFIX)?;
-    id.starts_with(|first: char| first.is_ascii_digit()).then_some(id)
+    layout::id_of_snapshot(folder.file_name()?.to_str()?)
 }
 
 /// The output folder of the process whose recording lies in `folder`.
@@ -128,6 +127,9 @@ pub fn choose(
     leave_out_other_recordings(finds);
     for folder in chosen {
         match search::search(folder, recogniser) {
+            Ok(found) if found.files.is_empty() && found.unread.is_empty() => {
+                finds.unread.push(without_recording(folder));
+            }
             Ok(found) => finds.append(found),
             Err(error) => finds.unread.push(Unread::new(UnreadCause::Unreadable, error)),
         }
@@ -154,6 +156,13 @@ fn leave_out_other_recordings(finds: &mut Finds) {
         let message = format!("{count} outside the snapshot left out; give the path to read one");
         finds.warnings.push(Warning::about(WarningKind::Input, &first.place.path, message));
     }
+}
+
+/// The rank of a snapshot's folder that holds only the folders of other snapshots or processes.
+fn without_recording(folder: &Path) -> Unread {
+    let cause = "it is named as a snapshot, and has no recording of its own";
+    let error = FileError::new(folder, cause, "give a folder inside it, or rename it");
+    Unread::new(UnreadCause::Unreadable, error)
 }
 
 /// The rank of a process that lacks the snapshot `id`, where any other has one.
