@@ -44,8 +44,9 @@ pub fn all(summary: &Summary, by: Option<Grouping>, top: Option<usize>) -> Scree
     match (top, by) {
         (Some(_), _) => in_room(Room::of(top)),
         (None, None | Some(Grouping::Family)) => {
-            let [roomier @ .., tightest] = Room::CHOICES;
-            let fitting = roomier.into_iter().map(in_room).find(|it| it.lines() <= SCREEN_LINES);
+            let (roomier, tightest) = Room::choices(summary.snapshot.is_some());
+            let fitting =
+                roomier.iter().copied().map(in_room).find(|it| it.lines() <= SCREEN_LINES);
             fitting.unwrap_or_else(|| in_room(tightest))
         }
         (None, Some(_)) => in_room(Room { parts: 20, ..Room::AMPLE }),
