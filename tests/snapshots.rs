@@ -7,7 +7,7 @@ use std::process::Output;
 
 use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
-use skprof_formats::data::{DeviceTime, Name, SaveReason, Snapshot};
+use skprof_formats::data::{DeviceTime, Name, SaveReason, Snapshot, WallTime};
 use skprof_formats::simulated::{Detail, RankRecording};
 use skprof_sim::job::{Job, Plant};
 use tempfile::TempDir;
@@ -53,7 +53,14 @@ impl Folder {
 
     fn save(&self, ranks: &mut [RankRecording], id: &str, reason: SaveReason) {
         let origin = Some(ranks[0].process());
-        let snapshot = Snapshot { id: id.into(), reason, origin, ..Snapshot::default() };
+        let silent_ns = match reason {
+            SaveReason::Hang { silent_ns, .. } => silent_ns,
+            _ => 0,
+        };
+        let last = ranks[0].cores.iter().flatten().map(|it| it.end).max().unwrap();
+        let anchor = ranks[0].anchors[0];
+        let wall = WallTime::from_ns(anchor.wall.ns() + last.since(anchor.device) + silent_ns);
+        let snapshot = Snapshot { id: id.into(), reason, origin, wall, ..Snapshot::default() };
         for (rank, recording) in ranks.iter_mut().enumerate() {
             recording.snapshot = Some(snapshot.clone());
             recording.write_capture(&self.snapshot(rank, id)).unwrap();
@@ -106,8 +113,8 @@ fn the_newest_snapshot_opens_on_its_post_mortem_in_one_screen() {
     insta::assert_snapshot!(text.split("\n\n").next().unwrap(), @r"
     Hang, noticed on rank 0: no record came for 10.0 s
       - Rank 1 never reached the collective aiv_all_reduce_float (node 0 of superkernel 20), where ranks 0,2 stopped.
-      - Launch r1.sk1@46983780, in step 17 of model 48_1, has no recorded end. Node 2 (SparseFlashAttention) was not
-        reported by core 7; 71 cores (0-6,8-23,25-72) finished it.
+      - Launch r1.sk1@46983780, in step 17 of model 48_1, never ended. Node 2 (SparseFlashAttention) was not reported by
+        core 7; 71 cores (0-6,8-23,25-72) finished it.
       Snapshot 20261231-054015-123456-hang. --snapshot ID opens another: 20261230-235959-000000-application.
     ");
 
@@ -176,6 +183,26 @@ fn recordings_beside_snapshots_are_not_mixed_in() {
     stray.write_trace(&folder.0.path().join("run/snapshot-before")).unwrap();
     assert_eq!(id_and_ranks(&folder.json(&["run"])), (NEWER, 3));
     assert_eq!(folder.json(&["run/snapshot-before"])["snapshot"], Value::Null);
+}
+
+#[test]
+fn a_users_numbered_folder_is_no_snapshot_and_the_recorders_hidden_ones_are_skipped() {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    let truth = Job { ranks: 4, steps: 2, ..Job::seeded(2) }.run();
+    let places =
+        ["before", "snapshot-1000", ".skprof-events", &format!(".skprof-snapshot-{NEWER}")];
+    for (recording, place) in RankRecording::all(&truth, Detail::Names).zip(places) {
+        recording.write_trace(&folder.0.path().join("run").join(place)).unwrap();
+    }
+    assert_eq!(folder.json(&["run"])["ranks"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_snapshot_that_holds_only_another_is_an_error() {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    fs::create_dir_all(folder.snapshot(0, NEWER).join(format!("snapshot-{OLDER}"))).unwrap();
+    let error = folder.error(&["summary", "run"]);
+    assert!(error.contains("has no recording of its own"), "{error}");
 }
 
 #[test]

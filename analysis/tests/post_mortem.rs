@@ -4,12 +4,13 @@ mod stopped;
 
 use std::collections::BTreeSet;
 
+use serde_json::{Value, json};
 use skprof_analysis::{
     AwaitedKind, CoreId, LaunchFate, LossCause, NodeId, OpenOptions, Rank, Run, SnapshotReason,
     Summary, SummaryOptions, Unfinished,
 };
 use skprof_formats::data::{
-    DeviceTime, Exception, Gap, GapCause, Name, Record, SaveReason, ScopeId,
+    DeviceTime, Exception, Gap, GapCause, Name, Record, SaveReason, ScopeId, WallTime,
 };
 use skprof_formats::simulated::{self, Detail, RankRecording};
 use skprof_sim::Workload;
@@ -400,18 +401,123 @@ fn a_core_that_is_silent_for_whole_steps_has_lost_records_and_holds_nothing_up()
     assert!(summary.losses[0].remedy.contains("raise ASCEND_PROF_SK_ON"));
 }
 
-#[test]
-fn a_window_that_was_closed_on_request_is_told_briefly() {
-    let truth = job(1, 1);
-    let ranks = Fault::in_operator(&truth, 0, "GroupedMatmul").recordings(&truth, Detail::Queues);
+/// The summary of a stock trace of 8 cores, after `spoil` has had each one's events.
+fn summarize_stock_trace(launches: u64, spoil: impl Fn(u64, &mut Vec<Value>)) -> Summary {
+    let mut all = Vec::new();
+    for block in 0..8 {
+        let event = |name: &str, start: u64, duration: u64, args: Value| {
+            let name = format!("[{block}/8]{name}");
+            json!({"ph": "X", "name": name, "pid": "AIV", "tid": 25 + block, "ts": start, "dur": duration, "args": args})
+        };
+        let mut events = Vec::new();
+        for start in (0..launches).map(|launch| 1000 + 100 * launch) {
+            for node in 0..3 {
+                let args = json!({"modelId": "48_1", "skId": 2, "nodeId": node});
+                events.push(event(&format!("Op{node}"), start + 1 + 10 * node, 8, args));
+            }
+            events.push(event(" sk_2_main", start, 32, json!({"modelId": "48_1", "skId": 2})));
+        }
+        spoil(block, &mut events);
+        all.extend(events);
+    }
     let folder = tempfile::tempdir().unwrap();
-    ranks[0].write_capture(folder.path()).unwrap();
-    let device = serde_json::json!({"id": 0, "soc": truth.job.soc(), "core_size": 0});
-    let meta = serde_json::json!({"process": ranks[0].process(), "run": {"start": "manual"}, "devices": [device]});
-    std::fs::write(folder.path().join("sk_meta.json"), meta.to_string()).unwrap();
-    let opening = stopped::summarize_folder(folder.path()).opening().unwrap();
-    assert!(opening.title.starts_with("The window closes") && !opening.is_failure);
-    assert_eq!(opening.sentences.len(), 1);
+    let text = Value::from(all).to_string();
+    std::fs::write(folder.path().join("sk_prof_device_0.json"), text).unwrap();
+    stopped::summarize_folder(folder.path())
+}
+
+#[test]
+fn nearly_full_slots_that_end_in_mid_launch_are_a_loss_and_no_post_mortem() {
+    let launches = (u64::from(skprof_kernel_abi::stock::capacity(64 << 10)) - 1) / 4;
+    for (short_blocks, lacking) in [(3, 1), (8, 2)] {
+        let summary = summarize_stock_trace(launches, |block, events| {
+            if block < short_blocks {
+                events.truncate(events.len() - lacking);
+            }
+        });
+        assert_eq!(summary.losses[0].cause, LossCause::SlotFullInferred, "{short_blocks}");
+        assert!(summary.unfinished.is_empty() && summary.opening().is_none(), "{short_blocks}");
+    }
+}
+
+#[test]
+fn an_open_launch_does_not_explain_other_partial_ones() {
+    let summary = summarize_stock_trace(50, |block, events| match block {
+        2 => drop(events.drain(40..120)),
+        5 => events.truncate(events.len() - 2),
+        _ => {}
+    });
+    assert_eq!(summary.unfinished.len(), 1);
+    assert!(summary.losses[0].remedy.contains("raise ASCEND_PROF_SK_ON"));
+}
+
+#[test]
+fn a_window_is_told_briefly_only_if_it_closed_right_after_its_last_record() {
+    let truth = job(1, 1);
+    let fault = Fault::in_operator(&truth, 0, "GroupedMatmul");
+    for (closed_after_ns, is_usual) in [(Some(0), true), (Some(SILENT_NS), false), (None, false)] {
+        let mut rank = fault.recordings(&truth, Detail::Queues).remove(0);
+        let mut closing = rank.anchors.pop().unwrap();
+        if let Some(ns) = closed_after_ns {
+            closing.device = closing.device.saturating_add(ns);
+            closing.host = closing.host.saturating_add(ns);
+            closing.wall = WallTime::from_ns(closing.wall.ns() + ns);
+            rank.anchors.push(closing);
+        }
+        let folder = tempfile::tempdir().unwrap();
+        rank.write_capture(folder.path()).unwrap();
+        let device = json!({"id": 0, "soc": truth.job.soc(), "core_size": 0});
+        let meta =
+            json!({"process": rank.process(), "run": {"start": "manual"}, "devices": [device]});
+        std::fs::write(folder.path().join("sk_meta.json"), meta.to_string()).unwrap();
+        let opening = stopped::summarize_folder(folder.path()).opening().unwrap();
+        assert_eq!(opening.title.contains("as is usual"), is_usual, "{opening:?}");
+        assert_eq!(opening.sentences.len() == 1, is_usual, "{opening:?}");
+        assert!(!opening.is_failure);
+    }
+}
+
+#[test]
+fn an_idle_device_whose_last_launches_lost_records_has_not_hung() {
+    let truth = job(1, 1);
+    let launches = &truth.ranks[0].launches[truth.ranks[0].steps[5].launches.clone()];
+    let within = launches[1].start_ns.midpoint(launches[1].end_ns);
+    for from in [launches[0].end_ns, within].map(DeviceTime::from_ns) {
+        let mut ranks: Vec<_> = RankRecording::all(&truth, Detail::Queues).collect();
+        cut(&mut ranks[0], from.ns());
+        ranks[0].gaps.push(Gap {
+            cause: GapCause::Recycled,
+            core: None,
+            from,
+            to: None,
+            lost: None,
+        });
+        save(&mut ranks, 0, SaveReason::Trigger, SILENT_NS);
+        let summary = summarize(&ranks);
+        assert!(!summary.opening().unwrap().is_failure, "{}", text(&summary));
+    }
+}
+
+#[test]
+fn a_file_that_ends_early_does_not_show_where_its_device_stopped() {
+    let truth = job(2, 3);
+    let fault = Fault::in_operator(&truth, 2, "SparseFlashAttention");
+    let mut ranks = fault.recordings(&truth, Detail::Queues);
+    hang(&mut ranks, 2);
+    let folder = tempfile::tempdir().unwrap();
+    for rank in &ranks {
+        rank.write_capture(folder.path()).unwrap();
+    }
+    let path = folder.path().join(skprof_formats::layout::capture(2));
+    let bytes = std::fs::read(&path).unwrap();
+    std::fs::write(&path, &bytes[..bytes.len() - 1]).unwrap();
+
+    let summary = stopped::summarize_folder(folder.path());
+    let text = text(&summary);
+    let last = summary.unfinished.last().unwrap();
+    assert_eq!((last.rank, last.fate), (Rank(2), LaunchFate::Unknown), "{text}");
+    assert!(summary.missed_collective.iter().all(|it| it.absent_ranks.is_empty()), "{text}");
+    assert!(text.contains("The file of rank 2 ends early"), "{text}");
 }
 
 #[test]

@@ -102,13 +102,12 @@ impl Summarizer {
         let rank = rank(&header);
         let host_events = ranges.as_ref().map_or(0, |it| it.lost);
         let losses = losses::of(&header, &profile, circumstances, host_events, &ending);
-        let has_overflowed = losses.iter().any(|it| it.cause == LossCause::SlotFullInferred);
-        if has_overflowed && profile.partial_launches > ending.open_launches {
+        if losses.iter().any(|it| it.cause == LossCause::SlotFullInferred) {
             ending.put_down_to_full_slots();
         }
         let is_closed = !header.cut && header.windows.last().is_some_and(|it| it.to.is_some());
         if is_closed && (circumstances.is_manual || header.windows.len() > 1) {
-            ending.note_closed_window();
+            ending.note_closed_window(&header);
         }
         self.endings.push(ending);
         let is_lossless = losses.is_empty();

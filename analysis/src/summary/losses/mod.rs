@@ -46,7 +46,7 @@ pub fn of(
         profile.partial_launches - flaws.ambiguous_launches - flaws.launches_of_too_many_blocks;
     let has_partial_launches = lacking > 0;
     if may_hide_loss && !by_cause.contains_key(&GapCause::SlotFull) {
-        let is_explained = lacking <= ending.open_launches && ending.only_few_blocks_are_open;
+        let is_explained = lacking <= ending.open_launches && ending.rules_out_full_slots;
         losses.extend(inferred_overflow(
             header,
             cores,
@@ -56,7 +56,7 @@ pub fn of(
     }
     if losses.is_empty() && has_partial_launches {
         // No slot is near full, so a larger one would not have ended the last launch.
-        let may_hide_loss = may_hide_loss && ending.open_launches == 0;
+        let may_hide_loss = may_hide_loss && lacking > ending.open_launches;
         losses.push(LossFacts::PartialLaunches { count: lacking, may_hide_loss });
     }
     losses.extend(of_flaws(flaws));

@@ -58,6 +58,11 @@ impl<'a> Event<'a> {
 
     /// What has become of the launches in which the records end.
     pub fn fate(self) -> LaunchFate {
+        let fate = self.fate_in_whole_file();
+        if self.header.cut { fate.max(LaunchFate::Unknown) } else { fate }
+    }
+
+    fn fate_in_whole_file(self) -> LaunchFate {
         let last_end = self.last_end();
         let silence_ns = self.noticed().map_or(0, |noticed| noticed.since(last_end));
         let goes_on = self.noticed().is_some_and(|noticed| last_end.since(noticed) > GOING_ON_NS);

@@ -67,6 +67,11 @@ impl<'a> StoppedLaunch<'a> {
         2 * self.open_blocks().count() < self.blocks.len()
     }
 
+    /// The core of each block that has not ended it, if that is known.
+    pub fn open_cores(&self) -> impl Iterator<Item = Option<CoreId>> {
+        self.open_blocks().map(|block| block.core)
+    }
+
     /// Each place that may hold it up. If the runtime has `blamed` cores, the places of those.
     pub fn readings(&self, blamed: &[CoreId]) -> Vec<LaunchReading> {
         let awaits = self.labels.awaits(self.key);
@@ -154,6 +159,7 @@ impl<'a> StoppedLaunch<'a> {
             readings,
             waiting: node.map(|node| self.waiting(node)).unwrap_or_default(),
             is_at_closed_window: false,
+            is_in_cut_file: false,
         }
     }
 

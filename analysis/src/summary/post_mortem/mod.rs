@@ -20,7 +20,7 @@ mod tail;
 mod trail;
 mod words;
 
-use skprof_formats::data::{FileError, Rank, Snapshot};
+use skprof_formats::data::{FileError, Rank, RecordingHeader, Snapshot};
 
 use self::event::{Event, Origin, StepFit};
 pub use self::opening::Opening;
@@ -34,6 +34,9 @@ use crate::measure::Profile;
 use crate::measure::launch_id::rank;
 use crate::steps::Step;
 use crate::{LaunchFate, RankStop, SlowStep, SnapshotReason, Summary, Unfinished};
+
+/// A busy device's last record is no older than this when its window has closed.
+const CLOSING_NS: u64 = 100_000_000;
 
 /// Finds the step that saved a snapshot, as the steps stream by.
 #[derive(Default)]
@@ -63,8 +66,8 @@ pub struct Ending {
     has_stopped: bool,
     /// The partial launches that its end explains.
     pub open_launches: u64,
-    /// Most blocks ended each of them, which they do not when all slots fill.
-    pub only_few_blocks_are_open: bool,
+    /// None of them can be open for a full slot.
+    pub rules_out_full_slots: bool,
 }
 
 impl Ending {
@@ -84,7 +87,7 @@ impl Ending {
         let tail = Tail { recording, labels, trail, profile };
         let mut open = tail.open_launches(fate)?;
         let open_launches = open.len() as u64;
-        let only_few_blocks_are_open = open.iter().all(|it| it.most_blocks_ended);
+        let rules_out_full_slots = open.iter().all(|it| it.rules_out_full_slots);
 
         // A launch with all its nodes, which another follows, has only left its end in a cache.
         open.retain(|it| it.row.node.is_some() || it.is_last);
@@ -97,7 +100,7 @@ impl Ending {
             is_failure || fate == LaunchFate::Hang && has_graph && it.ends_step == Some(false)
         };
         let stop = if is_in_no_node && event.is_some() { tail.stop() } else { None };
-        let stop = stop.filter(is_notable);
+        let stop = stop.filter(|it| is_notable(it) && !tail.ends_in_loss());
         let can_be_compared = has_peers && fate != LaunchFate::CutOff && !tail.ends_in_loss();
         let slow_step = slow_step.best.map(|(_, step)| step);
         Ok(Self {
@@ -111,14 +114,18 @@ impl Ending {
             stop,
             outlook: if can_be_compared { tail.outlook(&open)? } else { None },
             open_launches,
-            only_few_blocks_are_open,
+            rules_out_full_slots,
         })
     }
 
     /// Notes that the recording's last window was closed on request.
-    pub fn note_closed_window(&mut self) {
+    pub fn note_closed_window(&mut self, header: &RecordingHeader) {
+        let last_end = header.span.unwrap_or_default().end;
+        // The recorder takes an anchor as it closes a window.
+        let closed = header.anchors.last().map(|it| it.device).filter(|&time| time >= last_end);
+        let was_busy = closed.is_some_and(|closed| closed.since(last_end) <= CLOSING_NS);
         for launch in &mut self.unfinished {
-            launch.is_at_closed_window = self.snapshot.is_none();
+            launch.is_at_closed_window = was_busy && self.snapshot.is_none();
         }
     }
 
@@ -189,7 +196,7 @@ fn put_the_cause_first(summary: &mut Summary) {
     unfinished.sort_by_key(|it| {
         let has_failed = Some(it.rank) == failed_rank && Some(it.superkernel) == failed_superkernel;
         let is_minor = (it.fate == LaunchFate::CutOff, it.node.is_none());
-        (!has_failed, is_minor, innocence(it.rank), Some(it.rank) != origin)
+        (it.is_in_cut_file, !has_failed, is_minor, innocence(it.rank), Some(it.rank) != origin)
     });
     stops.sort_by_key(|it| (innocence(it.rank), Some(it.rank) != origin));
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use skprof_formats::units::counted;
 
 use super::words;
-use crate::{LaunchFate, Rank, SnapshotReason, Summary, Unfinished};
+use crate::{LaunchFate, LossCause, Rank, SnapshotReason, Summary, Unfinished};
 
 /// Why a snapshot was saved, or where recordings end in mid-launch, in words.
 ///
@@ -51,6 +51,11 @@ impl Summary {
             sentences.push(words::SILENCE.into());
         }
         sentences.extend(self.missed_collective.as_ref().map(|it| words::missed(it, is_failure)));
+        let cut = self.losses.iter().filter(|it| it.cause == LossCause::Cut);
+        let cut: Vec<Rank> = cut.map(|it| it.rank).collect();
+        if !cut.is_empty() && (is_failure || !unfinished.is_empty()) {
+            sentences.push(words::cut_files(&cut));
+        }
         let launch = unfinished.first().filter(|it| !self.is_led_by_a_stop(it));
         let told_rank = match (launch, self.stops.first()) {
             (Some(launch), _) => {
@@ -100,6 +105,7 @@ impl Summary {
         };
         launch.fate != LaunchFate::Exception
             && (launch.node.is_none()
+                || launch.is_in_cut_file
                 || has_failed(stop.rank)
                 || is_behind(stop.rank) > is_behind(launch.rank))
     }

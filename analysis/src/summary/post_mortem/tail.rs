@@ -35,14 +35,17 @@ pub struct OpenLaunch {
     pub row: Unfinished,
     /// No other has started since.
     pub is_last: bool,
-    pub most_blocks_ended: bool,
+    /// Most blocks ended it, and the slots of the others had room.
+    pub rules_out_full_slots: bool,
 }
 
 impl<'a> Tail<'a> {
     /// The launches that have no end, in order of start.
     pub fn open_launches(&self, fate: LaunchFate) -> Result<Vec<OpenLaunch>, FileError> {
-        let event = Event::of(self.recording);
+        let event = self.event();
         let has_stopped = fate < LaunchFate::Unknown;
+        // An idle device is silent too, and its last launches may only have lost records.
+        let has_failed = has_stopped && event.is_some_and(Event::is_failure);
         let Some(last) = self.trail.last().filter(|_| has_stopped || !self.has_full_slots()) else {
             return Ok(self.failed_without_records()?.into_iter().collect());
         };
@@ -66,7 +69,7 @@ impl<'a> Tail<'a> {
             let Sighting { key, span, step, .. } = *sighting;
             let records = self.records(key, span)?;
             let launch = self.stopped(key, &records, span, is_blamed(sighting))?;
-            if !(launch.is_seen_to_be_open() || has_stopped && launch.is_open()) {
+            if !(launch.is_seen_to_be_open() || has_failed && launch.is_open()) {
                 continue;
             }
             let blamed = event
@@ -78,8 +81,10 @@ impl<'a> Tail<'a> {
             // Only the cache may keep back an end that all nodes precede.
             let may_have_ended = row.node.is_none() && !is_blamed(sighting);
             row.fate = if may_have_ended { fate.max(LaunchFate::Unknown) } else { fate };
-            let most_blocks_ended = launch.most_blocks_ended();
-            open.push(OpenLaunch { key, row, is_last: key == last.key, most_blocks_ended });
+            row.is_in_cut_file = self.recording.cut;
+            let rules_out_full_slots =
+                launch.most_blocks_ended() && launch.open_cores().all(|core| self.has_room(core));
+            open.push(OpenLaunch { key, row, is_last: key == last.key, rules_out_full_slots });
         }
         if !open.iter().any(|it| event.is_some_and(|event| event.blames(it.key))) {
             open.extend(self.failed_without_records()?);
@@ -87,9 +92,14 @@ impl<'a> Tail<'a> {
         Ok(open)
     }
 
+    /// The snapshot's event, unless the file may end before it.
+    fn event(&self) -> Option<Event<'a>> {
+        Event::of(self.recording).filter(|_| !self.recording.cut)
+    }
+
     /// The launch that an exception names, as one that has recorded nothing.
     fn failed_without_records(&self) -> Result<Option<OpenLaunch>, FileError> {
-        let Some(event) = Event::of(self.recording) else { return Ok(None) };
+        let Some(event) = self.event() else { return Ok(None) };
         let Some(exception) = event.exception() else { return Ok(None) };
         let models = self.recording.names.models.keys();
         let keys = models.filter_map(|&model| {
@@ -101,7 +111,7 @@ impl<'a> Tail<'a> {
         };
         let mut row = self.unrecorded(key)?.row(rank(self.recording), &exception.cores);
         row.fate = LaunchFate::Exception;
-        Ok(Some(OpenLaunch { key, row, is_last: true, most_blocks_ended: false }))
+        Ok(Some(OpenLaunch { key, row, is_last: true, rules_out_full_slots: false }))
     }
 
     /// A launch that may have begun after the last record.
@@ -159,11 +169,24 @@ impl<'a> Tail<'a> {
 
     /// Whether the records may end only because of a loss.
     pub fn ends_in_loss(&self) -> bool {
-        self.gaps_after(self.end().saturating_sub(1)).next().is_some() || self.has_full_slots()
+        let ends_in_gap = self.gaps_after(self.end().saturating_sub(1)).next().is_some();
+        self.recording.cut || ends_in_gap || self.has_full_slots()
+    }
+
+    /// The records of the core that has most.
+    fn most_records(&self) -> u64 {
+        self.profile.cores.iter().map(|(_, core)| core.all_records()).max().unwrap_or(0)
+    }
+
+    /// Whether a core's slot is known not to be nearly full. `None` is a core that could be any.
+    fn has_room(&self, core: Option<CoreId>) -> bool {
+        let Some(slot) = SlotSize::holding(self.most_records()) else { return true };
+        let core = core.and_then(|core| self.profile.cores.0.get(core.index()));
+        core.is_some_and(|core| core.all_records() < slot.nearly_full())
     }
 
     fn has_full_slots(&self) -> bool {
-        let most = self.profile.cores.iter().map(|(_, core)| core.all_records()).max().unwrap_or(0);
+        let most = self.most_records();
         let fills_a_slot = SlotSize::holding(most).is_some_and(|slot| slot.records == most);
         self.gaps_after(self.end()).any(|gap| gap.cause == GapCause::SlotFull)
             || may_hide_full_slots(self.recording) && fills_a_slot

@@ -103,6 +103,16 @@ pub fn plain_ending(ranks: usize, is_in_launch: bool) -> String {
     format!("{subject} {place}. Nothing tells whether the device stopped, or only the recording")
 }
 
+pub fn cut_files(cut: &[Rank]) -> String {
+    let ranks = ranks(cut);
+    match cut.len() {
+        1 => format!("The file of {ranks} ends early, so how far its device came cannot be told."),
+        _ => {
+            format!("The files of {ranks} end early, so how far their devices came cannot be told.")
+        }
+    }
+}
+
 pub fn missed(missed: &MissedCollective, has_stopped: bool) -> String {
     let MissedCollective { operator, absent_ranks, doubtful_ranks, waiting_ranks, .. } = missed;
     let place = match (missed.superkernel, missed.node) {

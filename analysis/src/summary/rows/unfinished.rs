@@ -46,6 +46,9 @@ pub struct Unfinished {
     /// It is at the end of a window that was closed on request, as nearly every such window has one.
     #[serde(skip)]
     pub(crate) is_at_closed_window: bool,
+    /// Its file ends early, so the launch may well have ended.
+    #[serde(skip)]
+    pub(crate) is_in_cut_file: bool,
 }
 
 /// What is known of why an [`Unfinished`] launch has no end.
