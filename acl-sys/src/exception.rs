@@ -4,11 +4,15 @@
 //! its public headers. `aclrtSetExceptionInfoCallback` is not here on purpose: it has room for one
 //! callback, which is the graph compiler's.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
 
 /// The library below ACL, which ACL links.
 const RUNTIME: &str = "libruntime.so";
+/// Linux's flag to open only what is loaded already. `libloading` has no name for it.
+const RTLD_NOLOAD: c_int = 4;
 
 /// How `aclrtExceptionInfo` begins. It lasts only for the callback.
 #[repr(C)]
@@ -60,13 +64,15 @@ pub struct Functions {
 }
 
 impl Functions {
-    /// Looks in the ACL library at `acl`, and in the one below it.
+    /// Looks in the ACL library at `acl`, and in the one below it, if they are loaded.
     pub fn find(acl: &Path) -> Self {
         let mut found = Self::default();
         for path in [acl, RUNTIME.as_ref()] {
-            // SAFETY: both are loaded already if they exist, and the signatures are CANN's.
+            // SAFETY: nothing is loaded, so no initialiser runs, and the signatures are CANN's.
             unsafe {
-                let Ok(library) = libloading::Library::new(path) else { continue };
+                let Ok(library) = Library::open(Some(path), RTLD_LAZY | RTLD_NOLOAD) else {
+                    continue;
+                };
                 found.register_by_name =
                     found.register_by_name.or(get(&library, "rtRegTaskFailCallbackByModule"));
                 found.register =
@@ -82,7 +88,7 @@ impl Functions {
 
 /// # Safety
 /// `F` is a pointer to a function with the signature that `name` has.
-unsafe fn get<F: Copy>(library: &libloading::Library, name: &str) -> Option<F> {
+unsafe fn get<F: Copy>(library: &Library, name: &str) -> Option<F> {
     // SAFETY: the caller's.
     unsafe { library.get::<F>(name) }.ok().map(|symbol| *symbol)
 }
