@@ -113,7 +113,7 @@ pub fn begin(model: Handle, runtime_id: u32) {
         Err(error) => (Notes::default(), Some(error)),
     };
     // The handle may be that of a model whose destruction was hidden from us.
-    if !notes.has_superkernels() {
+    if walk_failure.is_none() && !notes.has_superkernels() {
         models::forget(model);
     }
     UNDER_WAY.fetch_add(1, Relaxed);
