@@ -4,6 +4,8 @@
 //! the others their own event is then the same one. A snapshot that another rank has announced is
 //! always saved and never announced again, so nothing echoes. It counts against this rank's
 //! allowance too, so the rate is limited for the job as a whole.
+//!
+//! A process's first exception is saved whatever came before, since only its own snapshot names it.
 
 use std::collections::VecDeque;
 use std::mem::{Discriminant, discriminant};
@@ -39,6 +41,7 @@ pub struct Agenda {
     written: VecDeque<Planned>,
     /// For each kind of reason, when its whole allowance will be back.
     rested_at: FxHashMap<Discriminant<SaveReason>, HostTime>,
+    has_had_exception: bool,
 }
 
 impl Agenda {
@@ -48,6 +51,7 @@ impl Agenda {
             waiting: VecDeque::new(),
             written: VecDeque::new(),
             rested_at: FxHashMap::default(),
+            has_had_exception: false,
         }
     }
 
@@ -60,8 +64,22 @@ impl Agenda {
         self.rested_at.get(&discriminant(reason)).copied().unwrap_or(HostTime::ZERO)
     }
 
+    fn is_first_exception(&self, own: &SaveReason) -> bool {
+        is_exception(own) && !self.has_had_exception
+    }
+
+    /// Whether this is an exception, and all ranks have just been told of another rank's.
+    pub fn follows_foreign_exception(&self, own: &SaveReason, noticed: HostTime) -> bool {
+        let is_foreign = |it: &Planned| !it.is_own && is_exception(&it.snapshot.reason);
+        let recent = self.written.iter().filter(|it| noticed.since(it.noticed) < SECOND_NS);
+        is_exception(own) && self.waiting.iter().chain(recent).any(is_foreign)
+    }
+
     /// Says whether an event of this process, noticed at that time, gets a snapshot of its own.
     pub fn judge(&self, reason: &SaveReason, noticed: HostTime) -> Result<(), SkipCause> {
+        if self.is_first_exception(reason) {
+            return Ok(());
+        }
         let is_alike = |earlier: &&Planned| are_alike(&earlier.snapshot.reason, reason);
         let is_recent = |earlier: &Planned| noticed.since(earlier.noticed) < self.echo_ns(earlier);
         if self.waiting.iter().any(|earlier| is_alike(&earlier))
@@ -82,6 +100,8 @@ impl Agenda {
             (SaveReason::Exception(_), true) => SECOND_NS,
             // What has been written lacks this process's own failure.
             (SaveReason::Exception(_), false) => 0,
+            // What has been written ends before this call.
+            (SaveReason::Application { .. }, _) => 0,
             (_, true) => 0,
             (_, false) => SECOND_NS,
         }
@@ -93,15 +113,17 @@ impl Agenda {
         if known.any(|other| other.snapshot.id == planned.snapshot.id) {
             return Err(SkipCause::SameEvent);
         }
-        if self.waiting.len() >= MOST_WAITING {
+        let reason = &planned.snapshot.reason;
+        if planned.is_own && self.is_first_exception(reason) {
+            self.has_had_exception = true;
+        } else if self.waiting.len() >= MOST_WAITING {
             return Err(SkipCause::RateLimit);
         }
-        let reason = &planned.snapshot.reason;
         let exhausted = planned.noticed.saturating_add(BURST * self.interval_ns());
         let rested_at = self.rested_at(reason).max(planned.noticed) + self.interval_ns();
         self.rested_at.insert(discriminant(reason), rested_at.min(exhausted));
         // The process may have only moments left.
-        if matches!(reason, SaveReason::Exception(_)) {
+        if is_exception(reason) {
             self.waiting.push_front(planned);
         } else {
             self.waiting.push_back(planned);
@@ -119,7 +141,7 @@ impl Agenda {
     pub fn take_due(&mut self, now: HostTime) -> Option<Planned> {
         let is_due = |planned: &Planned| {
             // After an exception the whole job is usually torn down.
-            let is_urgent = matches!(planned.snapshot.reason, SaveReason::Exception(_));
+            let is_urgent = is_exception(&planned.snapshot.reason);
             is_urgent || now.since(planned.noticed) >= AFTER_NS
         };
         let planned = self.waiting.pop_front_if(|planned| is_due(planned))?;
@@ -129,6 +151,10 @@ impl Agenda {
         self.written.push_back(planned.clone());
         Some(planned)
     }
+}
+
+fn is_exception(reason: &SaveReason) -> bool {
+    matches!(reason, SaveReason::Exception(_))
 }
 
 fn are_alike(a: &SaveReason, b: &SaveReason) -> bool {
@@ -190,6 +216,32 @@ mod tests {
             offer(&mut agenda, SaveReason::Application { text: Name::new(text) }, ms)
         });
         assert_eq!(outcomes, [Ok(()), Ok(()), Err(SkipCause::SameEvent)]);
+    }
+
+    #[test]
+    fn a_call_that_comes_after_another_ranks_snapshot_gets_its_own() {
+        let mut agenda = Agenda::new(made_up::keep());
+        let call = SaveReason::Application { text: Name::new("late") };
+        agenda.add(planned(call.clone(), 0, false)).unwrap();
+        let outcomes = [100, 300].map(|ms| offer(&mut agenda, call.clone(), ms));
+        assert_eq!(outcomes, [Err(SkipCause::SameEvent), Ok(())]);
+    }
+
+    #[test]
+    fn the_first_own_exception_is_saved_after_any_number_of_foreign_ones() {
+        let mut agenda = Agenda::new(made_up::keep());
+        let exception = SaveReason::Exception(Exception::default());
+        assert!(!agenda.follows_foreign_exception(&exception, at(0)));
+        for ms in 0..MOST_WAITING as u64 {
+            agenda.add(planned(exception.clone(), ms, false)).unwrap();
+        }
+        assert_eq!(agenda.judge(&exception, at(20)), Ok(()));
+        assert!(agenda.follows_foreign_exception(&exception, at(20)));
+        assert_eq!(agenda.add(planned(exception.clone(), 20, true)), Ok(()));
+
+        assert_eq!(offer(&mut agenda, exception.clone(), 30), Err(SkipCause::SameEvent));
+        let follows = [30, 2000].map(|ms| agenda.follows_foreign_exception(&exception, at(ms)));
+        assert_eq!(follows, [true, false]);
     }
 
     #[test]

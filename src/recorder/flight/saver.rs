@@ -97,6 +97,10 @@ impl Saver {
         let noticed = snapshot.host.unwrap_or_else(os::host_time);
         for _ in 0..ATTEMPTS_TO_ANNOUNCE {
             self.agenda.judge(&snapshot.reason, noticed)?;
+            // Otherwise ranks that fail together would each save a snapshot for every other.
+            if self.agenda.follows_foreign_exception(&snapshot.reason, noticed) {
+                break;
+            }
             match self.board.post(&snapshot) {
                 Ok(Posted::Done) => break,
                 Ok(Posted::Overtaken) => self.follow_others(),

@@ -1,6 +1,5 @@
 //! Puts snapshots on disk, and keeps this process's own within the budget.
 
-use std::collections::VecDeque;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -93,9 +92,32 @@ impl Files {
     }
 }
 
-/// This process's snapshots with their sizes, from the oldest. No other folder is ever removed.
+/// A snapshot that counts against the budget.
+struct Kept {
+    path: PathBuf,
+    bytes: u64,
+    device_ids: Vec<i32>,
+}
+
+impl Kept {
+    /// Removes the files that we wrote, and the folder if that leaves it empty.
+    fn remove(&self) -> io::Result<()> {
+        let captures = self.device_ids.iter().map(|&id| layout::capture(id));
+        for name in captures.chain([meta::FILE_NAME.into()]) {
+            match fs::remove_file(self.path.join(name)) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        // If it stays, it holds nothing of ours.
+        let _ = fs::remove_dir(&self.path);
+        Ok(())
+    }
+}
+
+/// This process's snapshots, from the oldest. Nothing else is ever removed.
 #[derive(Default)]
-pub struct Shelf(VecDeque<(PathBuf, u64)>);
+pub struct Shelf(Vec<Kept>);
 
 impl Shelf {
     /// Writes a snapshot, whose folder appears whole.
@@ -131,24 +153,25 @@ impl Shelf {
             return Err(error.into());
         }
         shared.disk_spent.fetch_add(bytes, Relaxed);
-        self.0.push_back((path.clone(), bytes));
+        let device_ids = files.devices.iter().map(|device| device.info.id).collect();
+        self.0.push(Kept { path: path.clone(), bytes, device_ids });
         Ok(Saved { path, devices: files.devices })
     }
 
-    /// Removes the oldest until the rest take no more than `bytes`. False if one will not go.
+    /// Removes the oldest until the rest take no more than `bytes`. False if too few will go.
     fn make_room(&mut self, shared: &Shared, bytes: u64) -> bool {
-        // One that the user has moved or removed is ours no longer.
-        self.0.retain(|(path, _)| !trigger::is_absent(path));
-        let mut used: u64 = self.0.iter().map(|(_, bytes)| bytes).sum();
-        while (used > bytes || self.0.len() >= MOST_SNAPSHOTS)
-            && let Some((path, size)) = self.0.front()
-        {
-            if fs::remove_dir_all(path).is_err() {
-                return false;
+        // One that the user has moved or removed is ours no longer, even if a link leads to it.
+        self.0.retain(|kept| !trigger::is_absent(&kept.path) && !kept.path.is_symlink());
+        let mut used: u64 = self.0.iter().map(|kept| kept.bytes).sum();
+        let mut stuck = 0;
+        while used > bytes || self.0.len() >= MOST_SNAPSHOTS {
+            let Some(oldest) = self.0.get(stuck) else { return false };
+            if oldest.remove().is_ok() {
+                used -= self.0.remove(stuck).bytes;
+                lock(&shared.events.counts).removed += 1;
+            } else {
+                stuck += 1;
             }
-            used -= size;
-            self.0.pop_front();
-            lock(&shared.events.counts).removed += 1;
         }
         true
     }

@@ -148,6 +148,21 @@ fn the_oldest_snapshots_of_our_own_make_way_and_one_that_is_too_large_is_shorten
 }
 
 #[test]
+fn a_snapshot_that_will_not_go_is_passed_over_and_a_users_file_stays() {
+    let mut case = keeping("SKPROF_DISK_MIB=1");
+    case.launch(500);
+    // Two fit the budget.
+    let [stuck, annotated] = [(); 2].map(|()| case.trigger().recording.path.clone());
+    fs::remove_file(&stuck).and_then(|()| fs::create_dir(&stuck)).unwrap();
+    let notes = annotated.with_file_name("notes.txt");
+    fs::write(&notes, "mine").unwrap();
+
+    case.trigger();
+    assert_eq!((case.counts().saved, case.counts().removed), (3, 1));
+    assert!(stuck.exists() && notes.exists() && !annotated.exists());
+}
+
+#[test]
 fn a_storm_of_events_is_limited_and_counted() {
     let mut case = keeping("");
     case.launch(5);
