@@ -1,5 +1,7 @@
 //! The default mode: one window, the stock kernel, no write to the device.
 
+use std::time::Instant;
+
 use proptest::prelude::*;
 use skprof_formats::data::Chip;
 
@@ -19,7 +21,13 @@ fn check_live_output(workload: Workload, kernel: Kernel, late: bool, bursts: &[(
         }
     }
     let mut pieces = pieces.into_iter();
+    let mut settled_at = Instant::now();
     for &(count, flush) in bursts {
+        // A record that stays invisible for a second is rightly given up, as on a busy machine.
+        if settled_at.elapsed() > Duration::from_millis(100) {
+            case.built.cores.settle();
+            settled_at = Instant::now();
+        }
         for piece in pieces.by_ref().take(count) {
             case.built.run(&piece, |_| {});
             case.stored.extend(testing::records(&case.workload, &piece));

@@ -93,10 +93,9 @@ fn ranks_that_hang_together_save_one_snapshot() {
     let scratch = Scratch::new();
     let mut ranks = [0, 1].map(|number| rank(&scratch, number, "SKPROF_HANG_AFTER=2s"));
     ranks[0].does("steps 3");
-    ranks[1].does("steps 3, flush");
     ranks[0].does("half_a_step");
     // This one never gets to its first superkernel.
-    ranks[1].does("announce 50");
+    ranks[1].does("build 50, announce 50");
     let [(_, event), (_, same)] = [0, 1].map(|number| first_snapshot(&scratch, number));
     assert_eq!(
         (&event["reason"]["kind"], &event["reason"]["model"]),
