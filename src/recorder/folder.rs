@@ -189,6 +189,7 @@ impl Folder {
         let file = create_whole(&path, &[content, tail].concat()).cannot("create", &path)?;
         Ok(GrowingFile {
             file,
+            identity: identity_at(&path),
             path,
             len: content.len() as u64,
             tail,
@@ -197,9 +198,16 @@ impl Folder {
     }
 }
 
+/// The device and the number of what has this name.
+fn identity_at(path: &Path) -> Option<(u64, u64)> {
+    path.symlink_metadata().ok().map(|named| (named.dev(), named.ino()))
+}
+
 /// A file whose content is followed by a tail, such as a closing bracket.
 pub struct GrowingFile {
     file: File,
+    /// As its path gave it when it was new. On some file systems the descriptor gives another.
+    identity: Option<(u64, u64)>,
     path: PathBuf,
     len: u64,
     tail: &'static [u8],
@@ -238,9 +246,7 @@ impl GrowingFile {
 
     /// `None` if that cannot be found out. While the file is open, no other can have its number.
     fn is_in_place(&self) -> Option<bool> {
-        let ours = self.file.metadata().ok()?;
-        let named = self.path.symlink_metadata().ok()?;
-        Some((ours.dev(), ours.ino()) == (named.dev(), named.ino()))
+        Some(self.identity? == identity_at(&self.path)?)
     }
 
     fn is_cut(&self) -> bool {

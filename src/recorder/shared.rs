@@ -92,11 +92,17 @@ impl Shared {
         if claim != Claim::Intact {
             self.meta_is_blank.store(true, Relaxed);
         }
-        if claim == Claim::Moved {
-            self.log.warn(format_args!(
+        match claim {
+            Claim::Intact => {}
+            Claim::Renewed => self.log.warn(format_args!(
+                "the output folder {} was wiped and is claimed again; \
+                 what was recorded there is not written again",
+                self.folder.path().display()
+            )),
+            Claim::Moved => self.log.warn(format_args!(
                 "another process has taken the output folder, so new files go into {}",
                 self.folder.path().display()
-            ));
+            )),
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skprof_formats::data::{CoreId, GapCause, Window};
+use skprof_formats::data::{CoreId, FileError, GapCause, Window};
 
 use crate::recorder::log::{Log, LogLevel};
 use crate::recorder::settings::{MAX_SLOT_KIB, Settings};
@@ -123,6 +123,11 @@ impl Messages {
         );
         // It is an error, since CANN's logger drops warnings at its default level.
         self.log.say(LogLevel::Error, line);
+    }
+
+    /// Says that the window which has just closed is not in the output folder.
+    pub fn report_lost_window(&self, error: &FileError) {
+        self.log.say(LogLevel::Error, format_args!("device {}: {error}", self.device_id));
     }
 
     /// Says that recording has ended for good.

@@ -238,7 +238,11 @@ impl Output {
 
     /// Closes any window, and leaves the recording whole. A later window goes on after it.
     pub fn finish(&mut self) {
+        let was_open = self.is_open();
         self.carry_out(Request::Finish);
+        if was_open && let Err(error) = self.sink.check() {
+            self.messages.report_lost_window(&error);
+        }
     }
 
     /// Says again whose records these are, also in a recording that was finished.

@@ -122,14 +122,23 @@ impl StoredModel {
         self.names_since(Version::default())
     }
 
+    /// Those of its superkernels alone.
+    pub fn names_without_graph(&self) -> Names {
+        self.expand(Version::default(), None)
+    }
+
     /// Those that came after a version.
     pub fn names_since(&self, seen: Version) -> Names {
-        let superkernels = self.superkernels.iter().filter(|(version, _)| *version > seen);
         let graph = self.graph.as_ref().filter(|(version, _)| *version > seen);
+        self.expand(seen, graph.map(|(_, graph)| graph))
+    }
+
+    fn expand(&self, seen: Version, graph: Option<&PackedGraph>) -> Names {
+        let superkernels = self.superkernels.iter().filter(|(version, _)| *version > seen);
         let model = Model {
             id: self.id.clone(),
             superkernels: superkernels.map(|(_, it)| (it.id, Arc::new(it.expand()))).collect(),
-            graph: graph.and_then(|(_, graph)| graph.unpack()).map(Arc::new),
+            graph: graph.and_then(PackedGraph::unpack).map(Arc::new),
         };
         Names { models: [(self.index, model)].into() }
     }

@@ -88,6 +88,8 @@ pub struct Settings {
     pub buffer: BufferMode,
     /// Whether to write trace JSON beside the capture.
     pub json: bool,
+    /// The user has chosen that, and not the default.
+    pub json_is_explicit: bool,
     /// The most that the process writes to captures and traces.
     pub disk_bytes: u64,
     /// What to keep in memory, if records are written only as snapshots.
@@ -147,6 +149,7 @@ impl Settings {
             buffer,
             // The other modes go on for long, and a busy device writes 500 MB of JSON a second.
             json: json.unwrap_or(buffer == BufferMode::Once),
+            json_is_explicit: json.is_some(),
             disk_bytes: u64::from(disk_mib) << 20,
             keep,
             process: ProcessInfo { host: Some(host), pid: Some(pid), rank, run_id },

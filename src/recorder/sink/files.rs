@@ -17,8 +17,8 @@ use crate::recorder::shared::Shared;
 
 /// Capture bytes to gather for one write.
 const WRITE_BYTES: usize = 128 * 1024;
-/// A trace is fifty times as large as its capture. So that hundreds of triggers fit the budget, it
-/// takes no further window once one part in so many is used.
+/// A trace is fifty times as large as its capture. So that hundreds of triggers fit the budget, one
+/// that nobody asked for takes no further window once one part in so many is used.
 const BUDGET_PER_TRACE: u64 = 8;
 
 /// One file, and the bytes that are on their way there.
@@ -40,16 +40,24 @@ pub struct FileSink {
     shared: Arc<Shared>,
     chip: Chip,
     device: DeviceInfo,
-    /// The names that the capture has.
+    /// The names that the capture has, in its file or in hand.
     names_seen: Version,
+    /// Those that its file has.
+    names_written: Version,
     /// The models that had names when the section began. It has those of any later ones itself.
     section_models: Vec<Arc<StoredModel>>,
-    /// The names of the models that the trace has had records of.
+    /// The names of the models that the trace has had records of in this window.
     trace_names: Names,
     capture: Encoded<capture::Encoder>,
     trace: Option<Encoded<trace::Encoder>>,
     /// A trace that takes no further window.
     ended_trace: Option<Encoded<trace::Encoder>>,
+    /// The trace is gone, and the last attempt to make it anew failed.
+    lacks_trace: bool,
+    /// The same for the capture.
+    lacks_capture: bool,
+    /// The capture file's last chunk is an end chunk.
+    has_end_chunk: bool,
     /// Records that the capture file does not have yet.
     unwritten_records: u64,
     /// Records that it will never have.
@@ -80,11 +88,15 @@ impl FileSink {
             chip,
             device,
             names_seen: Version::default(),
+            names_written: Version::default(),
             section_models: Vec::new(),
             trace_names: Names::default(),
             capture,
             trace: None,
             ended_trace: None,
+            lacks_trace: false,
+            lacks_capture: false,
+            has_end_chunk: false,
             unwritten_records: 0,
             dropped_records: 0,
             is_in_use: false,
@@ -100,9 +112,60 @@ impl FileSink {
         self.shared.disk_freed.fetch_add(bytes, Relaxed);
     }
 
+    /// Lets go of a trace that someone has removed or replaced, and says whether there was one.
+    fn drop_trace_if_gone(&mut self) -> bool {
+        let is_gone = |trace: &mut Encoded<trace::Encoder>| trace.file.is_gone();
+        let gone = self.trace.take_if(is_gone).or_else(|| self.ended_trace.take_if(is_gone));
+        let Some(old) = gone else { return false };
+        old.file.remove();
+        self.note_freed(old.file.len());
+        true
+    }
+
+    /// Makes the trace anew. If that fails, the capture goes on alone.
+    fn renew_trace(&mut self) {
+        let created =
+            self.shared.keep_folder().and_then(|()| create_trace(&self.shared, &self.device));
+        let has_warned = std::mem::replace(&mut self.lacks_trace, created.is_err());
+        match created {
+            Ok(trace) => self.trace = Some(trace),
+            Err(_) if has_warned => {}
+            Err(error) => self.shared.log.warn(format_args!(
+                "device {}: windows go into the capture alone until the trace can be made anew: \
+                 {error}",
+                self.device.id
+            )),
+        }
+    }
+
+    fn renew_capture(&mut self) -> Result<(), FileError> {
+        self.shared.keep_folder()?;
+        self.capture.file.remove();
+        let new = create_capture(&self.shared, self.chip, &self.device)?;
+        self.note_freed(self.capture.file.len());
+        self.capture = new;
+        self.lacks_capture = false;
+        self.has_end_chunk = false;
+        self.names_seen = Version::default();
+        self.names_written = Version::default();
+        self.section_models.clear();
+        self.add_note(Note::HostEvents(&self.shared.host.thread_names()));
+        Ok(())
+    }
+
+    fn warn_of_lacking_capture(&mut self, error: &FileError) {
+        if !std::mem::replace(&mut self.lacks_capture, true) {
+            self.shared.log.warn(format_args!(
+                "device {}: no window is recorded until the capture can be made anew: {error}",
+                self.device.id
+            ));
+        }
+    }
+
     fn end_trace_if_large(&mut self) {
         let settings = &self.shared.settings;
         if settings.start == Start::Manual
+            && !settings.json_is_explicit
             && self.shared.disk_used() > settings.disk_bytes / BUDGET_PER_TRACE
             && self.trace.as_ref().is_some_and(|trace| trace.file.len() > 0)
         {
@@ -126,6 +189,7 @@ impl FileSink {
         if written.is_err() {
             self.capture.encoder.ready().clear();
             self.dropped_records += self.unwritten_records;
+            self.names_seen = self.names_written;
         }
         self.unwritten_records = 0;
         written
@@ -139,6 +203,12 @@ impl FileSink {
         }
         let written = self.capture.file.append(ready, b"");
         ready.clear();
+        if written.is_ok() {
+            self.names_written = self.names_seen;
+            self.has_end_chunk = false;
+        } else {
+            self.names_seen = self.names_written;
+        }
         Ok(written?)
     }
 
@@ -147,7 +217,7 @@ impl FileSink {
             if !self.trace_names.models.contains_key(&run[0].model)
                 && let Some(model) = self.shared.registry.model(run[0].model)
             {
-                self.trace_names.models.extend(model.names().models);
+                self.trace_names.models.extend(model.names_without_graph().models);
             }
         }
     }
@@ -271,35 +341,26 @@ impl Sink for FileSink {
         if let Some(trace) = &mut self.trace {
             trace.file.trim();
         }
+        self.trace_names = Names::default();
         self.capture.encoder.end();
         // The budget keeps a reserve for the end, and for the notes that say why it came.
         self.shared.disk_spent.fetch_add(capture::END_BYTES, Relaxed);
         let written = self.append_ready_chunks();
+        self.has_end_chunk |= written.is_ok();
         self.capture.file.trim();
         written
     }
 
     fn renew(&mut self) -> Result<Renewed, FileError> {
         let mut renewed = Renewed::Nothing;
-        let trace = self.trace.as_ref().or(self.ended_trace.as_ref());
-        if let Some(old) = trace.map(|trace| &trace.file).filter(|file| file.is_gone()) {
-            self.shared.keep_folder()?;
-            old.remove();
-            let new = create_trace(&self.shared, &self.device)?;
-            self.note_freed(old.len());
-            self.trace = Some(new);
-            self.ended_trace = None;
+        if self.drop_trace_if_gone() {
             renewed = Renewed::Trace;
         }
+        if renewed == Renewed::Trace || self.lacks_trace {
+            self.renew_trace();
+        }
         if self.capture.file.is_gone() {
-            self.shared.keep_folder()?;
-            self.capture.file.remove();
-            let new = create_capture(&self.shared, self.chip, &self.device)?;
-            self.note_freed(self.capture.file.len());
-            self.capture = new;
-            self.names_seen = Version::default();
-            self.section_models.clear();
-            self.add_note(Note::HostEvents(&self.shared.host.thread_names()));
+            self.renew_capture().inspect_err(|error| self.warn_of_lacking_capture(error))?;
             renewed = Renewed::Capture;
         }
         if renewed != Renewed::Nothing {
@@ -322,7 +383,7 @@ impl Sink for FileSink {
         // is no room even for that, the end chunk has to go.
         self.restate_identity();
         let written = self.write_capture();
-        if written.is_err() {
+        if written.is_err() && std::mem::take(&mut self.has_end_chunk) {
             self.capture.file.shorten(capture::END_BYTES);
         }
         written

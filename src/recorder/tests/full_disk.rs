@@ -2,9 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use skprof_formats::data::DeviceInfo;
+use skprof_formats::layout;
+
 use super::faults::record_bytes;
 use super::ring::CAPACITY;
 use super::*;
+use crate::recorder::sink::{FileSink, Sink};
 
 impl Case {
     /// Does `work` while the drain can do nothing, and makes the write after it fail.
@@ -78,4 +82,26 @@ fn it_covers_a_core_that_began_before_all_that_were_read() {
     let files = case.finish();
     assert!(!files.records.is_empty() && files.causes() == [(GapCause::DiskBudget, 1)]);
     files.assert_accounts_for(&case.truth());
+}
+
+#[test]
+fn a_capture_that_goes_on_after_failed_writes_is_whole_and_has_its_names() {
+    let case = case("");
+    let shared = &case.host.recorder.shared;
+    let device = DeviceInfo { id: 1, ..DeviceInfo::default() };
+    let mut sink = FileSink::create(shared.clone(), case.workload.chip, device).unwrap();
+    let path = case.folder.path().join(layout::capture(1));
+    let before = fs::read(&path).unwrap();
+
+    shared.disk_spent.store(shared.settings.disk_bytes, Relaxed);
+    sink.update_names(&shared.registry);
+    assert!(sink.commit().is_err() && sink.reopen().is_err());
+    assert_eq!(fs::read(&path).unwrap(), before, "it had no end chunk to lose");
+
+    shared.disk_spent.store(0, Relaxed);
+    assert!(sink.reopen().is_ok());
+    sink.update_names(&shared.registry);
+    assert!(sink.commit().is_ok() && sink.end().is_ok());
+    let recording = capture::open(&path, File::open(&path).unwrap()).unwrap();
+    assert_eq!(recording.names, testing::names(&case.workload));
 }

@@ -9,6 +9,11 @@ use crate::common::Scratch;
 const CAPTURE: &str = "out/sk_capture_device_0.skcap";
 const TRACE: &str = "out/sk_prof_device_0.json";
 
+fn replace_file(scratch: &Scratch, name: &str) {
+    fs::write(scratch.path("mine"), "mine").unwrap();
+    fs::rename(scratch.path("mine"), scratch.path(name)).unwrap();
+}
+
 #[test]
 fn a_capture_that_was_removed_is_made_anew_with_its_names() {
     let scratch = Scratch::new();
@@ -23,18 +28,59 @@ fn a_capture_that_was_removed_is_made_anew_with_its_names() {
     let open = Trigger::open(&scratch, 1);
     fs::remove_file(scratch.path(CAPTURE)).unwrap();
     open.interrupt().says("it was removed, and the window with it");
-    assert_eq!(server.finish(), "");
+    let log = server.finish();
+    assert!(log.lines().count() == 1 && log.contains("it was removed"), "{log}");
+}
+
+#[test]
+fn a_file_in_the_traces_place_is_left_alone_and_the_capture_goes_on() {
+    let scratch = Scratch::new();
+    let mut server = Server::start(&scratch, "SKPROF_START=manual");
+    server.does("start, run 2, stop");
+    replace_file(&scratch, TRACE);
+    server.does("start, run 3, stop, start, run 4, stop");
+    assert_eq!(fs::read(scratch.path(TRACE)).unwrap(), b"mine");
+
+    fs::remove_file(scratch.path(TRACE)).unwrap();
+    server.does("start, run 1, stop");
+    assert_eq!(server.finish().matches("go into the capture alone").count(), 1);
+    assert_complete(&scratch, CAPTURE, 10);
+    assert_eq!(scratch.events(TRACE).len(), 24);
+}
+
+#[test]
+fn a_file_in_the_captures_place_refuses_windows_with_one_warning() {
+    let scratch = Scratch::new();
+    let mut server = Server::start(&scratch, "SKPROF_START=manual");
+    replace_file(&scratch, CAPTURE);
+    for _ in 0..2 {
+        assert_ne!(server.ask("start"), 0);
+        server.ask("stop");
+    }
+    assert_eq!(server.finish().matches("until the capture can be made anew").count(), 1);
+}
+
+#[test]
+fn a_folder_that_is_wiped_during_a_window_is_reported_with_the_loss() {
+    let scratch = Scratch::new();
+    let mut server = Server::start(&scratch, "");
+    server.does("run 2, flush");
+    fs::rename(scratch.path("out"), scratch.path("old")).unwrap();
+    let log = server.finish();
+    assert!(log.contains("was wiped") && log.contains("and the window with it"), "{log}");
 }
 
 #[test]
 fn a_wiped_folder_is_claimed_again() {
     let scratch = Scratch::new();
     let mut server = Server::start(&scratch, "SKPROF_START=manual");
+    server.does("flush");
     fs::rename(scratch.path("out"), scratch.path("old")).unwrap();
     eventually(|| scratch.path("out/sk_meta.json").exists());
     trigger(&scratch, &mut server, 3);
     assert_complete(&scratch, "out", 3);
-    assert_eq!(server.finish(), "");
+    let log = server.finish();
+    assert!(log.lines().count() == 1 && log.contains("was wiped"), "{log}");
 }
 
 #[test]
@@ -72,6 +118,18 @@ fn the_trace_leaves_the_budget_to_hundreds_of_windows() {
     assert_eq!(recorded["windows"][99]["index"], 200);
     assert_eq!(recorded["loss"]["gaps"]["disk_budget"], serde_json::Value::Null);
     assert_eq!(scratch.events(TRACE).len() % (55 * 24), 0, "it has whole windows");
+}
+
+#[test]
+fn a_trace_that_was_asked_for_takes_every_window() {
+    let scratch = Scratch::new();
+    let settings = "SKPROF_START=manual SKPROF_DISK_MIB=4 SKPROF_JSON=on";
+    let mut server = Server::start(&scratch, settings);
+    for _ in 0..6 {
+        server.does("start, run 55, stop");
+    }
+    assert_eq!(server.finish(), "");
+    assert_eq!(scratch.events(TRACE).len(), 6 * 55 * 24);
 }
 
 #[test]
