@@ -42,7 +42,7 @@ fn find(processes: &[Process]) -> BTreeMap<String, Vec<PathBuf>> {
     for process in processes {
         for entry in fs::read_dir(process.folder()).into_iter().flatten().flatten() {
             if let Ok(name) = entry.file_name().into_string()
-                && name.starts_with(layout::SNAPSHOT_PREFIX)
+                && layout::id_of_snapshot(&name).is_some()
             {
                 snapshots.entry(name).or_default().push(entry.path());
             }

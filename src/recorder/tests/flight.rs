@@ -132,7 +132,7 @@ fn loss_is_stated_also_where_no_record_has_closed_it() {
 #[test]
 fn the_oldest_snapshots_of_our_own_make_way_and_one_that_is_too_large_is_shortened() {
     let mut case = keeping("SKPROF_DISK_MIB=1");
-    let foreign = case.folder.path().join("snapshot-1");
+    let foreign = case.folder.path().join("snapshot-20200101-000000-000000-hang");
     fs::create_dir(&foreign).unwrap();
     case.launch(500);
     for _ in 0..5 {
