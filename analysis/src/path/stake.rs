@@ -34,6 +34,8 @@ pub struct Saving {
 pub enum Spot {
     Node(NodeId),
     WaitBefore(NodeId),
+    /// A block's late start. Had it begun in time, its work too would be out of the way.
+    LateStart(NodeId),
     /// The end of the launch.
     Tail,
 }
@@ -94,7 +96,11 @@ impl Exemplar {
             let at = |spot| changes_ns.get(&(superkernel, spot)).copied().unwrap_or(0.0);
             match activity.role {
                 Role::Node(node, _) => {
-                    Change { delay_ns: at(Spot::WaitBefore(node)), work_ns: at(Spot::Node(node)) }
+                    let late_ns = at(Spot::LateStart(node));
+                    Change {
+                        delay_ns: at(Spot::WaitBefore(node)) + late_ns,
+                        work_ns: at(Spot::Node(node)) + late_ns,
+                    }
                 }
                 Role::Exit => Change { delay_ns: 0.0, work_ns: at(Spot::Tail) },
                 Role::Whole => {

@@ -50,9 +50,9 @@ pub fn straggling_cores(rank: Rank, names: &Names, profile: &Profile) -> Vec<Det
     lasts.into_iter().filter_map(detection).collect()
 }
 
-/// On the critical path, a block's late start is a delay before its node.
+/// Where a straggler loses its time.
 pub(super) fn spot_of(last: Straggler, node: NodeId) -> Spot {
-    if last.starts_late() { Spot::WaitBefore(node) } else { Spot::Node(node) }
+    if last.starts_late() { Spot::LateStart(node) } else { Spot::Node(node) }
 }
 
 /// What one core costs in each node.

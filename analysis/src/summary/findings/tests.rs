@@ -236,3 +236,26 @@ fn a_block_that_starts_late_is_one_finding_with_all_that_it_costs() {
     let findings = summarize([simulated::of_records(records)]).findings;
     assert_eq!(Vec::from_iter(findings.iter().map(|it| it.stake_per_step_ns)), [200_000]);
 }
+
+#[test]
+fn a_block_that_waits_for_another_launch_has_its_own_work_at_stake() {
+    let mut records = Vec::new();
+    for step in 0..20 {
+        let mut run = |sk_id, core, place, start_us: u64, time_us: u64| {
+            let start_ns = (1_000 * step + start_us) * 1_000;
+            let end_ns = start_ns + time_us * 1_000;
+            let part =
+                [node(0, core, place, start_ns, end_ns), parent(core, place, start_ns, end_ns)];
+            records.extend(part.map(|record| Record { sk_id: ScopeId(sk_id), ..record }));
+        };
+        for block in 0..3 {
+            run(1, block.into(), (block, 4), 0, 4);
+        }
+        run(2, 3, (0, 1), 1, 12);
+        run(1, 3, (3, 4), 14, 4);
+    }
+    let findings = summarize([simulated::of_records(records)]).findings;
+    let late = findings.iter().find(|it| it.kind == FindingKind::Straggler).unwrap();
+    // The step would end with the other launch, at 13 us and not at 18.
+    assert_eq!(late.stake_per_step_ns, 5_000);
+}
