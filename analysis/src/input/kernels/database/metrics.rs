@@ -31,12 +31,10 @@ pub fn add(
     drop(ids);
     let mut taken = FxHashMap::<(i64, Counter), usize>::default();
 
-    // Most rows are of other metrics. For `IN`, SQLite would search a tree at each. A test of the
-    // id's low bits costs far less, and the few others that pass it are left out below.
-    let wanted_bits = counters.iter().fold(0_i64, |bits, (id, _)| bits | 1 << (id & 63));
-    let may_be_wanted = format!("({wanted_bits} >> (name & 63)) & 1");
+    let names: Vec<_> = counters.iter().map(|(id, _)| id.to_string()).collect();
+    let is_wanted = format!("name IN ({})", names.join(", "));
     let columns = ["globalTaskId", "name", "value"];
-    database.scan_where("TASK_PMU_INFO", columns, &may_be_wanted, |[id, name, value]| {
+    database.scan_where("TASK_PMU_INFO", columns, &is_wanted, |[id, name, value]| {
         let mut set = || {
             let (id, name) = (id.integer()?, name.integer::<i64>()?);
             let &(_, counter) = counters.iter().find(|&&(id, _)| id == name)?;
