@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -48,12 +48,12 @@ impl<'a> AnswerPlace<'a> {
 
     /// The answer, if it is there and still holds.
     pub fn read(&self) -> Option<Vec<u8>> {
-        let mut bytes = self.path.is_file().then(|| fs::read(&self.path).ok())??;
+        let mut file = super::open_plain_file(&self.path)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
         let seal = bytes.split_off(bytes.len().checked_sub(size_of::<u64>())?);
         (seal == self.seal(&bytes)).then(|| {
-            if let Ok(file) = fs::File::open(&self.path) {
-                note_use(&file);
-            }
+            note_use(&file);
             bytes
         })
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::origin::Origin;
-use super::{EXTENSION, is_index};
+use super::{EXTENSION, is_index, open_plain_file};
 use crate::OpenOptions;
 use crate::output::Staged;
 
@@ -71,9 +71,7 @@ impl Cache {
     }
 
     pub fn has_checked(&self, capture: &Path, origin: &Origin) -> bool {
-        let place = self.place_of_check(capture);
-        // Opening a pipe would wait for its writer.
-        let Some(Ok(file)) = place.is_file().then(|| File::open(place)) else { return false };
+        let Some(file) = open_plain_file(&self.place_of_check(capture)) else { return false };
         note_use(&file);
         let mut noted = [0; size_of::<u64>()];
         file.read_exact_at(&mut noted, 0).is_ok() && u64::from_le_bytes(noted) == hash_of(origin)

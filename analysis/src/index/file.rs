@@ -108,8 +108,7 @@ impl Trailer {
 impl Index {
     /// Reads the trailer. `None` unless that is sound, and of this version.
     pub(super) fn open(path: &Path) -> Option<Self> {
-        // Opening a pipe would wait for its writer.
-        let file = path.is_file().then(|| File::open(path).ok())??;
+        let file = super::open_plain_file(path)?;
         Some(Self { trailer: Trailer::read(&file)?, file, path: path.into(), is_kept: true })
     }
 

@@ -25,6 +25,7 @@ mod tallying;
 #[cfg(test)]
 mod tests;
 
+use std::fs::File;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -47,6 +48,11 @@ const LEAST_RECORDS: u64 = 1 << 14;
 /// Whether a file has the name of an index.
 pub fn is_index(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
+}
+
+/// Opens a plain file, and nothing else: opening a pipe would wait for its writer.
+fn open_plain_file(path: &Path) -> Option<File> {
+    path.is_file().then(|| File::open(path).ok())?
 }
 
 /// A write beyond `ulimit -f` would kill the process.
