@@ -1,0 +1,29 @@
+"""skprof shows what runs inside Ascend NPU superkernels.
+
+In a recorded process, and harmless in any other:
+
+    with skprof.window(), skprof.range("decode"):
+        step()
+
+Afterwards, anywhere:
+
+    skprof.open("sk_meta").summary()
+"""
+
+# Servers import this package, so it loads as little as it can: not even `typing`.
+TYPE_CHECKING = False
+
+# The names of `_analysis`, which is loaded at the first use of one.
+_ANALYSIS: "tuple[str, ...]" = ()
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _ANALYSIS:
+            raise AttributeError(f"module 'skprof' has no attribute {name!r}")
+        from . import _analysis
+
+        return getattr(_analysis, name)
+
+    def __dir__() -> "list[str]":
+        return [*globals(), *_ANALYSIS]
