@@ -31,6 +31,15 @@ def skprof() -> Command:
     return Command(os.environ["SKPROF"])
 
 
+@pytest.fixture(scope="session")
+def standins() -> str:
+    """The folder of CANN's stand-in libraries, for LD_LIBRARY_PATH."""
+    if given := os.environ.get("STANDINS"):
+        return given
+    build = Path(__file__).parent.parent / "examples/server/build"
+    return subprocess.run([build], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
+
 class Run:
     """A simulated decode, recorded by `skprof demo`."""
 

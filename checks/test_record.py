@@ -18,12 +18,6 @@ SERVER = [sys.executable, ROOT / "examples/server/serve.py", "--workers", "2"]
 RECORDS_PER_STEP = 1752
 
 
-@pytest.fixture(scope="session")
-def standins():
-    built = subprocess.run([ROOT / "examples/server/build"], stdout=subprocess.PIPE, check=True)
-    return built.stdout.decode().strip()
-
-
 @pytest.fixture(autouse=True)
 def cann(standins, monkeypatch, tmp_path):
     monkeypatch.setenv("LD_LIBRARY_PATH", standins)
