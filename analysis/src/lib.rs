@@ -76,6 +76,7 @@ mod index;
 mod input;
 mod join;
 mod measure;
+mod memo;
 mod observer;
 mod order;
 mod output;
@@ -93,6 +94,8 @@ mod sweep;
 mod task;
 mod threads;
 mod varint;
+#[allow(dead_code, unused_imports, reason = "the server is not there yet")]
+mod view;
 mod warning;
 
 pub use compare::{

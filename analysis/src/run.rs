@@ -1,11 +1,12 @@
 //! The recordings of one run, and the questions that they answer.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use skprof_formats::data::RecordingKind;
 
 use crate::error::Failure;
-use crate::input::{Unread, parallel};
+use crate::input::{Hold, Unread, parallel};
 use crate::{
     AnswerPlace, CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat,
     ExportOptions, Exported, Filter, Input, Observer, OpenOptions, Preparation, Replayed, Report,
@@ -156,6 +157,14 @@ impl Run {
     #[doc(hidden)]
     pub fn answer_place(&self, question: &str) -> Option<AnswerPlace<'_>> {
         AnswerPlace::of(self, &self.options, question)
+    }
+
+    /// The same run, whose inputs stay open from one question to the next.
+    pub(crate) fn held_in(mut self, hold: &Arc<Hold>) -> Self {
+        for input in &mut self.inputs {
+            input.hold_in(hold);
+        }
+        self
     }
 
     pub(crate) fn path(&self) -> &Path {

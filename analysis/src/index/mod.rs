@@ -28,14 +28,16 @@ mod tests;
 use std::fs::File;
 use std::ops::Deref;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustix::process::{Resource, getrlimit};
 use skprof_formats::data::{FileError, Recording, RecordingHeader};
 
 pub use self::answer::AnswerPlace;
+pub use self::cache::hash_of;
 pub use self::fetch::Need;
 pub use self::file::Index;
+pub use self::origin::Stamp;
 pub use self::store::{CaptureFile, Preparation};
 use crate::measure::Pace;
 use crate::threads;
@@ -68,9 +70,11 @@ pub struct Indexed {
     pace: Pace,
     /// The recordings that are read at the same time, which share the threads.
     concurrent_inputs: usize,
-    /// `None` once it is clear that there will be none.
-    index: OnceLock<Option<Index>>,
+    index: IndexCell,
 }
+
+/// The place of a recording's index. It holds `None` once it is clear that there will be none.
+pub type IndexCell = Arc<OnceLock<Option<Index>>>;
 
 impl Indexed {
     pub fn new(
@@ -79,8 +83,13 @@ impl Indexed {
         concurrent_inputs: usize,
     ) -> Self {
         let is_small = recording.records < LEAST_RECORDS;
-        let index = if is_small { OnceLock::from(None) } else { OnceLock::new() };
+        let index = Arc::new(if is_small { OnceLock::from(None) } else { OnceLock::new() });
         Self { pace: Pace::of(&recording), recording, capture_file, concurrent_inputs, index }
+    }
+
+    /// Has it share its index with all others of the same recording that were given `index`.
+    pub fn sharing(self, index: &IndexCell) -> Self {
+        if self.records < LEAST_RECORDS { self } else { Self { index: index.clone(), ..self } }
     }
 
     /// The threads that work on it.

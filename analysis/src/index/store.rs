@@ -19,6 +19,7 @@ use crate::output::Staged;
 const LEAST_FACTOR: u64 = 11;
 
 /// A capture's file, and the places where its index may be.
+#[derive(Clone)]
 pub struct CaptureFile {
     capture: PathBuf,
     stamp: Stamp,

@@ -10,6 +10,7 @@ mod content;
 mod contents;
 mod decimal;
 mod discover;
+mod hold;
 mod kernels;
 pub mod natural;
 pub mod parallel;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 pub use contents::Contents;
 pub use discover::discover;
+pub use hold::Hold;
 pub use kernels::{
     Counter, Counters, EAGER, Form, Forms, Kernel, KernelTable, Shapes, TaskKernel, TaskList,
 };
@@ -46,6 +48,7 @@ use skprof_formats::{capture, gm};
 
 use self::candidate::Candidate;
 use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
+use self::hold::Held;
 use crate::index::{CaptureFile, Indexed};
 use crate::{Error, ErrorKind, Observer, Warning, WarningKind, threads};
 
@@ -131,6 +134,8 @@ pub struct Input {
     pub(crate) companion: Option<Box<Input>>,
     /// The inputs that a question reads, which share the threads.
     pub(crate) concurrent_inputs: usize,
+    /// Where it stays open between questions, if anywhere.
+    held: Option<Held>,
     file: Candidate,
     options: OpenOptions,
 }
@@ -179,6 +184,7 @@ impl Input {
             bytes: file.bytes,
             companion: None,
             concurrent_inputs: 1,
+            held: None,
             file,
             options: options.clone(),
         }
@@ -222,15 +228,27 @@ impl Input {
     /// Opens it for its launches.
     pub(crate) fn indexed(&self) -> Result<Indexed, FileError> {
         let capture_file =
-            CaptureFile::of(&self.path, &self.options).filter(|_| self.is_capture_file());
-        Ok(Indexed::new(self.open()?, capture_file, self.concurrent_inputs))
+            || CaptureFile::of(&self.path, &self.options).filter(|_| self.is_capture_file());
+        let Some(held) = self.held() else {
+            let capture_file = capture_file();
+            return Ok(Indexed::new(self.open()?, capture_file, self.concurrent_inputs));
+        };
+        let open = held.recording(|| Ok((capture_file(), self.open()?)))?;
+        let indexed = Indexed::new(open.lend(), open.capture_file.clone(), self.concurrent_inputs);
+        Ok(indexed.sharing(&open.index))
     }
 
     /// Opens a table of the profiler.
     pub(crate) fn task_list(&self) -> Result<TaskList, FileError> {
-        let mut tasks = TaskList::new(self.kernels()?, &self.path)?;
-        self.identify(&mut tasks.header);
-        Ok(tasks)
+        let open = || {
+            let mut tasks = TaskList::new(self.kernels()?, &self.path)?;
+            self.identify(&mut tasks.header);
+            Ok(tasks)
+        };
+        match self.held() {
+            Some(held) => held.tasks(open),
+            None => open(),
+        }
     }
 
     /// Opens it for its records.

@@ -28,6 +28,7 @@ use super::step_ids;
 const NEARLY_WRAPPED: u32 = 65_000;
 
 /// One run of a graph.
+#[derive(Clone)]
 pub struct Replay {
     /// Its graph's `Model ID`; `None` in a file without them.
     pub graph: Option<u32>,

@@ -51,6 +51,7 @@ pub struct RowStep {
 }
 
 /// The steps of one device's rows.
+#[derive(Clone)]
 pub struct RowSteps {
     /// For each row, the owner and the number of its step, if it is in one.
     of_row: Vec<Option<(Owner, u32)>>,

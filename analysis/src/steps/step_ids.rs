@@ -3,6 +3,7 @@
 use crate::input::Kernel;
 
 /// Every `Step Id` that a row has, in order and once.
+#[derive(Clone)]
 pub struct StepIds(Vec<u32>);
 
 impl StepIds {

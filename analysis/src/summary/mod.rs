@@ -29,7 +29,8 @@ use skprof_formats::data::{CoreId, FileError, Names, RecordingHeader, RecordingK
 
 use self::advice::Advisor;
 use self::collectives::RankArrivals;
-use self::ensemble::{Clocks, Ensemble};
+pub use self::ensemble::Clocks;
+use self::ensemble::Ensemble;
 pub use self::findings::FindingFacts;
 use self::findings::{Detection, OutlierPool};
 pub use self::losses::LossCause;
@@ -40,7 +41,7 @@ use self::ranges::RangePool;
 use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
-pub(crate) use self::request::{of_inputs, of_run};
+pub(crate) use self::request::{of_inputs, of_run, with_clocks};
 use self::rows::{
     CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, leading_steps,
 };

@@ -1,7 +1,7 @@
 //! From a caller's options to a summary of a run.
 
 use super::rows::Summary;
-use super::{RankReading, Request, Summarizer, losses};
+use super::{Clocks, RankReading, Request, Summarizer, losses};
 use crate::error::Failure;
 use crate::input::{Contents, parallel};
 use crate::join::Join;
@@ -79,6 +79,16 @@ pub(crate) fn of_inputs(
     options: &SummaryOptions,
     observer: &dyn Observer,
 ) -> Result<Summary, Failure> {
+    Ok(with_clocks(run, inputs, options, observer)?.0)
+}
+
+/// The same, with what it found out about the ranks' clocks.
+pub(crate) fn with_clocks(
+    run: &Run,
+    inputs: &[Input],
+    options: &SummaryOptions,
+    observer: &dyn Observer,
+) -> Result<(Summary, Clocks), Failure> {
     let request = Request {
         filter: options.filter.clone(),
         slowest: options.slowest,
@@ -118,5 +128,5 @@ pub(crate) fn of_inputs(
         let paths = path::critical_paths(inputs, &summary, &clocks.bridges, options, observer)?;
         summary.critical_paths = Some(paths);
     }
-    Ok(summary)
+    Ok((summary, clocks))
 }

@@ -41,6 +41,7 @@ impl Deref for Recording {
 }
 
 /// What is known of a recording once it is open. It holds neither records nor the file.
+#[derive(Clone)]
 pub struct RecordingHeader {
     /// The file.
     pub path: PathBuf,

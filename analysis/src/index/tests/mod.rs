@@ -116,11 +116,11 @@ fn open(bytes: &[u8]) -> Recording {
 
 /// One that gets an index however small it is.
 fn indexed(recording: Recording, capture_file: Option<CaptureFile>, pace: Pace) -> Indexed {
-    Indexed { recording, capture_file, pace, concurrent_inputs: 1, index: OnceLock::new() }
+    Indexed { recording, capture_file, pace, concurrent_inputs: 1, index: Arc::default() }
 }
 
 fn unindexed(recording: Recording) -> Indexed {
-    Indexed { index: OnceLock::from(None), ..recording.into() }
+    Indexed { index: OnceLock::from(None).into(), ..recording.into() }
 }
 
 fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {

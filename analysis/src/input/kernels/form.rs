@@ -39,6 +39,7 @@ pub struct Shapes {
 }
 
 /// The forms of a table's rows.
+#[derive(Clone)]
 pub struct Forms {
     all: Vec<Arc<Form>>,
     of_row: Vec<u32>,

@@ -24,6 +24,7 @@ const UNKNOWN: &str = "unknown";
 const FIRST_ID_PAST_SCOPES: u32 = 100_000;
 
 /// The tasks of one device. They have no records, and ran on no known core.
+#[derive(Clone)]
 pub struct TaskList {
     /// Its names list each kernel under its model, with its operator as the only node.
     pub header: RecordingHeader,

@@ -1,0 +1,5 @@
+//! The state behind `skprof view`.
+
+mod subject;
+
+pub use self::subject::Subject;
