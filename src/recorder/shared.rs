@@ -41,7 +41,7 @@ pub struct Shared {
     /// Bytes written to captures and traces.
     pub disk_spent: AtomicU64,
     /// Those of them whose files have been removed since.
-    pub disk_freed: AtomicU64,
+    disk_freed: AtomicU64,
     /// The folder has been claimed again, and has only blank metadata.
     pub meta_is_blank: AtomicBool,
     /// The number of the latest window that was asked for.
@@ -110,6 +110,11 @@ impl Shared {
     /// The bytes that our captures and traces take now.
     pub fn disk_used(&self) -> u64 {
         self.disk_spent.load(Relaxed).saturating_sub(self.disk_freed.load(Relaxed))
+    }
+
+    /// Gives a removed file's bytes back to the budget.
+    pub fn free_disk(&self, bytes: u64) {
+        self.disk_freed.fetch_add(bytes, Relaxed);
     }
 
     /// Takes bytes out of the disk budget.
