@@ -146,8 +146,8 @@ fn paced(speed: f64, seconds: f64) -> Vec<f64> {
 fn kept(seconds: f64) -> Vec<f64> {
     let mut device = Device::new(0, &decode(), None);
     let resident_kib = host::status("VmRSS");
-    // Until the past is full, its memory is new, and each page of it faults.
-    device.run_paced(1.0, Duration::from_secs(12));
+    // Until the past has been replaced once, its memory is new, and each page of it faults.
+    device.run_paced(1.0, Duration::from_secs(24));
     let began = Instant::now();
     let cpu = others_cpu(|| {
         device.run_paced(1.0, Duration::from_secs_f64(seconds));

@@ -39,13 +39,19 @@ const BOTH_STEP: u8 = 0x20;
 const BLOCK: u8 = 0x40;
 const BLOCKS: u8 = 0x80;
 
-/// What the next record is coded against.
-#[derive(Default)]
-struct Previous {
+/// The fields that are left out where they are those of the record before.
+#[derive(Clone, Copy, Default)]
+struct Ids {
     model: u16,
     sk_id: u32,
     block: u8,
     blocks: u8,
+}
+
+/// What the next record is coded against.
+#[derive(Default)]
+struct Previous {
+    ids: Ids,
     end: u64,
     is_node: bool,
     /// If it is: the start of the first node since the last superkernel record.
@@ -72,17 +78,6 @@ fn zigzag(value: u64, base: u64) -> u64 {
     (delta << 1 ^ delta >> 63) as u64
 }
 
-/// The bytes that two numbers need.
-#[inline(always)]
-fn lengths(a: u64, b: u64) -> [usize; 2] {
-    // Some processors take longer to find the highest bit than to compare twice.
-    if a | b < 1 << 24 {
-        [a, b].map(|value| 1 + usize::from(value > 0xFF) + usize::from(value > 0xFFFF))
-    } else {
-        [a, b].map(|value| (value | 1).ilog2() as usize / 8 + 1)
-    }
-}
-
 /// Appends one core's records at `at`, which needs room for one item more than there are records.
 /// Returns the new end. Times must be whole ticks.
 pub fn encode_run<const NS_PER_TICK: u64>(
@@ -102,59 +97,108 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         at += field.len();
     }
     for record in records {
-        let item = &mut out[at..at + MAX_ITEM_BYTES];
-        let mut len = 2;
-        let mut put = |value: u64, bytes: usize| {
-            // The mask changes nothing, and spares a bounds check.
-            item[len & 31..][..8].copy_from_slice(&value.to_le_bytes());
-            len += bytes;
-        };
-
-        let mut flags = record.node_id.0.wrapping_add(1).min(NODE_FOLLOWS.into()) as u8;
-        if flags == NODE_FOLLOWS {
-            put(record.node_id.0.into(), 4);
-        }
-        let sk_id = record.sk_id.0;
-        let model = record.model.0;
-        let sk_step = i8::try_from(sk_id.wrapping_sub(previous.sk_id) as i32);
-        let model_step = i8::try_from(model.wrapping_sub(previous.model) as i16);
-        match (sk_step, model_step) {
-            (Ok(sk_step), Ok(0)) => {
-                flags |= SK_STEP * u8::from(sk_step != 0);
-                put(u64::from(sk_step as u8), usize::from(sk_step != 0));
-            }
-            (Ok(sk_step), Ok(model_step)) => {
-                flags |= BOTH_STEP;
-                put(u64::from(sk_step as u8) | u64::from(model_step as u8) << 8, 2);
-            }
-            _ => {
-                flags |= IDS;
-                put(u64::from(sk_id) | u64::from(model) << 32, 6);
-            }
-        }
-        // These change unpredictably, so an unchanged one is put with a length of 0, not skipped.
-        let new_block = record.block != previous.block;
-        let new_blocks = record.blocks != previous.blocks;
-        put(record.block.into(), new_block.into());
-        put(record.blocks.into(), new_blocks.into());
-        flags |= (BLOCK * u8::from(new_block)) | (BLOCKS * u8::from(new_blocks));
-
         let start = record.start.ns() / NS_PER_TICK;
         let end = record.end.ns() / NS_PER_TICK;
         let is_node = !record.is_superkernel();
         let a = zigzag(start, previous.base_of_start(is_node));
         let b = select_unpredictable(is_node, end.wrapping_sub(start), zigzag(end, previous.end));
-        let [a_bytes, b_bytes] = lengths(a, b);
-        put(a, a_bytes);
-        put(b, b_bytes);
-        item[0] = flags;
-        item[1] = (a_bytes | b_bytes << 4) as u8;
-        at += len;
+
+        let item = &mut out[at..at + MAX_ITEM_BYTES];
+        at += match put_usual_record(item, record, previous.ids, [a, b]) {
+            Some(len) => len,
+            None => put_any_record(item, record, previous.ids, [a, b]),
+        };
         let Record { block, blocks, .. } = *record;
-        let first_start = previous.first_start_with(start);
-        previous = Previous { model, sk_id, block, blocks, end, is_node, first_start };
+        let ids = Ids { model: record.model.0, sk_id: record.sk_id.0, block, blocks };
+        previous = Previous { ids, end, is_node, first_start: previous.first_start_with(start) };
     }
     at
+}
+
+/// Does what [`put_any_record`] does, a quarter faster, for a record of the same model with a small
+/// node id, a near scope id and times of at most three bytes.
+#[inline(always)]
+fn put_usual_record(
+    item: &mut [u8],
+    record: &Record,
+    previous: Ids,
+    [a, b]: [u64; 2],
+) -> Option<usize> {
+    let node_code = record.node_id.0.wrapping_add(1);
+    let sk_step = i8::try_from(record.sk_id.0.wrapping_sub(previous.sk_id) as i32).ok()?;
+    if node_code >= NODE_FOLLOWS.into() || record.model.0 != previous.model || a | b >= 1 << 24 {
+        return None;
+    }
+    // These change unpredictably. So each is always stored, and overwritten if it has not changed.
+    let changes = [
+        (SK_STEP, sk_step as u8, sk_step != 0),
+        (BLOCK, record.block, record.block != previous.block),
+        (BLOCKS, record.blocks, record.blocks != previous.blocks),
+    ];
+    let mut flags = node_code as u8;
+    let mut len = 2;
+    for (flag, byte, has_changed) in changes {
+        item[len] = byte;
+        len += usize::from(has_changed);
+        flags |= flag * u8::from(has_changed);
+    }
+    let [a_bytes, b_bytes] = [a as u32, b as u32].map(|value| {
+        let bytes = 1 + usize::from(value > 0xFF) + usize::from(value > 0xFFFF);
+        item[len..][..4].copy_from_slice(&value.to_le_bytes());
+        len += bytes;
+        bytes
+    });
+    item[0] = flags;
+    item[1] = (a_bytes | b_bytes << 4) as u8;
+    Some(len)
+}
+
+/// Writes a record at the start of `item`, and returns its length.
+#[cold]
+fn put_any_record(item: &mut [u8], record: &Record, previous: Ids, times: [u64; 2]) -> usize {
+    let mut len = 2;
+    let mut put = |value: u64, bytes: usize| {
+        // The mask changes nothing, and spares a bounds check.
+        item[len & 31..][..8].copy_from_slice(&value.to_le_bytes());
+        len += bytes;
+    };
+
+    let mut flags = record.node_id.0.wrapping_add(1).min(NODE_FOLLOWS.into()) as u8;
+    if flags == NODE_FOLLOWS {
+        put(record.node_id.0.into(), 4);
+    }
+    let sk_id = record.sk_id.0;
+    let model = record.model.0;
+    let sk_step = i8::try_from(sk_id.wrapping_sub(previous.sk_id) as i32);
+    let model_step = i8::try_from(model.wrapping_sub(previous.model) as i16);
+    match (sk_step, model_step) {
+        (Ok(sk_step), Ok(0)) => {
+            flags |= SK_STEP * u8::from(sk_step != 0);
+            put(u64::from(sk_step as u8), usize::from(sk_step != 0));
+        }
+        (Ok(sk_step), Ok(model_step)) => {
+            flags |= BOTH_STEP;
+            put(u64::from(sk_step as u8) | u64::from(model_step as u8) << 8, 2);
+        }
+        _ => {
+            flags |= IDS;
+            put(u64::from(sk_id) | u64::from(model) << 32, 6);
+        }
+    }
+    let new_block = record.block != previous.block;
+    let new_blocks = record.blocks != previous.blocks;
+    put(record.block.into(), new_block.into());
+    put(record.blocks.into(), new_blocks.into());
+    flags |= (BLOCK * u8::from(new_block)) | (BLOCKS * u8::from(new_blocks));
+
+    let [a_bytes, b_bytes] = times.map(|value| {
+        let bytes = (value | 1).ilog2() as usize / 8 + 1;
+        put(value, bytes);
+        bytes
+    });
+    item[0] = flags;
+    item[1] = (a_bytes | b_bytes << 4) as u8;
+    len
 }
 
 /// Appends the records of the run at `at` to `out` and returns where the next run starts, or
@@ -208,16 +252,16 @@ pub fn decode_run(
         } else {
             let steps = take(usize::from((flags & IDS) >> 4));
             (
-                previous.sk_id.wrapping_add(steps as i8 as u32),
-                previous.model.wrapping_add((steps >> 8) as i8 as u16),
+                previous.ids.sk_id.wrapping_add(steps as i8 as u32),
+                previous.ids.model.wrapping_add((steps >> 8) as i8 as u16),
             )
         };
         let mut byte_or = |flag: u8, old: u8| {
             let new = take(usize::from(flags & flag != 0)) as u8;
             if flags & flag == 0 { old } else { new }
         };
-        let block = byte_or(BLOCK, previous.block);
-        let blocks = byte_or(BLOCKS, previous.blocks);
+        let block = byte_or(BLOCK, previous.ids.block);
+        let blocks = byte_or(BLOCKS, previous.ids.blocks);
         let a = take(lengths & 15);
         let b = take(lengths >> 4);
         let is_node = NodeId(node_id) != NodeId::SUPERKERNEL;
@@ -239,7 +283,7 @@ pub fn decode_run(
         });
         at += len;
         let first_start = previous.first_start_with(start);
-        previous = Previous { model, sk_id, block, blocks, end, is_node, first_start };
+        previous = Previous { ids: Ids { model, sk_id, block, blocks }, end, is_node, first_start };
     }
     (at + MAX_ITEM_BYTES <= padded.len()).then_some(at)
 }
