@@ -39,6 +39,8 @@ pub struct Collected {
 #[derive(Default)]
 struct Core {
     records: Vec<Record>,
+    /// By kind of core: whether some record says that it is one.
+    has_kind: [bool; 2],
     /// The gap that this core's next record ends.
     open_gap: Option<usize>,
 }
@@ -55,8 +57,8 @@ pub struct Collector {
     /// The model of the last event that named one, and how it spelled it.
     last_model: Option<ModelIndex>,
     last_spelling: Vec<u8>,
-    /// The hash of the first name that the ids had.
-    named: FxHashMap<(SuperkernelKey, NodeId), u64>,
+    /// The first name that the ids had, as the file spells it.
+    named: FxHashMap<(SuperkernelKey, NodeId), Box<[u8]>>,
     /// A superkernel's name is kept as a node with the id of its records.
     names: Vec<(SuperkernelKey, Node)>,
     superkernels: FxHashSet<SuperkernelKey>,
@@ -109,17 +111,17 @@ impl Collector {
             (None, _) => self.infer_model(event),
         };
         let key = SuperkernelKey { model, sk_id };
-        let hash = FxBuildHasher.hash_one(title.name);
         match self.named.get(&(key, node_id)) {
-            Some(&first) if first == hash => {}
-            Some(_) => self.add_other_name(hash, event)?,
-            None => self.add_name(key, hash, event)?,
+            Some(first) if **first == *title.name => {}
+            Some(_) => self.add_other_name(event)?,
+            None => self.add_name(key, event)?,
         }
         if !self.gaps.is_empty() || self.after_damage {
             self.close_gaps(core, end);
         }
         self.last_core = Some(core);
-        let records = &mut self.cores[usize::from(core)].records;
+        let Core { records, has_kind, .. } = &mut self.cores[usize::from(core)];
+        has_kind[kind as usize] = true;
         records.try_reserve(1).map_err(|_| {
             refusal(
                 "its events do not fit in memory",
@@ -215,19 +217,20 @@ impl Collector {
     }
 
     #[cold]
-    fn add_name(&mut self, key: SuperkernelKey, hash: u64, event: &Event<'_>) -> io::Result<()> {
+    fn add_name(&mut self, key: SuperkernelKey, event: &Event<'_>) -> io::Result<()> {
         self.superkernels.insert(key);
         if self.superkernels.len() > MOST_SUPERKERNELS {
             return Err(refusal(TOO_MANY_SUPERKERNELS, "give a smaller trace"));
         }
         let node = self.node(event)?;
         self.names.push((key, node));
-        self.named.insert((key, event.node_id), hash);
+        self.named.insert((key, event.node_id), event.title.name.into());
         Ok(())
     }
 
     #[cold]
-    fn add_other_name(&mut self, hash: u64, event: &Event<'_>) -> io::Result<()> {
+    fn add_other_name(&mut self, event: &Event<'_>) -> io::Result<()> {
+        let hash = FxBuildHasher.hash_one(event.title.name);
         let name = match self.other_names.get(&(event.node_id, hash)) {
             Some(&name) => name,
             None => {
@@ -276,12 +279,15 @@ impl Collector {
     }
 
     pub fn finish(self) -> io::Result<Collected> {
+        let has_kind = self.cores.each_ref().map(|core| core.has_kind);
         let mut cores: Vec<_> = self.cores.into_iter().map(|core| core.records).collect();
         cores.truncate(cores.iter().rposition(|core| !core.is_empty()).map_or(0, |last| last + 1));
 
         let numbering = Numbering::new(&self.models, self.names.iter().map(|&(key, _)| key));
-        for record in cores.iter_mut().flatten() {
-            record.model = numbering.model_of(record.key());
+        if numbering.changes_an_index() {
+            for record in cores.iter_mut().flatten() {
+                record.model = numbering.model_of(record.key());
+            }
         }
         let mut names = name_tables(self.names, &numbering);
         revisions::separate(&mut cores, &mut names, &self.renamed)?;
@@ -289,14 +295,10 @@ impl Collector {
         let mut chips = Chip::ALL.to_vec();
         let mut latest = DeviceTime::ZERO;
         for (core, records) in (0..).zip(&mut cores) {
-            let mut has_kind = [false; 2];
-            for record in records.iter() {
-                has_kind[record.kind as usize] = true;
-                latest = latest.max(record.end);
-            }
             restore_order(records);
+            latest = latest.max(records.last().map_or(DeviceTime::ZERO, |last| last.end));
             for kind in [CoreKind::Cube, CoreKind::Vector] {
-                if has_kind[kind as usize] {
+                if has_kind[usize::from(core)][kind as usize] {
                     chips.retain(|chip| chip.core_kind(core) == Some(kind));
                 }
             }
@@ -358,6 +360,10 @@ impl Numbering {
             ids: ids.into_iter().cloned().chain([Name::new("unknown")]).map(Arc::new).collect(),
             indices,
         }
+    }
+
+    fn changes_an_index(&self) -> bool {
+        self.indices.iter().zip(0..=u16::MAX).any(|(&last, first)| last != Some(ModelIndex(first)))
     }
 
     #[inline]

@@ -29,7 +29,7 @@ pub struct Title<'a> {
 
 impl<'a> Title<'a> {
     /// Splits an event's `name`.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let (block, rest) = count(text.strip_prefix(b"[")?)?;
         let (blocks, rest) = count(rest.strip_prefix(b"/").or_else(|| rest.strip_prefix(b"\\/"))?)?;

@@ -13,7 +13,7 @@ const AFTER_NAME: &[u8; 11] = br#"","pid":"AI"#;
 pub const MAX_EVENT: usize = 4096;
 
 /// The event at the start of `text`, and what follows it.
-#[inline]
+#[inline(always)]
 pub fn parse(text: &[u8]) -> Option<(Event<'_>, &[u8])> {
     let text = text.strip_prefix(BEFORE_NAME)?;
     fields(text.split_at(memchr(b'"', text)?))
