@@ -323,6 +323,22 @@ fn version_1_is_read_with_queues_a_graph_runtime_calls_and_a_late_rank() {
     assert_eq!(copies, [(Some(8), Some(2), None); 2]);
 }
 
+/// The files are the snapshot that a failed task has saved, on the stand-in libraries.
+#[test]
+fn version_1_is_read_with_the_reason_of_a_snapshot() {
+    let bytes = include_bytes!("../../../tests/compat/v1/exception/sk_capture_device_0.skcap");
+    let (recording, records) = read(bytes, ALL_TIME);
+    assert_eq!((records.len(), recording.cut), (60, false));
+    let snapshot = recording.snapshot.as_ref().unwrap();
+    let exception = Exception { code: 507_035, task_id: 7, stream_id: 12, ..Exception::default() };
+    assert_eq!(snapshot.reason, SaveReason::Exception(exception));
+    assert!(snapshot.began_in(&recording.process) && snapshot.device == Some(0));
+
+    let json = include_bytes!("../../../tests/compat/v1/exception/sk_meta.json");
+    let meta = crate::meta::Meta::parse(Path::new("m"), json).unwrap();
+    assert_eq!(meta.run.unwrap().snapshot.as_ref(), Some(snapshot));
+}
+
 #[test]
 fn records_keep_the_kernels_that_their_scope_id_had_when_they_were_written() {
     let workload = Workload { superkernels: 1, ..Workload::default() };
