@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skprof_formats::data::{DeviceTime, Rank, RecordingHeader, Span, SuperkernelKey};
+use skprof_formats::data::{DeviceTime, RecordingHeader, Span, SuperkernelKey};
 
 use super::typical::{Typical, TypicalPiece};
 use super::{Labels, LoggedStep, PartLabel, Piece, STEPS_TO_JUDGE};
@@ -41,8 +41,6 @@ pub struct Wait {
     pub launch: LaunchId,
     pub model: String,
     pub excess_ns: f64,
-    /// The rank of that step.
-    pub for_rank: Rank,
 }
 
 impl Suspect {

@@ -18,7 +18,7 @@ use skprof_formats::data::Rank;
 
 use super::growth::{Suspect, Wait};
 use super::{Beats, Bridge, Bridges, RankSteps};
-use crate::{SlowStep, StepCause, StepCauseKind};
+use crate::{LaunchId, SlowStep, StepCause, StepCauseKind};
 
 /// Two growths are of like size if neither is more than so many times the other.
 const LIKE_SIZE: f64 = 2.0;
@@ -34,6 +34,8 @@ pub struct Incidents {
     pub ranks_with_holes: BTreeSet<Rank>,
     /// The launches in which ranks waited for one of the steps.
     pub waits: Vec<Wait>,
+    /// For each of those launches, the rank of that step.
+    pub awaited_ranks: BTreeMap<LaunchId, Rank>,
 }
 
 /// A slow step on the common clock.
@@ -75,14 +77,14 @@ pub fn incidents(ranks: &mut [RankSteps], bridges: &Bridges, meetings: &[&Beats]
 
     let mut steps = Vec::new();
     let mut waits = Vec::new();
+    let mut awaited_ranks = BTreeMap::new();
     for incident in merge(placed, bridges.error_ns).chain(alone).filter(|it| it.is_wanted) {
-        // Another rank may have taken the incident over since.
-        let for_rank = incident.row.rank;
-        waits.extend(incident.waits.into_iter().map(|wait| Wait { for_rank, ..wait }));
+        awaited_ranks.extend(incident.waits.iter().map(|wait| (wait.launch, incident.row.rank)));
+        waits.extend(incident.waits);
         steps.push(incident.row);
     }
     steps.sort_by(|a, b| b.excess_ns.total_cmp(&a.excess_ns));
-    Incidents { steps, ranks_with_holes, waits }
+    Incidents { steps, ranks_with_holes, waits, awaited_ranks }
 }
 
 /// The meetings of some other ranks that usually leave a collective when this one does.
@@ -182,7 +184,7 @@ impl Placed {
         if !is_same_cause && has_waited {
             let SlowStep { model, cause, .. } = self.suspect.row;
             let StepCause { launch, excess_ns, .. } = cause;
-            incident.suspect.waits.push(Wait { launch, model, excess_ns, for_rank: row.rank });
+            incident.suspect.waits.push(Wait { launch, model, excess_ns });
             // The others had work, so the server was not idle.
             row.cause.may_be_idle = false;
         }

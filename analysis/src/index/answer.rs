@@ -88,9 +88,7 @@ fn key(run: &Run, question: u64) -> u64 {
         entry.depth() != 1 || FOLDERS_THAT_ARE_READ.iter().any(|it| name.starts_with(it.as_bytes()))
     };
     for folder in BTreeSet::from_iter(run.inputs().iter().filter_map(Input::folder)) {
-        // The folder of a bare name is empty.
-        let walk =
-            WalkDir::new(Path::new(".").join(folder)).min_depth(1).max_depth(2).follow_links(true);
+        let walk = WalkDir::new(folder).min_depth(1).max_depth(2).follow_links(true);
         let entries = walk.sort_by_file_name().into_iter().filter_entry(is_read).flatten();
         stamps.extend(entries.map(|entry| stamp(entry.path())));
     }

@@ -221,7 +221,8 @@ impl Candidate {
             return Ok(());
         };
         let is_capture = self.kind == RecordingKind::Capture;
-        let meta = if is_capture { sidecar::outline(path)? } else { sidecar::read(path)?.into() };
+        let meta: sidecar::Outline =
+            if is_capture { sidecar::parse(path)? } else { sidecar::read(path)?.into() };
         // A capture describes itself, and may have been moved beside another run's metadata.
         if is_capture && meta.process.run_id != self.process.run_id {
             return Ok(());

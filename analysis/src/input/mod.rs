@@ -272,7 +272,10 @@ impl Input {
 
     /// The folder that it, or its snapshot, lies in, unless it is a pipe.
     pub(crate) fn folder(&self) -> Option<&Path> {
-        (!self.file.place.is_pipe()).then(|| snapshots::process_folder(self.file.place.folder()))
+        let folder = snapshots::process_folder(self.file.place.folder());
+        // The folder of a bare name is empty, and could not be listed.
+        let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+        (!self.file.place.is_pipe()).then_some(folder)
     }
 
     /// Gives a header the rank and the device that were settled among all inputs.

@@ -52,10 +52,6 @@ pub fn read(path: &Path) -> Result<Meta, FileError> {
     Meta::parse(path, &bytes)
 }
 
-pub fn outline(path: &Path) -> Result<Outline, FileError> {
-    parse(path)
-}
-
 /// Reads only what `T` has fields for.
 pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
     let text = content::text(Place::file(path.into()).content(GZIP_ALLOWANCE)?);
@@ -71,7 +67,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
 /// A process that compiled no superkernel, such as a launcher, owes none. Nor does one whose
 /// recordings are among the `others`.
 pub fn unread(meta: &Place, others: &[Candidate]) -> Option<Unread> {
-    let Outline { process, run, devices } = outline(&meta.path).ok()?;
+    let Outline { process, run, devices } = parse(&meta.path).ok()?;
     let is_its_own = |file: &Candidate| {
         file.meta.as_ref() == Some(&meta.path) || file.process.run_id == process.run_id
     };

@@ -19,7 +19,7 @@ use skprof_formats::data::{
     DeviceTime, ModelIndex, Names, RecordingHeader, ScopeId, Span, SuperkernelKey, Window,
 };
 
-use super::cycle::{Arrival, Cycle};
+use super::cycle::{Cycle, EarlyLaunch};
 
 /// One of a recording's first launches, as far as a quick look shows it.
 #[derive(Clone, Copy)]
@@ -97,14 +97,14 @@ fn recorded_opener(names: &Names, model: ModelIndex) -> Option<ScopeId> {
 }
 
 /// Each model's launches, with what came before each.
-fn arrivals(windows: &[Window], sightings: &[Sighting]) -> FxHashMap<ModelIndex, Vec<Arrival>> {
-    let mut arrivals: FxHashMap<ModelIndex, Vec<Arrival>> = FxHashMap::default();
+fn arrivals(windows: &[Window], sightings: &[Sighting]) -> FxHashMap<ModelIndex, Vec<EarlyLaunch>> {
+    let mut arrivals: FxHashMap<ModelIndex, Vec<EarlyLaunch>> = FxHashMap::default();
     let mut ends: FxHashMap<(usize, ModelIndex), DeviceTime> = FxHashMap::default();
     let mut previous = None;
     for &Sighting { key, span } in sightings {
         let window = windows.partition_point(|window| window.from <= span.start);
         let end = ends.get(&(window, key.model)).copied();
-        arrivals.entry(key.model).or_default().push(Arrival {
+        arrivals.entry(key.model).or_default().push(EarlyLaunch {
             id: key.sk_id,
             pause_ns: end.map(|end| span.start.since(end)),
             takes_over: previous.is_some_and(|(its, model)| its == window && model != key.model),

@@ -8,8 +8,8 @@
 //! ```
 //!
 //! 1. **The length.** 20, 4 and 5 come round after six launches, and nothing takes longer.
-//! 2. **Repeats.** 3 comes round within one such lap, and in half its length, so it runs several times a step, and its
-//!    return means nothing.
+//! 2. **Repeats.** 3 comes twice within those six, and at most three launches apart. So it runs
+//!    several times a step, and its return means nothing.
 //!    The last that runs only once, here 5, is the *closer*.
 //! 3. **The opener.** The graph names it, if it was recorded. Otherwise there are three suspects:
 //!
@@ -48,7 +48,7 @@ const MEMBERS_FOR_EACH_DESCENT: usize = 4;
 
 /// One of a model's first launches.
 #[derive(Clone, Copy)]
-pub struct Arrival {
+pub struct EarlyLaunch {
     pub id: ScopeId,
     /// The time since the model last ran anything, if that was in the same window.
     pub pause_ns: Option<u64>,
@@ -85,11 +85,12 @@ struct Member {
 
 impl Cycle {
     /// Finds the cycle in a model's first launches.
-    pub fn of(arrivals: &[Arrival], known_opener: Option<ScopeId>) -> Self {
+    pub fn of(arrivals: &[EarlyLaunch], known_opener: Option<ScopeId>) -> Self {
         let mut members = members(arrivals);
         let lap = Lap::of(&members, arrivals.len());
         let repeated = lap.repeated(arrivals, &members);
 
+        // The first rule of the module's table. `likeliest_opener` has the others.
         let first_step = first_step(arrivals, lap.step_launches).unwrap_or_default();
         let repeating_opener =
             first_step.first().map(|it| it.id).filter(|id| repeated.contains(id));
@@ -122,10 +123,10 @@ impl Member {
 }
 
 /// The superkernels in order of first launch.
-fn members(arrivals: &[Arrival]) -> Vec<Member> {
+fn members(arrivals: &[EarlyLaunch]) -> Vec<Member> {
     let mut members = Vec::new();
     let mut positions = FxHashMap::default();
-    for (place, &Arrival { id, pause_ns, takes_over }) in arrivals.iter().enumerate() {
+    for (place, &EarlyLaunch { id, pause_ns, takes_over }) in arrivals.iter().enumerate() {
         let position = *positions.entry(id).or_insert_with(|| {
             members.push(Member {
                 id,
@@ -169,13 +170,14 @@ impl Lap {
         // Most never came round, so a step is longer than the stretch on either side of any of them.
         // Beyond the last of them, full slots may have left only some superkernels of each step.
         let end = seen_once.clone().max().unwrap_or(0);
+        // One that is seen only at place 2 of 10 has 7 launches after it, so a step has 8 or more.
         let reach = |place: usize| place.max(launches - 1 - place) + 1;
         let step_launches = seen_once.map(reach).fold(longest_interval, usize::max);
         Self { places: 0..end, step_launches }
     }
 
     /// The superkernels that run several times a step.
-    fn repeated(&self, arrivals: &[Arrival], members: &[Member]) -> FxHashSet<ScopeId> {
+    fn repeated(&self, arrivals: &[EarlyLaunch], members: &[Member]) -> FxHashSet<ScopeId> {
         let mut seen = FxHashSet::default();
         let ids = arrivals[self.places.clone()].iter().map(|arrival| arrival.id);
         let twice: FxHashSet<ScopeId> = ids.filter(|&id| !seen.insert(id)).collect();
@@ -188,7 +190,7 @@ impl Lap {
 
 /// The first `step_launches` launches, if the first comes again after them, and after a pause that stands
 /// out from all of theirs.
-fn first_step(arrivals: &[Arrival], step_launches: usize) -> Option<&[Arrival]> {
+fn first_step(arrivals: &[EarlyLaunch], step_launches: usize) -> Option<&[EarlyLaunch]> {
     let (step, [next, ..]) = arrivals.split_at_checked(step_launches)? else { return None };
     let (first, others) = step.split_first()?;
     let longest_ns = others.iter().filter_map(|it| it.pause_ns).max()?;
@@ -281,7 +283,7 @@ mod tests {
 
     /// The opener of superkernels that are given by id and pause, and come round twice.
     fn opener_of(seen: &[(u32, u64)]) -> u32 {
-        let arrival = |&(id, ns): &(u32, u64)| Arrival {
+        let arrival = |&(id, ns): &(u32, u64)| EarlyLaunch {
             id: ScopeId(id),
             pause_ns: Some(ns),
             takes_over: false,

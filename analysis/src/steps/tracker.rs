@@ -48,12 +48,12 @@ struct ModelSteps<Notes> {
     current: Option<Box<OpenStep<Notes>>>,
     /// The profiler's steps may overlap. These have tasks still to come, by number.
     interrupted: FxHashMap<u32, Box<OpenStep<Notes>>>,
-    last_closed: Option<EndedStep>,
+    last_closed: Option<StepExtent>,
 }
 
 /// As much of a step as the next one needs to know.
 #[derive(Clone, Copy)]
-struct EndedStep {
+struct StepExtent {
     model: ModelIndex,
     number: u32,
     window: u32,
@@ -61,7 +61,7 @@ struct EndedStep {
     has_partial_launch: bool,
 }
 
-impl EndedStep {
+impl StepExtent {
     /// Whether it is over when `next` begins. Side streams may overlap a little.
     fn leads(&self, next: &Self) -> bool {
         let shorter_ns = self.span.duration_ns().min(next.span.duration_ns());
@@ -70,13 +70,13 @@ impl EndedStep {
 }
 
 struct OpenStep<Notes> {
-    extent: EndedStep,
+    extent: StepExtent,
     size: StepSize,
     meter: BudgetMeter,
     /// What the profiler's rows say of it.
     stated: Option<RowStep>,
     /// The step of another model that began last before it.
-    other_before: Option<EndedStep>,
+    other_before: Option<StepExtent>,
     /// The model whose step has this one as its `other_before`.
     follower: Option<ModelIndex>,
     notes: Notes,
@@ -111,7 +111,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
         self.add_metered(launch, done).map(|(notes, _)| notes)
     }
 
-    /// Like [`Self::add`], and also returns what the launch adds to its step's compute.
+    /// Like [`Self::add`], and also returns the nanoseconds that it adds to its step's compute.
     pub fn add_metered(
         &mut self,
         launch: &Launch<'_>,
@@ -147,7 +147,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
 
     /// Another model's step has copied `extent` when it began. If the two overlap, that copy ends
     /// too soon, and would give a wrong period.
-    fn tell_follower(&mut self, follower: ModelIndex, extent: EndedStep) {
+    fn tell_follower(&mut self, follower: ModelIndex, extent: StepExtent) {
         if let Some(follower) = self.current(follower)
             && let Some(before) = &mut follower.other_before
             && (before.model, before.number) == (extent.model, extent.number)
@@ -190,6 +190,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     fn open(&mut self, launch: &Launch<'_>, number: u32) -> OpenStep<Notes> {
         let stated = self.tasks.and_then(|tasks| tasks.step(launch.graph, number));
         let mut other_before = None;
+        // An interlude is other work between two of a graph's steps, such as a prefill.
         if !stated.is_some_and(|it| it.is_interlude) {
             let other = self.latest.replace(launch.graph).filter(|&model| model != launch.graph);
             if let Some(other) = other.and_then(|model| self.current(model)) {
@@ -198,7 +199,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
             }
         }
         OpenStep {
-            extent: EndedStep {
+            extent: StepExtent {
                 model: launch.graph,
                 number,
                 window: launch.window,
@@ -217,7 +218,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     fn close(&mut self, open: OpenStep<Notes>, done: impl FnOnce(Step, Notes)) {
         let extent = open.extent;
         let own_before = self.models[usize::from(extent.model.0)].last_closed.replace(extent);
-        let ran_in_between = |other: &EndedStep| {
+        let ran_in_between = |other: &StepExtent| {
             let follows_own = own_before.is_none_or(|own| own.leads(other));
             follows_own && other.leads(&extent)
         };
@@ -241,7 +242,7 @@ impl<'a, Notes: Default> StepTracker<'a, Notes> {
     }
 
     /// `None` if the end of `before` is in doubt, or if other steps may have gone unrecorded.
-    fn period_ns(&self, before: EndedStep, step: EndedStep) -> Option<u64> {
+    fn period_ns(&self, before: StepExtent, step: StepExtent) -> Option<u64> {
         let next_blind = self.blind.partition_point(|blind| blind.end <= before.span.end);
         let may_hide_steps =
             self.blind.get(next_blind).is_some_and(|it| it.start < step.span.start);

@@ -199,10 +199,8 @@ impl Summarizer {
         self.outliers.leave_out(&incidents.waits);
         let outliers = self.outliers.total();
         found.extend(self.outliers.into_detections());
-        let awaited =
-            BTreeMap::from_iter(incidents.waits.iter().map(|it| (it.launch, it.for_rank)));
         for row in &mut self.slowest {
-            row.waited_for = awaited.get(&row.launch).copied();
+            row.waited_for = incidents.awaited_ranks.get(&row.launch).copied();
         }
         let slowest_steps = leading_steps(&incidents.steps, request.slowest).cloned().collect();
 

@@ -35,20 +35,20 @@ pub struct GraphTask {
     pub form: Arc<Form>,
     pub is_wanted: bool,
     /// One for each replay that has it at a wanted time.
-    pub occurrences: Vec<Occurrence>,
+    pub occurrences: Vec<ReplayedTask>,
     /// Its usual start and end, counted from the start of the replay.
     pub usual_ns: (u64, u64),
 }
 
 /// A task in one replay.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Occurrence {
+pub struct ReplayedTask {
     pub replay: usize,
     pub start: DeviceTime,
     pub end: DeviceTime,
 }
 
-impl Occurrence {
+impl ReplayedTask {
     pub fn duration_ns(&self) -> u64 {
         self.end - self.start
     }
@@ -102,7 +102,7 @@ fn tasks(
         offsets.sort_unstable();
         let (offset_ns, at) = offsets[offsets.len() / 2];
         let kernel = rows[at];
-        let occurrence = |&(replay, at): &(usize, usize)| Occurrence {
+        let occurrence = |&(replay, at): &(usize, usize)| ReplayedTask {
             replay,
             start: rows[at].start,
             end: rows[at].end,

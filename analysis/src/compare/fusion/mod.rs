@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{Rank, ScopeId};
 
 pub use self::graph::FilteredRows;
-use self::graph::{Graph, GraphTask, Occurrence, graphs};
+use self::graph::{Graph, GraphTask, ReplayedTask, graphs};
 use self::matching::{Matching, Vocabulary};
 use super::certainty::chance_of_change;
 use super::rank::{RankTimes, Unit, ends, model_number};
@@ -85,7 +85,7 @@ impl Fused {
                     true => ends(name).map_or(Content::Unknown, Content::Ends),
                     false => Content::Plain(task.form.operator.clone()),
                 },
-                times: distribution(task.occurrences.iter().map(Occurrence::duration_ns)),
+                times: distribution(task.occurrences.iter().map(ReplayedTask::duration_ns)),
                 is_wanted: task.is_wanted,
             }
         };
@@ -145,7 +145,7 @@ pub fn compare(
         for task in left_over.filter(|task| task.is_wanted) {
             let item =
                 Unmatched::new(side.other(), fused.rank, &graph.id, &task.name, Mismatch::Vanished);
-            let times = distribution(task.occurrences.iter().map(Occurrence::duration_ns));
+            let times = distribution(task.occurrences.iter().map(ReplayedTask::duration_ns));
             out.unmatched.push(Unmatched { weight_ns: times.total_ns(), ..item });
         }
         let row = |group: Vec<_>| row(&group, fused.rank, &model.id, side, by);
