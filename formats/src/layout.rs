@@ -42,16 +42,21 @@ pub fn is_snapshot(name: &OsStr) -> bool {
 
 /// The id in the name of a snapshot's folder, if it has the form that [`snapshot_id`] gives.
 pub fn id_of_snapshot(name: &str) -> Option<&str> {
-    let id = name.strip_prefix(SNAPSHOT_PREFIX).filter(|id| is_snapshot_id(id))?;
-    let mut kind = id;
-    for length in [8, 6, 6] {
-        let (number, rest) = kind.split_once('-')?;
-        if number.len() != length || !number.bytes().all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-        kind = rest;
-    }
-    kind.starts_with(|first: char| first.is_ascii_lowercase()).then_some(id)
+    name.strip_prefix(SNAPSHOT_PREFIX).filter(|id| is_snapshot_id(id))
+}
+
+/// Whether an id has that form, which also makes it fit for a folder's name.
+pub fn is_snapshot_id(id: &str) -> bool {
+    let is_number = |(part, length): (&str, usize)| {
+        part.len() == length && part.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let [date, time, microsecond, kind] = Vec::from_iter(id.splitn(4, '-'))[..] else {
+        return false;
+    };
+    [(date, 8), (time, 6), (microsecond, 6)].into_iter().all(is_number)
+        && id.len() <= 64
+        && kind.starts_with(|first: char| first.is_ascii_lowercase())
+        && kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 /// The folder through which a job's processes tell each other to save a snapshot.
@@ -74,14 +79,42 @@ pub fn snapshot_id(reason: &SaveReason, wall: WallTime) -> String {
     format!("{year}{month:02}{day:02}-{time}-{microsecond:06}-{kind}")
 }
 
+/// The snapshot to look at first, of ids in ascending order. It is the newest, unless that may only
+/// be the aftermath of an exception: then it is the first exception of the minute before it.
+pub fn leading_snapshot<'a>(ids: &[&'a str]) -> Option<&'a str> {
+    const AFTERMATH_SECONDS: u64 = 60;
+    let newest = *ids.last()?;
+    let is_exception = |id: &str| id.ends_with("-exception");
+    if !is_exception(newest) && !newest.ends_with("-hang") {
+        return Some(newest);
+    }
+    let is_recent = |id: &str| {
+        let times = second_of(id).zip(second_of(newest));
+        times.is_some_and(|(earlier, later)| later <= earlier + AFTERMATH_SECONDS)
+    };
+    ids.iter().copied().find(|id| is_exception(id) && is_recent(id)).or(Some(newest))
+}
+
+/// The second since 1970 that an id states.
+fn second_of(id: &str) -> Option<u64> {
+    let number = |from: usize, to: usize| id.get(from..to)?.parse::<u64>().ok();
+    let (year, month, day) = (number(0, 4)?, number(4, 6)?, number(6, 8)?);
+    let earlier_years = (1970..year).flat_map(month_lengths);
+    let earlier_months = month_lengths(year).into_iter().take(month.checked_sub(1)? as usize);
+    let days = earlier_years.chain(earlier_months).sum::<u64>() + day.checked_sub(1)?;
+    Some(days * 86_400 + number(9, 11)? * 3600 + number(11, 13)? * 60 + number(13, 15)?)
+}
+
+fn month_lengths(year: u64) -> [u64; 12] {
+    let is_leap = year.is_multiple_of(4) && !year.is_multiple_of(100) || year.is_multiple_of(400);
+    [31, 28 + u64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
+}
+
 /// The year, month and day, so many days after 1 January 1970.
 fn date(mut days: u64) -> (u64, u64, u64) {
     let mut year = 1970u64;
     loop {
-        let is_leap =
-            year.is_multiple_of(4) && !year.is_multiple_of(100) || year.is_multiple_of(400);
-        let lengths = [31, 28 + u64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-        for (month, length) in (1..).zip(lengths) {
+        for (month, length) in (1..).zip(month_lengths(year)) {
             if days < length {
                 return (year, month, days + 1);
             }
@@ -89,12 +122,6 @@ fn date(mut days: u64) -> (u64, u64, u64) {
         }
         year += 1;
     }
-}
-
-/// Whether an id from another process is fit for a folder's name.
-pub fn is_snapshot_id(id: &str) -> bool {
-    (1..=64).contains(&id.len())
-        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 /// Whether a file of this name shows that a recorder, ours or the stock one, has used its folder.
@@ -114,6 +141,20 @@ mod tests {
         assert_eq!(id(0), "19700101-000000-000000-trigger");
         assert_eq!(id(1_709_251_199_000_042_999), "20240229-235959-000042-trigger");
         assert!(is_snapshot_id(&id(u64::MAX)) && !is_snapshot_id("../x") && !is_snapshot_id(""));
+    }
+
+    #[test]
+    fn the_first_exception_of_a_burst_leads() {
+        let old = "20261231-120000-000000-exception";
+        let first = "20261231-235950-000000-exception";
+        let leading = |newest| leading_snapshot(&[old, first, newest]).unwrap();
+        assert_eq!(leading("20261231-235950-000900-exception"), first);
+        assert_eq!(leading("20270101-000050-000000-hang"), first);
+        for newest in ["20270101-000051-000000-exception", "20261231-235951-000000-trigger"] {
+            assert_eq!(leading(newest), newest);
+        }
+        assert_eq!(leading_snapshot(&[]), None);
+        assert_eq!(second_of("20240229-235959-000042-trigger"), Some(1_709_251_199));
     }
 
     #[test]

@@ -87,6 +87,8 @@ pub enum SkipCause {
     DiskBudget,
     /// A file could not be written.
     WriteFailed,
+    /// The process had built no superkernel yet, so it had nothing to save.
+    NoDevice,
     /// A cause that a later version of skprof wrote.
     #[serde(other)]
     Other,

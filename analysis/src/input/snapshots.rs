@@ -97,7 +97,8 @@ impl Description {
     }
 }
 
-/// Adds the files of one snapshot to `finds`: the `wanted` one, that given by path, or the newest.
+/// Adds the files of one snapshot to `finds`: the `wanted` one, that given by path, or the one
+/// that [leads](layout::leading_snapshot).
 ///
 /// Returns the ids of the others, the newest first. `root` stands for the inputs in messages.
 pub fn choose(
@@ -112,14 +113,16 @@ pub fn choose(
         by_id.entry(id_of(folder).unwrap_or_default()).or_default().push(folder);
     }
     let ids: Vec<&str> = by_id.keys().rev().copied().collect();
+    let leading = layout::leading_snapshot(&Vec::from_iter(by_id.keys().copied()));
     let wanted = wanted.map(|id| id.strip_prefix(layout::SNAPSHOT_PREFIX).unwrap_or(id));
-    let Some(id) = wanted.or(named.last().map(String::as_str)).or(ids.first().copied()) else {
+    let Some(id) = wanted.or(named.last().map(String::as_str)).or(leading) else {
         finds.unread.extend(without_any.iter().map(|folder| lacking(folder, None, root)));
         return Ok(Vec::new());
     };
     let chosen = by_id.get(id).ok_or_else(|| no_such_snapshot(root, id, &ids))?;
     if ids.len() > 1 && wanted.is_none() && named.len() != 1 {
-        let message = format!("it has {} snapshots, and the newest is read: {id}", ids.len());
+        let which = if id == ids[0] { "the newest" } else { "the first of the last exceptions" };
+        let message = format!("it has {} snapshots, and {which} is read: {id}", ids.len());
         let message = format!("{message}; --snapshot ID chooses another");
         finds.warnings.push(Warning::about(WarningKind::Input, root, message));
     }

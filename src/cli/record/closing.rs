@@ -60,7 +60,7 @@ fn lines(recordings: &Recordings, folder: &str) -> Vec<String> {
     lines.extend(unrecorded(processes));
     lines.extend(without_records(processes));
     if processes.iter().any(|process| process.flight_recorder.is_some()) {
-        lines.extend(snapshots::lines(processes));
+        lines.extend(snapshots::lines(processes, &inputs(recordings, folder)));
         return lines;
     }
     if processes.iter().any(|process| process.fate == Fate::Died) {
@@ -75,22 +75,20 @@ fn lines(recordings: &Recordings, folder: &str) -> Vec<String> {
             counted(*earlier, "earlier recording")
         ));
     }
-    lines.extend(next_command(recordings, folder));
+    if processes.iter().any(|process| process.records > 0) {
+        lines.push(format!("next: skprof summary {}", inputs(recordings, folder)));
+    }
     lines
 }
 
-/// The command that reads this run and, if it can be written on a line, no earlier one.
-fn next_command(recordings: &Recordings, folder: &str) -> Option<String> {
+/// What stands for this run in a command and, if it can be written on a line, for no earlier one.
+fn inputs(recordings: &Recordings, folder: &str) -> String {
     let recorded: Vec<_> = recordings.processes.iter().filter(|it| it.records > 0).collect();
-    if recorded.is_empty() {
-        return None;
-    }
-    let inputs = if recordings.earlier > 0 && recorded.len() <= MOST_NAMED {
+    if recordings.earlier > 0 && (1..=MOST_NAMED).contains(&recorded.len()) {
         recorded.iter().map(|process| shell_word(process.folder())).collect::<Vec<_>>().join(" ")
     } else {
         folder.into()
-    };
-    Some(format!("next: skprof summary {inputs}"))
+    }
 }
 
 fn counted_processes(number: usize) -> String {
