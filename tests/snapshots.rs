@@ -62,7 +62,7 @@ impl Folder {
         let wall = WallTime::from_ns(anchor.wall.ns() + last.since(anchor.device) + silent_ns);
         let snapshot = Snapshot { id: id.into(), reason, origin, wall, ..Snapshot::default() };
         for (rank, recording) in ranks.iter_mut().enumerate() {
-            recording.snapshot = Some(snapshot.clone());
+            recording.save_as(snapshot.clone());
             recording.write_capture(&self.snapshot(rank, id)).unwrap();
         }
     }
@@ -144,6 +144,18 @@ fn a_flag_or_a_path_chooses_another() {
     let error = folder.error(&["summary", "run", "--snapshot", "2025"]);
     assert!(error.contains("run: it has no snapshot 2025"), "{error}");
     assert!(error.contains(&format!("one of {NEWER}, {OLDER}")), "{error}");
+}
+
+#[test]
+fn the_exception_opens_and_not_the_hang_that_followed_it() {
+    const EXCEPTION: &str = "20261231-054005-000000-exception";
+    let folder = Folder::with_two_snapshots();
+    let truth = Job { ranks: 3, ..Job::seeded(1) }.run();
+    let mut ranks: Vec<_> = RankRecording::all(&truth, Detail::Queues).collect();
+    folder.save(&mut ranks, EXCEPTION, SaveReason::Exception(Default::default()));
+    let summary = folder.json(&["run"]);
+    assert_eq!(id_and_ranks(&summary), (EXCEPTION, 3));
+    assert_eq!(summary["snapshot"]["others"], json!([NEWER, OLDER]));
 }
 
 #[test]

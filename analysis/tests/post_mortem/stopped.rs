@@ -28,10 +28,20 @@ pub struct Fault {
 impl Fault {
     /// One in any launch that runs alone.
     pub fn drawn(truth: &Truth, seed: u64) -> Self {
+        Self::drawn_among(truth, seed, |rank, at| runs_alone(truth, rank, at))
+    }
+
+    /// One in a launch of a side stream, beside which the main stream goes on for a while.
+    pub fn on_side_stream(truth: &Truth, seed: u64) -> Self {
+        let is_wanted = |rank: usize, at| is_on_side_stream(truth, &truth.ranks[rank].launches[at]);
+        Self::drawn_among(truth, seed, is_wanted)
+    }
+
+    fn drawn_among(truth: &Truth, seed: u64, is_wanted: impl Fn(usize, usize) -> bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let rank = rng.usize(..truth.ranks.len());
-        let alone = last_step(truth, rank).filter(|&at| runs_alone(truth, rank, at));
-        let at = rng.choice(Vec::from_iter(alone)).unwrap();
+        let wanted = last_step(truth, rank).filter(|&at| is_wanted(rank, at));
+        let at = rng.choice(Vec::from_iter(wanted)).unwrap();
         let record = rng.choice(nodes(truth, rank, at)).unwrap();
         Self { rank, at, node: record.node_id, core: record.core }
     }
@@ -147,6 +157,10 @@ fn stop(
     };
     let launch = &truth.ranks[rank].launches[at];
     let later = &truth.ranks[rank].launches[at + 1..];
+    let ends = records_on(truth.job.chip, launch).filter(Record::is_superkernel);
+    let held: Vec<_> = ends.filter(|end| !happens(end)).collect();
+    let finds_core_held =
+        |record: &Record| held.iter().any(|it| it.core == record.core && it.start <= record.start);
     for records in &mut recording.cores {
         records.retain(|record| {
             let is_of = |it: &Launch| {
@@ -154,8 +168,9 @@ fn stop(
             };
             let runs_beside = |it: &Launch| {
                 it.step == launch.step
-                    && is_on_side_stream(truth, it)
+                    && is_on_side_stream(truth, it) != is_on_side_stream(truth, launch)
                     && it.start_ns < launch.end_ns
+                    && !finds_core_held(record)
             };
             match later.iter().find(|it| is_of(it)) {
                 Some(other) => runs_beside(other),
@@ -247,7 +262,7 @@ pub fn save(ranks: &mut [RankRecording], origin: usize, reason: SaveReason, afte
         device_time: Some(last),
     };
     for rank in ranks {
-        rank.snapshot = Some(snapshot.clone());
+        rank.save_as(snapshot.clone());
     }
 }
 

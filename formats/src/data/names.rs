@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Graph, ModelIndex, Name, NodeId, Queues, ScopeId, SuperkernelKey, Tensor};
+use super::{CoreKind, Graph, ModelIndex, Name, NodeId, Queues, ScopeId, SuperkernelKey, Tensor};
 
 /// The cores that a kernel runs on. The numbers are those of CANN's `SkKernelType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -60,6 +60,19 @@ pub struct Node {
     /// Its inputs and outputs, if the compiler gave a shape blob.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tensors: Vec<Tensor>,
+}
+
+impl Node {
+    /// The blocks that it runs on a kind of core; `None` if the compiler did not say where it runs.
+    pub fn blocks_on(&self, kind: CoreKind) -> Option<u32> {
+        use KernelType::*;
+        let factor = match (self.kernel_type?, kind) {
+            (AicOnly | MixAic10, CoreKind::Vector) | (AivOnly | MixAiv10, CoreKind::Cube) => 0,
+            (MixAic12, CoreKind::Vector) => 2,
+            _ => 1,
+        };
+        Some(self.num_blocks.saturating_mul(factor))
+    }
 }
 
 /// One superkernel of a model.

@@ -63,6 +63,20 @@ pub struct RankRecording {
 }
 
 impl RankRecording {
+    /// Makes it a snapshot, with the anchor that the recorder takes as it saves one.
+    pub fn save_as(&mut self, snapshot: Snapshot) {
+        if let Some(&first) = self.anchors.first() {
+            let later_ns = snapshot.wall.since(first.wall);
+            self.anchors.push(Anchor {
+                device: first.device + later_ns,
+                host: first.host + later_ns,
+                wall: first.wall + later_ns,
+                ..first
+            });
+        }
+        self.snapshot = Some(snapshot);
+    }
+
     /// Every rank, with nothing lost.
     pub fn all(truth: &Truth, detail: Detail) -> impl Iterator<Item = Self> {
         let chip = truth.job.chip;

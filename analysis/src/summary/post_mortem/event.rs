@@ -7,7 +7,7 @@ use skprof_formats::data::{
 use crate::steps::Step;
 use crate::{LaunchFate, Rank, SlowStep, SnapshotReason, SnapshotRow};
 
-/// No launch takes this long, and hosts' wall clocks are closer than this.
+/// No launch takes this long.
 const LONG_SILENCE_NS: u64 = 1_000_000_000;
 /// A device whose records outlast another's event by this much was not held up by it.
 const GOING_ON_NS: u64 = 10_000_000;
@@ -56,6 +56,13 @@ impl<'a> Event<'a> {
         Some(DeviceTime::from_ns(ns.saturating_sub(anchor.wall.ns())))
     }
 
+    /// For how long the device had certainly been silent by then. Another host's clock may be
+    /// ahead, but the event was before the anchor that the recorder took as it saved.
+    fn silence_ns(self) -> u64 {
+        let saved = self.header.anchors.last().map(|anchor| anchor.device);
+        self.noticed().min(saved).map_or(0, |until| until.since(self.last_end()))
+    }
+
     /// What has become of the launches in which the records end.
     pub fn fate(self) -> LaunchFate {
         let fate = self.fate_in_whole_file();
@@ -64,7 +71,7 @@ impl<'a> Event<'a> {
 
     fn fate_in_whole_file(self) -> LaunchFate {
         let last_end = self.last_end();
-        let silence_ns = self.noticed().map_or(0, |noticed| noticed.since(last_end));
+        let silence_ns = self.silence_ns();
         let goes_on = self.noticed().is_some_and(|noticed| last_end.since(noticed) > GOING_ON_NS);
         match self.snapshot.reason {
             SaveReason::Exception(_) if self.is_own() => LaunchFate::Exception,

@@ -157,6 +157,10 @@ pub fn conclude(
         for ending in endings.iter_mut().filter(|it| it.is_fate_unknown) {
             ending.note_going_on();
         }
+        // One whose records end with a step is idle.
+        for ending in &mut endings {
+            ending.stop.take_if(|stop| stop.ends_step != Some(false));
+        }
     }
     let mut snapshots = endings.iter().filter_map(|it| it.snapshot.as_ref());
     let first = snapshots.next();

@@ -4,15 +4,15 @@ use rustc_hash::FxHashSet;
 use skprof_formats::data::{DeviceTime, FileError, ModelIndex, NodeId, ScopeId, SuperkernelKey};
 
 use super::tail::{OpenLaunch, Tail};
-use super::trail::Sighting;
+use super::trail::LatestLaunch;
 use crate::measure::is_collective;
 use crate::measure::launch_id::rank;
 use crate::{LaunchId, LaunchReading, RankStop};
 
-/// A collective's place by positions, because ranks need not number alike.
+/// A collective's place by positions, because ranks need not number alike. Its model is known only
+/// by its size, since a snapshot lists just the models that ran in that rank's kept time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Site {
-    model_at: usize,
     superkernels: usize,
     /// `None` after the last superkernel.
     superkernel_at: Option<usize>,
@@ -21,7 +21,7 @@ pub struct Site {
 }
 
 /// A collective that a rank may be in.
-pub struct Arrival {
+pub struct PossibleCollective {
     pub site: Site,
     pub model: String,
     pub superkernel: Option<ScopeId>,
@@ -40,7 +40,7 @@ pub enum Beyond {
 
 /// Where one rank stands among the collectives.
 pub struct Outlook {
-    pub arrivals: Vec<Arrival>,
+    pub arrivals: Vec<PossibleCollective>,
     pub beyond: Option<Beyond>,
     /// The start of its last launch with a collective that it has left.
     pub last_meeting: Option<DeviceTime>,
@@ -58,13 +58,16 @@ struct Due {
 
 impl Tail<'_> {
     /// The rest of the last step, by the step before or else by the graph. `None` if neither tells.
-    fn rest_of_step(&self, last: &Sighting) -> Option<Vec<Due>> {
+    fn rest_of_step(&self, last: &LatestLaunch) -> Option<Vec<Due>> {
         if let Some((start, step)) = last.previous.filter(|&(_, step)| step + 1 == last.step) {
-            let is_due =
-                |it: &Sighting| (it.graph, it.step) == (last.graph, step) && it.span.end > start;
+            let is_due = |it: &LatestLaunch| {
+                (it.graph, it.step) == (last.graph, step) && it.span.end > start
+            };
             let rest = self.trail.in_order(is_due);
-            let due =
-                |it: &&Sighting| Due { key: it.key, is_next: it.span.start <= rest[0].span.end };
+            let due = |it: &&LatestLaunch| Due {
+                key: it.key,
+                is_next: it.span.start <= rest[0].span.end,
+            };
             return Some(rest.iter().map(due).collect());
         }
         let placements = &self.labels.graph(last.key.model)?.superkernels;
@@ -155,7 +158,7 @@ impl Tail<'_> {
         for node in self.labels.collectives(key) {
             let site = self.site(key.model, Some(key.sk_id), Some(node));
             if let Some(at) = readings.iter().position(|it| it.node == Some(node)) {
-                outlook.arrivals.push(Arrival {
+                outlook.arrivals.push(PossibleCollective {
                     site,
                     model: self.labels.names.model_label(key.model).into(),
                     superkernel: Some(key.sk_id),
@@ -181,20 +184,22 @@ impl Tail<'_> {
         let site = self.site(model, superkernel, None);
         if may_have_begun {
             let model = self.labels.names.model_label(model).into();
-            outlook.arrivals.push(Arrival { site, model, superkernel, operator, is_next: true });
+            outlook.arrivals.push(PossibleCollective {
+                site,
+                model,
+                superkernel,
+                operator,
+                is_next: true,
+            });
         } else {
             outlook.beyond.get_or_insert(Beyond::Site(site));
         }
     }
 
     fn site(&self, model: ModelIndex, superkernel: Option<ScopeId>, node: Option<NodeId>) -> Site {
-        let models = &self.labels.names.models;
-        let own = models.get(&model);
-        let order = |id: &str| (id.len(), id.to_owned());
-        let own_order = own.map(|it| order(&it.id));
+        let own = self.labels.names.models.get(&model);
         let ids = || own.into_iter().flat_map(|it| it.superkernels.keys());
         Site {
-            model_at: models.values().filter(|it| Some(order(&it.id)) < own_order).count(),
             superkernels: ids().count(),
             superkernel_at: superkernel.and_then(|wanted| ids().position(|&id| id == wanted)),
             node,

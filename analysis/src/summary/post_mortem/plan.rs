@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skprof_formats::data::{
-    CoreId, CoreKind, KernelType, Node, NodeId, QueueTask, Queues, Record, Superkernel,
+    CoreId, CoreKind, Node, NodeId, QueueTask, Queues, Record, Superkernel,
 };
 
 use crate::measure::KINDS;
@@ -90,13 +90,7 @@ fn recorded_runs<'a>(
 
 /// The blocks that a node is known to have on a kind of core.
 fn compiled_blocks(node: &Node, kind: CoreKind) -> Option<u8> {
-    use KernelType::*;
-    let factor = match (node.kernel_type?, kind) {
-        (AicOnly | MixAic10, CoreKind::Vector) | (AivOnly | MixAiv10, CoreKind::Cube) => 0,
-        (MixAic12, CoreKind::Vector) => 2,
-        _ => 1,
-    };
-    u8::try_from(node.num_blocks.checked_mul(factor)?).ok().filter(|&blocks| blocks > 0)
+    u8::try_from(node.blocks_on(kind)?).ok().filter(|&blocks| blocks > 0)
 }
 
 /// The core of each block. A narrow launch may start on any core, so a block without a record has

@@ -10,7 +10,7 @@
 
 use skprof_formats::data::Rank;
 
-use super::outlook::{Arrival, Beyond, Outlook};
+use super::outlook::{Beyond, Outlook, PossibleCollective};
 use crate::MissedCollective;
 use crate::explain::{Bridge, Bridges};
 
@@ -75,7 +75,7 @@ pub fn missed_collective(
 /// Where all ranks stand towards a collective that the `first` may be in.
 fn attendance(
     first: &Standing<'_>,
-    arrival: &Arrival,
+    arrival: &PossibleCollective,
     standings: &[Standing<'_>],
     error_ns: u64,
 ) -> MissedCollective {

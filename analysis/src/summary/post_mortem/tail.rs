@@ -10,7 +10,7 @@ use super::blocks::CoreFacts;
 use super::event::Event;
 use super::launch::StoppedLaunch;
 use super::plan::Plan;
-use super::trail::{Sighting, Trail};
+use super::trail::{LatestLaunch, Trail};
 use crate::explain::Labels;
 use crate::measure::cores::Cores;
 use crate::measure::full_slots::{SlotSize, may_hide_full_slots};
@@ -49,11 +49,11 @@ impl<'a> Tail<'a> {
         let Some(last) = self.trail.last().filter(|_| has_stopped || !self.has_full_slots()) else {
             return Ok(self.failed_without_records()?.into_iter().collect());
         };
-        let is_blamed = |it: &Sighting| {
+        let is_blamed = |it: &LatestLaunch| {
             event.is_some_and(|event| event.blames(it.key))
                 && (it.graph, it.step) == (last.graph, last.step)
         };
-        let may_be_open = |it: &Sighting| {
+        let may_be_open = |it: &LatestLaunch| {
             let may_lack_only_its_start =
                 !has_stopped && it.key != last.key && self.trail.may_precede_window(it);
             let is_ruled_out = it.is_complete || it.is_ambiguous || may_lack_only_its_start;
@@ -66,7 +66,7 @@ impl<'a> Tail<'a> {
 
         let mut open = Vec::new();
         for sighting in sightings {
-            let Sighting { key, span, step, .. } = *sighting;
+            let LatestLaunch { key, span, step, .. } = *sighting;
             let records = self.records(key, span)?;
             let launch = self.stopped(key, &records, span, is_blamed(sighting))?;
             if !(launch.is_seen_to_be_open() || has_failed && launch.is_open()) {
@@ -154,7 +154,7 @@ impl<'a> Tail<'a> {
     }
 
     /// Whether some core that ran since the launch before has no record after this one.
-    fn has_silent_core(&self, launch: &Sighting) -> bool {
+    fn has_silent_core(&self, launch: &LatestLaunch) -> bool {
         let since = launch.previous.map_or(DeviceTime::ZERO, |(start, _)| start);
         let mut used = self.profile.cores.iter().filter(|(_, core)| core.all_records() > 0);
         used.any(|(_, core)| (since..=launch.span.end).contains(&core.last_end))

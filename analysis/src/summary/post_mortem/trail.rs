@@ -10,7 +10,7 @@ const EXAMPLES: usize = 3;
 
 /// The latest launch of one superkernel.
 #[derive(Clone, Copy, Default)]
-pub struct Sighting {
+pub struct LatestLaunch {
     pub key: SuperkernelKey,
     /// The model whose steps it is in.
     pub graph: ModelIndex,
@@ -30,7 +30,7 @@ pub struct Sighting {
 #[derive(Default)]
 pub struct Trail {
     /// By ordinal.
-    sightings: Vec<Option<Sighting>>,
+    sightings: Vec<Option<LatestLaunch>>,
     /// The ordinal of the launch that started last.
     last: usize,
     /// The last window, and the end of its first launch.
@@ -51,7 +51,7 @@ impl Trail {
         let previous = place.as_ref().map(|it| (it.span.start, it.step));
         let partial_before = place.as_ref().filter(|it| !it.is_complete).map(|it| it.span.end);
         let key = launch.key();
-        let first = || Sighting { key, graph: launch.graph, ..Sighting::default() };
+        let first = || LatestLaunch { key, graph: launch.graph, ..LatestLaunch::default() };
         let sighting = place.get_or_insert_with(first);
         sighting.previous = previous;
         sighting.partial_before = partial_before;
@@ -66,23 +66,23 @@ impl Trail {
     }
 
     /// The launch that started last.
-    pub fn last(&self) -> Option<&Sighting> {
+    pub fn last(&self) -> Option<&LatestLaunch> {
         self.sightings.get(self.last)?.as_ref()
     }
 
-    pub fn of(&self, key: SuperkernelKey) -> Option<&Sighting> {
+    pub fn of(&self, key: SuperkernelKey) -> Option<&LatestLaunch> {
         self.sightings.iter().flatten().find(|it| it.key == key)
     }
 
     /// Those of which `keep` holds, in order of start.
-    pub fn in_order(&self, keep: impl Fn(&Sighting) -> bool) -> Vec<&Sighting> {
+    pub fn in_order(&self, keep: impl Fn(&LatestLaunch) -> bool) -> Vec<&LatestLaunch> {
         let mut kept: Vec<_> = self.sightings.iter().flatten().filter(|it| keep(it)).collect();
         kept.sort_by_key(|it| (it.span, it.key));
         kept
     }
 
     /// Whether some of a launch may have run before the last window began.
-    pub fn may_precede_window(&self, launch: &Sighting) -> bool {
+    pub fn may_precede_window(&self, launch: &LatestLaunch) -> bool {
         self.window.is_some_and(|(_, first_end)| launch.span.start <= first_end)
     }
 }
