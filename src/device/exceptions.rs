@@ -68,11 +68,11 @@ impl Acl {
                 (None, None) => ERROR_UNSUPPORTED,
             }
         };
-        if code == 0 {
-            Ok(())
-        } else {
-            Err(DeviceError { call: "rtRegTaskFailCallbackByModule", code })
-        }
+        let call = match (functions.register_by_name, functions.register) {
+            (None, Some(_)) => "aclrtExceptionInfoCallbackRegister",
+            _ => "rtRegTaskFailCallbackByModule",
+        };
+        if code == 0 { Ok(()) } else { Err(DeviceError { call, code }) }
     }
 }
 

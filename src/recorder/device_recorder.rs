@@ -154,9 +154,16 @@ impl DeviceRecorder {
     }
 
     fn catch_up(&mut self, late_records: LateRecords) -> Result<(), Error> {
+        self.read_and_commit(|drain, output| drain.catch_up(output, late_records))
+    }
+
+    /// Runs `read` if a window is open, and commits in any case.
+    fn read_and_commit(
+        &mut self,
+        read: impl FnOnce(&mut Drain, &mut Output) -> DeviceResult,
+    ) -> Result<(), Error> {
         self.with_drain(|drain, output| {
-            let result =
-                if output.is_open() { drain.catch_up(output, late_records) } else { Ok(()) };
+            let result = if output.is_open() { read(drain, output) } else { Ok(()) };
             output.update_names();
             output.commit();
             result
@@ -293,10 +300,16 @@ impl DeviceRecorder {
     /// Reads all that the device has announced, and takes its past up to there.
     pub fn excerpt(&mut self, past: &SharedPast) -> Excerpt {
         self.output.add_anchor(self.drain.as_ref().and_then(|drain| drain.buffer.anchor()));
-        let has_tail = self.catch_up(LateRecords::Keep).is_ok();
+        let mut laggards = Vec::new();
+        let caught_up = self.read_and_commit(|drain, output| {
+            laggards = drain.catch_up_and_list_laggards(output)?;
+            Ok(())
+        });
         let mut excerpt = past.excerpt();
-        if has_tail {
+        if caught_up.is_ok() {
             excerpt.open_gaps = self.output.outstanding_gaps();
+            // Later polls may still get their records, but the excerpt ends here.
+            excerpt.abandon_tails_of(laggards);
         } else {
             excerpt.abandon_tail();
         }
@@ -389,7 +402,7 @@ impl Routine for DeviceRecorder {
         }
         self.add_anchor_if_due();
         // While a slot is about to fill, there is no time for a write.
-        if polled != Ok(Polled::Urgent) {
+        if polled != Ok(Polled::BetweenFullPolls) {
             self.commit_if_due();
             if self.output.records() > records_before {
                 self.shared.host.own_range("skprof drain", began);

@@ -219,7 +219,17 @@ impl<'a> Exchange<'a> {
         // A process also lets go of the lock when it is done, but only after it has said so.
         let has_died = self.reply_watch.is_released(&path, reply.lock)
             && self.reply().is_some_and(|(latest, _)| !latest.done && latest.stage == reply.stage);
-        has_died.then(|| Ending::BrokeOff("died before it had closed the window".into()))
+        has_died.then(|| self.broken_off(format!("died before it had {}", self.task_done())))
+    }
+
+    /// What the process was asked for, as something that it has done.
+    fn task_done(&self) -> &'static str {
+        if self.request.last { "saved the snapshot" } else { "closed the window" }
+    }
+
+    fn broken_off(&self, reason: String) -> Ending {
+        let what_is_left = if self.request.last { "" } else { "; its capture has what it wrote" };
+        Ending::BrokeOff(reason + what_is_left)
     }
 
     fn give_up_if_due(&mut self) -> Option<Ending> {
@@ -229,7 +239,7 @@ impl<'a> Exchange<'a> {
             State::Queued | State::Asked if self.is_cancelled || waited > timeout + LEAD => {
                 self.withdraw()
             }
-            State::Taken if waited > timeout => Some(Ending::BrokeOff(format!(
+            State::Taken if waited > timeout => Some(self.broken_off(format!(
                 "took the request and gave no answer in {timeout:?}, so it has died, is stopped, \
                  or cannot write to its folder"
             ))),
@@ -294,8 +304,7 @@ impl<'a> Exchange<'a> {
             }
             return None;
         }
-        Some(Ending::BrokeOff(
-            "has not closed the window, so it is stopped or stuck, or has died".into(),
-        ))
+        let done = self.task_done();
+        Some(self.broken_off(format!("has not {done}, so it is stopped or stuck, or has died")))
     }
 }

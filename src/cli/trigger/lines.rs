@@ -14,7 +14,7 @@ pub fn of(ending: &Ending, folder: &Path) -> Vec<String> {
     match ending {
         Ending::Answered(reply) => of_reply(reply, folder),
         Ending::NotRecorded(reason) => vec![format!("did not record: {reason}")],
-        Ending::BrokeOff(reason) => vec![format!("{reason}; its capture has what it wrote")],
+        Ending::BrokeOff(reason) => vec![reason.clone()],
         Ending::Finished => vec!["has ended".into()],
     }
 }

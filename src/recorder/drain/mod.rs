@@ -12,6 +12,7 @@
 //!
 //! [`stock`] and [`ring`] each have a reader and a state machine. A poll is one pass, when [`pace`]
 //! says so. A catch-up repeats passes until it has all that was announced, or [`retries`] run out.
+//! The latter is no error: what is still missing is left to later polls, or counted as lost.
 //!
 //! | Word | Meaning |
 //! |---|---|
@@ -68,8 +69,8 @@ pub fn first_header(settings: &Settings) -> Vec<u8> {
 pub enum Polled {
     /// Every slot.
     All,
-    /// The slots that are nearly full, if there are any. The next poll cannot wait long.
-    Urgent,
+    /// Only the slots that are nearly full, if there are any. The next poll cannot wait long.
+    BetweenFullPolls,
     /// Nothing, since no context is left to reach the device through.
     Unreachable,
 }
@@ -173,7 +174,7 @@ impl Drain {
                 if is_urgent(slot) { slot.read_and_refill(io, scratch, None) } else { Ok(()) }
             })?;
         }
-        Ok(Polled::Urgent)
+        Ok(Polled::BetweenFullPolls)
     }
 
     /// The time until the next poll.
@@ -188,22 +189,39 @@ impl Drain {
 
     /// Reads all that is announced by now. It does not chase what a busy device adds meanwhile.
     pub fn catch_up(&mut self, output: &mut Output, late_records: LateRecords) -> DeviceResult {
+        self.read_towards(&mut vec![Target::default(); self.slots.len()], output, late_records)
+    }
+
+    /// Catches up, and returns the cores that still owe more than their newest record.
+    pub fn catch_up_and_list_laggards(&mut self, output: &mut Output) -> DeviceResult<Vec<CoreId>> {
+        let mut targets = vec![Target::default(); self.slots.len()];
+        self.read_towards(&mut targets, output, LateRecords::Keep)?;
+        let slots = self.slots.iter().zip(targets);
+        let laggards = slots.filter(|(slot, target)| target.records_short(slot) > 1);
+        Ok(laggards.map(|(slot, _)| slot.core()).collect())
+    }
+
+    fn read_towards(
+        &mut self,
+        targets: &mut [Target],
+        output: &mut Output,
+        late_records: LateRecords,
+    ) -> DeviceResult {
         if self.buffer.contexts.are_gone_and_drained() {
             return Ok(());
         }
-        let mut targets = vec![Target::default(); self.slots.len()];
         let mut result = Ok(());
         for attempt in Retries::new(late_records) {
             result = self.pass(output, |slot, io, scratch| {
                 targets[slot.core().index()].read_towards(slot, io, scratch, &attempt)
             });
-            if result.is_ok() && self.cores_behind(&targets).next().is_none() {
+            if result.is_ok() && self.cores_behind(targets).next().is_none() {
                 return Ok(());
             }
             std::thread::sleep(attempt.pause_after);
         }
         if late_records == LateRecords::GiveUp {
-            for core in self.cores_behind(&targets) {
+            for core in self.cores_behind(targets) {
                 output.lose(core, GapCause::Abandoned, None);
             }
         }

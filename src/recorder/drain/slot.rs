@@ -109,8 +109,9 @@ impl Slot {
         }
     }
 
-    /// Reads what is new, and arms the slot if it is full and the open window wants that.
-    /// An invalid record before position `give_up_before` is not waited for.
+    /// Reads what is new, and arms a stock slot if it is full and the open window wants that. A
+    /// ring needs no arming. An invalid record before position `give_up_before` is not waited for;
+    /// with `None`, each gets its usual time.
     pub fn read_and_refill(
         &mut self,
         io: &mut Io,

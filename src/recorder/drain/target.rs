@@ -18,6 +18,11 @@ impl Target {
         self.0.is_some_and(|end| slot.position().consumed >= end)
     }
 
+    /// The records that are known to be announced, and are not consumed.
+    pub fn records_short(self, slot: &Slot) -> u64 {
+        self.0.map_or(0, |end| end.saturating_sub(slot.position().consumed))
+    }
+
     /// Makes one attempt at a slot, unless there is no need.
     pub fn read_towards(
         &mut self,

@@ -6,6 +6,7 @@
 //! allowance too, so the rate is limited for the job as a whole.
 //!
 //! A process's first exception is saved whatever came before, since only its own snapshot names it.
+//! Nor is a hang subject to the rate: it may be the last event, and hangs cannot come quickly.
 
 use std::collections::VecDeque;
 use std::mem::{Discriminant, discriminant};
@@ -87,8 +88,8 @@ impl Agenda {
         {
             return Err(SkipCause::SameEvent);
         }
-        let owed_ns = self.rested_at(reason).since(noticed);
-        if owed_ns > (BURST - 1) * self.interval_ns() { Err(SkipCause::RateLimit) } else { Ok(()) }
+        let is_too_soon = self.rested_at(reason).since(noticed) > (BURST - 1) * self.interval_ns();
+        if is_too_soon && !is_hang(reason) { Err(SkipCause::RateLimit) } else { Ok(()) }
     }
 
     /// For how long after an event that has been written, one like it is still the same.
@@ -114,9 +115,10 @@ impl Agenda {
             return Err(SkipCause::SameEvent);
         }
         let reason = &planned.snapshot.reason;
+        let is_own_hang = planned.is_own && is_hang(reason);
         if planned.is_own && self.is_first_exception(reason) {
             self.has_had_exception = true;
-        } else if self.waiting.len() >= MOST_WAITING {
+        } else if self.waiting.len() >= MOST_WAITING && !is_own_hang {
             return Err(SkipCause::RateLimit);
         }
         let exhausted = planned.noticed.saturating_add(BURST * self.interval_ns());
@@ -155,6 +157,10 @@ impl Agenda {
 
 fn is_exception(reason: &SaveReason) -> bool {
     matches!(reason, SaveReason::Exception(_))
+}
+
+fn is_hang(reason: &SaveReason) -> bool {
+    matches!(reason, SaveReason::Hang { .. })
 }
 
 fn are_alike(a: &SaveReason, b: &SaveReason) -> bool {
@@ -199,6 +205,17 @@ mod tests {
         assert_eq!(offer(&mut agenda, slow(), 35_000), Err(SkipCause::RateLimit));
         let exception = SaveReason::Exception(Exception::default());
         assert_eq!(offer(&mut agenda, exception, 35_000), Ok(()));
+    }
+
+    #[test]
+    fn earlier_stalls_do_not_cost_the_fatal_hang_its_snapshot() {
+        let keep = Keep { time_ns: 600 * SECOND_NS, ..made_up::keep() };
+        let mut agenda = Agenda::new(keep);
+        let hang = SaveReason::Hang { model: None, silent_ns: keep.hang_after_ns };
+        let apart_ms = keep.hang_after_ns / 1_000_000;
+        let outcomes = [0, 1, 2, 3].map(|nth| offer(&mut agenda, hang.clone(), nth * apart_ms));
+        assert_eq!(outcomes, [Ok(()); 4]);
+        assert_eq!(offer(&mut agenda, hang, 3 * apart_ms + 1), Err(SkipCause::SameEvent));
     }
 
     #[test]

@@ -26,8 +26,8 @@ pub enum Posted {
 /// One process's view of the notices.
 pub struct Board {
     folder: PathBuf,
-    /// The notices that are there, and need no reading.
-    seen: BTreeSet<u64>,
+    /// The notices that are there, and need no reading. `None` until the folder has been listed.
+    seen: Option<BTreeSet<u64>>,
     highest: u64,
 }
 
@@ -35,8 +35,9 @@ impl Board {
     /// The board of the job under `job_folder`. What is on it already happened before our time.
     pub fn new(job_folder: &Path) -> Self {
         let folder = job_folder.join(layout::NOTICES);
-        let seen = numbers_in(&folder).unwrap_or_default();
-        Self { highest: seen.last().copied().unwrap_or(0), folder, seen }
+        let mut board = Self { folder, seen: None, highest: 0 };
+        board.read();
+        board
     }
 
     fn path(&self, number: u64) -> PathBuf {
@@ -48,17 +49,19 @@ impl Board {
         // After a failure, the old notices must not pass for new ones.
         let Ok(present) = numbers_in(&self.folder) else { return Vec::new() };
         self.highest = present.last().copied().unwrap_or(0);
-        self.seen.retain(|number| present.contains(number));
+        let mut seen = self.seen.take().unwrap_or_else(|| present.clone());
+        seen.retain(|number| present.contains(number));
         let mut notices = Vec::new();
         for &number in present.iter().rev().take(NOTICES_KEPT as usize).rev() {
             // One that cannot be read may be about to get its content.
-            if !self.seen.contains(&number)
+            if !seen.contains(&number)
                 && let Some(notice) = trigger::read::<Snapshot>(&self.path(number))
             {
-                self.seen.insert(number);
+                seen.insert(number);
                 notices.push(notice);
             }
         }
+        self.seen = Some(seen);
         // The id becomes a part of a path.
         notices.retain(|notice| layout::is_snapshot_id(&notice.id));
         notices
@@ -75,7 +78,9 @@ impl Board {
             created => created.cannot("create", &path)?,
         };
         self.highest = number;
-        self.seen.insert(number);
+        if let Some(seen) = &mut self.seen {
+            seen.insert(number);
+        }
         if let Some(old) = number.checked_sub(NOTICES_KEPT) {
             // If it stays, it is too old to be read.
             let _ = fs::remove_file(self.path(old));
@@ -98,8 +103,8 @@ fn numbers_in(folder: &Path) -> io::Result<BTreeSet<u64>> {
 mod tests {
     use super::*;
 
-    fn notice(id: &str) -> Snapshot {
-        Snapshot { id: id.into(), ..Snapshot::default() }
+    fn notice(kind: &str) -> Snapshot {
+        Snapshot { id: format!("20261231-054015-123456-{kind}"), ..Snapshot::default() }
     }
 
     #[test]
@@ -118,11 +123,26 @@ mod tests {
     }
 
     #[test]
+    fn old_notices_stay_old_though_the_first_listing_fails() {
+        let job = tempfile::tempdir().unwrap();
+        let mut writer = Board::new(job.path());
+        writer.post(&notice("old")).unwrap();
+        let aside = job.path().join("aside");
+        fs::rename(&writer.folder, &aside).unwrap();
+        fs::write(&writer.folder, "no folder").unwrap();
+        let mut reader = Board::new(job.path());
+        fs::remove_file(&writer.folder).and_then(|()| fs::rename(&aside, &writer.folder)).unwrap();
+        assert_eq!(reader.read(), []);
+        writer.post(&notice("new")).unwrap();
+        assert_eq!(reader.read(), [notice("new")]);
+    }
+
+    #[test]
     fn it_stays_small_and_survives_being_wiped() {
         let job = tempfile::tempdir().unwrap();
         let [mut writer, mut reader] = [(); 2].map(|()| Board::new(job.path()));
         for number in 0..100 {
-            writer.post(&notice(&number.to_string())).unwrap();
+            writer.post(&notice(&format!("n{number}"))).unwrap();
         }
         assert_eq!(fs::read_dir(&writer.folder).unwrap().count(), 32);
         assert_eq!(reader.read().len(), 32);

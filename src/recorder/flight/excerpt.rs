@@ -40,14 +40,17 @@ impl Frame {
 impl Excerpt {
     /// States that the device may have logged more than could be read.
     pub fn abandon_tail(&mut self) {
-        let gap = |(core, last_end): (u16, &DeviceTime)| Gap {
-            cause: GapCause::Abandoned,
-            core: Some(CoreId(core)),
-            from: *last_end,
-            to: None,
-            lost: None,
+        self.open_gaps.clear();
+        self.abandon_tails_of((0..self.chip.slots()).map(CoreId));
+    }
+
+    /// The same for some of its cores.
+    pub fn abandon_tails_of(&mut self, cores: impl IntoIterator<Item = CoreId>) {
+        let gap = |core: CoreId| {
+            let from = *self.past.last_ends.get(core.index())?;
+            Some(Gap { cause: GapCause::Abandoned, core: Some(core), from, to: None, lost: None })
         };
-        self.open_gaps = (0..).zip(&self.past.last_ends).map(gap).collect();
+        self.open_gaps.extend(cores.into_iter().filter_map(gap));
     }
 
     /// The bytes of its pieces.

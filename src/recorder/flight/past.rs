@@ -37,6 +37,8 @@ pub struct Piece {
     pub span: Option<Span>,
     pub gaps: Vec<Gap>,
     pub anchors: Vec<Anchor>,
+    /// The host events that the process had dropped by its end.
+    pub dropped_host_events: u64,
     /// The names of its records, which the registry may let go of.
     pub models: Vec<Arc<StoredModel>>,
 }
@@ -61,6 +63,8 @@ pub struct Past {
     pub lasting_gaps: Vec<(u64, Gap)>,
     /// The latest anchor that was dropped.
     pub earlier_anchor: Option<Anchor>,
+    /// The host events that the process had dropped before the oldest piece.
+    pub earlier_dropped_host_events: u64,
     /// The end of each core's last record, or zero. It is empty while no window is open.
     pub last_ends: Vec<DeviceTime>,
     /// When pieces with records came, from the latest that has settled.
@@ -124,6 +128,7 @@ impl Past {
         let Some(piece) = self.pieces.pop_front() else { return };
         self.bytes -= piece.bytes();
         self.earlier_anchor = piece.anchors.last().copied().or(self.earlier_anchor);
+        self.earlier_dropped_host_events = piece.dropped_host_events;
         let lasts = |gap: &&Gap| gap.to.is_none() || **gap == Gap::timeless(gap.cause, None);
         self.lasting_gaps.extend(piece.gaps.iter().filter(lasts).map(|&gap| (piece.stretch, gap)));
 

@@ -143,6 +143,12 @@ impl Saver {
         let snapshot = &planned.snapshot;
         let mut excerpts = self.take_excerpts();
         if excerpts.is_empty() {
+            if planned.is_own && self.count_skip(SkipCause::NoDevice) {
+                let why = words::why(snapshot);
+                self.shared.log.warn(format_args!(
+                    "no superkernel has been built yet, so there is no snapshot of this: {why}"
+                ));
+            }
             return Err(Error::new(ErrorKind::NoDevice, "it has built no superkernel yet"));
         }
         // A step may be longer than the time that is kept.

@@ -46,6 +46,7 @@ struct Files {
 impl Files {
     fn new(shared: &Shared, snapshot: &Snapshot, excerpts: Vec<Excerpt>) -> Self {
         let mut meta = blank_meta(&shared.settings, shared.process());
+        let dropped_earlier = excerpts.iter().map(|it| it.past.earlier_dropped_host_events).min();
         let mut captures = Vec::new();
         for excerpt in excerpts {
             let frame = excerpt.frame(shared, Some(snapshot));
@@ -57,6 +58,8 @@ impl Files {
             run.finished = true;
             run.flight_recorder = None;
             run.snapshot = Some(snapshot.clone());
+            run.host_events.dropped =
+                shared.host.loss().dropped.saturating_sub(dropped_earlier.unwrap_or(0));
             run.unrecorded_superkernels = shared.unrecorded.total();
             run.unrecorded_causes = shared.unrecorded.causes();
         }

@@ -59,8 +59,8 @@ impl Messages {
             GapCause::Rejected => "a record never became valid and was stepped over",
             GapCause::CorruptOffset => "the slot's header is corrupt, so records may be missing",
             GapCause::StockKernel => {
-                "a kernel built without skprof_kernel.h ran on a ring and is not recorded; \
-                 set SKPROF_BUFFER=recycle or rebuild it"
+                "a kernel built without skprof_kernel.h ran on a ring and is not recorded, and no \
+                 slow step or hang is looked for; set SKPROF_BUFFER=recycle or rebuild it"
             }
             GapCause::Abandoned => "the last records could not be copied and were abandoned",
             _ => return,

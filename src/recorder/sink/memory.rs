@@ -97,6 +97,7 @@ impl MemorySink {
         let piece = Piece {
             added_at: os::host_time(),
             chunks: chunks[..].into(),
+            dropped_host_events: self.shared.host.loss().dropped,
             models: self.open_models.drain(..).filter_map(|index| registry.model(index)).collect(),
             ..std::mem::replace(&mut self.open, next)
         };

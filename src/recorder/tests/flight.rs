@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use skprof_formats::data::{Exception, Name, SaveReason};
+use skprof_formats::data::{Exception, Name, SaveReason, Snapshot, WallTime};
 use skprof_formats::layout;
-use skprof_formats::meta::{SkipCause, SnapshotCounts};
+use skprof_formats::meta::{HostLoss, SkipCause, SnapshotCounts};
 use skprof_sim::Faults;
 
 use super::*;
@@ -39,8 +39,7 @@ impl Case {
 
     /// As `skprof trigger --last` does, so the rate is not limited.
     fn trigger(&self) -> Files {
-        let snapshot =
-            skprof_formats::data::Snapshot::new(SaveReason::Trigger, crate::os::wall_time());
+        let snapshot = Snapshot::new(SaveReason::Trigger, crate::os::wall_time());
         self.host.recorder.save_for_trigger(snapshot).unwrap();
         self.latest_snapshot()
     }
@@ -127,6 +126,78 @@ fn loss_is_stated_also_where_no_record_has_closed_it() {
     let files = case.trigger();
     assert!(files.records.len() < written.len());
     files.assert_accounts_for(&written);
+}
+
+#[test]
+fn records_behind_a_late_one_are_a_gap_but_a_late_newest_record_is_not() {
+    let mut case = keeping("");
+    case.launch_and_tamper(8, |slot| slot[super::faults::record_bytes(2)].fill(0));
+    let files = case.trigger();
+    assert_eq!(files.causes(), [(GapCause::Abandoned, 1)]);
+    files.assert_accounts_for(&case.truth());
+
+    let mut case = keeping("");
+    case.launch_and_tamper(1, |slot| slot[super::faults::record_bytes(2)].fill(0));
+    let files = case.trigger();
+    assert_eq!((files.records.len() + 1, files.causes()), (case.truth().len(), vec![]));
+}
+
+#[test]
+fn a_snapshot_counts_the_host_events_that_were_dropped_in_its_time() {
+    let mut case = keeping("SKPROF_KEEP_MIB=1");
+    let dropped = |case: &Case| {
+        let path = case.trigger().recording.path.with_file_name("sk_meta.json");
+        Meta::read(&path).unwrap().run.unwrap().host_events.dropped
+    };
+    case.launch(5);
+    case.host.recorder.shared.host.lose(HostLoss { dropped: 7, unbalanced: 0 });
+    assert_eq!(dropped(&case), 7);
+    case.launch_without_loss(3);
+    assert_eq!(dropped(&case), 0);
+}
+
+#[test]
+fn a_snapshot_that_cannot_be_written_is_counted_and_the_next_is_saved() {
+    let mut case = keeping("");
+    case.launch(5);
+    let snapshot = Snapshot::new(SaveReason::Trigger, crate::os::wall_time());
+    fs::write(case.folder.path().join(layout::snapshot(&snapshot.id)), "in the way").unwrap();
+    assert!(case.host.recorder.save_for_trigger(snapshot).is_err());
+    assert!(case.trigger().records == case.truth());
+    let skipped = [(SkipCause::WriteFailed, 1)].into();
+    assert_eq!(case.counts(), SnapshotCounts { saved: 1, removed: 0, skipped });
+    assert_eq!(case.warnings().len(), 1);
+}
+
+#[test]
+fn a_snapshot_for_which_no_room_can_be_made_is_counted() {
+    let mut case = keeping("SKPROF_DISK_MIB=1");
+    case.launch(500);
+    for stuck in [(); 2].map(|()| case.trigger().recording.path.clone()) {
+        fs::remove_file(&stuck).and_then(|()| fs::create_dir(&stuck)).unwrap();
+    }
+    let snapshot = Snapshot::new(SaveReason::Trigger, crate::os::wall_time());
+    assert!(case.host.recorder.save_for_trigger(snapshot).is_err());
+    let skipped = [(SkipCause::DiskBudget, 1)].into();
+    assert_eq!(case.counts(), SnapshotCounts { saved: 2, removed: 0, skipped });
+}
+
+#[test]
+fn a_rank_that_fails_with_another_saves_its_own_exception_and_announces_nothing() {
+    let mut case = keeping("");
+    case.launch(5);
+    let exception = || SaveReason::Exception(Exception::default());
+    let notices = case.folder.path().join(layout::NOTICES);
+    let recorder = &case.host.recorder;
+    let fail_together = |saver: &mut crate::recorder::flight::Saver| {
+        let foreign = Snapshot::new(exception(), WallTime::from_ns(1));
+        fs::create_dir(&notices).unwrap();
+        fs::write(notices.join("1.json"), serde_json::to_vec(&foreign).unwrap()).unwrap();
+        recorder.shared.report(exception(), Some(0), None);
+        saver.hurry();
+    };
+    recorder.saver.as_ref().unwrap().borrow(fail_together).unwrap();
+    assert_eq!((case.snapshots().len(), notices.read_dir().unwrap().count()), (2, 1));
 }
 
 #[test]

@@ -127,9 +127,10 @@ impl Watch {
     /// Notes loss on a core, which its next record ends.
     pub fn lose(&mut self, core: CoreId) {
         if let Some(core) = self.cores.get_mut(core.index()) {
+            // Only a device that runs can begin to lose records. A corrupt header is reported
+            // again by every poll.
+            self.has_heard |= !core.is_blind;
             core.is_blind = true;
-            // Only a device that runs can lose records.
-            self.has_heard = true;
         }
     }
 

@@ -1,6 +1,7 @@
 //! Cuts one model's launches into steps, and times them.
 //!
-//! A replay launches each superkernel once. So the first replay ends where one comes again, and
+//! A replay launches each superkernel once, since CANN gives each an id of its own.
+//! So the first replay ends where one comes again, and
 //! gives each its position. Later a step also ends where the position falls far back, which keeps
 //! the cut in place when launches are lost.
 //!

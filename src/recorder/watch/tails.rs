@@ -4,7 +4,7 @@
 //! lacks only the superkernel's own record on some core may well be over. It is unfinished only if
 //! a core also owes the record of a node.
 
-use skprof_formats::data::{CoreKind, KernelType, Node, QueueTask, Record};
+use skprof_formats::data::{CoreKind, Node, QueueTask, Record};
 
 use crate::recorder::registry::StoredSuperkernel;
 
@@ -24,20 +24,10 @@ pub fn owes_a_node(last: &Record, superkernel: &StoredSuperkernel, all_last: &[R
         return later.any(|(_, blocks)| last.block < blocks);
     }
     let mut later = superkernel.nodes.iter().filter(|node| node.id > last.node_id);
-    later.any(|node| match node.kernel_type {
-        Some(kernel_type) => {
-            runs_on(kernel_type, last.kind) && u32::from(last.block) < node.num_blocks
-        }
+    later.any(|node| match node.blocks_on(last.kind) {
+        Some(blocks) => u32::from(last.block) < blocks,
         None => others_show_it_is_owed(node, last, all_last),
     })
-}
-
-fn runs_on(kernel_type: KernelType, kind: CoreKind) -> bool {
-    match kernel_type {
-        KernelType::AicOnly | KernelType::MixAic10 => kind == CoreKind::Cube,
-        KernelType::AivOnly | KernelType::MixAiv10 => kind == CoreKind::Vector,
-        _ => true,
-    }
 }
 
 /// For a node that may be of either kind: cores like this one have run it, or none has.

@@ -296,9 +296,5 @@ impl Filling {
 
 /// Extends a limit so that it takes in every record that a wait covers, if there is one.
 fn extend_over(limit: Option<u64>, wait: Option<RecordWait>) -> Option<u64> {
-    match (limit, wait) {
-        (Some(limit), Some(wait)) => Some(limit.max(wait.end)),
-        (None, Some(wait)) => Some(wait.end),
-        (limit, None) => limit,
-    }
+    limit.max(wait.map(|wait| wait.end))
 }

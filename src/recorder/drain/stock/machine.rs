@@ -2,7 +2,7 @@
 //! clock here. Its [`Filling`] decides about the records themselves.
 //!
 //! ```text
-//!       `note_armed`, or seen to be        full, and read to its end;
+//!   `note_armed`, or an offset with room   full, and read to its end;
 //!   Parked ─────────────────▶ Live ─────── or `note_closed_to_kernel` ──────▶ Spent
 //!     ▲                       │  ▲                                            ▲   │
 //!     │            bad offset ▼  │ sound offset                               │   │
@@ -206,7 +206,7 @@ impl StockSlot {
         }
     }
 
-    /// Whether the kernel takes it for full, and the window may empty it.
+    /// Whether the kernel takes it for full, and the window may empty it. It may have unread records.
     pub fn awaits_refill(&self) -> bool {
         self.room_until_refill() == Some(0)
     }
