@@ -10,6 +10,8 @@ from typing import Any
 import profiler_files
 import pytest
 
+pytest_plugins = ["browser", "page_inputs"]
+
 
 class Command:
     """The skprof command under test."""

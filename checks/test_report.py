@@ -1,100 +1,26 @@
-"""Chromium opens the report from a file, and what it shows is what `summary --json` says."""
+"""What the page shows is what `summary --json` says, from a file and from the server."""
 
-import json
 import re
-import shlex
-import shutil
 
-import pytest
 import traces
-from playwright.sync_api import expect, sync_playwright
+from browser import assert_shows, drawn, in_both_browsers, rows
+from page_inputs import Superkernel, summary_of, write_steps
+from playwright.sync_api import expect
 
-UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
 TIMES = ["total", "p50", "p90", "p99", "max"]
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;/*DATA*/"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "install Chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+def shown_name(family):
+    return family["name"].replace("+", " ").replace("*", " ×")
 
 
-@pytest.fixture
-def report(browser, skprof, tmp_path):
-    """Opens a report. Any console message, dialog or request for another file fails the check."""
-    page = browser.new_page(viewport={"width": 1366, "height": 768})
-    path, trouble = tmp_path / "report.html", []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error.stack))
-    page.on("dialog", lambda dialog: (trouble.append("a dialog"), dialog.dismiss()))
-    page.on("request", lambda it: it.url.startswith(path.as_uri()) or trouble.append(it.url))
-
-    def show(*args):
-        skprof("report", *args, "-o", path)
-        assert path.stat().st_size <= 5_000_000
-        page.goto(path.as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        return page
-
-    yield show
-    page.close()
-    assert trouble == []
-
-
-@pytest.fixture(scope="module")
-def record(skprof, tmp_path_factory):
-    def record(*flags):
-        folder = tmp_path_factory.mktemp("demo") / "it's a run"
-        skprof("demo", "-o", folder, "--record-only", "--superkernels", 16, *flags)
-        return folder
-
-    return record
-
-
-@pytest.fixture(scope="module")
-def demo(record):
-    return record()
-
-
-def summary_of(skprof, *args):
-    return json.loads(skprof("summary", *args, "--json").stdout)
-
-
-def rows(page, table):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.locator(f'table[aria-label="{table}"] tbody tr').evaluate_all(cells)
-
-
-def assert_shows(text, ns):
-    """The text is `ns`, rounded to the digits that it has."""
-    number, unit = text.replace("−", "-").split()[:2]
-    half = 0.5 * 10 ** -len(number.partition(".")[2])
-    assert abs(float(number) - ns / UNITS[unit]) <= half + 1e-9, f"{text} for {ns} ns"
-
-
-def write_trace(path, name, launches):
-    def event(text, ts, dur, **args):
-        args = {"modelId": name, "skId": 7, **args}
-        return dict(ph="X", name=f"[0/1]{text}", pid="AIV", tid=25, ts=ts, dur=dur, args=args)
-
-    events = []
-    for at in range(launches):
-        events += [event(name, 1000 * at + 5, 10, nodeId=0), event(f" {name}", 1000 * at + 1, 15)]
-    path.write_text(json.dumps([*events, {}]))
-    return path
-
-
-@pytest.mark.parametrize("filters", [[], ["--step", "2-9", "--name", "matmul"]])
-def test_the_numbers_are_the_summarys(report, skprof, demo, filters):
-    page, summary = report(demo, *filters), summary_of(skprof, demo, *filters)
-    expect(page.locator("#completeness")).to_contain_text("Complete.")
-    expect(page.locator(".tiles")).to_contain_text(f"Launches{summary['launches']:,}")
-    expect(page.locator(".findings h3")).to_have_text([it["title"] for it in summary["findings"]])
+def assert_has_the_summarys_numbers(page, summary):
+    expect(page.locator("#completeness")).to_have_text("Complete")
+    expect(page.locator("#totals")).to_contain_text(f"{summary['launches']:,} launches")
+    expect(page.locator("#findings h3")).to_have_text([it["title"] for it in summary["findings"]])
     for row, family in zip(rows(page, "Families"), summary["families"], strict=True):
-        assert row[0] == family["name"].replace("+", "")
+        assert row[0] == shown_name(family)
         assert (row[1], row[3]) == (f"{family['share']:.1%}", f"{family['launches']:,}")
         for text, key in zip([row[2], *row[4:8]], TIMES, strict=True):
             assert_shows(text, family[f"{key}_ns"])
@@ -103,114 +29,102 @@ def test_the_numbers_are_the_summarys(report, skprof, demo, filters):
         assert_shows(row[1], slow["excess_ns"])
 
 
-def test_the_profilers_tasks_have_a_budget_shapes_and_counters(report, skprof, profile):
-    page, summary = report(profile.folder), summary_of(skprof, profile.folder)
-    expect(page.locator("#completeness")).to_contain_text("Complete.")
+@in_both_browsers
+def test_the_first_screen_says_why_a_token_was_late_and_what_to_change(show, skprof, demo):
+    page, summary = show(demo), summary_of(skprof, demo)
+    assert_has_the_summarys_numbers(page, summary)
+    [model], slow = summary["models"], summary["slowest_steps"][0]
+    headline, cause = page.locator("#late h2"), page.locator("#late li").first
+    expect(headline).to_contain_text(f"Step {slow['step']} was ")
+    assert_shows(headline.inner_text().partition(" was ")[2], slow["excess_ns"])
+    expect(cause).to_contain_text(f"{slow['cause']['node']['operator']} grew by")
+    figures = page.locator("#late dd").all_inner_texts()
+    for text, key in zip(figures[:4], TIMES[1:], strict=True):
+        assert_shows(text, model["period"][f"{key}_ns"])
+    expect(page.locator("#late .period")).to_have_count(model["steps"])
+    expect(page.locator("#late .period.late")).to_have_count(1)
+    compute = page.locator("#budget-bar .legend span").first.inner_text()
+    assert_shows(compute.removeprefix("compute "), model["budget"]["compute_ns"] / model["steps"])
+    advice = page.locator("#findings .advice").first
+    expect(advice).to_have_text("Try: " + summary["findings"][0]["advice"].replace("`", ""))
+    for part in [
+        headline,
+        page.locator("#late .chart"),
+        page.locator("#budget-bar"),
+        cause,
+        advice,
+    ]:
+        assert 0 < sum(part.bounding_box()[key] for key in ("y", "height")) <= 720
+
+    parts = sorted(model["account"]["parts"], key=lambda it: -it["total_ns"])
+    for row, part in zip(
+        rows(page, f"Parts of a step of model {model['model']}"), parts, strict=True
+    ):
+        assert_shows(row[2], part["total_ns"] / model["account"]["steps"])
+    assert not re.search(r"\d us\b", page.locator("body").text_content().partition('{"')[0])
+
+
+def test_a_filter_is_named_and_chooses_what_is_counted(show, skprof, demo):
+    filters = ["--step", "2-9", "--name", "matmul"]
+    page = show(demo, *filters)
+    expect(page.locator("#filter")).to_have_text("Only --step 2-9 --name matmul")
+    expect(page.locator("#late .period")).to_have_count(8)
+    assert_has_the_summarys_numbers(page, summary_of(skprof, demo, *filters))
+
+
+def test_the_profilers_tasks_have_a_budget_shapes_and_counters(show, skprof, profile):
+    page, summary = show(profile.folder), summary_of(skprof, profile.folder)
+    expect(page.locator("h1")).to_have_text("2 ranks")
     for row, family in zip(rows(page, "Families"), summary["families"], strict=True):
         assert (row[0], row[1]) == (family["name"], f"{family['share']:.1%}")
-    page.locator("#shares").get_by_role("button", name="GroupedMatmul").click()
-    expect(page.locator("#superkernel")).to_contain_text("INT8[128,6144]")
-    expect(page.locator("#superkernel")).to_contain_text("aic_mac")
+    page.locator("#shares").get_by_role("link", name="GroupedMatmul").click()
+    expect(page.locator("#inside")).to_contain_text("INT8[128,6144]")
+    expect(page.locator("#inside")).to_contain_text("aic_mac")
     page.locator("#shares").get_by_role("button", name="Steps").click()
     [model], [shown] = summary["models"], rows(page, "Steps")
     for text, part in zip(shown[5:8], ["compute", "communication", "unseen"], strict=True):
         assert_shows(text, model["budget"][f"{part}_ns"] / model["whole_steps"])
 
 
-def test_times_have_one_spelling(report, demo):
-    text = report(demo, "--base", demo).locator("body").inner_text()
-    assert " µs" in text
-    assert not re.search(r"\d us\b", text)
-
-
-def test_tables_sort_and_search_by_keyboard(report, skprof, demo):
-    page, families = report(demo), summary_of(skprof, demo)["families"]
-    names = [it["name"].replace("+", "") for it in sorted(families, key=lambda it: it["p50_ns"])]
+def test_tables_sort_and_find_what_is_shown_and_ids(show, skprof, demo):
+    page, summary = show(demo), summary_of(skprof, demo)
+    names = [shown_name(it) for it in sorted(summary["families"], key=lambda it: it["p50_ns"])]
     head = page.locator("#shares").get_by_role("button", name="p50")
     for expected in [names[::-1], names]:
         head.press("Enter")
         assert [row[0] for row in rows(page, "Families")] == expected
-    page.get_by_label("Search the table").press_sequentially("ALL_red")
-    assert [row[0] for row in rows(page, "Families")] == [it for it in names if "all_red" in it]
+
+    search, family = page.get_by_label("Search the table"), summary["families"][0]
+    assert "+" in family["name"]
+    for text in [shown_name(family), family["name"].upper(), family["id"]]:
+        search.fill(text)
+        assert [row[0] for row in rows(page, "Families")] == [shown_name(family)]
     page.get_by_role("button", name="Host ranges").press("Enter")
     assert rows(page, "Host ranges") == [["Nothing matches."]]
+    page.get_by_role("button", name="Superkernels").press("Enter")
+    ids = [str(it["id"]) for it in summary["superkernels"]]
+    begins_another = next(it for it in ids[::-1] if any(o != it and o.startswith(it) for o in ids))
+    search.fill(begins_another)
+    found = [row[0] for row in rows(page, "Superkernels")]
+    assert [it for it in found if it.startswith(begins_another)] == [begins_another]
 
 
-def test_findings_lead_to_their_evidence(report, skprof, demo):
-    page, summary = report(demo), summary_of(skprof, demo)
-    assert len(summary["findings"]) == 5
-    for finding in summary["findings"]:
-        page.get_by_label(f"Show evidence: {finding['title']}").click()
-        expect(page.locator("#chosen")).to_be_in_viewport()
-        if finding["kind"] == "straggler":
-            expect(page.locator(".launch").first).to_contain_text(f"core {finding['core']}")
-            continue
-        [row] = [it for it in summary["superkernels"] if it["id"] == finding["superkernel"]]
-        for shown, node in zip(rows(page, "Nodes"), row["nodes"], strict=True):
-            assert shown[1].startswith(node["operator"] + node["inputs"][0])
-            assert_shows(shown[3], node["p50_ns"])
-            assert_shows(shown[5], node["wait"]["p50_ns"])
-        expect(page.locator("#superkernel tr.marked")).to_contain_text(finding["operator"])
-        if finding["kind"] == "outlier":
-            expect(page.locator(".launch").last).to_have_attribute("data-launch", finding["launch"])
+def test_a_long_table_comes_in_pages_and_is_searched_whole(show, tmp_path):
+    many = [Superkernel(number, [(f"Op{number}x", 9_000 - number)]) for number in range(1, 1_201)]
+    page = show(write_steps(tmp_path / "many.json", many, steps=1, cores=1))
+    assert len(rows(page, "Families")) == 100
+    expect(page.locator("#shares")).to_contain_text("100 of 1,200 rows")
+    page.locator("#shares").get_by_role("button", name="Show more").click()
+    expect(page.locator("#shares")).to_contain_text("600 of 1,200 rows")
+    page.get_by_label("Search the table").fill("op1200x")
+    expect(page.locator("#shares tbody td.wide")).to_have_text(["Op1200x"])
 
 
-def test_a_launch_zooms_explains_itself_and_can_be_exported(report, skprof, demo, tmp_path):
-    page = report(demo)
-    page.locator("#shares tbody button").first.click()
-    launch = page.locator(".launch").first
-    chart, labels = launch.locator(".chart"), launch.locator("svg > text")
-    whole = labels.all_text_contents()
-    launch.locator(".block").first.hover()
-    expect(page.locator("#tip")).to_have_text(re.compile(r"core \d+\n[\d.]+ .s from"))
-    chart.press("+")
-    assert labels.all_text_contents() != whole
-    chart.press("0")
-    assert labels.all_text_contents() == whole
-    chart.drag_to(chart, source_position={"x": 90, "y": 90}, target_position={"x": 150, "y": 90})
-    assert labels.all_text_contents() != whole
-    chart.press("ArrowDown")
-    expect(page.locator("#tip")).to_contain_text("imbalance")
-    assert page.locator("#superkernel .cell").count() > 0
-
-    command = shlex.split(launch.locator(".command code").text_content())
-    skprof(*command[1:-1], tmp_path / command[-1])
-    assert (tmp_path / command[-1]).stat().st_size > 0
-
-
-def test_ranks_and_a_base_get_their_sections(report, skprof, record):
-    base = record("--ranks", 3, "--clean", "--steps", 6)
-    new = record("--ranks", 3, "--clean", "--steps", 6, "--slower", "MlaPrologV3=20")
-    page, summary = report(new, "--base", base), summary_of(skprof, new)
-    shown = rows(page, "Typical launch time by rank and family")
-    for row, rank in zip(shown, summary["ranks"], strict=True):
-        typical = {it["family"]: it["typical_ns"] for it in rank["families"]}
-        for text, family in zip(row[2:], summary["families"], strict=True):
-            assert_shows(text, typical[family["id"]])
-    assert len(rows(page, "Collectives")) == len(summary["collectives"]["rows"]) > 0
-    diff = json.loads(skprof("diff", base, new, "--json").stdout)
-    expect(page.locator("section").first).to_have_id("diff")
-    expect(page.locator("#diff .bar code")).to_contain_text(base.name)
-    step = diff["steps"][0]
-    times = [step["step_time"], step["worst_rank"], step["period"]]
-    for row, change in zip(rows(page, "Compared steps"), times, strict=True):
-        assert_shows(row[2], change["base"]["p50_ns"])
-        assert_shows(row[9], change["new"]["p90_ns"])
-        assert change["verdict"] in row[6]
-    for row, change in zip(rows(page, "Verdicts"), diff["rows"], strict=True):
-        assert_shows(row[3], change["base"]["p50_ns"])
-        assert_shows(row[4], change["new"]["p50_ns"])
-        assert change["verdict"] in row[7]
-    assert rows(page, "Verdicts")[0][8].startswith("MlaPrologV3+")
-    assert_shows(
-        rows(page, "Compared nodes")[0][-1], diff["rows"][0]["nodes"][0]["wait"]["change_ns"]
-    )
-
-
-def test_overflow_is_stated_and_drawn(report, record):
-    page = report(record("--slot-kib", 64, "--steps", 60))
+def test_overflow_is_stated_and_drawn(report, overflow):
+    page = report(overflow.folder)
     expect(page.locator("#completeness")).to_contain_text(re.compile("Not complete.*SK_ON=128"))
     assert page.locator("#run .chart path.gap").get_attribute("d")
+    assert page.locator("#late .period.partial").count() > 0
 
 
 def test_the_largest_slot_that_a_rank_needs_is_advised(report, tmp_path):
@@ -228,19 +142,21 @@ def test_the_largest_slot_that_a_rank_needs_is_advised(report, tmp_path):
     assert re.findall(r"SK_ON=(\d+)", banner) == ["512"]
 
 
-def test_names_are_text_in_a_single_launch(report, tmp_path):
-    page = report(write_trace(tmp_path / "one.json", HOSTILE, 1))
+def test_names_are_text_in_a_single_launch(show, tmp_path):
+    only = Superkernel(7, [(HOSTILE, 10_000)], name=HOSTILE)
+    page = show(write_steps(tmp_path / "one.json", [only], steps=1, cores=1))
     assert rows(page, "Families")[0][0] == HOSTILE
     expect(page.locator("img")).to_have_count(0)
     expect(page.locator(".launch")).to_have_count(1)
     expect(page.locator("#run")).to_contain_text("more than one launch")
 
 
-def test_an_empty_recording_says_why_in_either_theme(report, tmp_path):
-    page = report(write_trace(tmp_path / "none.json", "", 0))
+def test_an_empty_recording_says_why_and_follows_the_systems_theme(show, tmp_path):
+    (tmp_path / "none.json").write_text("[{}]")
+    page = show(tmp_path / "none.json")
     expect(page.locator("#completeness")).to_contain_text("No events.")
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).not_to_have_css("background-color", light)
     page.get_by_role("button", name="Light").click()
-    expect(page.locator("body")).to_have_css("background-color", light)
+    expect(drawn(page).locator("body")).to_have_css("background-color", light)

@@ -230,6 +230,6 @@ fn the_applications_reason_stays_text() {
     let page = folder.text(&[&["report", "-o", "-"], &inputs[..]].concat());
     let (_, data) = page.split_once(r#"type="application/json">"#).unwrap();
     let data: Value = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
-    assert_eq!(data["opening"]["quotation"], escaped);
-    assert_eq!(data["inputs"], format!("run --snapshot {OLDER}"));
+    assert_eq!(data["overview"]["opening"]["quotation"], escaped);
+    assert_eq!(data["overview"]["inputs"], format!("run --snapshot {OLDER}"));
 }

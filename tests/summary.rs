@@ -181,7 +181,7 @@ fn names_stay_text_and_colour_follows_the_environment() {
         );
     }
     assert!(!run(&trace, &["summary"], &[force, ("NO_COLOR", "1")]).stdout.contains(&0x1b));
-    assert_eq!(text(&trace, &["report", "-o", "-"]).matches("</script").count(), 2);
+    assert_eq!(text(&trace, &["report", "-o", "-"]).matches("</script").count(), 3);
 }
 
 #[test]

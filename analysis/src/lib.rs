@@ -98,6 +98,11 @@ mod varint;
 mod view;
 mod warning;
 
+#[doc(hidden)]
+pub use compare::{
+    AlikeChanges,
+    words::{Headline, remarks},
+};
 pub use compare::{
     Certainty, Change, ChangeCause, ChangeCauseKind, CompareBy, CompareOptions, ComparedRow,
     ComparedTimes, Comparison, Evidence, Gate, Measure, NodeChange, Replaced, Shift, Side,

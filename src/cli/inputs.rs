@@ -46,6 +46,14 @@ impl DumpOptions {
         Run::open(paths, &self.open_options(), &Console::default())
     }
 
+    /// Some words and then these arguments again, for a command that is suggested to the user.
+    pub fn shell_words(&self, first: impl IntoIterator<Item = OsString>) -> String {
+        let meta = self.meta.iter().flat_map(|meta| ["--meta".into(), meta.into()]);
+        let soc = self.soc.iter().flat_map(|soc| ["--soc".into(), soc.into()]);
+        let words = first.into_iter().chain(meta).chain(soc);
+        words.map(terminal::shell_word).collect::<Vec<_>>().join(" ")
+    }
+
     fn open_options(&self) -> OpenOptions {
         let mut options = cache::open_options();
         options.meta = self.meta.clone();
@@ -68,10 +76,7 @@ impl Inputs {
 
     /// These arguments again, for a command that is suggested to the user.
     pub fn shell_words(&self) -> String {
-        let meta = self.dumps.meta.iter().flat_map(|meta| ["--meta".into(), meta.into()]);
-        let soc = self.dumps.soc.iter().flat_map(|soc| ["--soc".into(), soc.into()]);
         let snapshot = self.snapshot.iter().flat_map(|id| ["--snapshot".into(), id.into()]);
-        let words = self.paths.iter().map(OsString::from).chain(snapshot).chain(meta).chain(soc);
-        words.map(terminal::shell_word).collect::<Vec<_>>().join(" ")
+        self.dumps.shell_words(self.paths.iter().map(OsString::from).chain(snapshot))
     }
 }

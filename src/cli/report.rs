@@ -48,7 +48,7 @@ pub(super) fn summarize_and_report(folder: &Path, path: &Path) -> anyhow::Result
     Ok(printed?)
 }
 
-fn write(report: Report, path: &Path) -> anyhow::Result<()> {
+pub(super) fn write(report: Report, path: &Path) -> anyhow::Result<()> {
     report.write()?;
     if !output::is_stdout(path) {
         terminal::note(format_args!("wrote {}", path.display()));

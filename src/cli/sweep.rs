@@ -6,16 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use skprof_analysis::{Measure, Run, Sweep, SweepOptions, Variant};
-use skprof_formats::units::{counted, percent};
+use skprof_analysis::{Measure, ReportOptions, Run, Sweep, SweepOptions, Variant};
 
-use super::Outcome;
 use super::diff::print_json;
-use super::diff::words::{interval, known_time, percent_of, remarks, signed, signed_percent};
+use super::diff::words::{interval, known_time, percent_of, signed, signed_percent};
 use super::filter::FilterArgs;
 use super::inputs::DumpOptions;
 use super::table::{DIM, Screen};
 use super::terminal::Console;
+use super::{Outcome, output, report};
 
 /// Rank variants of one job by their step, against the first
 #[derive(clap::Args)]
@@ -30,6 +29,9 @@ pub(super) struct Args {
     /// Print everything as JSON
     #[arg(long)]
     json: bool,
+    /// Also write a page with the table, and the fastest other variant against the first
+    #[arg(long, value_name = "OUT", value_parser = OsStringValueParser::new().try_map(page_path))]
+    report: Option<PathBuf>,
     #[command(flatten)]
     dumps: DumpOptions,
     #[command(flatten)]
@@ -47,6 +49,15 @@ fn labelled(word: OsString) -> Result<(String, PathBuf), &'static str> {
     }
 }
 
+fn page_path(word: OsString) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(word);
+    if output::is_stdout(&path) {
+        Err("give a file: standard output has the table")
+    } else {
+        Ok(path)
+    }
+}
+
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let opened = args.runs.iter().map(|(_, path)| args.dumps.open(&[path]));
     let runs: Vec<Run> = opened.collect::<Result<_, _>>()?;
@@ -54,11 +65,23 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut options = SweepOptions::default();
     options.filter = args.filter.into();
     let sweep = Run::sweep(&labelled, &options, &Console::default())?;
-    if args.json {
-        print_json(&sweep)?;
-    } else {
-        print(&sweep)?;
+    // The page is written even if nobody reads the table to its end.
+    let printed = if args.json { print_json(&sweep) } else { print(&sweep) };
+    if let Some(path) = &args.report {
+        let shown = sweep.variants.iter().find(|it| it.label != sweep.base && it.runs > 0);
+        let place = shown.and_then(|it| args.runs.iter().position(|(label, _)| *label == it.label));
+        let mut page = ReportOptions::default();
+        page.filter = options.filter;
+        page.base = place.map(|_| runs[0].clone());
+        let place = place.unwrap_or(0);
+        page.input_arguments = Some(args.dumps.shell_words([args.runs[place].1.clone().into()]));
+        page.sweep = Some(sweep);
+        report::write(
+            runs[place].report(&page, &output::destination(path), &Console::default())?,
+            path,
+        )?;
     }
+    printed?;
     Ok(Outcome::Done)
 }
 
@@ -85,37 +108,8 @@ fn print(sweep: &Sweep) -> io::Result<()> {
         ["<variant", "<verdict", "change", "", "95% interval", "p50", "p90", "runs", "<judged"];
     screen.table(titles, sweep.variants.iter().map(line));
     screen.line(&[]);
-    for note in notes(sweep) {
+    for note in sweep.notes() {
         screen.paragraph((DIM, ""), DIM, &note);
     }
     screen.print()
-}
-
-/// What the table rests on, and what it lacks.
-fn notes(sweep: &Sweep) -> Vec<String> {
-    let judged = || sweep.variants.iter().filter(|it| it.runs > 0 && it.label != sweep.base);
-    let mut notes = remarks(judged().map(|it| (&*it.label, &*it.reason)), judged().count());
-    let cautions = judged().flat_map(|it| it.cautions.iter().map(|text| (&*it.label, &**text)));
-    notes.extend(remarks(cautions, judged().count()));
-    if sweep.models.len() > 1 {
-        let shares = sweep.models.iter().map(|it| format!("{} {}", it.model, percent(it.weight)));
-        let shares = shares.collect::<Vec<_>>().join(", ");
-        notes.push(format!("Each run's models are weighted as in the first: {shares}."));
-    }
-    if !sweep.left_out_models.is_empty() {
-        let models = sweep.left_out_models.join(", ");
-        notes.push(format!("Left out, since some run has too few steps of them: {models}."));
-    }
-    for Variant { label, left_out_runs, complete, .. } in &sweep.variants {
-        if *left_out_runs > 0 {
-            let runs = counted(*left_out_runs as u64, "run");
-            notes.push(format!("{label}: {runs} left out, with no whole step of these models."));
-        } else if !complete {
-            notes.push(format!("{label}: not complete; only whole steps count."));
-        }
-    }
-    if sweep.variants.iter().all(|variant| variant.runs < 2) {
-        notes.push("No label is repeated, so the intervals leave out how much runs differ.".into());
-    }
-    notes
 }

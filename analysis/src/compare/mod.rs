@@ -1,5 +1,6 @@
 //! Verdicts on a change: one run against another, or fusion off against fusion on.
 
+mod alike;
 pub mod certainty;
 mod fusion;
 mod gate;
@@ -12,6 +13,7 @@ mod structure;
 #[cfg(test)]
 mod tests;
 mod verdict;
+pub mod words;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -24,6 +26,7 @@ pub use result::{
 use skprof_formats::data::FileError;
 pub use verdict::{Change, ComparedTimes, Verdict};
 
+pub use self::alike::AlikeChanges;
 pub use self::certainty::Certainty;
 pub use self::gate::Gate;
 use self::loaded::Loaded;

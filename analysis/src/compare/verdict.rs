@@ -46,6 +46,11 @@ impl Verdict {
     pub fn is_change(self) -> bool {
         matches!(self, Self::Regressed | Self::Beneficial)
     }
+
+    /// Whether the period regressed, and this verdict on the step does not say so.
+    pub(crate) fn hides_longer_period(self, period: Self) -> bool {
+        period == Self::Regressed && self != Self::Regressed
+    }
 }
 
 /// The times of one side. Without occurrences there are none.

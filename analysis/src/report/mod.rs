@@ -1,31 +1,36 @@
-//! The HTML report: a summary, a few chosen launches, and the page that draws them.
+//! The page: its answers, its scripts, and the file that holds both.
+//!
+//! ```text
+//! Subject --> catalog, survey, delivery --> answers/ --+--> file.rs --> html.rs: a report
+//!                                                      '--> `skprof view`, one at a time
+//! ```
+//!
+//! The scripts in `page/` get all their data by asking for an answer of some kind. So a file and the
+//! server differ only in which answers they have.
 
-mod chart;
+mod answers;
+mod catalog;
 mod delivery;
-mod page;
-mod sample;
+mod file;
+mod heat;
+mod html;
+mod periods;
+mod picks;
 mod series;
+mod survey;
+mod wishes;
 
 use std::fmt;
 use std::io::Write;
+use std::sync::Arc;
 
-use rayon::prelude::*;
-use skprof_formats::data::FileError;
-
-use self::delivery::deliver;
-use self::page::Page;
-use self::sample::{SamplePlan, Samples};
+pub(crate) use self::answers::{answer, warm};
+pub(crate) use self::file::file_html;
+pub(crate) use self::html::served_html;
 use crate::error::Failure;
-use crate::index::Indexed;
-use crate::input::parallel;
-use crate::measure::LaunchSource;
-use crate::measure::launch_id::rank;
-use crate::observer::Progress;
 use crate::output::Output;
-use crate::{
-    CompareOptions, Destination, Error, Filter, Input, Observer, Run, Stage, Summary,
-    SummaryOptions, summary,
-};
+use crate::view::Subject;
+use crate::{Destination, Error, Filter, Observer, Run, Summary, Sweep};
 
 /// What [`Run::report`] is asked.
 #[derive(Clone, Debug, Default)]
@@ -38,24 +43,27 @@ pub struct ReportOptions {
     /// What stands for the inputs in the `skprof` commands that the page suggests, quoted for a
     /// shell. By default, `INPUT`.
     pub input_arguments: Option<String>,
+    /// A ranking of variants, of which the run is one. The page then opens on its table.
+    pub sweep: Option<Sweep>,
 }
 
 /// A page that is ready to be written. If it is dropped, its destination stays as it was.
 #[must_use = "nothing is written until `write` is called"]
 pub struct Report {
-    page: Page,
+    summary: Arc<Summary>,
+    html: String,
     output: Output,
 }
 
 impl Report {
     /// The numbers that it shows.
     pub fn summary(&self) -> &Summary {
-        &self.page.summary
+        &self.summary
     }
 
     /// Writes it to its destination.
     pub fn write(mut self) -> Result<(), Error> {
-        self.output.write_all(self.page.render().as_bytes()).map_err(Failure::from)?;
+        self.output.write_all(self.html.as_bytes()).map_err(Failure::from)?;
         Ok(self.output.commit().map_err(Failure::from)?)
     }
 }
@@ -72,65 +80,14 @@ pub(crate) fn read(
     destination: &Destination,
     observer: &dyn Observer,
 ) -> Result<Report, Failure> {
-    let filter = &options.filter;
-    let inputs = run.wanted(filter, observer)?;
+    let ReportOptions { filter, base, input_arguments, sweep } = options.clone();
+    let input_arguments = input_arguments.unwrap_or_else(|| "INPUT".into());
+    let mut subject = Subject::new(run.clone(), filter, base, input_arguments);
+    subject.sweep = sweep.map(Arc::new);
+    // Bad options are told of before a bad destination, and both before any reading.
+    subject.inputs()?;
     let protected = run.files().chain(options.base.iter().flat_map(Run::files));
     let output = Output::create(destination, protected)?;
-
-    let asked = SummaryOptions { filter: filter.clone(), ranges: true, ..Default::default() };
-    let summary = summary::of_inputs(run, &inputs, &asked, observer)?;
-    let samples = sample(&inputs, filter, &SamplePlan::of(&summary), observer)?;
-    let mut diff = None;
-    if let Some(base) = &options.base {
-        let mut asked = CompareOptions::default();
-        asked.filter.ranks.clone_from(&filter.ranks);
-        asked.filter.devices.clone_from(&filter.devices);
-        diff = Some(run.compare_inputs(base, &asked, observer)?);
-    }
-    let page = Page {
-        summary,
-        samples,
-        diff,
-        inputs: options.input_arguments.clone().unwrap_or_else(|| "INPUT".into()),
-        filtered: !filter.keeps_all_launches() || inputs.len() < run.inputs().len(),
-    };
-    Ok(Report { page, output })
-}
-
-/// The second pass. The first has passed on the files' warnings.
-fn sample(
-    inputs: &[Input],
-    filter: &Filter,
-    plan: &SamplePlan,
-    observer: &dyn Observer,
-) -> Result<Samples, FileError> {
-    let progress = Progress::begin(observer, Stage::Drawing, parallel::total_bytes(inputs));
-    let sample_one = |input: &Input| {
-        let contents = input.contents()?;
-        let mut samples = Samples::of(&contents, filter, plan)?;
-        // Most ranks have no launch that is drawn in the end, but some cost a scan to open again.
-        if inputs.len() == 1 || !contents.indexed().is_some_and(Indexed::has_kept_index) {
-            let rank = rank(&contents);
-            samples.receive(rank, deliver(&contents, &samples.order(rank))?);
-        }
-        progress.advance(input.bytes);
-        Ok::<_, FileError>(samples)
-    };
-    let mut all = Samples::default();
-    for round in parallel::rounds(inputs) {
-        let ranks: Vec<_> = round.par_iter().with_max_len(1).map(sample_one).collect();
-        for rank in ranks {
-            all.merge(rank?);
-        }
-    }
-
-    let orders = inputs.iter().map(|input| (input, all.order(input.rank)));
-    let orders: Vec<_> = orders.filter(|(_, order)| !order.0.is_empty()).collect();
-    let fetch = |(input, order): &(&Input, _)| deliver(&input.contents()?, order);
-    let deliveries: Vec<_> = orders.par_iter().with_max_len(1).map(fetch).collect();
-    for ((input, _), delivery) in orders.iter().zip(deliveries) {
-        all.receive(input.rank, delivery?);
-    }
-    all.charts.retain(|_, chart| chart.is_drawn());
-    Ok(all)
+    let html = file_html(&subject, observer)?;
+    Ok(Report { summary: subject.summary(observer)?, html, output })
 }

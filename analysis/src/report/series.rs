@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use skprof_formats::data::{DeviceTime, Gap, Rank, RecordingHeader};
+use skprof_formats::units::ratio;
 
 use crate::measure::{Launch, LaunchId, launch_id};
 
@@ -11,7 +12,7 @@ const MOST_WINDOWS: usize = 64;
 /// Launches by start. The axis is recorded time: what lies between windows is left out.
 #[derive(Serialize)]
 pub struct Series {
-    pub rank: Rank,
+    rank: Rank,
     length_ns: u64,
     columns: Vec<Column>,
     /// Each later window's index and place on the axis.
@@ -105,6 +106,12 @@ impl Series {
         {
             column.worst = Some((LaunchId::of(recording, launch), time_ns, median_ns));
         }
+    }
+
+    /// The launch that most exceeds its median in each column, with its time over that median.
+    pub fn worst(&self) -> impl Iterator<Item = (LaunchId, f64)> {
+        let worst = self.columns.iter().filter_map(|column| column.worst);
+        worst.map(|(id, time_ns, median_ns)| (id, ratio(time_ns as f64, median_ns as f64)))
     }
 
     pub fn mark(&mut self, gap: &Gap) {

@@ -129,7 +129,8 @@ impl Summarizer {
             };
             let kernel = kernels.get(&key);
             let counters = counters.get(&key);
-            let contribution = Contribution { key, tally, kernel, counters, counted_launches };
+            let contribution =
+                Contribution { rank, key, tally, kernel, counters, counted_launches };
             let family = self.pool.add(&labels, contribution);
             self.costs.add(family, &names.model_label(key.model), kernel, &tally.time);
             row.medians_ns.push((key, profile.usual(key).time.median() as u64));

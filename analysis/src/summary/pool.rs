@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{Graph, Node, NodeId, ScopeId, Superkernel, SuperkernelKey};
+use skprof_formats::data::{Graph, Node, NodeId, Rank, ScopeId, Superkernel, SuperkernelKey};
 use skprof_formats::units::ratio;
 
 use super::counters::CounterMeans;
@@ -29,10 +29,14 @@ pub struct Member {
     pub counters: CounterMeans,
     /// The time that its share is made of. See [`Contribution::counted_launches`].
     pub counted_ns: f64,
+    pub first_rank: Rank,
+    /// The rank with its slowest launch.
+    pub slowest_rank: Rank,
 }
 
 /// One rank's launches of a superkernel.
 pub struct Contribution<'a> {
+    pub rank: Rank,
     pub key: SuperkernelKey,
     pub tally: &'a Tally,
     pub kernel: Option<&'a TaskKernel>,
@@ -92,7 +96,7 @@ impl Pool {
     /// Adds one rank's launches of a superkernel, and returns its family's number.
     pub fn add(&mut self, labels: &Labels, contribution: Contribution<'_>) -> usize {
         let names = &labels.names;
-        let Contribution { key, tally, kernel, counters, counted_launches } = contribution;
+        let Contribution { rank, key, tally, kernel, counters, counted_launches } = contribution;
         let family = *self.numbers.entry(Family::of(names, key)).or_insert_with_key(|it| {
             self.family_ids.push(it.id());
             self.family_ids.len() - 1
@@ -116,8 +120,13 @@ impl Pool {
                     tally: Tally::default(),
                     counters: CounterMeans::default(),
                     counted_ns: 0.0,
+                    first_rank: rank,
+                    slowest_rank: rank,
                 }
             });
+        if tally.time.max_ns() > member.tally.time.max_ns() {
+            member.slowest_rank = rank;
+        }
         member.tally.merge(tally, |id| id);
         if let Some(counters) = counters {
             member.counters.merge(counters);

@@ -49,6 +49,8 @@ impl Tabulator {
             shapes: member.shapes().and_then(|shapes| shapes.text()),
             core: member.kernel.as_ref().and_then(|kernel| kernel.form.core.clone()),
             stats: self.stats(&[member], &member.tally, |id| NodeNames::of(member, id)),
+            first_rank: member.first_rank,
+            slowest_rank: member.slowest_rank,
         };
         pool.members.iter().map(row).collect()
     }
@@ -83,6 +85,7 @@ impl Tabulator {
                 stats: self.stats(&members, &tally, |position| nodes[&position].clone()),
                 by_model,
                 distribution: tally.time,
+                operators: family.operators.clone(),
             }
         };
         let mut rows: Vec<_> = pool.families().map(row).collect();

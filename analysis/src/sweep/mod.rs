@@ -3,6 +3,7 @@
 //! Batch sizes are never pooled, and traffic differs between runs. So each run is boiled down to
 //! one number: its models' medians, mixed in the shares that they have in the very first run.
 
+mod notes;
 mod ranking;
 mod result;
 

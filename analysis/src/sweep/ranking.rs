@@ -118,8 +118,7 @@ impl<'a> Ranking<'a> {
         if !is_base && !is_same_work {
             cautions.push(OTHER_WORK.into());
         }
-        let period = self.judge(group, Measure::Period).verdict;
-        if period == Verdict::Regressed && found.verdict != Verdict::Regressed {
+        if found.verdict.hides_longer_period(self.judge(group, Measure::Period).verdict) {
             cautions.push(LONGER_PERIOD.into());
         }
 

@@ -1,21 +1,23 @@
 //! The steps of a comparison, which lead its screen.
 
 use anstyle::AnsiColor;
-use skprof_analysis::{Measure, StepChange, StepTimes, TimeChange, Verdict};
-use skprof_formats::units::counted;
+use skprof_analysis::{Comparison, Headline, Measure, StepChange, StepTimes, TimeChange, remarks};
 
-use super::words::{interval, known_time, percent_of, remarks, signed_percent, style};
+use super::words::{interval, known_time, percent_of, signed_percent, style};
 use crate::cli::table::{BOLD, DIM, Screen};
 
 /// With more models, each gets only the line of its verdict.
 const MOST_MODELS_IN_FULL: usize = 3;
 
-pub(super) fn print(screen: &mut Screen, steps: &[StepChange], top: usize) {
+pub(super) fn print(screen: &mut Screen, comparison: &Comparison, top: usize) {
     screen.line(&[]);
-    let Some(first) = steps.first() else {
-        return screen.line(&[(BOLD, "No step is compared: no model is clearly in both runs.")]);
-    };
-    headline(screen, first, steps);
+    let Headline { text, verdict, hides_longer_period } = comparison.headline();
+    let steps = &comparison.steps;
+    if steps.is_empty() {
+        return screen.line(&[(BOLD, &format!("{text}."))]);
+    }
+    let doubt = AnsiColor::Yellow.on_default().bold();
+    screen.line(&[(if hides_longer_period { doubt } else { style(verdict) }, &text)]);
 
     let shown = &steps[..steps.len().min(top)];
     let is_brief = shown.len() > MOST_MODELS_IN_FULL;
@@ -46,26 +48,6 @@ pub(super) fn print(screen: &mut Screen, steps: &[StepChange], top: usize) {
     for remark in remarks(cautions, shown.len()) {
         screen.paragraph((DIM, "  "), AnsiColor::Yellow.on_default(), &remark);
     }
-}
-
-/// The most pressing verdict, which `first` has.
-fn headline(screen: &mut Screen, first: &StepChange, steps: &[StepChange]) {
-    let verdict = first.change.verdict;
-    let mut text = String::from(match verdict {
-        Verdict::Regressed => "The step regressed",
-        Verdict::Beneficial => "The step got faster",
-        Verdict::Neutral => "The step is about the same",
-        _ => "The step has too little evidence for a verdict",
-    });
-    if steps.len() > 1 {
-        let alike = steps.iter().filter(|step| step.change.verdict == verdict).count();
-        text += &format!(" in {alike} of {}", counted(steps.len() as u64, "model"));
-    }
-    if verdict != Verdict::Regressed && steps.iter().any(StepChange::hides_longer_period) {
-        text += ", but the period grew";
-        return screen.line(&[(AnsiColor::Yellow.on_default().bold(), &text)]);
-    }
-    screen.line(&[(style(verdict), &text)]);
 }
 
 fn lines(step: &StepChange, is_brief: bool) -> Vec<[String; 10]> {

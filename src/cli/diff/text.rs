@@ -5,11 +5,11 @@ use std::io;
 
 use anstyle::{AnsiColor, Style};
 use skprof_analysis::{
-    Change, ComparedRow, Comparison, Evidence, Rank, Side, Verdict, short_superkernel,
+    AlikeChanges, Change, ComparedRow, Comparison, Evidence, Rank, Side, Verdict, short_superkernel,
 };
 use skprof_formats::units::counted;
 
-use super::words::{interval, signed, signed_percent};
+use super::words::{interval, percent_of, signed, signed_percent};
 use super::{Args, steps};
 use crate::cli::summary::tasks::with_shapes;
 use crate::cli::table::{BOLD, DIM, Screen};
@@ -30,12 +30,13 @@ pub(super) fn print(comparison: &Comparison, args: &Args) -> io::Result<()> {
     };
     page.side("base  ", &args.base, comparison.base);
     page.side("new   ", &args.new, comparison.new);
-    steps::print(&mut page.screen, &comparison.steps, args.top);
+    steps::print(&mut page.screen, comparison, args.top);
     page.totals(comparison);
     page.verdicts(("Verdicts", "by CANN's rule; times in us"), rows);
     page.verdicts(("Layers together", "where one alone ran too rarely"), &comparison.families);
-    page.causes(rows);
-    page.nodes(rows);
+    page.alike(("What explains the changes", ""), comparison.alike_causes());
+    let heading = ("Nodes that changed", "where the whole launch did not");
+    page.alike(heading, comparison.alike_hidden_nodes());
     page.replaced(rows);
     page.unmatched(comparison);
     page.screen.print()
@@ -51,14 +52,6 @@ struct Page {
 
 fn microseconds(ns: Option<u64>) -> String {
     ns.map_or("-".into(), |ns| format!("{}.{:03}", ns / 1000, ns % 1000))
-}
-
-/// Rows that say the same of one part of one family.
-#[derive(Default)]
-struct Alike {
-    rows: u64,
-    change_ns: i64,
-    base_ns: u64,
 }
 
 impl Page {
@@ -163,47 +156,14 @@ impl Page {
         self.table(heading, titles, rows.iter().map(line));
     }
 
-    /// Layers repeat, so what is said of many superkernels of a family is said once.
-    fn alike<'a>(
-        &mut self,
-        heading: (&str, &str),
-        parts: impl Iterator<Item = (&'a ComparedRow, String, i64, u64)>,
-    ) {
-        let mut groups = BTreeMap::<_, Alike>::new();
-        for (row, part, change_ns, base_ns) in parts {
-            let group = groups.entry((&row.family, part, change_ns > 0)).or_default();
-            group.rows += 1;
-            group.change_ns = group.change_ns.saturating_add(change_ns);
-            group.base_ns = group.base_ns.saturating_add(base_ns);
-        }
-        let mut groups: Vec<_> = groups.into_iter().collect();
-        groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.change_ns.unsigned_abs()));
-        let lines = groups.into_iter().map(|((family, part, _), group)| {
-            let percent =
-                (group.base_ns > 0).then(|| 100.0 * group.change_ns as f64 / group.base_ns as f64);
+    fn alike(&mut self, heading: (&str, &str), groups: Vec<AlikeChanges<'_>>) {
+        let lines = groups.into_iter().map(|group| {
+            let percent = percent_of(group.change_ns, Some(group.base_ns));
             let each = signed(group.change_ns / group.rows as i64);
-            [each, signed_percent(percent), group.rows.to_string(), part, family.clone()]
+            let family = group.first.family.clone();
+            [each, signed_percent(percent), group.rows.to_string(), group.part, family]
         });
         self.table(heading, ["p50", "of part", "rows", "<part", "<family"], lines);
-    }
-
-    fn causes(&mut self, rows: &[ComparedRow]) {
-        let parts = rows.iter().filter_map(|row| {
-            let cause = row.cause.as_ref()?;
-            Some((row, cause.part(), cause.change_ns, cause.base_ns))
-        });
-        self.alike(("What explains the changes", ""), parts);
-    }
-
-    fn nodes(&mut self, rows: &[ComparedRow]) {
-        let quiet = rows.iter().filter(|row| !row.change.verdict.is_change());
-        let parts = quiet.flat_map(|row| {
-            row.nodes.iter().filter(|node| node.change.verdict.is_change()).map(move |node| {
-                let part = format!("node {} {}", node.id, node.operator);
-                (row, part, node.change.change_ns, node.change.base.p50_ns.unwrap_or(0))
-            })
-        });
-        self.alike(("Nodes that changed", "where the whole launch did not"), parts);
     }
 
     fn replaced(&mut self, rows: &[ComparedRow]) {

@@ -1,7 +1,5 @@
 //! Changes as people read them.
 
-use std::collections::BTreeMap;
-
 use anstyle::{AnsiColor, Style};
 use skprof_analysis::{Certainty, Verdict};
 use skprof_formats::units::time;
@@ -29,19 +27,6 @@ pub fn interval(certainty: Option<Certainty>, base_ns: Option<u64>) -> String {
     let Some(Certainty { low_ns, high_ns, .. }) = certainty else { return String::new() };
     let [low, high] = [low_ns, high_ns].map(|ns| signed_percent(percent_of(ns, base_ns)));
     format!("{low} to {high}")
-}
-
-/// Says each remark once, after the names of what it is about unless that is `all` there are.
-pub fn remarks<'a>(named: impl Iterator<Item = (&'a str, &'a str)>, all: usize) -> Vec<String> {
-    let mut names = BTreeMap::<&str, Vec<&str>>::new();
-    for (name, remark) in named {
-        names.entry(remark).or_default().push(name);
-    }
-    let sentence = |(remark, names): (&str, Vec<&str>)| match names.len() == all {
-        true => format!("Here {remark}."),
-        false => format!("{}: {remark}.", names.join(", ")),
-    };
-    names.into_iter().map(sentence).collect()
 }
 
 pub fn style(verdict: Verdict) -> Style {

@@ -7,7 +7,7 @@ use skprof_analysis::{ModelRow, Part, PartKind, StepAccount, Summary, Times};
 use skprof_formats::units::{count, counted, percent, ratio, time};
 
 use super::overview::percentiles;
-use super::{steps, tasks};
+use super::tasks;
 use crate::cli::table::{Screen, clip};
 
 /// The most models that are shown side by side.
@@ -32,7 +32,7 @@ struct Line<'a> {
 /// The leading model and the others that run its network, in order of step time.
 pub fn leading_network(summary: &Summary) -> Vec<Column<'_>> {
     let column = |model| Some(Column { model, account: Option::as_ref(&model.account)? });
-    let mut columns: Vec<_> = steps::in_order(summary).into_iter().filter_map(column).collect();
+    let mut columns: Vec<_> = summary.models_in_order().into_iter().filter_map(column).collect();
     let network = columns.first().map(|it| &it.model.network);
     columns.retain(|it| Some(&it.model.network) == network);
     columns.truncate(COLUMNS);

@@ -1,7 +1,5 @@
 //! Each model's steps, and the work that is in none.
 
-use std::cmp::Reverse;
-
 use skprof_analysis::{Level, ModelRow, Summary};
 use skprof_formats::units::{counted, ratio, time};
 
@@ -10,15 +8,8 @@ use crate::cli::table::{DIM, Screen, clip};
 
 const MODELS: usize = 3;
 
-/// Graphs lead, and then what took longest.
-pub fn in_order(summary: &Summary) -> Vec<&ModelRow> {
-    let mut models: Vec<_> = summary.models.iter().collect();
-    models.sort_by_key(|model| (model.is_outside_graphs(), Reverse(model.times.total_ns)));
-    models
-}
-
 pub fn models(screen: &mut Screen, summary: &Summary) {
-    let models = in_order(summary);
+    let models = summary.models_in_order();
     for model in models.iter().take(MODELS) {
         screen.paragraph((PLAIN, ""), PLAIN, &times(model));
         let remarks: Vec<_> = [budget(model, summary.level), left_out(model, summary)]

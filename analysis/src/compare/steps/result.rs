@@ -38,7 +38,7 @@ impl StepChange {
     /// Whether the period regressed, though the verdict is another. That may be a slower host or an
     /// idle server, and nothing tells which.
     pub fn hides_longer_period(&self) -> bool {
-        self.period.verdict == Verdict::Regressed && self.change.verdict != Verdict::Regressed
+        self.change.verdict.hides_longer_period(self.period.verdict)
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Times;
 use crate::measure::Distribution;
-use crate::{Awaited, CoreId, Counter, NodeId, ScopeId};
+use crate::{Awaited, CoreId, Counter, NodeId, Rank, ScopeId};
 
 /// What a family and a superkernel both have.
 #[derive(Clone, Debug, Serialize)]
@@ -68,6 +68,9 @@ pub struct FamilyRow {
     /// The launch times themselves, for drawing.
     #[serde(skip)]
     pub(crate) distribution: Distribution,
+    /// What its name is made of.
+    #[serde(skip)]
+    pub(crate) operators: Vec<String>,
 }
 
 /// A family's launches in one model.
@@ -106,6 +109,11 @@ pub struct SuperkernelRow {
     /// Its launches.
     #[serde(flatten)]
     pub stats: Stats,
+    /// The first rank that has it, and the one with its slowest launch.
+    #[serde(skip)]
+    pub(crate) first_rank: Rank,
+    #[serde(skip)]
+    pub(crate) slowest_rank: Rank,
 }
 
 /// One node, over the complete launches of a superkernel or a family.

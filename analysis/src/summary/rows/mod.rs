@@ -18,6 +18,8 @@ mod step;
 mod times;
 mod unfinished;
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
 pub use self::caution::{Caution, CautionKind};
@@ -133,6 +135,15 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// For the `skprof` command, and no part of this library's promise: the models in the order in
+    /// which they are shown. Graphs lead, and then what took longest.
+    #[doc(hidden)]
+    pub fn models_in_order(&self) -> Vec<&ModelRow> {
+        let mut models = Vec::from_iter(&self.models);
+        models.sort_by_key(|model| (model.is_outside_graphs(), Reverse(model.times.total_ns)));
+        models
+    }
+
     /// The name of the family with this id.
     pub fn family_name<'a>(&'a self, id: &'a str) -> &'a str {
         self.families.iter().find(|family| family.id == id).map_or(id, |family| &family.name)

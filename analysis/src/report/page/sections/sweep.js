@@ -1,0 +1,57 @@
+// Variants of one job, ranked by their step.
+
+/** @import { Sweep, Variant } from "skprof/answers.js" */
+import { numberColumn, textColumn, timeColumn, wideColumn } from "skprof/base/columns.js";
+import { el, note, section, svg, withCode } from "skprof/base/dom.js";
+import { clip, largest, percent } from "skprof/base/format.js";
+import { table } from "skprof/base/table.js";
+import { MEASURES, changeText, intervalText, verdictTag } from "skprof/sections/changes.js";
+
+const PLOT_WIDTH = 200;
+
+/** @param {Variant} variant */
+const baseNsOf = ({ p50_ns: p50Ns, change_ns: changeNs }) => (p50Ns === null || changeNs === null ? null : p50Ns - changeNs);
+
+/** @param {Sweep} sweep */
+function headline({ base, variants }) {
+  const best = variants.find((variant) => variant.verdict === "beneficial");
+  if (!best) return el("span", { class: "headline" }, `No variant is shown to be faster than ${clip(base, 40)}`);
+  const gain = percent(-Number(best.change_ns) / Number(baseNsOf(best)));
+  return el("span", { class: "headline beneficial" }, `${clip(best.label, 40)} is ${gain} faster than ${clip(base, 40)}`);
+}
+
+/**
+ * A change with its interval, on an axis that has the base in its middle.
+ * @param {Variant} variant
+ * @param {number} reachNs
+ */
+function intervalPlot({ change_ns: changeNs, certainty, verdict }, reachNs) {
+  /** @param {number} ns */
+  const x = (ns) => PLOT_WIDTH / 2 + ((PLOT_WIDTH / 2 - 6) * ns) / reachNs;
+  return svg("svg", { width: PLOT_WIDTH, height: 20, "aria-hidden": true },
+    svg("line", { class: "edge", x1: x(0), x2: x(0), y1: 0, y2: 20 }),
+    certainty && svg("line", { class: "whisker", x1: x(certainty.low_ns), x2: x(certainty.high_ns), y1: 10, y2: 10 }),
+    changeNs !== null && svg("circle", { class: `side ${verdict}`, cx: x(changeNs), cy: 10, r: 4.5 }));
+}
+
+/** @param {Sweep} sweep */
+export function sweep(sweep) {
+  const { base, variants, notes } = sweep;
+  const ends = variants.flatMap((it) => [it.change_ns, it.certainty?.low_ns, it.certainty?.high_ns]);
+  const reachNs = largest(ends.map((ns) => Math.abs(ns ?? 0)), 1);
+  /** @param {Variant} it */
+  const change = (it) => it.label !== base && it.change_ns !== null && changeText(it.change_ns, baseNsOf(it));
+  return section({ id: "sweep", title: headline(sweep), listedAs: "Sweep", controls: note("The fastest first") },
+    table("Variants", variants, [
+      wideColumn("Variant", (it) => clip(it.label, 80)),
+      textColumn("Verdict", (it) => it.verdict, (it) => (it.label === base ? verdictTag("neutral", "base") : verdictTag(it.verdict))),
+      { title: "Change", value: (it) => it.change_ns, show: change },
+      { title: "", show: (it) => intervalPlot(it, reachNs) },
+      { title: "95% interval", help: "Where the true change lies", show: (it) => intervalText(it.certainty, baseNsOf(it)) },
+      timeColumn("p50", (it) => it.p50_ns),
+      timeColumn("p90", (it) => it.p90_ns),
+      numberColumn("Runs", (it) => it.runs),
+      textColumn("Judged", (it) => (it.runs > 0 ? MEASURES[it.judged] : "")),
+    ]),
+    notes.map((text) => note(withCode(text))));
+}
