@@ -75,6 +75,7 @@ mod growing;
 mod index;
 mod input;
 mod join;
+mod lanes;
 mod measure;
 mod memo;
 mod observer;

@@ -29,7 +29,7 @@ mod typical;
 
 pub use self::account::{Account, Basis, Sheet};
 pub use self::bridge::{Beat, Beats, Bridge, Bridges};
-pub use self::growth::Wait;
+pub use self::growth::{Explainer, Wait, stands_out};
 pub use self::habit::what_makes_late;
 pub use self::host::busy_ns;
 pub use self::incidents::{Incidents, incidents};
@@ -37,6 +37,6 @@ pub use self::keeper::{Keeper, STEPS_TO_JUDGE};
 pub use self::labels::{Labels, PartLabel, UNFUSED};
 pub use self::log::{LoggedNode, LoggedStep, Piece, StepLog};
 pub use self::networks::{OperatorCounts, name_networks};
-pub use self::rank::{Evidence, LongSteps, RankSteps};
+pub use self::rank::{Evidence, LongSteps, RankSteps, Typicals};
 pub use self::sample::Sample;
-pub use self::typical::median;
+pub use self::typical::{Typical, median};

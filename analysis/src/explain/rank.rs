@@ -21,6 +21,7 @@ use crate::steps::Step;
 /// The typical steps of only so many of a rank's models are set against other ranks'.
 const MOST_ROUTINES: usize = 2;
 
+#[derive(Default)]
 pub struct RankSteps {
     pub rank: Rank,
     pub(super) suspects: Vec<Suspect>,
@@ -32,6 +33,16 @@ pub struct RankSteps {
     pub long_steps: BTreeMap<String, LongSteps>,
     /// Some whole steps of each model.
     pub samples: BTreeMap<ModelIndex, Vec<Arc<LoggedStep>>>,
+    /// It is empty unless [`Evidence::keeps_typicals`].
+    pub typicals: Typicals,
+}
+
+/// The typical step of each model that has one.
+#[derive(Default)]
+pub struct Typicals {
+    pub plain: BTreeMap<ModelIndex, Typical>,
+    /// With the profiler's kernels.
+    pub joined: BTreeMap<ModelIndex, Typical>,
 }
 
 /// All of a model's steps whose step time stands out, though only some are kept and explained.
@@ -65,11 +76,13 @@ pub struct Evidence<'a> {
     pub filter: &'a Filter,
     pub is_whole: &'a dyn Fn(&Step) -> bool,
     pub has_peers: bool,
+    /// Other steps will be set against the typical ones later.
+    pub keeps_typicals: bool,
 }
 
 impl RankSteps {
     pub fn of(keeper: Keeper, evidence: &Evidence<'_>) -> Result<Self, FileError> {
-        let &Evidence { contents, labels, unfused, profile, filter, is_whole, has_peers } =
+        let &Evidence { contents, labels, unfused, profile, filter, is_whole, has_peers, .. } =
             evidence;
         let Kept { models, mut slow, step_ends } = keeper.finish();
         slow.retain(|it| is_whole(&it.step));
@@ -95,12 +108,14 @@ impl RankSteps {
         host::cover(contents, unfused, &mut suspects)?;
         let asked_for =
             judged.filter(|(it, _)| it.is_wanted() && filter.only_step() == Some(it.step.number));
+        let joined_typical = |index: ModelIndex| {
+            let model = &models[&index];
+            Typical::of(model, &whole_steps(&model.joined_sample))
+        };
         let joined_detail = |logged: &LoggedStep| {
             let unfused = unfused?;
-            let model = &models[&logged.step.model];
-            let typical = Typical::of(model, &whole_steps(&model.joined_sample));
-            let joined =
-                unfused.fill(logged).filter(|it| it.step.period_ns == logged.step.period_ns)?;
+            let typical = joined_typical(logged.step.model);
+            let joined = unfused.fill_period(logged)?;
             Some(Explainer { labels: &unfused.labels, ..explainer }.detail(&joined, &typical))
         };
         let detail =
@@ -118,6 +133,12 @@ impl RankSteps {
             (labels.names.model_label(*model).into(), LongSteps::of(&models[model].times, typical))
         };
         let long_steps = typicals.iter().filter(|_| filter.keeps_all_times()).map(long).collect();
+        let mut kept = Typicals::default();
+        if evidence.keeps_typicals {
+            let joined = typicals.keys().filter(|_| unfused.is_some());
+            kept.joined = joined.map(|&index| (index, joined_typical(index))).collect();
+            kept.plain = typicals;
+        }
         Ok(Self {
             rank: rank(contents),
             suspects,
@@ -126,6 +147,20 @@ impl RankSteps {
             details,
             long_steps,
             samples,
+            typicals: kept,
         })
+    }
+
+    /// A rank of which only some steps are asked about, after its first pass.
+    pub fn of_some<'a>(
+        steps: impl Iterator<Item = (&'a LoggedStep, &'a Typical)>,
+        explainer: &Explainer<'_>,
+        contents: &Contents,
+        unfused: Option<&Unfused>,
+    ) -> Result<Self, FileError> {
+        let suspects = steps.filter_map(|(step, usual)| explainer.suspect(step, usual));
+        let mut suspects: Vec<_> = suspects.collect();
+        host::cover(contents, unfused, &mut suspects)?;
+        Ok(Self { rank: rank(contents), suspects, ..Self::default() })
     }
 }

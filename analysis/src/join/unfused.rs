@@ -86,6 +86,16 @@ impl Unfused {
         Some(LoggedStep { step, log })
     }
 
+    /// The same, and also `None` if the profiler missed some of the time before it.
+    pub fn fill_period(&self, logged: &LoggedStep) -> Option<LoggedStep> {
+        self.fill(logged).filter(|it| it.step.period_ns == logged.step.period_ns)
+    }
+
+    /// The tasks that are of no graph, such as those of a prefill, in order of start.
+    pub fn other_work(&self) -> &[Span] {
+        &self.other_work
+    }
+
     /// What a gap that grew by `excess_ns` grew by: a kernel, or else idle time.
     pub fn explain(&self, gap: Span, excess_ns: f64) -> Option<Part> {
         let growth = |(task, _): (&Task, Span)| {

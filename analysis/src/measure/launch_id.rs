@@ -39,6 +39,11 @@ impl LaunchId {
         self.sk_id
     }
 
+    /// Its start, counted from its recording's.
+    pub(crate) fn offset_ns(&self) -> u64 {
+        self.offset_ns
+    }
+
     /// The id of a launch of `recording`.
     pub(crate) fn of(recording: &RecordingHeader, launch: &Launch<'_>) -> Self {
         Self::at(recording, launch.sk_id, launch.start)

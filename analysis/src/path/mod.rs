@@ -24,6 +24,7 @@
 //! | `builder.rs`, `inside.rs` | Needs between launches, and within one |
 //! | `joint.rs`, `forecast.rs` | One step on all ranks: the walk back, and the prediction |
 //! | `reading.rs`, `tables.rs`, `prediction.rs` | A second pass that fetches the same steps of every rank, and the rows |
+//! | `single.rs` | One step's path with its times, to be drawn |
 //! | `stake.rs` | How much of a finding's time is on the path |
 
 mod activity;
@@ -34,10 +35,12 @@ mod inside;
 mod joint;
 mod prediction;
 mod reading;
+mod single;
 mod stake;
 mod tables;
 mod what_if;
 
-pub use self::reading::critical_paths;
+pub use self::reading::{Fetched, critical_paths};
+pub use self::single::{PlacedLeg, of_one_step};
 pub use self::stake::{Exemplars, Saving, Spot};
 pub use self::what_if::WhatIf;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use skprof_formats::data::{FileError, ModelIndex};
 
 use super::builder::Builder;
@@ -23,11 +24,14 @@ use crate::{CriticalPath, Filter, Input, Observer, Stage, Summary, SummaryOption
 /// The launches that are held of all ranks together, unless two steps of each model are more.
 const MOST_LAUNCHES: u64 = 1 << 18;
 const MOST_STEPS: u64 = 64;
+/// Ranks whose last collectives end more than one part in so many of the step apart did not wait for
+/// each other, though they began together.
+const PARTS_FOR_A_LAG: u64 = 10;
 
 /// Some steps of one rank, in order of end.
-struct Fetched {
-    labels: Arc<Labels>,
-    steps: Vec<Arc<LoggedStep>>,
+pub struct Fetched {
+    pub labels: Arc<Labels>,
+    pub steps: Vec<Arc<LoggedStep>>,
 }
 
 /// One rank, open.
@@ -185,7 +189,7 @@ fn scan(
 }
 
 /// Finds the other ranks' parts in a step, and builds the graphs.
-struct Joiner<'a> {
+pub(super) struct Joiner<'a> {
     base: Builder<'a>,
     base_labels: &'a Arc<Labels>,
     base_bridge: Option<&'a Bridge>,
@@ -195,7 +199,7 @@ struct Joiner<'a> {
 }
 
 impl<'a> Joiner<'a> {
-    fn new(
+    pub fn new(
         base: &'a Fetched,
         base_bridge: Option<&'a Bridge>,
         together_ns: u64,
@@ -213,15 +217,17 @@ impl<'a> Joiner<'a> {
         }
     }
 
-    fn join(&mut self, logged: &Arc<LoggedStep>) -> JointStep {
+    pub fn join(&mut self, logged: &Arc<LoggedStep>) -> JointStep {
         let base = RankStep::new(self.base_labels.clone(), logged.clone(), self.base.build(logged));
         let Some(base_bridge) = self.base_bridge.filter(|_| !base.meetings.is_empty()) else {
             return JointStep(vec![base]);
         };
         let (start_ns, end_ns) = placed(logged, base_bridge);
         let met_ns = base_bridge.place(base.meeting(0).span.end);
-        let mut others = Vec::new();
-        for (builder, fetched, bridge) in &mut self.peers {
+        let last_meeting = base.meetings.len() - 1;
+        let parted_ns = base_bridge.place(base.meeting(last_meeting).span.end);
+        let most_apart_ns = self.together_ns.max(logged.step.span.duration_ns() / PARTS_FOR_A_LAG);
+        let others = self.peers.par_iter_mut().filter_map(|(builder, fetched, bridge)| {
             let overlapping = fetched.steps.iter().filter(|it| {
                 let (own_start_ns, own_end_ns) = placed(it, bridge);
                 own_start_ns < end_ns && start_ns < own_end_ns
@@ -230,8 +236,12 @@ impl<'a> Joiner<'a> {
                 .map(|it| RankStep::new(fetched.labels.clone(), it.clone(), builder.build(it)));
             let apart_ns = |it: &RankStep| bridge.place(it.meeting(0).span.end).abs_diff(met_ns);
             let nearest = built.filter(|it| it.meets(&base)).min_by_key(apart_ns);
-            others.extend(nearest.filter(|it| apart_ns(it) <= self.together_ns));
-        }
+            let keeps_up = |it: &RankStep| {
+                bridge.place(it.meeting(last_meeting).span.end).abs_diff(parted_ns) <= most_apart_ns
+            };
+            nearest.filter(|it| apart_ns(it) <= self.together_ns && keeps_up(it))
+        });
+        let others: Vec<_> = others.collect();
         JointStep([base].into_iter().chain(others).collect())
     }
 }

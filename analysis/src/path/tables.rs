@@ -109,7 +109,7 @@ fn note_if_serialised(
 
 /// Names legs.
 #[derive(Default)]
-struct Namer {
+pub(super) struct Namer {
     awaits: FxHashMap<(Rank, SuperkernelKey), Awaits>,
 }
 
@@ -126,7 +126,7 @@ impl Namer {
         }
     }
 
-    fn label(&mut self, rank: &RankStep, leg: Leg) -> PartLabel {
+    pub fn label(&mut self, rank: &RankStep, leg: Leg) -> PartLabel {
         let activity = &rank.graph.activities[leg.activity];
         let key = rank.key(activity);
         match (leg.kind, activity.role) {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use skprof_formats::units::count;
 
 use super::answers::rows::{self, PageWanted, Table};
-use super::answers::{answer, fit, inside, overview, warm};
+use super::answers::{answer, fit, inside, lanes, overview, warm};
 use super::catalog::{Catalog, address};
 use super::delivery::MOST_NODES;
 use super::html;
@@ -31,6 +31,8 @@ const MOST_BYTES: usize = 5_000_000;
 const FOOTER_BYTES: usize = 2_000;
 /// The most that tables take beyond their first pages.
 const LATER_PAGES_BYTES: usize = 750_000;
+/// The timeline gets no further step once it has taken so much.
+const LANES_BYTES: usize = 1_000_000;
 /// Wishes are drawn together until they have about so many records.
 const BATCH_RECORDS: usize = 400_000;
 /// An answer's text weighs about as much as so many records.
@@ -57,6 +59,7 @@ pub fn file_html(subject: &Subject, observer: &dyn Observer) -> Result<String, F
     for rank in catalog.leading_ranks() {
         room.ask(subject, "series", json!({ "rank": rank }))?;
     }
+    add_lanes(subject, &mut room)?;
     add_wishes(subject, &catalog, &mut room)?;
 
     left_out.extend(describe_missing(&catalog.summary, &room));
@@ -156,6 +159,21 @@ fn add_tables(subject: &Subject, room: &mut Room) -> Result<Vec<String>, Failure
         some_of(total? as u64, kept as u64, name)
     };
     Ok(tables.into_iter().filter_map(words).collect())
+}
+
+/// Adds the timeline's steps until it has had its share.
+fn add_lanes(subject: &Subject, room: &mut Room) -> Result<(), Failure> {
+    let floor_bytes = room.free_bytes.saturating_sub(LANES_BYTES);
+    for questions in lanes::for_a_file(subject)? {
+        let pack = |(kind, parameters): (_, Value)| {
+            Ok(Packed::of(kind, parameters.clone(), &answer(subject, kind, parameters)?))
+        };
+        let answers = questions.into_iter().map(pack).collect::<Result<_, Failure>>()?;
+        if !room.add(answers) || room.free_bytes < floor_bytes {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Grants wishes until one has no room.
@@ -272,10 +290,12 @@ fn describe_missing(summary: &Summary, room: &Room) -> impl Iterator<Item = Stri
     let level = summary.level.label();
     let rows = summary.superkernels.len() as u64;
     let launches = summary.launches + summary.partial_launches;
+    let steps = summary.models.iter().map(|it| it.steps).sum();
     let kept = |kind| room.of_kind(kind).count() as u64;
     let insides = some_of(rows, kept("superkernel"), &format!("{level}s"));
     let series = some_of(summary.ranks.len() as u64, kept("series"), "ranks");
     [
+        some_of(steps, kept("lanes-step"), "steps").map(|it| format!("the timeline of {it}")),
         some_of(launches, kept("launch"), "launches"),
         insides.map(|it| format!("the inside of {it}")),
         series.map(|it| format!("the launch times over the run of {it}")),

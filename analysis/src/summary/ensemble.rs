@@ -20,6 +20,10 @@ pub struct Ensemble {
 #[derive(Default)]
 pub struct Clocks {
     pub bridges: Bridges,
+    /// How well anchors put the ranks on the wall clock, in words, if they do.
+    pub wall_clock: Option<String>,
+    /// Bridges of beats are of the ends of collectives, and otherwise of steps.
+    pub have_meetings: bool,
     /// The profiler folders whose clock anchors could not be used.
     pub unusable: Vec<FileError>,
 }
@@ -46,10 +50,9 @@ impl Ensemble {
         let timeline = timeline.transpose()?;
         let meetings: Vec<_> = arrivals.iter().map(|it| &it.arrivals.beats).collect();
         let step_ends: Vec<_> = ranks.iter().map(|it| &it.step_ends).collect();
+        let have_meetings = meetings.iter().any(|it| !it.is_empty());
         let bridges = match &timeline {
-            Some(timeline) if meetings.iter().any(|it| !it.is_empty()) => {
-                Bridges::new(timeline, &meetings, true)
-            }
+            Some(timeline) if have_meetings => Bridges::new(timeline, &meetings, true),
             Some(timeline) => Bridges::new(timeline, &step_ends, false),
             None => Bridges::default(),
         };
@@ -58,9 +61,10 @@ impl Ensemble {
         let collectives = timeline
             .as_ref()
             .and_then(|timeline| collectives::compare(arrivals, timeline, &bridges));
+        let wall_clock = timeline.as_ref().and_then(|it| it.describe_wall_clock("ranks are"));
         let unusable = timeline.map(|it| it.warnings).unwrap_or_default();
         Ok(Together {
-            clocks: Clocks { bridges, unusable },
+            clocks: Clocks { bridges, wall_clock, have_meetings, unusable },
             collectives,
             incidents,
             details,

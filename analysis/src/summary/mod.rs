@@ -41,9 +41,10 @@ use self::ranges::RangePool;
 use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
-pub(crate) use self::request::{of_inputs, of_run, with_clocks};
+pub(crate) use self::request::{of_run, with_atlas};
 use self::rows::{
-    CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, Summary, leading_steps,
+    CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, SlowStep, Summary,
+    leading_steps,
 };
 pub(crate) use self::steps::StepTally;
 use self::tabulator::Tabulator;
@@ -97,6 +98,7 @@ impl Summarizer {
             folder,
             counters,
             mut ending,
+            survey: _,
         } = reading;
         let kernels = &labels.kernels;
         let names = &header.names;
@@ -166,8 +168,11 @@ impl Summarizer {
         self.ensemble.add(ClockBasis::of(&header), arrivals, explained);
     }
 
-    /// The summary, and what it found out about the ranks' clocks.
-    pub fn finish(mut self, request: &Request) -> Result<(Summary, Clocks), FileError> {
+    /// The summary, what it found out about the ranks' clocks, and all the slow steps that it explained.
+    pub fn finish(
+        mut self,
+        request: &Request,
+    ) -> Result<(Summary, Clocks, Vec<SlowStep>), FileError> {
         let pool = &self.pool;
         let has_cores = self.has_cores;
         let mut table = Tabulator::new(pool);
@@ -260,7 +265,7 @@ impl Summarizer {
         summary.findings = findings::ranked(found, &summary, &self.exemplars);
         summary.findings_left_out = (all - summary.findings.len()) as u64;
         self.advisor.advise(&mut summary);
-        Ok((summary, together.clocks))
+        Ok((summary, together.clocks, together.incidents.steps))
     }
 }
 

@@ -18,6 +18,7 @@ use super::steps::{StepNotes, StepTally};
 use crate::explain::{Evidence, Keeper, Labels, LoggedStep, RankSteps};
 use crate::input::{Contents, Counters, RankLabel};
 use crate::join::{Attempt, Unfused};
+use crate::lanes::Survey;
 use crate::measure::{Filter, LaunchId, Profile};
 use crate::steps::{Step, StepTracker};
 
@@ -34,13 +35,15 @@ pub struct Request {
     pub ranges: bool,
     /// Whether there are several ranks to compare.
     pub several_ranks: bool,
+    /// Whether to survey each rank for the timeline.
+    pub surveys: bool,
 }
 
 /// All that a summary needs of one recording.
 pub struct RankReading {
     pub(super) label: RankLabel,
     pub(super) header: RecordingHeader,
-    pub(super) profile: Profile,
+    pub(super) profile: Arc<Profile>,
     pub(super) steps: BTreeMap<ModelIndex, StepTally>,
     pub(super) ranges: Option<RangeTally>,
     pub(super) arrivals: Arrivals,
@@ -53,6 +56,7 @@ pub struct RankReading {
     pub(super) folder: Option<PathBuf>,
     pub(super) counters: FxHashMap<SuperkernelKey, CounterMeans>,
     pub(super) ending: Ending,
+    pub(super) survey: Option<Survey>,
 }
 
 impl RankReading {
@@ -85,7 +89,9 @@ impl RankReading {
         let mut keeper = Keeper::new(*slowest);
         let mut trail = Trail::default();
         let mut slow_step = SlowStepFinder::default();
+        let mut all_steps = Vec::new();
         let mut tally_step = |step: Step, StepNotes { is_wanted, log }| {
+            all_steps.extend(request.surveys.then_some(step));
             slow_step.offer(&contents, &step);
             let logged = Arc::new(LoggedStep { step, log });
             let joined = unfused.as_ref().and_then(|unfused| unfused.fill(&logged));
@@ -118,6 +124,7 @@ impl RankReading {
             }
         })?;
         tracker.finish(tally_step);
+        let profile = Arc::new(profile);
         for (&model, steps) in &mut steps {
             steps.name_parts(model, &labels, unfused.as_ref().map(|it| &*it.labels));
         }
@@ -129,8 +136,16 @@ impl RankReading {
             filter,
             is_whole: &|step| steps[&step.model].is_whole(step),
             has_peers: request.several_ranks,
+            keeps_typicals: request.surveys,
         };
-        let explained = RankSteps::of(keeper, &evidence)?;
+        let mut explained = RankSteps::of(keeper, &evidence)?;
+        let mut survey = None;
+        if request.surveys {
+            let typicals = std::mem::take(&mut explained.typicals);
+            let made = Survey::of(&evidence, labels.clone(), all_steps, typicals)?;
+            let profile = filter.keeps_all_launches().then(|| profile.clone());
+            survey = Some(Survey { unfused, profile, ..made });
+        }
         let ending =
             Ending::of(&contents, &labels, &profile, &trail, slow_step, request.several_ranks)?;
         let ranges = ranges.map(RangeReader::finish).transpose()?;
@@ -152,6 +167,7 @@ impl RankReading {
             folder: None,
             counters,
             ending,
+            survey,
         })
     }
 }

@@ -1,10 +1,11 @@
 //! From a caller's options to a summary of a run.
 
 use super::rows::Summary;
-use super::{Clocks, RankReading, Request, Summarizer, losses};
+use super::{RankReading, Request, Summarizer, losses};
 use crate::error::Failure;
 use crate::input::{Contents, parallel};
 use crate::join::Join;
+use crate::lanes::{Atlas, Finds};
 use crate::observer::Progress;
 use crate::{Error, ErrorKind, Filter, Input, LaunchId, Observer, Run, Stage};
 use crate::{Warning, WarningKind, WhatIf, path};
@@ -73,28 +74,41 @@ fn no_launch(id: LaunchId) -> Error {
 }
 
 /// Reads some of a run's ranks in parallel, a few at a time.
-pub(crate) fn of_inputs(
+fn of_inputs(
     run: &Run,
     inputs: &[Input],
     options: &SummaryOptions,
     observer: &dyn Observer,
 ) -> Result<Summary, Failure> {
-    Ok(with_clocks(run, inputs, options, observer)?.0)
+    Ok(read(run, inputs, options, false, observer)?.0)
 }
 
-/// The same, with what it found out about the ranks' clocks.
-pub(crate) fn with_clocks(
+/// The same, with what the timeline needs to know of those ranks.
+pub(crate) fn with_atlas(
     run: &Run,
     inputs: &[Input],
     options: &SummaryOptions,
     observer: &dyn Observer,
-) -> Result<(Summary, Clocks), Failure> {
+) -> Result<(Summary, Atlas), Failure> {
+    let (summary, finds) = read(run, inputs, options, true, observer)?;
+    let atlas = Atlas::new(inputs, &summary, finds);
+    Ok((summary, atlas))
+}
+
+fn read(
+    run: &Run,
+    inputs: &[Input],
+    options: &SummaryOptions,
+    surveys: bool,
+    observer: &dyn Observer,
+) -> Result<(Summary, Finds), Failure> {
     let request = Request {
         filter: options.filter.clone(),
         slowest: options.slowest,
         launch: options.launch,
         ranges: options.ranges,
         several_ranks: inputs.len() > 1,
+        surveys,
     };
     let read = |input: &Input, contents: Contents| {
         let attempt = Join::attempt(input, &contents)?;
@@ -107,14 +121,16 @@ pub(crate) fn with_clocks(
         Ok(reading)
     };
     let mut summarizer = Summarizer::default();
+    let mut surveys = Vec::new();
     let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));
     for round in parallel::rounds(inputs) {
-        for reading in parallel::read_each(round, &progress, observer, Input::contents, read)? {
+        for mut reading in parallel::read_each(round, &progress, observer, Input::contents, read)? {
+            surveys.extend(reading.survey.take().map(|it| it.as_one_of(inputs.len())));
             summarizer.add(reading);
         }
     }
     drop(progress);
-    let (mut summary, clocks) = summarizer.finish(&request)?;
+    let (mut summary, clocks, slow_steps) = summarizer.finish(&request)?;
     summary.losses.extend(run.unread(&options.filter).map(losses::of_unread));
     summary.complete &= summary.losses.is_empty();
     summary.earlier_runs = run.earlier_runs();
@@ -128,5 +144,5 @@ pub(crate) fn with_clocks(
         let paths = path::critical_paths(inputs, &summary, &clocks.bridges, options, observer)?;
         summary.critical_paths = Some(paths);
     }
-    Ok((summary, clocks))
+    Ok((summary, Finds { surveys, clocks, slow_steps }))
 }

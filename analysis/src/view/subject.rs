@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::error::Failure;
 use crate::input::Hold;
+use crate::lanes::Atlas;
 use crate::memo::Memos;
-use crate::summary::{self, Clocks};
+use crate::summary;
 use crate::{
     CompareOptions, Comparison, Error, ErrorKind, Filter, Input, Observer, Rank, Run, Summary,
     SummaryOptions, Sweep,
@@ -35,7 +36,7 @@ pub struct Subject {
     memos: Memos,
 }
 
-type Summarised = (Arc<Summary>, Arc<Clocks>);
+type Summarised = (Arc<Summary>, Arc<Atlas>);
 
 impl Subject {
     /// This reads nothing.
@@ -82,8 +83,8 @@ impl Subject {
         Ok(self.summarised(observer)?.0.clone())
     }
 
-    /// The ways of [`Self::inputs`] onto one clock.
-    pub fn clocks(&self, observer: &dyn Observer) -> Result<Arc<Clocks>, Failure> {
+    /// What the timeline knows of [`Self::inputs`].
+    pub fn atlas(&self, observer: &dyn Observer) -> Result<Arc<Atlas>, Failure> {
         Ok(self.summarised(observer)?.1.clone())
     }
 
@@ -92,8 +93,8 @@ impl Subject {
             let inputs = self.run.wanted(&self.filter, observer)?;
             let filter = self.filter.clone();
             let asked = SummaryOptions { filter, ranges: true, ..Default::default() };
-            let (summary, clocks) = summary::with_clocks(&self.run, &inputs, &asked, observer)?;
-            Ok((Arc::new(summary), Arc::new(clocks)))
+            let (summary, atlas) = summary::with_atlas(&self.run, &inputs, &asked, observer)?;
+            Ok((Arc::new(summary), Arc::new(atlas)))
         })
     }
 

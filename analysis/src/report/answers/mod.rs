@@ -2,6 +2,7 @@
 
 mod filter;
 pub mod inside;
+pub mod lanes;
 pub mod overview;
 pub mod rows;
 pub mod targets;
@@ -49,6 +50,10 @@ pub fn answer(subject: &Subject, kind: &str, parameters: Value) -> Result<Value,
         "superkernel" => fit(inside::superkernel(subject, read(parameters)?)?),
         "chart" => fit(inside::chart(subject, read(parameters)?)?),
         "launch" => fit(inside::launch(subject, read(parameters)?)?),
+        "lanes" => fit(lanes::outline(subject)?),
+        "lanes-view" => fit(crate::lanes::view(&*subject.atlas(&())?, read(parameters)?)?),
+        "lanes-step" => fit(crate::lanes::step(&*subject.atlas(&())?, read(parameters)?)?),
+        "lanes-path" => fit(crate::lanes::path(&*subject.atlas(&())?, read(parameters)?)?),
         _ => return Err(unknown(format_args!("question `{kind}`")).into()),
     })
 }
