@@ -249,9 +249,9 @@ fn the_table_of_nodes_has_the_inner_waits_of_the_summary() {
     command.env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
     command.arg("export").arg(folder.path()).args(["--format", "csv", "--table", "nodes"]);
     let table = String::from_utf8(command.args(["-o", "-"]).output().unwrap().stdout).unwrap();
-    let mut last_cells = table.lines().map(|line| line.rsplit(',').next().unwrap());
-    assert_eq!(last_cells.next(), Some("inner_wait_ns"));
-    let exported_ns: u64 = last_cells.map(|cell| cell.parse::<u64>().unwrap()).sum();
+    let mut waits = table.lines().map(|line| line.rsplit(',').nth(2).unwrap());
+    assert_eq!(waits.next(), Some("inner_wait_ns"));
+    let exported_ns: u64 = waits.map(|cell| cell.parse::<u64>().unwrap()).sum();
 
     let (_, summary) = summarise(folder.path());
     let nodes = column(&summary["superkernels"], "nodes");

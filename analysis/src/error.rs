@@ -26,6 +26,8 @@ pub enum ErrorKind {
     ClosedPipe,
     /// The library was built without a feature that is needed.
     Unsupported,
+    /// The caller stopped it, with [`Control::cancel`](crate::Control::cancel).
+    Cancelled,
 }
 
 impl Error {

@@ -61,13 +61,17 @@
 //! - An instant is a [`DeviceTime`]. A length of time is in nanoseconds, and its name ends in `_ns`.
 //! - Nothing is printed. An [`Observer`] hears of progress and of each [`Warning`], and an
 //!   [`Error`] has a kind, a file, a cause and a remedy. Their wording is for people and may change.
+//! - A [`Control`] stops a call from another thread.
 //! - Ranks, and the pieces of a long recording, are read on as many threads as `RAYON_NUM_THREADS`
 //!   allows. No answer depends on their number.
 //! - With [`OpenOptions::cache`], a capture's records are scanned only for the first question.
 #![deny(missing_docs)]
 
+#[doc(hidden)]
+pub mod arguments;
 mod clock;
 mod compare;
+mod control;
 mod error;
 mod explain;
 mod export;
@@ -109,7 +113,10 @@ pub use compare::{
     ComparedTimes, Comparison, Evidence, Gate, Measure, NodeChange, Replaced, Shift, Side,
     StepChange, StepTimes, TimeChange, Unmatched, Verdict, WorstRank,
 };
+pub use control::Control;
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use export::{BatchColumn, Cells, ColumnType, TableBatch, Value};
 pub use export::{ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, Table};
 pub use index::{AnswerPlace, Preparation};
 pub use input::{Counter, Counters, Input, InputKind, OpenOptions};
@@ -138,4 +145,6 @@ pub use summary::rows::{
 pub use summary::{FindingFacts, LossCause, Opening, SummaryOptions};
 pub use sweep::{Sweep, SweepOptions, SweptModel, Variant};
 pub use task::{Task, Tasks};
+#[doc(hidden)]
+pub use threads::with_own_pool;
 pub use warning::{Warning, WarningKind, Warnings};

@@ -1,6 +1,6 @@
 //! How a caller follows a long call.
 
-use crate::Warning;
+use crate::{Control, Warning};
 
 /// Hears of a call's progress and warnings, from any of its threads.
 ///
@@ -22,6 +22,11 @@ pub trait Observer: Sync {
     /// The call carries on past something.
     fn warning(&self, warning: Warning) {
         let _ = warning;
+    }
+
+    /// What can stop the call from another thread. By default, nothing.
+    fn control(&self) -> Option<&Control> {
+        None
     }
 }
 

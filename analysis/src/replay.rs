@@ -8,7 +8,7 @@ use skprof_formats::trace;
 use crate::error::Failure;
 use crate::observer::Progress;
 use crate::output::Output;
-use crate::{Destination, Input, Observer, Run, Stage, Warning, WarningKind};
+use crate::{Control, Destination, Input, Observer, Run, Stage, Warning, WarningKind};
 
 /// What a replay wrote.
 #[derive(Clone, Debug)]
@@ -23,8 +23,8 @@ pub(crate) fn write(
     destination: &Destination,
     observer: &dyn Observer,
 ) -> Result<Replayed, Failure> {
-    let input = only_input(run)?;
-    let recording = input.open()?;
+    let input = only_input(run)?.under(&Control::of(observer));
+    let recording = input.watch().over(input.open()?);
     input.warn(&recording.warnings, observer);
     let mut writer = trace::Writer::new(Output::create(destination, input.files())?);
 

@@ -1,5 +1,6 @@
 //! The recordings of one run, and the questions that they answer.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,10 +9,10 @@ use skprof_formats::data::RecordingKind;
 use crate::error::Failure;
 use crate::input::{Hold, Unread, parallel};
 use crate::{
-    AnswerPlace, CompareOptions, Comparison, Destination, Error, ErrorKind, ExportFormat,
+    AnswerPlace, CompareOptions, Comparison, Control, Destination, Error, ErrorKind, ExportFormat,
     ExportOptions, Exported, Filter, Input, Observer, OpenOptions, Preparation, Replayed, Report,
-    ReportOptions, Summary, SummaryOptions, Sweep, SweepOptions, Warning, WarningKind, compare,
-    export, input, prepare, replay, report, summary, sweep,
+    ReportOptions, Summary, SummaryOptions, Sweep, SweepOptions, Table, TableBatch, Warning,
+    WarningKind, compare, export, input, prepare, replay, report, summary, sweep,
 };
 
 /// The recordings of one run of a program: one for each device of each process.
@@ -50,7 +51,7 @@ impl Run {
         };
         options.check()?;
         crate::threads::fit_pool();
-        let found = input::discover(&paths, options).map_err(Failure::from)?;
+        let found = Control::of(observer).guard(|| Ok(input::discover(&paths, options)?))?;
         for warning in found.warnings {
             observer.warning(warning);
         }
@@ -76,7 +77,7 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Summary, Error> {
         warn_of_unused_options(&[self], observer);
-        Ok(summary::of_run(self, options, observer)?)
+        Control::of(observer).guard(|| summary::of_run(self, options, observer))
     }
 
     /// Judges this run against the run before a change: each model's step, then rank by rank.
@@ -91,7 +92,7 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Comparison, Error> {
         warn_of_unused_options(&[base, self], observer);
-        Ok(self.compare_inputs(base, options, observer)?)
+        Control::of(observer).guard(|| self.compare_inputs(base, options, observer))
     }
 
     /// Ranks labelled runs by their step, against those with the first label.
@@ -103,7 +104,7 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Sweep, Error> {
         warn_of_unused_options(&runs.iter().map(|&(_, run)| run).collect::<Vec<_>>(), observer);
-        Ok(sweep::of_runs(runs, options, observer)?)
+        Control::of(observer).guard(|| sweep::of_runs(runs, options, observer))
     }
 
     /// Writes the launches for another program.
@@ -118,7 +119,32 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Exported, Error> {
         warn_of_unused_options(&[self], observer);
-        Ok(export::write(self, format, options, destination, observer)?)
+        Control::of(observer).guard(|| export::write(self, format, options, destination, observer))
+    }
+
+    /// For the Python package, and no part of this library's promise: gives `take` the rows that
+    /// an export of a table would write, a batch at a time, until it breaks.
+    #[doc(hidden)]
+    pub fn stream_table(
+        &self,
+        options: &ExportOptions,
+        observer: &dyn Observer,
+        take: &mut dyn FnMut(TableBatch) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        warn_of_unused_options(&[self], observer);
+        Control::of(observer).guard(|| export::stream(self, options, observer, take))
+    }
+
+    /// Likewise: fails if inputs of this sort cannot give that table. It reads nothing.
+    #[doc(hidden)]
+    pub fn check_table(&self, options: &ExportOptions) -> Result<(), Error> {
+        export::check_table(self, options)
+    }
+
+    /// Likewise: the table that a user gets without naming one.
+    #[doc(hidden)]
+    pub fn finest_table(&self) -> Table {
+        if self.inputs[0].has_tasks() { Table::Tasks } else { Table::Records }
     }
 
     /// Reads what one self-contained HTML page shows. [`Report::write`] then writes it.
@@ -132,7 +158,11 @@ impl Run {
     ) -> Result<Report, Error> {
         let runs: Vec<&Run> = [self].into_iter().chain(&options.base).collect();
         warn_of_unused_options(&runs, observer);
-        Ok(report::read(self, options, destination, observer)?)
+        let control = Control::of(observer);
+        let inputs = self.inputs.iter().map(|input| input.under(&control)).collect();
+        // A page's answers open inputs without an observer.
+        let run = Self { inputs, ..self.clone() };
+        control.guard(|| report::read(&run, options, destination, observer))
     }
 
     /// Writes a run of one device as the trace JSON that the stock recorder writes.
@@ -141,7 +171,7 @@ impl Run {
         destination: &Destination,
         observer: &dyn Observer,
     ) -> Result<Replayed, Error> {
-        Ok(replay::write(self, destination, observer)?)
+        Control::of(observer).guard(|| replay::write(self, destination, observer))
     }
 
     /// Writes each capture's index beside it, so that no reader of the folder scans its records.
@@ -149,7 +179,7 @@ impl Run {
     /// Returns what came of each of [`Self::inputs`].
     pub fn prepare(&self, observer: &dyn Observer) -> Result<Vec<Preparation>, Error> {
         let inputs = self.wanted(&Filter::default(), observer)?;
-        Ok(prepare::all(&inputs, observer).map_err(Failure::from)?)
+        Control::of(observer).guard(|| Ok(prepare::all(&inputs, observer)?))
     }
 
     /// For the `skprof` command, and no part of this library's promise: where it may keep what it
@@ -198,7 +228,8 @@ impl Run {
         observer: &dyn Observer,
     ) -> Result<Comparison, Failure> {
         let filter = &options.filter;
-        let mut sides = [base.wanted(filter, observer)?, self.wanted(filter, &())?];
+        let mut sides =
+            [base.wanted(filter, observer)?, self.wanted(filter, &Control::of(observer))?];
         let found_ranks = sides[0].len() + sides[1].len();
         // Equally many ranks are paired in order, which unread ones would put out of step.
         let is_read = |input: &Input| {
@@ -239,7 +270,9 @@ impl Run {
     ) -> Result<Vec<Input>, Error> {
         filter.check()?;
         let is_wanted = |input: &&Input| filter.keeps_recording(input.rank, input.device);
-        let mut wanted: Vec<Input> = self.inputs.iter().filter(is_wanted).cloned().collect();
+        let own =
+            |input: &Input| observer.control().map_or_else(|| input.clone(), |it| input.under(it));
+        let mut wanted: Vec<Input> = self.inputs.iter().filter(is_wanted).map(own).collect();
         parallel::read_together(&mut wanted);
         if wanted.is_empty() {
             let cause = format!("--rank and --device match no input; there is {}", self.listed());

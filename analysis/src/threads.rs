@@ -12,6 +12,8 @@ use std::thread::{self, Builder, Scope};
 
 use rustix::process::{Resource, getrlimit};
 
+use crate::{Error, ErrorKind};
+
 /// Where a task puts its results. It breaks once nobody wants them.
 pub type Outlet<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
 
@@ -33,11 +35,22 @@ pub fn share(recordings: usize) -> usize {
 /// Under `ulimit -v`, starts rayon's pool with no more threads than fit. Left to itself it would
 /// start one for each core, and abort when the address space runs out.
 pub fn fit_pool() {
-    if let Some(most) = affordable() {
+    if let Some(most) = affordable().filter(|_| rayon::current_thread_index().is_none()) {
         let threads = allowed().map_or(1, NonZero::get).min(most);
         // It fails if the pool is there already, as a host program may have chosen.
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     }
+}
+
+/// For the Python package, and no part of this library's promise: makes calls on a pool that ends
+/// with them. rayon's global pool has no threads in a forked process, and would wait for ever.
+pub fn with_own_pool<T: Send>(calls: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    let threads = allowed().map_or(1, NonZero::get).min(affordable().unwrap_or(usize::MAX));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    pool.build_scoped(|thread| thread.run(), |pool| pool.install(calls)).map_err(|error| {
+        Error::new(ErrorKind::File, format!("cannot start {threads} threads: {error}"))
+            .with_remedy("ask for fewer with RAYON_NUM_THREADS")
+    })?
 }
 
 /// The threads that `ulimit -v` leaves room for, if it is set.

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use skprof_analysis::{
-    Destination, ErrorKind, ExportFormat, ExportOptions, InputKind, Observer, OpenOptions,
+    Control, Destination, ErrorKind, ExportFormat, ExportOptions, InputKind, Observer, OpenOptions,
     ReportOptions, Run, Stage, SummaryOptions, Warning, WarningKind, Warnings,
 };
+use skprof_formats::simulated;
 
 const CAPTURE: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/compat/v1/sk_capture_device_0.skcap");
@@ -199,4 +200,72 @@ fn an_export_warns_of_what_it_lacks_and_unsound_options_are_refused() {
     impossible.what_if = vec!["MatMulV3=-20%".parse().unwrap()];
     impossible.what_if[0].change = f64::NAN;
     assert_eq!([refusal(&backwards), refusal(&impossible)], [ErrorKind::Options; 2]);
+}
+
+/// Cancels the call as a stage begins.
+struct CancelAt(Stage, Control);
+
+impl Observer for CancelAt {
+    fn stage_began(&self, stage: Stage, _: u64) {
+        if stage == self.0 {
+            self.1.cancel();
+        }
+    }
+
+    fn control(&self) -> Option<&Control> {
+        Some(&self.1)
+    }
+}
+
+#[test]
+fn a_cancelled_call_says_so_and_leaves_the_old_file_and_the_run_as_they_were() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out");
+    fs::write(&path, "old").unwrap();
+    let destination = Destination::Path(path.clone());
+    let run = capture();
+    let at = |stage| CancelAt(stage, Control::default());
+    let export = |format, stage| {
+        run.export(format, &ExportOptions::default(), &destination, &at(stage)).map(drop)
+    };
+    let results = [
+        run.summary(&SummaryOptions::default(), &at(Stage::Reading)).map(drop),
+        run.compare_with_base(&run, &Default::default(), &at(Stage::Reading)).map(drop),
+        run.report(&ReportOptions::default(), &destination, &at(Stage::Drawing)).map(drop),
+        run.replay(&destination, &at(Stage::Writing)).map(drop),
+        export(ExportFormat::Csv, Stage::Reading),
+        export(ExportFormat::Csv, Stage::Exporting),
+        export(ExportFormat::Perfetto, Stage::Exporting),
+    ];
+    assert_eq!(results.map(|result| result.unwrap_err().kind()), [ErrorKind::Cancelled; 7]);
+    assert_eq!(fs::read_to_string(path).unwrap(), "old");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    assert!(run.summary(&SummaryOptions::default(), &()).unwrap().complete);
+}
+
+#[test]
+fn a_scan_says_how_far_it_is_and_stops_in_the_middle_when_cancelled() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("long.skcap");
+    let workload = skprof_sim::Workload::default();
+    simulated::write_capture(&workload, 300, 0, &mut fs::File::create(&path).unwrap());
+    let run = Run::open([&path], &OpenOptions::default(), &()).unwrap();
+
+    let control = Control::default();
+    let mut seen_bytes = Vec::new();
+    let result = run.stream_table(&ExportOptions::default(), &control, &mut |_| {
+        seen_bytes.push(control.bytes_under_way());
+        control.cancel();
+        ControlFlow::Continue(())
+    });
+    assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
+    let mut all_batches = 0;
+    let mut count = |_| {
+        all_batches += 1;
+        ControlFlow::Continue(())
+    };
+    run.stream_table(&ExportOptions::default(), &(), &mut count).unwrap();
+    assert!(seen_bytes.len() < all_batches / 2, "{seen_bytes:?} of {all_batches}");
+    assert!((1..path.metadata().unwrap().len()).contains(&seen_bytes[0]));
+    assert_eq!(control.bytes_under_way(), 0);
 }

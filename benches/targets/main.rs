@@ -6,10 +6,12 @@
 //! ```
 
 mod answers;
+mod arrow;
 mod commands;
 #[path = "../../tests/support/host.rs"]
 mod host;
 mod measure;
+mod package;
 mod preload;
 mod recorder;
 mod roles;
@@ -18,7 +20,7 @@ use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
     ("preload", preload::costs),
@@ -29,6 +31,7 @@ const SECTIONS: [(&str, Section); 10] = [
     ("ranks", answers::of_many_ranks),
     ("scale", answers::of_ten_minutes),
     ("tables", commands::tables),
+    ("arrow", arrow::tables),
 ];
 
 fn main() {

@@ -14,9 +14,25 @@ Afterwards, anywhere:
 TYPE_CHECKING = False
 
 # The names of `_analysis`, which is loaded at the first use of one.
-_ANALYSIS: "tuple[str, ...]" = ()
+_ANALYSIS: "tuple[str, ...]" = (
+    "Comparison",
+    "Error",
+    "FileError",
+    "OptionsError",
+    "ReadingWarning",
+    "Report",
+    "Run",
+    "Summary",
+    "Sweep",
+    "Table",
+    "diff",
+    "open",
+    "sweep",
+)
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from ._analysis import *  # noqa: F403
+else:
 
     def __getattr__(name: str) -> object:
         if name not in _ANALYSIS:

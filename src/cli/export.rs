@@ -4,12 +4,13 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use skprof_analysis::arguments::duration_ns;
 use skprof_analysis::{
-    ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, LaunchId, Table,
+    ExportClock, ExportFormat, ExportOptions, Exported, Lanes, LaunchChoice, LaunchId, Run, Table,
 };
 use skprof_formats::units::counted;
 
-use super::filter::{FilterArgs, duration_ns};
+use super::filter::FilterArgs;
 use super::inputs::Inputs;
 use super::terminal::{self, Console};
 use super::{Outcome, UsageError, output};
@@ -111,7 +112,7 @@ impl Args {
         }
     }
 
-    fn options(&self, is_tasks: bool) -> ExportOptions {
+    fn options(&self, run: &Run) -> ExportOptions {
         let mut options = ExportOptions::default();
         options.filter = self.filter.clone().into();
         options.launches = match self.slowest {
@@ -125,9 +126,9 @@ impl Args {
             Some(LanesArg::Merged) => Lanes::Merged,
         };
         options.table = match self.table {
-            None if is_tasks => Table::Tasks,
+            None => run.finest_table(),
             Some(TableArg::Tasks) => Table::Tasks,
-            None | Some(TableArg::Records) => Table::Records,
+            Some(TableArg::Records) => Table::Records,
             Some(TableArg::Steps) => Table::Steps,
             Some(TableArg::Nodes) => Table::Nodes,
             Some(TableArg::Launches) => Table::Launches,
@@ -160,7 +161,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let run = args.inputs.open()?;
     let destination = output::destination(&args.output);
     let is_tasks = run.inputs()[0].has_tasks();
-    let options = args.options(is_tasks);
+    let options = args.options(&run);
     let exported = run.export(args.format(), &options, &destination, &Console::default())?;
     report(&exported, &args.output, is_tasks);
     Ok(Outcome::Done)

@@ -1,13 +1,12 @@
 //! The arguments that name recordings.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skprof_analysis::{Error, OpenOptions, Run};
+use skprof_analysis::{Error, OpenOptions, Run, arguments};
 use skprof_formats::data::Chip;
 
 use super::cache;
-use super::terminal::{self, Console};
+use super::terminal::Console;
 
 /// `INPUT... [--snapshot ID] [--meta FILE] [--soc NAME]`.
 #[derive(clap::Args)]
@@ -46,12 +45,9 @@ impl DumpOptions {
         Run::open(paths, &self.open_options(), &Console::default())
     }
 
-    /// Some words and then these arguments again, for a command that is suggested to the user.
-    pub fn shell_words(&self, first: impl IntoIterator<Item = OsString>) -> String {
-        let meta = self.meta.iter().flat_map(|meta| ["--meta".into(), meta.into()]);
-        let soc = self.soc.iter().flat_map(|soc| ["--soc".into(), soc.into()]);
-        let words = first.into_iter().chain(meta).chain(soc);
-        words.map(terminal::shell_word).collect::<Vec<_>>().join(" ")
+    /// Some inputs and then these arguments again, for a command that is suggested to the user.
+    pub fn shell_words(&self, paths: &[PathBuf], snapshot: Option<&str>) -> String {
+        arguments::shell_words(paths, snapshot, self.meta.as_deref(), self.soc.as_deref())
     }
 
     fn open_options(&self) -> OpenOptions {
@@ -76,7 +72,6 @@ impl Inputs {
 
     /// These arguments again, for a command that is suggested to the user.
     pub fn shell_words(&self) -> String {
-        let snapshot = self.snapshot.iter().flat_map(|id| ["--snapshot".into(), id.into()]);
-        self.dumps.shell_words(self.paths.iter().map(OsString::from).chain(snapshot))
+        self.dumps.shell_words(&self.paths, self.snapshot.as_deref())
     }
 }

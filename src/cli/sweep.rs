@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::slice;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use skprof_analysis::{Measure, ReportOptions, Run, Sweep, SweepOptions, Variant};
@@ -74,7 +75,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         page.filter = options.filter;
         page.base = place.map(|_| runs[0].clone());
         let place = place.unwrap_or(0);
-        page.input_arguments = Some(args.dumps.shell_words([args.runs[place].1.clone().into()]));
+        page.input_arguments =
+            Some(args.dumps.shell_words(slice::from_ref(&args.runs[place].1), None));
         page.sweep = Some(sweep);
         report::write(
             runs[place].report(&page, &output::destination(path), &Console::default())?,

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+pub use skprof_analysis::arguments::shell_word;
 use skprof_analysis::{Observer, Stage, Warning};
 use skprof_formats::data::{Loss, printable, printable_lines};
 
@@ -30,14 +31,6 @@ pub fn warn(message: impl Display) {
 /// Tells the user why the command failed.
 pub fn error(message: impl Display) {
     say(AnsiColor::Red.on_default().bold(), "error: ", message);
-}
-
-/// A path or an argument as a shell takes it, for a command that is suggested to the user.
-pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
-    let word = word.as_ref().to_string_lossy();
-    let is_plain =
-        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=,+@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 /// What `--json` prints. It is safe to show, whatever names are in it.

@@ -24,9 +24,9 @@ use self::json::JsonTrace;
 pub use self::options::{ExportClock, ExportFormat, ExportOptions, Exported, LaunchChoice};
 use self::perfetto::PerfettoTrace;
 use self::source::Source;
-pub use self::table::Table;
+pub use self::table::{BatchColumn, Cells, Table, TableBatch, Type as ColumnType};
 pub use self::timeline::Lanes;
-pub(crate) use self::write::write;
+pub(crate) use self::write::{check_table, stream, write};
 use crate::clock::Clock;
 use crate::error::Failure;
 use crate::index::Indexed;
@@ -37,9 +37,13 @@ use crate::measure::Launch;
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(untagged)]
 pub enum Value<'a> {
+    /// A whole number.
     Number(u64),
+    /// A floating-point number.
     Real(f64),
+    /// True or false.
     Flag(bool),
+    /// A text.
     Text(&'a str),
 }
 

@@ -16,8 +16,8 @@ use crate::join::{Attempt, Join};
 use crate::observer::Progress;
 use crate::output::Output;
 use crate::{
-    Destination, ExportClock, ExportFormat, ExportOptions, Input, Observer, Run, Stage, Table,
-    Warning, WarningKind,
+    Control, Destination, ExportClock, ExportFormat, ExportOptions, Input, Observer, Run, Stage,
+    Table, Warning, WarningKind,
 };
 
 pub struct Plan<'a, S> {
@@ -103,6 +103,7 @@ impl<'a, S: Source> Plan<'a, S> {
         write: impl FnOnce(&mut Output) -> Result<Exported, Failure>,
     ) -> Result<Exported, Failure> {
         let mut out = Output::create(destination, self.protected.iter().copied())?;
+        out.control = Control::of(self.observer);
         let exported = write(&mut out)?;
         out.commit()?;
         Ok(exported)

@@ -1,10 +1,11 @@
 //! Gives each format its writer, and its file or folder.
 
 use std::io::Write;
+use std::ops::ControlFlow;
 
 use super::plan::Plan;
 use super::source::Source;
-use super::table::{CsvTable, Sink, Table};
+use super::table::{Batches, CsvTable, Sink, Table, TableBatch};
 use super::timeline::{Canvas, Drawing, Stretch};
 use super::{JsonTrace, PerfettoTrace, Subject, chakra, folder};
 use crate::error::Failure;
@@ -34,6 +35,33 @@ pub(crate) fn write(
         observer.warning(warning);
     }
     Ok(exported)
+}
+
+/// The format whose rules hold for a table that goes to no file.
+const STREAM_FORMAT: ExportFormat = ExportFormat::Csv;
+
+pub(crate) fn check_table(run: &Run, options: &ExportOptions) -> Result<(), Error> {
+    check(STREAM_FORMAT, options, run.inputs()[0].has_tasks())
+}
+
+/// Hands a table over batch by batch. It fails as a closed pipe does if `take` breaks.
+pub(crate) fn stream(
+    run: &Run,
+    options: &ExportOptions,
+    observer: &dyn Observer,
+    take: &mut dyn FnMut(TableBatch) -> ControlFlow<()>,
+) -> Result<(), Failure> {
+    check_table(run, options)?;
+    let sink = Batches::new(options.table, take);
+    let exported = if run.inputs()[0].has_tasks() {
+        tabulate(&Plan::<TaskList>::new(run, STREAM_FORMAT, options, observer)?, sink)
+    } else {
+        tabulate(&Plan::<Indexed>::new(run, STREAM_FORMAT, options, observer)?, sink)
+    }?;
+    for warning in exported.warnings() {
+        observer.warning(warning);
+    }
+    Ok(())
 }
 
 fn write_records(

@@ -57,6 +57,8 @@ impl Builder<'_> {
             writer.copy_settled_blocks(outgrown)?;
         }
         self.scan(&mut writer)?;
+        // A cancelled search for a cut looks like one that found none, and a piece is then missing.
+        self.indexed.control.check(&self.indexed.path)?;
         self.add_tallies(&mut writer)?;
         let trailer = writer.index.trailer.to_bytes()?;
         writer.append(&trailer)?;

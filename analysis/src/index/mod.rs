@@ -40,7 +40,7 @@ pub use self::file::Index;
 pub use self::origin::Stamp;
 pub use self::store::{CaptureFile, Preparation};
 use crate::measure::Pace;
-use crate::threads;
+use crate::{Control, threads};
 
 /// Of an index's file.
 const EXTENSION: &str = "skidx";
@@ -68,6 +68,8 @@ pub struct Indexed {
     /// Where an index may be kept. Without one, it is temporary.
     capture_file: Option<CaptureFile>,
     pace: Pace,
+    /// That of the call that opened it.
+    pub control: Control,
     /// The recordings that are read at the same time, which share the threads.
     concurrent_inputs: usize,
     index: IndexCell,
@@ -84,7 +86,15 @@ impl Indexed {
     ) -> Self {
         let is_small = recording.records < LEAST_RECORDS;
         let index = Arc::new(if is_small { OnceLock::from(None) } else { OnceLock::new() });
-        Self { pace: Pace::of(&recording), recording, capture_file, concurrent_inputs, index }
+        let pace = Pace::of(&recording);
+        Self {
+            pace,
+            recording,
+            capture_file,
+            control: Control::default(),
+            concurrent_inputs,
+            index,
+        }
     }
 
     /// Has it share its index with all others of the same recording that were given `index`.

@@ -9,6 +9,8 @@ use flate2::bufread::MultiGzDecoder;
 
 use skprof_formats::data::{FileError, IoContext};
 
+use crate::control::Watch;
+
 /// How many times its own size a gzip file may unpack to. Traces reach about 22.
 const MAX_GZIP_RATIO: u64 = 250;
 /// What any gzip file may unpack to, unless it is a dump.
@@ -27,6 +29,8 @@ pub struct Content {
     unpacked: u64,
     /// Whether the gzip stream ended early. Known once everything is read.
     pub cut: bool,
+    /// Is told how far the file has been read, and may stop that.
+    pub watch: Option<Watch>,
 }
 
 enum Stream {
@@ -42,7 +46,7 @@ impl Content {
             [0x1F, 0x8B, ..] => Stream::Gzip(Box::new(MultiGzDecoder::new(file))),
             _ => Stream::Plain(file),
         };
-        Ok(Self { stream, allowance, unpacked: 0, cut: false })
+        Ok(Self { stream, allowance, unpacked: 0, cut: false, watch: None })
     }
 
     pub fn is_gzipped(&self) -> bool {
@@ -53,6 +57,13 @@ impl Content {
 impl Read for Content {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+        if let Some(watch) = &self.watch {
+            let file = match &mut self.stream {
+                Stream::Plain(file) => file,
+                Stream::Gzip(gzip) => gzip.get_mut(),
+            };
+            watch.reach(file.stream_position()?).map_err(|it| refusal(it.cause, it.remedy))?;
+        }
         let gzip = match &mut self.stream {
             Stream::Plain(file) => return file.read(buffer),
             Stream::Gzip(gzip) => gzip,

@@ -8,7 +8,6 @@ use super::TaskList;
 use crate::index::Indexed;
 
 /// An open input of either sort. It reads as its header.
-#[expect(clippy::large_enum_variant, reason = "there is one for each open input")]
 pub enum Contents {
     /// What the cores logged.
     Records(Indexed),

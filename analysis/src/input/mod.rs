@@ -49,8 +49,9 @@ use skprof_formats::{capture, gm};
 use self::candidate::Candidate;
 use self::content::{DUMP_ALLOWANCE, GZIP_ALLOWANCE};
 use self::hold::Held;
+use crate::control::Watch;
 use crate::index::{CaptureFile, Indexed};
-use crate::{Error, ErrorKind, Observer, Warning, WarningKind, threads};
+use crate::{Control, Error, ErrorKind, Observer, Warning, WarningKind, threads};
 
 /// The warning about a recording without records.
 pub const NO_EVENTS: &str = "No events. Likely causes: no window was opened; no superkernel ran while recording was on; \
@@ -136,6 +137,8 @@ pub struct Input {
     pub(crate) concurrent_inputs: usize,
     /// Where it stays open between questions, if anywhere.
     held: Option<Held>,
+    /// That of the call that reads it.
+    control: Control,
     file: Candidate,
     options: OpenOptions,
 }
@@ -185,9 +188,20 @@ impl Input {
             companion: None,
             concurrent_inputs: 1,
             held: None,
+            control: Control::default(),
             file,
             options: options.clone(),
         }
+    }
+
+    /// The same input for a call that can be cancelled.
+    pub(crate) fn under(&self, control: &Control) -> Self {
+        Self { control: control.clone(), ..self.clone() }
+    }
+
+    /// What follows one reading of it, and stops that.
+    pub(crate) fn watch(&self) -> Watch {
+        Watch::new(&self.control, &self.path, self.bytes)
     }
 
     /// The files that opening it reads.
@@ -229,17 +243,23 @@ impl Input {
     pub(crate) fn indexed(&self) -> Result<Indexed, FileError> {
         let capture_file =
             || CaptureFile::of(&self.path, &self.options).filter(|_| self.is_capture_file());
+        let watched = |recording, capture_file| {
+            let recording = self.watch().over(recording);
+            let mut indexed = Indexed::new(recording, capture_file, self.concurrent_inputs);
+            indexed.control = self.control.clone();
+            indexed
+        };
         let Some(held) = self.held() else {
             let capture_file = capture_file();
-            return Ok(Indexed::new(self.open()?, capture_file, self.concurrent_inputs));
+            return Ok(watched(self.open()?, capture_file));
         };
         let open = held.recording(|| Ok((capture_file(), self.open()?)))?;
-        let indexed = Indexed::new(open.lend(), open.capture_file.clone(), self.concurrent_inputs);
-        Ok(indexed.sharing(&open.index))
+        Ok(watched(open.lend(), open.capture_file.clone()).sharing(&open.index))
     }
 
     /// Opens a table of the profiler.
     pub(crate) fn task_list(&self) -> Result<TaskList, FileError> {
+        self.control.check(&self.path)?;
         let open = || {
             let mut tasks = TaskList::new(self.kernels()?, &self.path)?;
             self.identify(&mut tasks.header);
@@ -253,6 +273,7 @@ impl Input {
 
     /// Opens it for its records.
     pub(crate) fn open(&self) -> Result<Recording, FileError> {
+        self.control.check(&self.path)?;
         let mut recording = match (&self.file.fault, self.kind) {
             (Some(fault), _) => self.lost(fault),
             (_, RecordingKind::Kernels) => return Err(self.no_records()),
@@ -318,6 +339,7 @@ impl Input {
 
     fn open_trace(&self) -> Result<Recording, FileError> {
         let mut content = self.file.place.content(GZIP_ALLOWANCE)?;
+        content.watch = Some(self.watch());
         let mut recording =
             trace::read(&mut content, &self.path, threads::share(self.concurrent_inputs))?;
         if content.cut && !recording.cut {

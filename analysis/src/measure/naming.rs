@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use skprof_formats::data::{Names, ScopeId, SuperkernelKey};
+use skprof_formats::data::{Names, Node, NodeId, ScopeId, SuperkernelKey};
 
 /// The operator of a superkernel whose nodes are unknown. It is the type that the profiler gives it.
 pub const SUPERKERNEL: &str = "SuperKernel";
@@ -150,6 +150,12 @@ impl Family {
         }
         let name = |id| operator(&names.node_label(key, id)).into_owned();
         Self { operators: nodes.iter().map(|node| name(node.id)).collect() }
+    }
+
+    /// The place in its family of one of a superkernel's nodes. Those without names come last.
+    pub fn position(named_nodes: &[Node], id: NodeId) -> NodeId {
+        let named = named_nodes.binary_search_by_key(&id, |node| node.id).map(|at| at as u32);
+        NodeId(named.unwrap_or_else(|_| id.0.saturating_add(named_nodes.len() as u32)))
     }
 
     /// Eight hex digits that stand for it on a command line.

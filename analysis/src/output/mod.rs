@@ -16,6 +16,7 @@ use skprof_formats::layout;
 use self::reserve::Reservation;
 pub use self::staged::Staged;
 use self::terminal::LineEscaper;
+use crate::Control;
 
 /// Where an export, a report or a replay goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub struct Output {
     escaper: Option<LineEscaper>,
     written: u64,
     reserved: Reservation,
+    /// Once this is cancelled, writes and the commit fail.
+    pub control: Control,
 }
 
 impl Output {
@@ -80,11 +83,13 @@ impl Output {
             staging: None,
             written: 0,
             reserved: Reservation::default(),
+            control: Control::default(),
         }
     }
 
     /// Puts the finished file in its place.
     pub fn commit(mut self) -> Result<(), FileError> {
+        self.control.check(&self.path)?;
         if let Some(escaper) = &mut self.escaper {
             self.file.write_all(escaper.finish().as_bytes()).cannot("write", &self.path)?;
         }
@@ -113,6 +118,7 @@ fn is_stream(path: &Path, old: &Metadata) -> bool {
 impl Write for Output {
     /// Errors keep their kind, and name the file and the remedy.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.control.check(&self.path).map_err(io::Error::other)?;
         if self.staging.is_some() {
             self.reserved.cover(&self.file, self.written + bytes.len() as u64);
         }

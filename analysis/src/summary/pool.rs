@@ -84,11 +84,9 @@ impl Member {
         operator(&self.node(id).0).into()
     }
 
-    /// A node's place in its family. Nodes without names come after those with.
+    /// A node's place in its family.
     pub fn position(&self, id: NodeId) -> NodeId {
-        let nodes = &self.known.nodes;
-        let named = nodes.binary_search_by_key(&id, |node| node.id).map(|at| at as u32);
-        NodeId(named.unwrap_or_else(|_| id.0.saturating_add(nodes.len() as u32)))
+        Family::position(&self.known.nodes, id)
     }
 }
 

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, bail, ensure};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
+use skprof_analysis::arguments::{chosen_cache, default_cache};
 
 use super::folder::nearest_existing;
-use crate::cli::cache::{chosen_folder, default_folder};
 
 /// The preload's name, which is the same in every version.
 pub const PRELOAD_NAME: &str = "libskprof_preload.so";
@@ -35,14 +35,14 @@ fn install(library: &[u8]) -> anyhow::Result<PathBuf> {
         "this skprof was built without {PRELOAD_NAME}; install it again with \
          `cargo install --locked`, or use the release tarball. Its build said: {BUILD_FAILURE}"
     );
-    if let Some(cache) = chosen_folder() {
+    if let Some(cache) = chosen_cache() {
         return install_in(&cache, library).map_err(|cause| {
             anyhow!("{}: cannot keep the preload there: {cause}; {REMEDY}", cache.display())
         });
     }
 
     let mut refusals = Vec::new();
-    if let Some(cache) = default_folder() {
+    if let Some(cache) = default_cache() {
         match install_in(&cache, library) {
             Ok(path) => return Ok(path),
             Err(cause) => refusals.push(format!("{}: {cause}", cache.display())),

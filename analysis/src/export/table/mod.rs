@@ -1,5 +1,6 @@
 //! Records, nodes, launches, steps or tasks as rows. Times are integer nanoseconds.
 
+mod batch;
 mod csv;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -10,6 +11,7 @@ mod tasks;
 
 use std::io;
 
+pub use self::batch::{BatchColumn, Batches, TableBatch};
 pub use self::csv::CsvTable;
 #[cfg(feature = "parquet")]
 pub use self::parquet::ParquetTable;
@@ -61,16 +63,21 @@ pub const PARTITION_COLUMNS: usize = 2;
 pub enum Cells<'a> {
     /// Every row has this one.
     Same(Cell<'a>),
+    /// A number for each row.
     Numbers(&'a [u64]),
     /// For each row, its place among a few choices.
     Picked {
+        /// The choices.
         choices: &'a [Cell<'a>],
+        /// The places.
         picks: &'a [u32],
     },
 }
 
 impl<'a> Cells<'a> {
-    fn of_row(self, row: usize) -> Cell<'a> {
+    /// The cell of one of the rows.
+    #[inline]
+    pub fn of_row(self, row: usize) -> Cell<'a> {
         match self {
             Self::Same(cell) => cell,
             Self::Numbers(numbers) => rows::number(numbers[row]),

@@ -6,18 +6,19 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{NodeId, Record};
 
 use super::Type::{Integer, Text};
-use super::rows::{COMMON, common_cells, number, text};
+use super::rows::{COMMON, FAMILY_ID, common_cells, number, text};
 use super::{Cells, Column, Sink};
 use crate::export::Subject;
 use crate::measure::{KINDS, Launch};
 
-pub const COLUMNS: [Column; 6] = [
+pub const COLUMNS: [Column; 7] = [
     ("node_id", Integer),
     ("operator", Text),
     ("core_kind", Text),
     ("core", Integer),
     ("block", Integer),
     ("blocks", Integer),
+    FAMILY_ID,
 ];
 /// The last of the common columns: `start_ns`, `duration_ns` and `wall_ns`.
 const TIME_COLUMNS: usize = 3;
@@ -50,6 +51,7 @@ impl RecordColumns {
         subject: &Subject<'_>,
         launch: &Launch<'_>,
         labels: (&str, &str),
+        family_id: &str,
         operators: impl Iterator<Item = &'a str>,
     ) -> io::Result<()> {
         let records = launch.records;
@@ -84,6 +86,7 @@ impl RecordColumns {
             Cells::Numbers(&self.cores),
             Cells::Numbers(&self.blocks),
             Cells::Numbers(&self.block_counts),
+            Cells::Same(text(family_id)),
         ];
         let shared = common[..COMMON.len() - TIME_COLUMNS].iter().copied().map(Cells::Same);
         sink.rows(records.len(), &Vec::from_iter(shared.chain(own)))

@@ -3,7 +3,7 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{CoreKind, DeviceTime, NodeId, SuperkernelKey};
+use skprof_formats::data::{CoreKind, DeviceTime, Names, NodeId, SuperkernelKey};
 
 use super::Type::{Flag, Integer, Text};
 use super::records::{self, RecordColumns};
@@ -29,7 +29,9 @@ pub const COMMON: [Column; 12] = [
     ("duration_ns", Integer),
     ("wall_ns", Integer),
 ];
-const NODES: [Column; 12] = [
+/// The `id` of a family in the summary. It comes late, since released columns keep their places.
+pub const FAMILY_ID: Column = ("family_id", Text);
+const NODES: [Column; 14] = [
     ("node_id", Integer),
     ("operator", Text),
     ("name", Text),
@@ -42,8 +44,10 @@ const NODES: [Column; 12] = [
     ("vector_busy_ns", Integer),
     ("vector_longest_ns", Integer),
     ("inner_wait_ns", Integer),
+    FAMILY_ID,
+    ("family_node", Integer),
 ];
-const LAUNCHES: [Column; 7] = [
+const LAUNCHES: [Column; 8] = [
     ("family", Text),
     ("collective", Flag),
     ("name", Text),
@@ -51,12 +55,13 @@ const LAUNCHES: [Column; 7] = [
     ("cube_blocks", Integer),
     ("vector_blocks", Integer),
     ("records", Integer),
+    FAMILY_ID,
 ];
 
 impl Table {
     /// Its name in paths and queries.
-    #[cfg(feature = "parquet")]
-    pub(crate) fn name(self) -> &'static str {
+    #[doc(hidden)]
+    pub fn name(self) -> &'static str {
         match self {
             Self::Records => "records",
             Self::Nodes => "nodes",
@@ -67,7 +72,8 @@ impl Table {
     }
 
     /// Its columns.
-    pub(crate) fn columns(self) -> Vec<Column> {
+    #[doc(hidden)]
+    pub fn columns(self) -> Vec<Column> {
         let own: &[Column] = match self {
             Self::Records => &records::COLUMNS,
             Self::Nodes => &NODES,
@@ -114,11 +120,25 @@ pub fn common_cells<'a>(
     }
 }
 
+/// What the rows say of a family.
+pub struct FamilyTexts {
+    pub id: String,
+    pub name: String,
+    pub has_collective: bool,
+}
+
+impl FamilyTexts {
+    pub fn of(names: &Names, key: SuperkernelKey) -> Self {
+        let family = Family::of(names, key);
+        let has_collective = family.operators.iter().any(|name| is_collective(name));
+        Self { id: family.id(), name: family.name(), has_collective }
+    }
+}
+
 /// Names that are too costly to work out for every row.
 #[derive(Default)]
 struct Texts {
-    /// The name, and whether it holds a collective.
-    families: FxHashMap<SuperkernelKey, (String, bool)>,
+    families: FxHashMap<SuperkernelKey, FamilyTexts>,
     /// The operator and the shapes.
     nodes: FxHashMap<(SuperkernelKey, NodeId), (String, Option<String>)>,
 }
@@ -159,10 +179,11 @@ fn write_launch(
             (operator(&name).into(), shapes(names.node(key, node.id)))
         });
     }
+    let family = &*texts.families.entry(key).or_insert_with(|| FamilyTexts::of(names, key));
     match table {
         Table::Records => {
             let operators = launch.nodes.iter().map(|node| &*texts.nodes[&(key, node.id)].0);
-            columns.write(sink, subject, launch, (&id, &model_label), operators)
+            columns.write(sink, subject, launch, (&id, &model_label), &family.id, operators)
         }
         Table::Nodes => launch.nodes.iter().try_for_each(|node| {
             let (operator, shapes) = &texts.nodes[&(key, node.id)];
@@ -174,26 +195,25 @@ fn write_launch(
                 let side = node.on(kind).map(|it| [it.records.into(), it.busy_ns, it.longest_ns]);
                 side.unwrap_or_default().map(number)
             });
-            let inner_wait = [number(node.inner_wait_ns)];
-            row(node.start, node.end, &[&head[..], &cube, &vector, &inner_wait].concat())
+            let named_nodes = names.superkernel(key).map_or(&[][..], |known| &known.nodes);
+            let position = Family::position(named_nodes, node.id);
+            let tail = [number(node.inner_wait_ns), text(&family.id), number(position.0)];
+            row(node.start, node.end, &[&head[..], &cube, &vector, &tail].concat())
         }),
         // Neither is made of single launches of a recording.
         Table::Tasks | Table::Steps => Ok(()),
         Table::Launches => {
-            let (family, is_collective) = texts.families.entry(key).or_insert_with(|| {
-                let family = Family::of(names, key);
-                (family.name(), family.operators.iter().any(|name| is_collective(name)))
-            });
             let name = names.superkernel_label(key);
             let waits_ns: u64 = launch.nodes.iter().map(|node| node.wait_ns).sum();
             let own: [_; LAUNCHES.len()] = [
-                text(family),
-                Some(Value::Flag(*is_collective)),
+                text(&family.name),
+                Some(Value::Flag(family.has_collective)),
                 text(&name),
                 number(waits_ns + launch.tail_ns()),
                 number(launch.blocks[CoreKind::Cube as usize]),
                 number(launch.blocks[CoreKind::Vector as usize]),
                 number(launch.records.len() as u64),
+                text(&family.id),
             ];
             row(launch.start, launch.end, &own)
         }

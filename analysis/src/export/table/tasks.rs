@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::Type::{Flag, Integer, Real, Text};
-use super::rows::{common_cells, number, text};
+use super::rows::{FAMILY_ID, FamilyTexts, common_cells, number, text};
 use super::{Cell, Column, Sink, Table};
 use crate::error::Failure;
 use crate::export::{Exported, Subject, Value};
 use crate::input::{Counter, Kernel, TaskList};
-use crate::measure::{Family, LaunchId, is_collective};
+use crate::measure::LaunchId;
 
 const DESCRIPTION: [Column; 14] = [
     ("family", Text),
@@ -30,13 +30,12 @@ const DESCRIPTION: [Column; 14] = [
 /// The columns of [`Table::Tasks`] after the common ones.
 pub fn columns() -> Vec<Column> {
     let counters = Counter::ALL.iter().map(|counter| (counter.name(), Real));
-    DESCRIPTION.into_iter().chain(counters).collect()
+    DESCRIPTION.into_iter().chain(counters).chain([FAMILY_ID]).collect()
 }
 
 /// What is too costly to work out for every row of a kernel.
 struct Texts {
-    family: String,
-    is_collective: bool,
+    family: FamilyTexts,
     shapes: Option<String>,
 }
 
@@ -53,14 +52,9 @@ pub fn write_tasks(
         let Some(task) = launch.task else { return Ok(()) };
         let key = launch.key();
         let form = &list.kernels[&key].form;
-        let texts = known.entry(key).or_insert_with(|| {
-            let family = Family::of(&list.names, key);
-            Texts {
-                is_collective: form.is_communication
-                    || family.operators.iter().any(|name| is_collective(name)),
-                family: family.name(),
-                shapes: form.shapes.text(),
-            }
+        let texts = known.entry(key).or_insert_with(|| Texts {
+            family: FamilyTexts::of(&list.names, key),
+            shapes: form.shapes.text(),
         });
         let id = LaunchId::of(list, launch).to_string();
         let model = list.names.model_label(key.model);
@@ -69,8 +63,8 @@ pub fn write_tasks(
         let mut cells = Vec::with_capacity(width);
         cells.extend(common_cells(subject, launch, (&id, &model), step)(launch.start, launch.end));
         cells.extend([
-            text(&texts.family),
-            Some(Value::Flag(texts.is_collective)),
+            text(&texts.family.name),
+            Some(Value::Flag(form.is_communication || texts.family.has_collective)),
             text(list.table.text(task.name)),
         ]);
         if table == Table::Tasks {
@@ -81,7 +75,8 @@ pub fn write_tasks(
             ]);
             cells.extend(as_in_the_file(list, task));
         }
-        cells.resize(width, None);
+        cells.resize(width - 1, None);
+        cells.push(text(&texts.family.id));
         sink.row(&cells)
     })
 }

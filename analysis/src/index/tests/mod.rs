@@ -116,7 +116,7 @@ fn open(bytes: &[u8]) -> Recording {
 
 /// One that gets an index however small it is.
 fn indexed(recording: Recording, capture_file: Option<CaptureFile>, pace: Pace) -> Indexed {
-    Indexed { recording, capture_file, pace, concurrent_inputs: 1, index: Arc::default() }
+    Indexed { pace, index: Arc::default(), ..Indexed::new(recording, capture_file, 1) }
 }
 
 fn unindexed(recording: Recording) -> Indexed {
