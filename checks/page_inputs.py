@@ -20,11 +20,11 @@ def summary_of(skprof: Skprof, *args: object) -> Any:
 
 @pytest.fixture(scope="session")
 def record(skprof: Skprof, tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
-    """Records a decode of 16 superkernels, with more flags of `skprof demo`."""
+    """Records a small decode, with more flags of `skprof demo`."""
 
-    def run(*flags: object) -> Path:
+    def run(*flags: object, superkernels: int = 16) -> Path:
         folder = tmp_path_factory.mktemp("demo") / "it's a run"
-        skprof("demo", "-o", folder, "--record-only", "--superkernels", 16, *flags)
+        skprof("demo", "-o", folder, "--record-only", "--superkernels", superkernels, *flags)
         return folder
 
     return run

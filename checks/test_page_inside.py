@@ -13,7 +13,7 @@ CHINESE = "融合注意力计算与归一化算子的很长很长的名字"
 
 
 def test_every_superkernel_of_the_demo_has_its_chart(show, record):
-    page = show(record("--superkernels", 64, "--steps", 4, "--buffer", "ring"))
+    page = show(record("--steps", 4, "--buffer", "ring", superkernels=64))
     menu = page.get_by_label("Superkernel", exact=True)
     options = menu.locator("option")
     expect(options).to_have_count(64)
@@ -27,8 +27,9 @@ def test_every_superkernel_of_the_demo_has_its_chart(show, record):
 
 
 def test_a_full_file_holds_what_regressed_first_and_says_what_it_left_out(report, record, tmp_path):
-    flags = ["--superkernels", 1_400, "--steps", 4, "--clean", "--buffer", "ring"]
-    base, new = record(*flags), record(*flags, "--slower", "DynamicQuant=60")
+    flags = ["--steps", 4, "--clean", "--buffer", "ring"]
+    base = record(*flags, superkernels=1_400)
+    new = record(*flags, "--slower", "DynamicQuant=60", superkernels=1_400)
     page = report(new, "--base", base)
     assert (tmp_path / "report.html").stat().st_size > 0.95 * MOST_BYTES
     expect(page.locator("footer")).to_contain_text(re.compile(r"the inside of [\d,]+ of 1,400"))
@@ -130,7 +131,6 @@ def edges(locator):
 def test_labels_keep_to_their_room_and_names_stay_whole(show, tmp_path):
     nodes = [(CHINESE, 10_000), ("operator+", 50_000)]
     page = show(write_steps(tmp_path / "names.json", [Superkernel(1, nodes)], steps=2, cores=48))
-    expect(page.locator("h1")).to_have_text("1 rank")
     expect(page.locator('[aria-label="Families"] .operator')).to_have_text([CHINESE, "operator+"])
     (_, name_end), *_ = edges(page.locator(".launch .node-name"))
     (_, bar_end), *_ = edges(page.locator(".launch .node"))

@@ -76,8 +76,9 @@ def test_a_hidden_node_a_lack_of_evidence_and_what_did_not_match_are_explained(s
     assert hidden[:2] == ["node 0 Norm", "+3.00 µs +30.0%"]
     expect(page.locator("#verdict").get_by_role("link", name="node 0 Norm")).to_be_in_viewport()
     why = {row[2]: (row[8], row[9]) for row in rows(page, "Verdicts")}
-    assert why["1"] == ("neutral", "but node 0 Norm grew by 3.00 µs Nodes")
-    assert why["2"] == ("insufficient evidence", "it ran 2 and 2 times, which is too few Nodes")
+    assert why["1"] == ("neutral 8/8 launches", "but node 0 Norm grew by 3.00 µs. Nodes")
+    assert why["2"][0] == "insufficient evidence 2/2 launches"
+    assert why["2"][1] == "it ran 2 and 2 times, which is too few. Nodes"
     assert [row[3] for row in rows(page, "Not matched")] == ["sk_3_mlp Gelu"]
     page.get_by_label("Search the comparison").fill("insufficient evidence")
     assert [row[2] for row in rows(page, "Verdicts")] == ["2"]

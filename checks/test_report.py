@@ -34,7 +34,7 @@ def test_the_first_screen_says_why_a_token_was_late_and_what_to_change(show, skp
     page, summary = show(demo), summary_of(skprof, demo)
     assert_has_the_summarys_numbers(page, summary)
     [model], slow = summary["models"], summary["slowest_steps"][0]
-    headline, cause = page.locator("#late h2"), page.locator("#late li").first
+    headline, cause = page.locator("#late h2"), page.locator("#cause")
     expect(headline).to_contain_text(f"Step {slow['step']} was ")
     assert_shows(headline.inner_text().partition(" was ")[2], slow["excess_ns"])
     expect(cause).to_contain_text(f"{slow['cause']['node']['operator']} grew by")

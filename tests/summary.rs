@@ -187,12 +187,15 @@ fn names_stay_text_and_colour_follows_the_environment() {
 #[test]
 fn a_report_of_many_long_names_stays_small_and_says_what_it_left_out() {
     let launch = |sk: u32| {
-        let name = format!("Op{sk}{}", "<".repeat(900));
+        let mut random = fastrand::Rng::with_seed(sk.into());
+        let name: String =
+            (0..900).map(|at| if at % 9 == 0 { '<' } else { random.alphanumeric() }).collect();
         [event(&name, 0, (sk * 10, 5), sk, Some(0)), event(&name, 0, (sk * 10, 6), sk, None)]
     };
     let page = text(
         &json!((1..=1100).flat_map(launch).collect::<Vec<_>>()).to_string(),
         &["report", "-o", "-"],
     );
-    assert!(page.len() <= 5_000_000 && page.contains(" of 1,100 families"), "{}", page.len());
+    assert!(page.len() <= 5_000_000, "{}", page.len());
+    assert!(page.contains(" of 1,100 families"));
 }

@@ -22,6 +22,11 @@ const LEADING_RANKS: usize = 16;
 /// A family's operators in order, each with how often it runs in a row.
 pub type Operators = Vec<(String, usize)>;
 
+pub fn in_runs(operators: &[String]) -> Operators {
+    let runs = operators.chunk_by(|a, b| a == b);
+    runs.take(MOST_OPERATORS).map(|run| (run[0].clone(), run.len())).collect()
+}
+
 /// Something inside a superkernel that a link leads to.
 #[derive(Clone, Default, Serialize)]
 pub struct Target {
@@ -154,8 +159,7 @@ impl Catalog {
     /// be called `operator+`.
     pub fn operators(&self, family: &str) -> Operators {
         let Some(family) = self.family(family) else { return vec![(family.into(), 1)] };
-        let runs = family.operators.chunk_by(|a, b| a == b);
-        runs.take(MOST_OPERATORS).map(|run| (run[0].clone(), run.len())).collect()
+        in_runs(&family.operators)
     }
 
     /// The ranks that slow steps, findings and slow launches point at, then those with a loss.

@@ -62,6 +62,7 @@ pub fn answer(subject: &Subject, kind: &str, parameters: Value) -> Result<Value,
 pub fn warm(subject: &Subject, observer: &dyn Observer) -> Result<(), Failure> {
     subject.summary(observer)?;
     subject.comparison(observer)?;
+    verdict::Alike::of(subject)?;
     let ranks = Catalog::of(subject)?.leading_ranks();
     ranks.par_iter().with_max_len(1).try_for_each(|&rank| Survey::of(subject, rank).map(drop))
 }
@@ -92,8 +93,8 @@ fn unknown(what: std::fmt::Arguments<'_>) -> Error {
 pub fn fit(answer: impl Serialize) -> Value {
     let mut value = serde_json::to_value(answer).expect("an answer's keys are texts");
     for most in MOST_CHARS {
-        clip_texts(&mut value, most);
-        if html::embedded(&value).len() <= MOST_BYTES {
+        let bound_bytes = clip_texts(&mut value, most);
+        if bound_bytes <= MOST_BYTES || html::embedded(&value).len() <= MOST_BYTES {
             break;
         }
     }
@@ -101,20 +102,29 @@ pub fn fit(answer: impl Serialize) -> Value {
 }
 
 /// Shortens every text, and defuses characters that would hide or reorder what is around them.
-fn clip_texts(value: &mut Value, most: usize) {
-    match value {
-        Value::String(text) => {
-            if let Some((at, _)) = text.char_indices().nth(most) {
-                text.replace_range(at.., "…");
+///
+/// Returns the most that the value can weigh, which spares most answers being written out twice.
+fn clip_texts(value: &mut Value, most: usize) -> usize {
+    /// The longest number, with the punctuation of a field.
+    const SCALAR_BYTES: usize = 28;
+    const ESCAPE_BYTES: usize = 6;
+    SCALAR_BYTES
+        + match value {
+            Value::String(text) => {
+                if let Some((at, _)) = text.char_indices().nth(most) {
+                    text.replace_range(at.., "…");
+                }
+                if let Cow::Owned(safe) = printable(text) {
+                    *text = safe;
+                }
+                ESCAPE_BYTES * text.len()
             }
-            if let Cow::Owned(safe) = printable(text) {
-                *text = safe;
+            Value::Array(items) => items.iter_mut().map(|item| clip_texts(item, most)).sum(),
+            Value::Object(fields) => {
+                fields.iter_mut().map(|(key, item)| key.len() + clip_texts(item, most)).sum()
             }
+            _ => 0,
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| clip_texts(item, most)),
-        Value::Object(fields) => fields.values_mut().for_each(|item| clip_texts(item, most)),
-        _ => {}
-    }
 }
 
 /// The fields of both. Those of `more` replace any of the same name.

@@ -23,9 +23,13 @@ impl<'a> StepName<'a> {
 
 /// The step that the page opens on.
 pub fn first_step(summary: &Summary) -> Option<StepName<'_>> {
-    let slowest = summary.leading_steps(1).first().map(|step| StepName::of(step));
+    let first_model = super::overview::leading_models(summary).first().copied();
+    let is_telling =
+        |step: &&SlowStep| step.stands_out || first_model.is_some_and(|it| it.model == step.model);
+    let candidates = summary.leading_steps(1).into_iter().chain(&summary.slowest_steps);
+    let slowest = candidates.filter(is_telling).map(StepName::of).next();
     let any = || {
-        let model = *super::overview::leading_models(summary).first()?;
+        let model = first_model?;
         let launch = summary.slowest.iter().find(|it| it.model == model.model && it.step > 0);
         let (rank, step) = (launch.map(|it| (it.launch.rank(), it.step)))
             .or(model.longest_left_out.map(|it| (it.rank, it.step)))

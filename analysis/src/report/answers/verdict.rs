@@ -9,7 +9,7 @@ use skprof_formats::units::{counted, time};
 use super::joined;
 use crate::compare::words::remarks;
 use crate::error::Failure;
-use crate::report::catalog::{Catalog, Target};
+use crate::report::catalog::{Catalog, Target, in_runs};
 use crate::view::Subject;
 use crate::{
     AlikeChanges, ComparedRow, Comparison, NodeChange, Unmatched, Verdict, short_superkernel,
@@ -90,6 +90,10 @@ pub fn explaining_targets(subject: &Subject) -> Result<Vec<Target>, Failure> {
 pub fn target(catalog: &Catalog, row: &ComparedRow) -> Option<Target> {
     let found = match row.new_ids.first() {
         Some(&id) => catalog.find(&row.model, id, Some(&row.family)),
+        // Against an unfused run, a row's family is what it replaced.
+        None if row.replaced.is_some() => {
+            catalog.superkernels().find(|it| it.model == row.model && it.name == row.name)
+        }
         None => {
             catalog.members(&row.family).find(|it| it.model == row.model && it.shapes == row.shapes)
         }
@@ -109,11 +113,12 @@ pub fn compared(catalog: &Catalog, place: usize, row: &ComparedRow) -> Value {
     nodes.sort_by_key(|node| Reverse(node.change.change_ns.unsigned_abs()));
     nodes.truncate(MOST_NODES);
     nodes.sort_by_key(|node| node.id);
+    let own_operators = || catalog.operators(&row.family);
     let more = json!({
         "row": place,
         "name": short_superkernel(&row.name),
         "family": row.family,
-        "operators": catalog.operators(&row.family),
+        "operators": row.replaced.as_ref().map_or_else(own_operators, |it| in_runs(&it.operators)),
         "shapes": row.shapes,
         "rank": row.rank,
         "model": row.model,

@@ -95,5 +95,5 @@ export async function drawPage() {
 
 // A section that is scrolled to must clear the navigation, whose toolbar may wrap.
 new ResizeObserver(() => {
-  document.documentElement.style.scrollPaddingTop = `${byId("top").offsetHeight + 10}px`;
+  document.documentElement.style.setProperty("--under-navigation", `${byId("top").offsetHeight + 10}px`);
 }).observe(byId("top"));

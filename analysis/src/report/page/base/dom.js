@@ -94,11 +94,20 @@ export const subheading = (...text) => el("h3", { class: "part" }, text);
 export const meter = (share) => el("span", { class: "meter" }, el("i", { style: `width:${100 * share}%` }));
 
 /**
+ * Code that does not break after the dashes of a flag.
+ * @param {string} text
+ */
+export function code(text) {
+  const pieces = text.split(/(?<= )(--?[a-z-]{1,24})/);
+  return el("code", {}, pieces.map((piece, at) => (at % 2 ? el("span", { class: "whole" }, piece) : piece)));
+}
+
+/**
  * A sentence of the summary, with what stands between backticks as code.
  * @param {string} text
  */
 export function withCode(text) {
-  return text.split("`").map((piece, at) => (at % 2 ? el("code", {}, piece) : prose(piece)));
+  return text.split("`").map((piece, at) => (at % 2 ? code(piece) : prose(piece)));
 }
 
 /**

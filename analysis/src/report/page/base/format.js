@@ -28,7 +28,11 @@ export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const count = (number) => number.toLocaleString("en-US");
 
 /** @param {string} text */
-export const signed = (text) => (text.startsWith("-") ? `−${text.slice(1)}` : `+${text}`);
+export function signed(text) {
+  const size = text.replace(/^-/, "");
+  if (parseFloat(size) === 0) return size;
+  return `${size === text ? "+" : "−"}${size}`;
+}
 
 /** @type {(number: number, one: string, many?: string) => string} */
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
@@ -41,6 +45,12 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @type {(text: string, most: number) => string} */
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, Math.max(0, most - 1))}…` : text);
+
+/**
+ * A path, whose end says most.
+ * @type {(text: string, most: number) => string}
+ */
+export const clipStart = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);
 
 /** @param {unknown[]} items Those that are false are left out. */
 export const lines = (...items) => items.filter(Boolean).join("\n");

@@ -4,7 +4,8 @@
 /** @import { Scene } from "skprof/inside/launch-chart.js" */
 import { legend } from "skprof/base/axis.js";
 import { colourOf } from "skprof/base/colours.js";
-import { button, chartBox, el, note, svg } from "skprof/base/dom.js";
+import { runnable } from "skprof/base/command.js";
+import { button, chartBox, code, el, note, svg } from "skprof/base/dom.js";
 import { KINDS, clamp, count, largest, signed, time } from "skprof/base/format.js";
 import { placeLink, stepPlace } from "skprof/base/links.js";
 import { showTipAt } from "skprof/base/tip.js";
@@ -15,18 +16,19 @@ import { Zoom, steer } from "skprof/inside/zoom.js";
 const MOST_RATIO_ON_ONE_SCALE = 3;
 
 /**
- * The command that cuts one launch out for Perfetto. It works in any folder.
+ * The command that cuts one launch out for Perfetto.
  * @param {Overview} overview
  * @param {string} id
  */
-function exportCommand({ inputs, folder }, id) {
-  const code = el("code", {}, folder && `cd ${folder} && `, `skprof export ${inputs} --launch ${id} --format perfetto -o launch.pftrace`);
+function exportCommand(overview, id) {
+  const text = runnable(overview, `skprof export INPUT --launch ${id} --format perfetto -o launch.pftrace`);
+  const command = code(text);
   const copy = button("Copy", async () => {
-    getSelection()?.selectAllChildren(code);
-    const isCopied = await navigator.clipboard?.writeText(code.textContent ?? "").then(() => true, () => false);
+    getSelection()?.selectAllChildren(command);
+    const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
     copy.textContent = isCopied ? "Copied" : "Selected";
   }, { "aria-label": `Copy the command that exports launch ${id} to Perfetto` });
-  return el("div", { class: "command" }, code, copy);
+  return el("div", { class: "command" }, command, copy);
 }
 
 /**

@@ -15,7 +15,7 @@ import { UNTRIED } from "skprof/sections/findings.js";
  * @param {Overview} overview
  * @param {AccountedModel} model
  */
-export function budgetBar({ level }, { budget, whole_steps: steps, total_ns: totalNs }) {
+export function budgetBar({ level }, { budget, account, whole_steps: steps, total_ns: totalNs }) {
   if (steps === 0) return null;
   const rest = level === "kernel" ? ["idle", "No task runs"] : ["unseen", "Idle, or in kernels that were not fused"];
   const parts = [
@@ -23,8 +23,11 @@ export function budgetBar({ level }, { budget, whole_steps: steps, total_ns: tot
     { name: "communication", help: "Only collectives run", colour: "var(--good)", ns: budget.communication_ns },
     { name: rest[0], help: rest[1], colour: "var(--faint)", ns: budget.unseen_ns },
   ].filter((part) => part.ns > 0);
+  const pauses = account?.parts.filter((part) => part.kind === "between_steps") ?? [];
+  const pauseNs = pauses.reduce((sum, part) => sum + part.total_ns, 0) / (account?.steps ?? 1);
   return el("div", { id: "budget-bar" },
-    el("h3", {}, "The mean step takes ", placeLink(time(totalNs / steps), { at: "budget" }, { title: "Show its parts" })),
+    el("h3", {}, "The mean step takes ", placeLink(time(totalNs / steps), { at: "budget" }, { title: "Show its parts" }),
+      pauseNs > 0 && el("span", { class: "aside" }, `, after ${time(pauseNs)} between steps`)),
     el("div", { class: "split" }, parts.map((part) => el("i", { style: `flex:${part.ns / totalNs};background:${part.colour}` }))),
     el("div", { class: "legend" }, parts.map((part) =>
       el("span", { title: part.help }, swatch(part.colour), `${part.name} ${time(part.ns / steps)}`))));

@@ -13,8 +13,9 @@ import { Table, firstPage, searchBox, table } from "skprof/base/table.js";
 import { changeColumns } from "skprof/sections/changes.js";
 
 /** @param {ComparedRow} row */
-function doubt({ verdict, beyond_chance: isSure }) {
-  return ["regressed", "beneficial"].includes(verdict) && !isSure && el("div", { class: "small" }, "may be chance");
+function basis({ verdict, beyond_chance: isSure, base, new: after }) {
+  const isDoubtful = ["regressed", "beneficial"].includes(verdict) && !isSure;
+  return el("div", { class: "small" }, `${count(base.count)}/${count(after.count)} launches`, isDoubtful && el("div", {}, "may be chance"));
 }
 
 /**
@@ -26,7 +27,7 @@ const rowColumns = (name) => [
   modelColumn(),
   numberColumn("Id", (row) => row.id),
   wideColumn("Name", (row) => row.name, (row) => [name(row), secondLine(row.name !== row.family && row.name), secondLine(row.shapes)]),
-  ...changeColumns(doubt),
+  ...changeColumns(basis),
 ];
 
 /** @param {ComparedRow} row */
@@ -70,7 +71,7 @@ async function rows(bar, signal) {
   /** @param {ComparedRow} row */
   const name = (row) => (row.inside ? placeLink(operatorsOf(row.operators), insidePlace(row.inside)) : operatorsOf(row.operators));
   /** @param {ComparedRow} row */
-  const why = (row) => el("div", { class: "why" }, `${prose(row.why)} `,
+  const why = (row) => el("div", { class: "why" }, row.why && `${prose(row.why)}. `,
     row.nodes.length > 0 && placeLink("Nodes", { at: "compared-nodes", row: row.row }));
   const verdicts = new Table("Verdicts", page, [...rowColumns(name), textColumn("Why", (row) => row.why, why)],
     { words: (row) => `${row.family} ${row.verdict}` });

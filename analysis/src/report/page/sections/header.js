@@ -2,12 +2,12 @@
 
 /** @import { Overview } from "skprof/answers.js" */
 import { el, withCode } from "skprof/base/dom.js";
-import { capital, clip, counted, launches } from "skprof/base/format.js";
+import { capital, clip, clipStart, counted, launches } from "skprof/base/format.js";
 
 /** @param {Overview} overview */
 export function header({ ranks, socs, totals, level, inputs, filter, complete, verdict }) {
   const title = counted(ranks.length, "rank") + (socs.length > 0 ? ` of ${socs.join(", ")}` : "");
-  document.title = `skprof: ${clip(inputs, 60)}`;
+  document.title = `skprof: ${clipStart(inputs, 40)}`;
   const facts = [
     `${launches(totals.launches)} of ${counted(totals.superkernels, level)}`,
     level === "superkernel" && counted(totals.records, "record"),
@@ -17,7 +17,7 @@ export function header({ ranks, socs, totals, level, inputs, filter, complete, v
   const whole = { id: "completeness", class: verdict ? "tag" : "tag good", title: "There is no sign of loss, and no partial launch" };
   return el("header", {},
     el("h1", {}, title),
-    el("code", { class: "inputs", title: inputs }, inputs),
+    el("code", { class: "inputs", title: inputs }, clipStart(inputs, 56)),
     el("span", { class: "note", id: "totals" }, facts.filter(Boolean).join(", ")),
     filter && el("span", { id: "filter", class: "tag filter" }, "Only ", el("code", {}, clip(filter, 200))),
     isWhole && el("span", whole, "Complete"));

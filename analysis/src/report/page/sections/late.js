@@ -20,14 +20,26 @@ function nameOf({ totals, ranks }, { step, model, rank }) {
   return `Step ${step}${ofModel}${ranks.length > 1 ? ` on rank ${rank}` : ""}`;
 }
 
-/** @param {Overview} overview */
-function headline(overview) {
-  const late = overview.slowest_steps.filter((step) => step.stands_out);
-  const worst = late.find((step) => !step.may_be_idle) ?? late[0];
+/**
+ * The worst of the steps that stand out. A server that was idle made no token late, so such a step comes last.
+ * @param {Overview} overview
+ */
+function worstStep({ slowest_steps: steps }) {
+  const late = steps.filter((step) => step.stands_out);
+  return late.find((step) => !step.may_be_idle) ?? late.at(0);
+}
+
+/**
+ * @param {Overview} overview
+ * @param {SlowStep | undefined} worst
+ */
+function headline(overview, worst) {
+  if (worst?.may_be_idle) return `${nameOf(overview, worst)} came after a pause of ${time(worst.excess_ns)}`;
   if (worst) return el("span", { class: "warn" }, `${nameOf(overview, worst)} was ${time(worst.excess_ns)} late`);
   const isTooFew = overview.cautions.some(({ kind }) => kind === "too_few_steps")
     || overview.models.every((model) => model.whole_steps < 3);
-  return isTooFew ? "Too few steps to tell a late one" : "No step stands out";
+  if (isTooFew) return "Too few steps to tell a late one";
+  return overview.opening?.is_failure ? "Before that, no step stands out" : "No step stands out";
 }
 
 /**
@@ -51,6 +63,7 @@ function figures(model) {
   const times = hasPeriod ? model.period : model;
   /** @type {(label: string, value: string) => HTMLElement} */
   const figure = (label, value) => el("div", {}, el("dt", {}, label), el("dd", {}, value));
+  if (model.steps === 1) return el("dl", { class: "figures" }, figure("Step time", time(model.p50_ns)), figure("Steps", "1"));
   return el("dl", { class: "figures" },
     figure(hasPeriod ? "Period p50" : "Step time p50", time(times.p50_ns)),
     figure("p90", time(times.p90_ns)),
@@ -101,5 +114,9 @@ export function lateTokens(overview, signal) {
     el("h3", {}, "Slowest steps, against their model's median"),
     shortList("Slowest steps", steps, (step) => slowStep(overview, step)),
   ];
-  return section({ id: "late", title: headline(overview), listedAs: "Late tokens", controls: models.length > 1 && select }, box, list);
+  const worst = worstStep(overview);
+  return section({ id: "late", title: headline(overview, worst), listedAs: "Late tokens", controls: models.length > 1 && select },
+    worst && el("p", { id: "cause" }, el("strong", {}, "Why: "), withCode(`${worst.words}.`)),
+    box,
+    list);
 }

@@ -51,7 +51,9 @@ function draw(overview, model, columns, width) {
       column.longest ? describe(tallest, medianNs) : "It is not whole",
       !isOne && `The longest of steps ${column.first_step} to ${column.last_step}; the shortest took ${time(column.shortest_ns)}`,
       column.longest && column.left_out && `Step ${column.left_out.step} on rank ${column.left_out.rank} is not whole`);
-    const kind = cause ? "late" : column.longest ? "usual" : "partial";
+    const lacksPeriod = !tallest.has_period && model.period.p50_ns !== null;
+    const ordinary = lacksPeriod ? "first" : "usual";
+    const kind = cause ? "late" : column.longest ? ordinary : "partial";
     const top = y(tallest.ns);
     const shape = [
       svg("rect", { class: `period ${kind}`, x: middle - barWidth / 2, width: barWidth, y: top, height: BOTTOM - top }),
@@ -92,5 +94,6 @@ export function periodChart(overview, model, columns, signal) {
   follow(["step"], chart.redraw, signal);
   const [shown, all] = [overview.leading_ranks.length, overview.ranks.length];
   const which = shown < all ? `, the longest of ${shown} of the ${count(all)} ranks` : all > 1 ? ", the longest of all ranks" : "";
-  return el("div", {}, chart, el("p", { class: "legend" }, `The time between tokens${which}. Choose a step to open it.`));
+  const what = model.period.p50_ns === null ? "The step time" : "The time between tokens";
+  return el("div", {}, chart, el("p", { class: "legend" }, `${what}${which}. Choose a step to open it.`));
 }

@@ -5,7 +5,7 @@ import { fillLater } from "skprof/base/ask.js";
 import { operatorsOf } from "skprof/base/colours.js";
 import { numberColumn, textColumn, timeColumn, wideColumn } from "skprof/base/columns.js";
 import { el, note, section, subheading, withCode } from "skprof/base/dom.js";
-import { capital, clip, count } from "skprof/base/format.js";
+import { capital, clip, clipStart, count, counted } from "skprof/base/format.js";
 import { insidePlace, placeLink } from "skprof/base/links.js";
 import { firstPage, table } from "skprof/base/table.js";
 import { MEASURES, changeColumns, changeText, verdictTag } from "skprof/sections/changes.js";
@@ -61,10 +61,14 @@ function alikeChanges(title, name) {
  * @param {Overview} overview
  * @param {Verdicts} verdicts
  */
-export function verdict({ level, filter }, { headline, base_path: basePath, base, new: after, steps, reasons, cautions, counts, totals }) {
+export function verdict({ level, filter, inputs, ranks }, { headline, base_path: basePath, base, new: after, steps, reasons, cautions, counts, totals }) {
   const tone = headline.hides_longer_period ? "warn" : headline.verdict;
-  const title = el("span", { class: `headline ${tone}` }, headline.text);
-  const controls = note("against the base ", el("code", { id: "base", title: basePath }, clip(basePath, 120)));
+  const regressed = counts.find(([it]) => it === "regressed")?.[1] ?? 0;
+  const parts = ranks.length > 1 ? `some ${level}s` : counted(regressed, level);
+  const title = el("span", { class: "headline" }, el("span", { class: tone }, headline.text),
+    headline.verdict !== "regressed" && regressed > 0 && el("span", { class: "warn" }, `; ${parts} regressed`));
+  const controls = note(el("code", { title: inputs }, clipStart(inputs, 48)), " against the base ",
+    el("code", { id: "base", title: basePath }, clipStart(basePath, 48)));
   const tags = counts.filter(([, number]) => number > 0).map(([it, number]) => verdictTag(it, `${count(number)} ${it.replace("_", " ")}`));
   const incomplete = [!base.complete && "base", !after.complete && "new"].filter(Boolean);
   return section({ id: "verdict", title, listedAs: "Verdict", controls },
