@@ -137,16 +137,15 @@ fn look_at(path: &Path, recogniser: &mut Recogniser<'_>) -> Result<Finds, FileEr
     } else {
         Some(fs::metadata(path).cannot("read", path)?.file_type())
     };
+    if kind.is_some_and(|kind| kind.is_dir())
+        && let Some(id) = snapshots::id_of(path)
+    {
+        let mut finds = Finds::default();
+        finds.snapshots.folders.push(path.into());
+        finds.snapshots.named.insert(id.into());
+        return Ok(finds);
+    }
     let place = match kind {
-        Some(kind)
-            if kind.is_dir()
-                && let Some(id) = snapshots::id_of(path) =>
-        {
-            let mut finds = Finds::default();
-            finds.snapshots.folders.push(path.into());
-            finds.snapshots.named.insert(id.into());
-            return Ok(finds);
-        }
         Some(kind) if kind.is_dir() => return search(path, recogniser),
         Some(kind) if kind.is_file() => Place::file(path.into()),
         Some(kind) if kind.is_block_device() || kind.is_char_device() => {

@@ -286,7 +286,9 @@ impl Unpacker {
         while !reader.numbers.is_empty() {
             let id_and_sides = reader.numbers.take();
             let id = NodeId((id_and_sides >> 2) as u32);
-            let node = self.nodes.push_mut(NodeSpan::new(id, Span { start, end: start }));
+            let index = self.nodes.len();
+            self.nodes.push(NodeSpan::new(id, Span { start, end: start }));
+            let node = &mut self.nodes[index];
             let mut span: Option<Span> = None;
             let mut work_start = DeviceTime::MAX;
             for (kind, place) in node.sides.iter_mut().enumerate() {

@@ -67,13 +67,15 @@ struct GraphBuilder {
 
 impl GraphBuilder {
     fn add(&mut self, kind: GraphTaskKind, stream_id: u32, fusion: Fusion) -> &mut GraphTask {
-        self.graph.tasks.push_mut(GraphTask {
-            sequence: self.graph.tasks.len() as u32,
+        let index = self.graph.tasks.len();
+        self.graph.tasks.push(GraphTask {
+            sequence: index as u32,
             stream_id,
             kind,
             removed: fusion == Fusion::Removed,
             ..GraphTask::default()
-        })
+        });
+        &mut self.graph.tasks[index]
     }
 
     /// Makes what comes next on one stream wait for what another has so far.
