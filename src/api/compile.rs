@@ -1,7 +1,5 @@
 //! What the graph compiler calls for each superkernel. All of it works with profiling off.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use skprof_formats::data::{KernelType, Name};
 use skprof_formats::shape;
 
@@ -65,7 +63,7 @@ pub fn register_superkernel(
         return preload.register(model_id.as_ref(), scope_id, name.as_ref(), nodes, device_args);
     }
     if uses_device {
-        process.launches_built.fetch_add(1, Relaxed);
+        process.note_launch_built(recorder.is_some());
     }
     if let Some(recorder) = recorder {
         if uses_device && result.is_ok() {

@@ -24,6 +24,7 @@ pub static GATE: Gate = Gate::new();
 /// A device buffer was asked for, here or in a process that this one was forked from.
 static DEVICE_USED: AtomicBool = AtomicBool::new(false);
 /// This process must not record: it is exiting, or its parent had a device when it forked.
+/// The lock of `turn` orders it: an exit sets it and then takes that lock, and init reads it within.
 static MUST_NOT_RECORD: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
@@ -43,7 +44,8 @@ pub struct Process {
     /// The rank that the application has set.
     rank: Mutex<Option<Rank>>,
     /// Launches that have been built. A recorder that starts later has none of them.
-    pub launches_built: AtomicU64,
+    /// It is used under the lock of `recorder`, so that one built during a start is counted once.
+    launches_built: AtomicU64,
     /// The profiler may have been running when we registered, and has sent no start since.
     expects_replay: AtomicBool,
 }
@@ -186,8 +188,11 @@ impl Process {
             LogLevel::Info,
             format_args!("recording into {} ({modes})", recorder.folder().display()),
         );
-        *lock(&self.recorder) = Some(recorder.clone());
-        let earlier = self.launches_built.load(Relaxed);
+        let earlier = {
+            let mut slot = lock(&self.recorder);
+            *slot = Some(recorder.clone());
+            self.launches_built.load(Relaxed)
+        };
         if earlier > 0 {
             recorder.shared.unrecorded.add(UnrecordedCause::BuiltEarlier, earlier);
             log.warn(format_args!(
@@ -234,6 +239,15 @@ impl Process {
         match self.recorder() {
             Some(recorder) => recorder.set_rank(rank),
             None => Ok(()),
+        }
+    }
+
+    /// Counts a launch that has been built. A recorder may have started since it found none.
+    pub fn note_launch_built(&self, found_recorder: bool) {
+        let recorder = lock(&self.recorder);
+        self.launches_built.fetch_add(1, Relaxed);
+        if !found_recorder && let Some(recorder) = &*recorder {
+            recorder.shared.unrecorded.add(UnrecordedCause::BuiltEarlier, 1);
         }
     }
 

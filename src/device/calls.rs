@@ -28,6 +28,7 @@ impl Calls {
     /// A permit to use `lent`, unless calls are forbidden.
     pub fn permit<'a, T: ?Sized>(&'a self, lent: &'a T) -> Option<Permit<'a, T>> {
         // Counting comes before checking, and `forbid` does the reverse, so one sees the other.
+        // That takes SeqCst on all four: anything weaker lets a load pass the write before it.
         self.under_way.fetch_add(1, SeqCst);
         let permit = Permit { calls: self, lent };
         (!self.are_forbidden()).then_some(permit)

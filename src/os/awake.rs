@@ -23,6 +23,7 @@ impl Clock {
         Self { last_reading_ns: AtomicU64::new(0), awake_ns: AtomicU64::new(0) }
     }
 
+    /// Relaxed will do: no other data hangs on the time, and every difference of times saturates.
     fn read(&self, host_ns: u64) -> AwakeTime {
         let previous_ns = self.last_reading_ns.fetch_max(host_ns, Relaxed);
         let step_ns = host_ns.saturating_sub(previous_ns).min(LONGEST_STEP_NS);

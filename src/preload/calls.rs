@@ -15,7 +15,7 @@ use crate::recorder::Call;
 /// that we do not see, such as a reset's, but not this quickly.
 const STREAM_ID_LASTS_NS: u64 = 100_000_000;
 
-/// Counts the destroys that we do see.
+/// Counts the destroys that we do see. Relaxed will do: it publishes no data, and ids expire anyway.
 static STREAMS_DESTROYED: AtomicU64 = AtomicU64::new(0);
 
 /// What a call's parameters say about it.

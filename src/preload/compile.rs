@@ -32,6 +32,7 @@ const UNKNOWN: &[u8] = b"unknown";
 
 thread_local!(static COMPILE: RefCell<Option<Compile>> = const { RefCell::new(None) });
 /// The compiles of all threads. While there is none, a replay need not look at its thread's.
+/// Relaxed will do, since a thread cares only for its own, and always sees its own writes.
 static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
 /// The kinds of function that a superkernel's task may launch.

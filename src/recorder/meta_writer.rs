@@ -1,7 +1,7 @@
 //! The thread that keeps `sk_meta.json` current and passes host events to the captures.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use skprof_formats::data::ProcessInfo;
@@ -177,7 +177,8 @@ impl MetaWriter {
         let snapshots = self.snapshots();
         let folder = self.shared.folder.clone();
         let kept = self.shared.keep_folder().map_err(Error::of_file);
-        self.shared.meta_is_blank.store(false, Relaxed);
+        // Acquire, so that the write below comes after any blank file whose flag this clears.
+        self.shared.meta_is_blank.swap(false, Acquire);
         let result = kept.and_then(|()| self.write_into(&folder, devices.clone(), self.finished));
         self.last_write = Instant::now();
         self.write_took = began.elapsed();

@@ -1,6 +1,6 @@
 //! What all of a recorder's threads share.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Arc, Mutex};
 
 use skprof_formats::data::{FileError, GapCause, ProcessInfo};
@@ -21,6 +21,9 @@ use crate::os::lock;
 const DISK_RESERVE: u64 = 64 * 1024;
 
 /// The settings, the folder, and the services that take no lock for long.
+///
+/// Its counts and flags are relaxed where they publish no other data. A caller that needs one in
+/// the metadata queues a job afterwards, and the queue orders the two.
 pub struct Shared {
     /// How to record.
     pub settings: Settings,
@@ -90,7 +93,8 @@ impl Shared {
         let claim =
             self.folder.keep(run_id, || blank_meta(&self.settings, self.process()).to_json())?;
         if claim != Claim::Intact {
-            self.meta_is_blank.store(true, Relaxed);
+            // Release, so that the writer who clears this replaces the blank file, and not the reverse.
+            self.meta_is_blank.store(true, Release);
         }
         match claim {
             Claim::Intact => {}

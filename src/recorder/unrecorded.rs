@@ -14,7 +14,8 @@ const MOST_COMPLAINTS: usize = 64;
 /// The superkernels whose launches are missing from the recording.
 #[derive(Default)]
 pub struct Unrecorded {
-    /// The sum of `causes`, which dump threads read at every poll.
+    /// The sum of `causes`, which dump threads read at every poll. It grows after them, so whoever
+    /// reads it and then takes their lock finds them at least as new, with no ordering of its own.
     total: AtomicU64,
     causes: Mutex<BTreeMap<UnrecordedCause, u64>>,
     complaints: Mutex<BTreeSet<String>>,

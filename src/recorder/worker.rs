@@ -90,6 +90,7 @@ enum Message<S> {
 struct LendableState<S> {
     state: Mutex<S>,
     /// Another thread wants the state, and a busy worker would never let go of it.
+    /// It is only a hint, and the lock orders the state.
     is_wanted: AtomicBool,
 }
 

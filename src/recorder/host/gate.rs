@@ -12,6 +12,9 @@ const OPEN_BIT: u32 = 1;
 const NO_LOG: u32 = 0;
 
 /// What the application's threads look at before they do any work for us.
+///
+/// Its flags are relaxed, since they publish no data: a thread that finds the gate open reaches the
+/// log and its buffer only through locks.
 #[derive(Default)]
 pub struct Gate {
     /// [`OPEN_BIT`], and above it the number of the log behind the gate. They share a word so that
