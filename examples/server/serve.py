@@ -7,6 +7,8 @@ Each worker is a process with a device. It captures a model, has it fused, serve
 reports a result that depends on every kernel of every step, and on their order.
 """
 
+from __future__ import annotations
+
 import argparse
 import ctypes
 import multiprocessing
