@@ -42,7 +42,9 @@ def check_demo() -> None:
 
 def check_recording() -> None:
     server = [sys.executable, __file__, "serve"]
-    expect("the server's results", run("skprof", "record", "-o", "run", "--", *server), run(*server))
+    expect(
+        "the server's results", run("skprof", "record", "-o", "run", "--", *server), run(*server)
+    )
 
     summary = json.loads(run("skprof", "summary", "run", "--json"))
     expect("records", summary["records"], WORKERS * STEPS * RECORDS_PER_STEP)
