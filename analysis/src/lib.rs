@@ -137,10 +137,10 @@ pub use summary::rows::{
     CoreKindDetail, CoreKindRow, CriticalPath, FamilyInModel, FamilyRow, Finding, FindingKind,
     FindingPlace, GroupRow, HostCover, JoinRow, LaunchDetail, LaunchFate, LaunchReading,
     LeftOutStep, Level, Loss, MissedCollective, ModelRow, NodeDetail, NodeRow, OutlierTotal, Part,
-    PartKind, PathLeg, Prediction, RangeTimes, RankFamily, RankOnPath, RankRow, RankStop,
-    ScopeBreak, Serialised, Setup, SlowRow, SlowStep, SnapshotReason, SnapshotRow, Stats,
-    StepAccount, StepCause, StepCauseKind, StepDetail, StepPart, Summary, SuperkernelRow,
-    TaskDetail, Times, Unfinished, WaitingCores,
+    PartKind, PathLeg, PhaseRow, PhaseSteps, Prediction, RangeTimes, RankFamily, RankOnPath,
+    RankRow, RankStop, ScopeBreak, Serialised, Setup, SlowRow, SlowStep, SnapshotReason,
+    SnapshotRow, Stats, StepAccount, StepCause, StepCauseKind, StepDetail, StepPart, Summary,
+    SuperkernelRow, TaskDetail, Times, Unfinished, WaitingCores,
 };
 pub use summary::{FindingFacts, LossCause, Opening, SummaryOptions};
 pub use sweep::{Sweep, SweepOptions, SweptModel, Variant};

@@ -37,7 +37,7 @@ pub use self::losses::LossCause;
 use self::pool::{Contribution, Pool};
 use self::post_mortem::Ending;
 pub use self::post_mortem::Opening;
-use self::ranges::RangePool;
+use self::ranges::{PhasePool, RangePool};
 use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
@@ -70,6 +70,7 @@ pub struct Summarizer {
     has_cores: bool,
     models: BTreeMap<String, StepTally>,
     ranges: RangePool,
+    phases: PhasePool,
     losses: Vec<Loss>,
     endings: Vec<Ending>,
     slowest: Vec<SlowRow>,
@@ -89,6 +90,7 @@ impl Summarizer {
             profile,
             mut steps,
             ranges,
+            phases,
             arrivals,
             launch,
             circumstances,
@@ -155,6 +157,7 @@ impl Summarizer {
             self.advisor.offer(&labels, *model, folder.as_deref());
         }
         if let Some(ranges) = ranges {
+            self.phases.add(phases, names);
             self.ranges.add(ranges, &header.process);
         }
         self.launch = self.launch.take().or(launch);
@@ -213,6 +216,8 @@ impl Summarizer {
         // The steps that a filter leaves are still judged against all.
         let unfiltered_models = if request.filter.keeps_all_times() { &models[..] } else { &[] };
 
+        let phases =
+            request.ranges.then(|| self.phases.rows(&self.ranges, &self.models, &mut table));
         let mut summary = Summary {
             version: 1,
             level: if has_cores { Level::Superkernel } else { Level::Kernel },
@@ -227,6 +232,7 @@ impl Summarizer {
             superkernels: table.superkernels(pool),
             operators: table.operators(pool),
             ranges: request.ranges.then(|| self.ranges.rows(&mut table)),
+            phases,
             estimated: table.estimated || estimates.contains(&true),
             losses: self.losses,
             snapshot: None,

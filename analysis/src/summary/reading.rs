@@ -12,7 +12,7 @@ use super::collectives::Arrivals;
 use super::counters::CounterMeans;
 use super::losses::Circumstances;
 use super::post_mortem::{Ending, SlowStepFinder, Trail};
-use super::ranges::{RangeReader, RangeTally};
+use super::ranges::{PhaseTally, RangeReader, RangeTally};
 use super::rows::{JoinRow, LaunchDetail};
 use super::steps::{StepNotes, StepTally};
 use crate::explain::{Evidence, Keeper, Labels, LoggedStep, RankSteps};
@@ -46,6 +46,7 @@ pub struct RankReading {
     pub(super) profile: Arc<Profile>,
     pub(super) steps: BTreeMap<ModelIndex, StepTally>,
     pub(super) ranges: Option<RangeTally>,
+    pub(super) phases: PhaseTally,
     pub(super) arrivals: Arrivals,
     pub(super) launch: Option<LaunchDetail>,
     pub(super) circumstances: Circumstances,
@@ -90,8 +91,12 @@ impl RankReading {
         let mut trail = Trail::default();
         let mut slow_step = SlowStepFinder::default();
         let mut all_steps = Vec::new();
-        let mut tally_step = |step: Step, StepNotes { is_wanted, log }| {
+        let mut phases = PhaseTally::default();
+        let mut tally_step = |step: Step, StepNotes { is_wanted, log, phase }| {
             all_steps.extend(request.surveys.then_some(step));
+            if let Some(phase) = phase {
+                phases.add(phase, &step);
+            }
             slow_step.offer(&contents, &step);
             let logged = Arc::new(LoggedStep { step, log });
             let joined = unfused.as_ref().and_then(|unfused| unfused.fill(&logged));
@@ -104,17 +109,16 @@ impl RankReading {
         let mut tracker = StepTracker::<StepNotes>::new(&contents);
         let profile = Profile::watching(&contents, filter, *slowest, |launch, wanted| {
             trail.add(launch);
+            let phase = ranges.as_mut().and_then(|ranges| ranges.add(launch, wanted));
             if let Some((notes, compute_ns)) = tracker.add_metered(launch, &mut tally_step) {
                 notes.is_wanted |= wanted;
+                notes.phase = notes.phase.take().or_else(|| phase.cloned());
                 notes.log.add(launch, compute_ns, wanted);
             }
             if let Some(row) =
                 launch.task.filter(|row| wanted && row.counters != Counters::default())
             {
                 counters.entry(launch.key()).or_default().add(&row.counters, launch.duration_ns());
-            }
-            if let Some(ranges) = &mut ranges {
-                ranges.add(launch, wanted);
             }
             if let Some(arrivals) = arrivals.borrow_mut().as_mut().filter(|_| launch.complete) {
                 arrivals.add(launch, wanted);
@@ -158,6 +162,7 @@ impl RankReading {
             profile,
             steps,
             ranges,
+            phases,
             arrivals,
             launch: detail,
             circumstances: circumstances.unwrap_or_default(),

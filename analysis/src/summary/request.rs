@@ -21,7 +21,7 @@ pub struct SummaryOptions {
     /// A launch to describe node by node, in [`Summary::launch`]. The summary is then of its
     /// superkernel on its rank, over the whole recording.
     pub launch: Option<LaunchId>,
-    /// Whether to fill [`Summary::ranges`], which reads the host events.
+    /// Whether to fill [`Summary::ranges`] and [`Summary::phases`], which reads the host events.
     pub ranges: bool,
     /// Whether to fill [`Summary::critical_paths`], which goes through the launches once more.
     pub critical_path: bool,

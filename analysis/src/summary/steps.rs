@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use skprof_formats::data::{ModelIndex, SuperkernelKey};
 use skprof_formats::units::ratio;
 
+use super::ranges::Phase;
 use super::rows::{LeftOutStep, ModelRow, Times};
 use crate::explain::{Account, Basis, Labels, LoggedStep, Sheet, StepLog};
 use crate::measure::Distribution;
@@ -28,6 +29,8 @@ pub struct StepNotes {
     /// A step counts whole if any of its launches is wanted.
     pub is_wanted: bool,
     pub log: StepLog,
+    /// That of its first complete and wanted launch, if ranges are read.
+    pub phase: Option<Phase>,
 }
 
 /// The steps of one model.
@@ -189,7 +192,7 @@ impl StepTally {
     }
 
     /// The size of a whole step, if there is a step of that size with no partial launch.
-    fn usual_size(&self) -> Option<StepSize> {
+    pub fn usual_size(&self) -> Option<StepSize> {
         let is_fullest = |size: &StepSize| size.superkernels == self.most_superkernels;
         // Without loss, a step that is fuller than all others may have run something only once.
         let recurs = |(size, &count): (&StepSize, &u64)| is_fullest(size) && count > 1;

@@ -240,6 +240,57 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
 }
 
 #[test]
+fn steps_are_split_by_the_one_phase_that_announces_them() {
+    let workload = Workload::default();
+    let step_ns = workload.step_ns();
+    let batches: [(&[&str], Option<f64>); 6] = [
+        (&["decode batch=10", "decode"], Some(10.0)),
+        (&["decode batch=2"], Some(2.0)),
+        (&["decode batch=2"], Some(4.0)),
+        (&["decode batch=2", "draft batch=2"], None),
+        (&["decode batch=many"], Some(99.0)),
+        (&["decode batch=2"], None),
+    ];
+    let mut events = Vec::new();
+    for (step, (ranges, tokens)) in (0..).zip(batches) {
+        // The host is a step ahead of the device.
+        let at = |ns| HostTime::from_ns(step * step_ns + ns);
+        let mut add = |name: &str, ns, kind| {
+            events.push(HostEvent { thread: 1, time: at(ns), name: name.into(), kind });
+        };
+        if let Some(tokens) = tokens {
+            add("tokens", 20, HostEventKind::Counter(tokens));
+        }
+        add("48_1", 30, HostEventKind::GraphLaunch { device: 0 });
+        for name in ranges {
+            add(name, 10, HostEventKind::Range { end: at(40) });
+        }
+    }
+    let mut recording = simulated::of(&workload, 6);
+    recording.header.anchors = vec![anchor(workload.start_ns, step_ns, 0)];
+    recording.source = Box::new(WithHost(recording.source, events));
+    let summary = summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
+
+    let phases = summary.phases.unwrap();
+    let rows = phases.iter().map(|it| {
+        let batches = it.host.as_ref().map(|host| host.count);
+        let steps = it.models.first().map(|model| model.whole_steps);
+        (it.phase.as_deref().zip(it.batch_size), batches, it.tokens, steps)
+    });
+    let expected = [
+        (Some(("decode", 2)), Some(4), Some(6), Some(3)),
+        (Some(("decode", 10)), Some(1), Some(10), Some(1)),
+        (Some(("draft", 2)), Some(1), None, None),
+        (None, None, None, Some(2)),
+    ];
+    assert_eq!(rows.collect::<Vec<_>>(), expected);
+    let steps = || phases.iter().flat_map(|it| &it.models);
+    let model = &summary.models[0];
+    assert_eq!(steps().map(|it| it.times.total_ns).sum::<u64>(), model.times.total_ns);
+    assert_eq!(steps().map(|it| it.period.total_ns).sum::<u64>(), model.period.total_ns);
+}
+
+#[test]
 fn ranges_that_are_read_period_by_period_hold_the_launches_that_start_in_them() {
     let launch_starts_ns = (0..400).map(|launch| 5_000_000 * launch + 1000);
     let launch = |ns| simulated::parent(0, (0, 1), ns, ns + 900);

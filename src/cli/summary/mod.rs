@@ -7,6 +7,7 @@ mod nodes;
 mod opening;
 mod overview;
 mod path;
+mod phases;
 mod ranks;
 mod room;
 mod slow_steps;
@@ -62,6 +63,8 @@ enum Grouping {
     Operator,
     /// The application's host ranges, such as prefill and decode
     Range,
+    /// The steps of a server, by phase and batch size
+    Phase,
     /// The scope breaks, with the kernel and the reason behind each
     Break,
 }
@@ -72,7 +75,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     options.filter = args.filter.into();
     options.slowest = options.slowest.max(top.unwrap_or(0));
     options.launch = args.launch;
-    options.ranges = args.by == Some(Grouping::Range);
+    options.ranges = matches!(args.by, Some(Grouping::Range | Grouping::Phase));
     options.critical_path = args.critical_path;
     options.what_if = args.what_if;
     let run = args.inputs.open()?;

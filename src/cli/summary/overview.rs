@@ -9,7 +9,9 @@ use skprof_analysis::{
 use skprof_formats::units::{count, counted, percent, runs, time};
 
 use super::room::{Room, SCREEN_LINES};
-use super::{Grouping, account, breaks, findings, opening, ranks, slow_steps, steps, tasks};
+use super::{
+    Grouping, account, breaks, findings, opening, phases, ranks, slow_steps, steps, tasks,
+};
 use crate::cli::table::{BOLD, DIM, Screen, clip};
 
 pub const PLAIN: Style = Style::new();
@@ -86,6 +88,7 @@ fn fill(screen: &mut Screen, summary: &Summary, by: Option<Grouping>, room: Room
             superkernels(screen, summary, summary.superkernels.iter(), rows)
         }
         (Some(Grouping::Break), _) => return breaks::all(screen, summary, rows),
+        (Some(Grouping::Phase), _) => phases::table(screen, summary, rows),
         (Some(Grouping::Operator), _) => operators(screen, summary, rows),
         (Some(Grouping::Range), Some(ranges)) if ranges.is_empty() => {
             screen.heading("No host ranges", "");

@@ -7,6 +7,7 @@
 //! Host events are stored as they end, so they are read twice: once for their names and their own
 //! times, and then a *period* at a time, as the launches come to it.
 
+mod phases;
 mod pool;
 
 use std::collections::VecDeque;
@@ -15,6 +16,8 @@ use std::ops::ControlFlow;
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{DeviceTime, FileError, HostEventKind, HostTime, ModelIndex, Recording};
 
+use self::phases::TokenCounts;
+pub use self::phases::{Phase, PhasePool, PhaseTally};
 pub use self::pool::RangePool;
 use self::pool::RangeRows;
 use crate::clock::{Base, Clock, ClockBasis, Timeline};
@@ -100,12 +103,21 @@ impl<'a> RangeReader<'a> {
         let mut tally = RangeTally::default();
         let mut ends = Vec::new();
         let mut events = 0usize;
+        let mut tokens = TokenCounts::default();
         recording.source.scan_host(&mut |batch| {
             tally.lost = tally.lost.saturating_add(batch.lost);
             for event in batch.events {
                 match event.kind {
                     HostEventKind::Range { end } => {
-                        tally.named.of(&event.name).on_host.add(end.since(event.time));
+                        let range = tally.named.of(&event.name);
+                        range.on_host.add(end.since(event.time));
+                        if range.phase.is_known() {
+                            range.tokens += tokens.take_for(event);
+                        }
+                    }
+                    HostEventKind::Counter(value) => {
+                        tokens.offer(event, value);
+                        continue;
                     }
                     HostEventKind::GraphLaunch { .. } => {}
                     _ => continue,
@@ -132,8 +144,8 @@ impl<'a> RangeReader<'a> {
         }))
     }
 
-    /// Takes the next launch.
-    pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) {
+    /// Takes the next launch. If that is wanted and complete, returns its phase.
+    pub fn add(&mut self, launch: &Launch<'_>, wanted: bool) -> Option<&Phase> {
         while self.end.is_none_or(|(_, end)| launch.start > end) {
             if let Err(error) = self.read_next_period() {
                 self.failure.get_or_insert(error);
@@ -142,7 +154,7 @@ impl<'a> RangeReader<'a> {
         let model = self.announced.entry(launch.graph).or_default();
         let announced = model.advance(launch, self.error_ns);
         if !(wanted && launch.complete) {
-            return;
+            return None;
         }
         let running;
         let names = match announced {
@@ -158,6 +170,8 @@ impl<'a> RangeReader<'a> {
         for &name in names {
             self.tally.named.rows[name as usize].1.launches.add(launch.duration_ns());
         }
+        let rows = &self.tally.named.rows;
+        Some(Phase::the_only_one(names.iter().map(|&name| &rows[name as usize].1.phase)))
     }
 
     pub fn finish(self) -> Result<RangeTally, FileError> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use skprof_formats::data::ProcessInfo;
 
-use super::RangeTally;
+use super::{Phase, RangeTally};
 use crate::measure::Distribution;
 use crate::summary::rows::{GroupRow, RangeTimes, Times};
 use crate::summary::tabulator::Tabulator;
@@ -24,6 +24,10 @@ pub struct NamedRange {
     pub launches: Distribution,
     /// Their own times.
     pub on_host: Distribution,
+    /// What the name says of a server's step.
+    pub phase: Phase,
+    /// The tokens of those steps.
+    pub tokens: f64,
 }
 
 /// A row for each of the first names, and one for all the others.
@@ -47,7 +51,7 @@ impl RangeRows {
         }
         let number = self.rows.len() as u32;
         self.numbers.insert(name.clone(), number);
-        self.rows.push((name.clone(), NamedRange::default()));
+        self.rows.push((name.clone(), NamedRange { phase: Phase::of(name), ..Default::default() }));
         number
     }
 
@@ -76,8 +80,14 @@ impl RangePool {
             pooled.launches.merge(&range.launches);
             if is_new_process {
                 pooled.on_host.merge(&range.on_host);
+                pooled.tokens += range.tokens;
             }
         }
+    }
+
+    /// The ranges whose names give a phase.
+    pub fn of_phases(&self) -> impl Iterator<Item = &NamedRange> {
+        self.named.rows.iter().map(|(_, range)| range).filter(|range| range.phase.is_known())
     }
 
     /// The costliest on the device first, and then on the host.
@@ -92,7 +102,7 @@ impl RangePool {
         ranges.sort_by_cached_key(|(name, it)| {
             (Reverse((it.launches.total_ns(), it.on_host.total_ns())), name.clone())
         });
-        let row = |(name, NamedRange { launches, on_host }): (Arc<str>, NamedRange)| {
+        let row = |(name, NamedRange { launches, on_host, .. }): (Arc<str>, NamedRange)| {
             table.estimated |= on_host.is_estimate();
             let host = RangeTimes { count: on_host.count(), times: Times::of(&on_host) };
             let host = Some(host).filter(|it| it.count > 0);

@@ -10,6 +10,7 @@ mod loss;
 mod model;
 mod part;
 mod path;
+mod phase;
 mod rank;
 mod scope_break;
 mod slow;
@@ -36,6 +37,7 @@ pub use self::loss::Loss;
 pub use self::model::{LeftOutStep, ModelRow};
 pub use self::part::{Awaited, AwaitedKind, Part, PartKind, StepAccount};
 pub use self::path::{CriticalPath, PathLeg, Prediction, RankOnPath, Serialised};
+pub use self::phase::{PhaseRow, PhaseSteps};
 pub use self::rank::{RankFamily, RankRow};
 pub use self::scope_break::ScopeBreak;
 pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
@@ -123,6 +125,9 @@ pub struct Summary {
     /// The launch times in each host range, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranges: Option<Vec<GroupRow>>,
+    /// The steps by a server's phase and batch size, if the ranges were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phases: Option<Vec<PhaseRow>>,
     /// The launch that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<LaunchDetail>,
