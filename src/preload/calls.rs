@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use skprof_formats::data::{CallArguments, HostTime};
 
 use super::recent::Recent;
-use super::{compile, guarded, models};
+use super::{compile, guarded, hidden_replays, models};
 use crate::api::{GATE, process, with_thread_buffer};
 use crate::device::Handle;
 use crate::os::host_time;
@@ -95,26 +95,43 @@ pub fn replay(
     described: Described,
     execute: impl FnOnce() -> i32,
 ) -> i32 {
+    prepare_for_replay(model);
+    if !GATE.is_open() {
+        return execute();
+    }
+    let start = host_time();
+    let status = execute();
+    hidden_replays::note_seen();
+    guarded(|| store_replay(name, model, described, start, status));
+    status
+}
+
+/// Does what must be done before a model's graph runs.
+#[inline]
+pub fn prepare_for_replay(model: Handle) {
     // A compile that rewrote nothing has no call that ends it.
     guarded(|| compile::finish(model));
     if GATE.awaits_profiler() {
         // The first active step must not begin before its window.
         guarded(|| process().recorder().map(|recorder| recorder.follow_warm_ups()));
     }
-    if !GATE.is_open() {
-        return execute();
-    }
-    let start = host_time();
-    let status = execute();
-    guarded(|| {
-        let mut call = described.into_call(name, start, status);
-        let fusions = if status == 0 { models::fusions_of(model) } else { &[] };
-        with_thread_buffer(|buffer| {
-            if !buffer.take_announcement() {
-                call.launched = fusions;
-            }
-            buffer.add_call(call);
-        });
+}
+
+/// Stores the span of a replay that has just returned, and its announcement.
+#[inline]
+pub fn store_replay(
+    name: &'static str,
+    model: Handle,
+    described: Described,
+    start: HostTime,
+    status: i32,
+) {
+    let mut call = described.into_call(name, start, status);
+    let fusions = if status == 0 { models::fusions_of(model) } else { &[] };
+    with_thread_buffer(|buffer| {
+        if !buffer.take_announcement() {
+            call.launched = fusions;
+        }
+        buffer.add_call(call);
     });
-    status
 }

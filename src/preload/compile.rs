@@ -11,9 +11,8 @@ use skprof_formats::data::{
 use skprof_kernel_abi::DeviceArgs;
 use skprof_kernel_abi::queue::Sections;
 
-use super::exit;
-use super::models;
 use super::notes::{KernelKey, KernelNames, Notes};
+use super::{exit, hidden_replays, models};
 use crate::api::{self, process};
 use crate::device::{Acl, DeviceError, Handle};
 use crate::error::ErrorKind;
@@ -106,6 +105,7 @@ pub fn begin(model: Handle, runtime_id: u32) {
     if let Some(earlier) = with_slot(Option::take) {
         earlier.store_graph();
     }
+    hidden_replays::note_compile(model);
     let model_id = models::next_model_id(runtime_id);
     let Ok(acl) = process().acl().cloned() else { return };
     let mut names = KernelNames::default();

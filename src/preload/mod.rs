@@ -18,6 +18,7 @@ mod compile;
 mod compiler_exports;
 mod exit;
 mod forward;
+mod hidden_replays;
 mod models;
 mod notes;
 mod recent;
