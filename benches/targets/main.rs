@@ -13,6 +13,7 @@ mod host;
 mod measure;
 mod package;
 mod preload;
+mod python_recording;
 mod recorder;
 mod roles;
 
@@ -20,10 +21,11 @@ use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 12] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
     ("preload", preload::costs),
+    ("ranges", python_recording::costs),
     ("live", recorder::live),
     ("flight", recorder::flight),
     ("read", commands::read),

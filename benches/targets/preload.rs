@@ -11,10 +11,10 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SOURCE: &str = "benches/targets/preload_host.cpp";
 
 /// A folder with the stand-ins and the host.
-struct Host(PathBuf);
+pub struct Host(PathBuf);
 
 impl Host {
-    fn build(folder: &Path) -> Self {
+    pub fn build(folder: &Path) -> Self {
         let compiler: Vec<_> =
             Path::new(ROOT).join("standin/compiler").read_dir().unwrap().collect();
         let compiler = compiler.into_iter().map(|entry| entry.unwrap().path());

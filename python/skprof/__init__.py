@@ -10,6 +10,14 @@ Afterwards, anywhere:
     skprof.open("sk_meta").summary()
 """
 
+from ._recording import counter as counter
+from ._recording import flush as flush
+from ._recording import mark as mark
+from ._recording import range as range
+from ._recording import set_rank as set_rank
+from ._recording import snapshot as snapshot
+from ._window import window as window
+
 # Servers import this package, so it loads as little as it can: not even `typing`.
 TYPE_CHECKING = False
 

@@ -1,0 +1,74 @@
+import functools
+from collections.abc import Callable
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
+
+from device import Device
+from sglang.srt.managers.scheduler_components.profiler_manager import SchedulerProfilerManager
+from sglang.srt.runtime_context import PARALLEL
+
+ForwardMode = Enum("ForwardMode", "EXTEND DECODE MIXED IDLE TARGET_VERIFY")
+
+
+def stage(method: Callable[..., str]) -> Callable[..., str]:
+    """The real method is decorated too."""
+
+    @functools.wraps(method)
+    def timed(*args: Any, **kwargs: Any) -> str:
+        return method(*args, **kwargs)
+
+    return timed
+
+
+class Scheduler:
+    def __init__(self, server_args: object, port_args: object) -> None:
+        self.profiler_manager = SchedulerProfilerManager()
+        self.device = Device()
+
+    @stage
+    def run_batch(self, batch: SimpleNamespace) -> str:
+        self.profiler_manager._profile_batch_predicate(batch)
+        if batch.error:
+            raise MemoryError(batch.error)
+        if batch.has_graph:
+            self.device.decode(batch.size)
+        return "sampled"
+
+
+class Engine:
+    """Turns a script's requests into the calls that the scheduler's event loop makes."""
+
+    def __init__(self, rank: int, **parallel: object) -> None:
+        vars(PARALLEL).update(parallel, launch_world_rank=rank)
+        self.scheduler = Scheduler(None, None)
+        self.device = self.scheduler.device
+
+    def step(self, prompts: list[int], decodes: int, drafts: int = 0, error: str = "") -> str:
+        if prompts:
+            mode = ForwardMode.MIXED if decodes else ForwardMode.EXTEND
+        elif decodes:
+            mode = ForwardMode.TARGET_VERIFY if drafts else ForwardMode.DECODE
+        else:
+            mode = ForwardMode.IDLE
+        size = len(prompts) + decodes
+        batch = SimpleNamespace(
+            forward_mode=mode,
+            batch_size=lambda: size,
+            extend_num_tokens=sum(prompts) + decodes if prompts else None,
+            decoding_reqs=[object()] * decodes if prompts and decodes else None,
+            size=size,
+            has_graph=not prompts,
+            error=error,
+        )
+        return self.scheduler.run_batch(batch)
+
+    def idle(self) -> None:
+        self.step([], 0)
+
+    def start_profile(self, skip: int = 0, steps: int | None = None) -> None:
+        request = SimpleNamespace(is_start=True, skip=skip, steps=steps)
+        self.scheduler.profiler_manager._profile(request)
+
+    def stop_profile(self) -> None:
+        self.scheduler.profiler_manager._profile(SimpleNamespace(is_start=False))

@@ -1,0 +1,1 @@
+"""A stand-in for the little of vLLM-Ascend that the plugin touches."""

@@ -1,0 +1,1 @@
+"""Plugins for vLLM-Ascend and SGLang, which act only under `skprof record`."""
