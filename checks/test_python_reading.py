@@ -61,6 +61,7 @@ def slower(skprof, tmp_path_factory):
         ("--window 2", {"window": 2}),
         ("--time 1ms..2ms", {"time": "1ms..2ms"}),
         ("--by range", {"by": "range"}),
+        ("--by phase", {"by": "phase"}),
         ("--top 12", {"top": 12}),
         ("--critical-path", {"critical_path": True}),
         ("--what-if MatMulV3=-20%", {"what_if": "MatMulV3=-20%"}),
@@ -71,6 +72,7 @@ def test_each_keyword_changes_the_summary_as_its_flag_does(skprof, skewed, words
     summary = run.summary(**keywords)
     assert summary == printed(skprof, "summary", skewed.folder, *words.split())
     assert summary != run.summary()
+    assert repr(summary).startswith(f"{len(summary['ranks'])} rank")
 
 
 def test_ids_from_a_summary_lead_further(skprof, decode):

@@ -82,6 +82,16 @@ class Summary(_Answer):
                 for it in self.get("ranges", [])
             ],
         )
+        yield Grid(
+            "Steps by phase",
+            "phase|>batch size|model|>steps|>p50|>period p50|>period p99",
+            [
+                [phase["phase"] or "", phase["batch_size"] or "", it["model"], it["whole_steps"]]
+                + [*_times(it, "p50"), *_times(it["period"], "p50", "p99")]
+                for phase in self.get("phases", [])
+                for it in phase["models"]
+            ],
+        )
         for path in self.get("critical_paths", []):
             yield from _prediction(path)
         yield Grid(
@@ -93,15 +103,7 @@ class Summary(_Answer):
             ],
             most=MOST_SENTENCES,
         )
-        for finding in self["findings"][:MOST_SENTENCES]:
-            stake_ns = finding.get("stake_per_step_ns")
-            yield Paragraph(
-                finding["title"] + (f" ({time(stake_ns)} a step)" if stake_ns else ""),
-                finding["evidence"],
-                finding["advice"] and f"Try: {finding['advice']}",
-            )
-        if len(self["findings"]) > MOST_SENTENCES:
-            yield Paragraph(f"{len(self['findings']) - MOST_SENTENCES} more under 'findings'")
+        yield from _findings(self["findings"])
 
 
 class Comparison(_Answer):
@@ -173,6 +175,21 @@ class Report:
             f'<iframe title="skprof report" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
             f'style="width:100%;height:{REPORT_PIXELS}px;border:0"></iframe>'
         )
+
+
+def _findings(findings: list[dict[str, Any]]) -> Iterator[Block]:
+    shown = findings[:MOST_SENTENCES]
+    for finding in shown:
+        stake_ns = finding.get("stake_per_step_ns")
+        yield Paragraph(
+            finding["title"] + (f" ({time(stake_ns)} a step)" if stake_ns else ""),
+            finding["evidence"],
+            finding["advice"] and f"Try: {finding['advice']}",
+        )
+    if len(findings) > len(shown):
+        yield Paragraph(f"{len(findings) - len(shown)} more under 'findings'")
+    if any(finding["advice"] for finding in shown):
+        yield Paragraph("No advice has been tried on an NPU", "Judge each change with skprof.diff.")
 
 
 def _prediction(path: dict[str, Any]) -> Iterator[Block]:
