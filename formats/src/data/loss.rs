@@ -99,15 +99,16 @@ impl Loss {
     #[cfg(feature = "read")]
     pub fn describe(&self) -> String {
         let full = self.gaps.get(&GapCause::SlotFull).copied().unwrap_or(0);
+        let other_gaps = self.uncounted_gaps.saturating_sub(full);
         let parts = [
-            (full, "slots filled, and dropped an unknown number of records"),
-            (self.counted_records, "records were lost"),
-            (self.uncounted_gaps.saturating_sub(full), "gaps hide an unknown number of records"),
+            (full, "slot", "filled, and dropped an unknown number of records"),
+            (self.counted_records, "record", "got lost"),
+            (other_gaps, "gap", "hid an unknown number of records"),
         ];
         let said: Vec<_> = parts
             .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{count} {what}"))
+            .filter(|(count, ..)| *count > 0)
+            .map(|&(count, thing, what)| format!("{} {what}", crate::units::counted(count, thing)))
             .collect();
         if said.is_empty() { "part of the file is damaged".into() } else { said.join("; ") }
     }
