@@ -2,6 +2,7 @@
 
 mod answer;
 mod cache;
+mod check;
 mod demo;
 mod diff;
 mod doctor;
@@ -51,6 +52,7 @@ enum Command {
     Prepare(prepare::Args),
     Trigger(trigger::Args),
     Doctor(doctor::Args),
+    Check(check::Args),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -90,6 +92,7 @@ pub fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
         Command::Prepare(args) => prepare::run(args),
         Command::Trigger(args) => trigger::run(args),
         Command::Doctor(args) => doctor::run(args),
+        Command::Check(args) => check::run(args),
         Command::Completions { shell } => completions(shell),
     };
     match result {

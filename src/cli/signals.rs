@@ -128,6 +128,17 @@ impl Interrupts {
     }
 }
 
+/// Has `command` get SIGTERM if this process dies first.
+pub fn end_with_us(command: &mut Command) {
+    let prepare = || {
+        // A shell has its background jobs ignore Ctrl-C, which is how we stop this one.
+        set_ignored(libc::SIGINT, false);
+        Ok(process::set_parent_process_death_signal(Some(Signal::TERM))?)
+    };
+    // SAFETY: between fork and exec, `prepare` makes only system calls and allocates nothing.
+    unsafe { command.pre_exec(prepare) };
+}
+
 /// Sends any signal, real-time ones included.
 pub fn send(pid: Pid, signal: c_int) {
     // SAFETY: the call takes no pointer.

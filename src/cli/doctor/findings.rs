@@ -1,4 +1,4 @@
-//! The lines that `doctor` prints.
+//! The lines that `doctor` and `check` print.
 
 use std::fmt::Display;
 
@@ -14,6 +14,16 @@ pub struct Findings {
 impl Findings {
     fn say(&mut self, label: &str, text: impl Display) {
         self.lines.push(format!("{label:<9}{}", printable(&text.to_string())));
+    }
+
+    /// Begins a new part.
+    pub fn heading(&mut self, title: &str) {
+        self.lines.push(format!("\n{title}"));
+    }
+
+    /// A measurement, which is as it should be or else a problem.
+    pub fn judge(&mut self, is_ok: bool, text: impl Display) {
+        if is_ok { self.ok(text) } else { self.problem(text) }
     }
 
     /// Something that is as it should be.

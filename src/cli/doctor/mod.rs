@@ -14,13 +14,20 @@ use super::record::{Flags, STOCK_SWITCH, check_writable};
 use crate::device::{Acl, Driver, Msprof};
 use crate::recorder::Settings;
 use compiler::Compiler;
-use findings::Findings;
+pub(super) use findings::Findings;
 
 /// Say whether this CANN can be recorded, and which way
 #[derive(clap::Args)]
 pub(super) struct Args {}
 
 pub(super) fn run(_: Args) -> anyhow::Result<Outcome> {
+    let (findings, verdict) = examine();
+    writeln!(io::stdout(), "{}\n\n{verdict}", findings.lines.join("\n"))?;
+    Ok(Outcome::Done)
+}
+
+/// What there is to say of this machine, and the conclusion.
+pub(super) fn examine() -> (Findings, &'static str) {
     let mut findings = Findings::default();
     findings.ok(concat!("skprof ", env!("CARGO_PKG_VERSION")));
     let chip = check_runtime(&mut findings);
@@ -41,8 +48,7 @@ pub(super) fn run(_: Args) -> anyhow::Result<Outcome> {
         Err(error) => findings.problem(error),
     }
     let verdict = verdict(compiler, &findings);
-    writeln!(io::stdout(), "{}\n\n{verdict}", findings.lines.join("\n"))?;
-    Ok(Outcome::Done)
+    (findings, verdict)
 }
 
 fn verdict(compiler: Compiler, findings: &Findings) -> &'static str {

@@ -44,7 +44,7 @@ pub(super) struct Args {
     timeout: Duration,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     parse_time(text)
         .filter(|&time| time <= Duration::from_millis(MAX_DURATION_MS))
         .ok_or("give a time from 1ms to 24h with its unit: ms, s, min or h")

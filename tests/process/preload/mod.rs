@@ -1,6 +1,7 @@
 //! `skprof record` from end to end: servers that know nothing of skprof, on the stand-in compiler.
 
 mod calls;
+mod check;
 mod doubts;
 mod neighbours;
 mod recording;
@@ -44,11 +45,17 @@ static SERVER: LazyLock<PathBuf> = LazyLock::new(|| server("examples/server/serv
 static SMALL_SERVER: LazyLock<PathBuf> =
     LazyLock::new(|| server("tests/c/small_server.cpp", "small_server"));
 
-/// `skprof record -o run` with these flags, to which the command has yet to be added.
-fn launcher(scratch: &Scratch, program: &Path, variables: &str, flags: &str) -> Command {
+/// `skprof`, where it and `program` find the stand-ins.
+fn on_stand_ins(scratch: &Scratch, program: &Path, variables: &str) -> Command {
     let mut command = scratch.command(env!("CARGO_BIN_EXE_skprof").as_ref(), variables);
     let search = std::env::join_paths([program.parent().unwrap(), &libraries()]).unwrap();
     command.env("LD_LIBRARY_PATH", search).env("SKPROF_CACHE", env!("CARGO_TARGET_TMPDIR"));
+    command
+}
+
+/// `skprof record -o run` with these flags, to which the command has yet to be added.
+fn launcher(scratch: &Scratch, program: &Path, variables: &str, flags: &str) -> Command {
+    let mut command = on_stand_ins(scratch, program, variables);
     command.args(["record", "-o", "run"]).args(flags.split_whitespace()).arg("--");
     command
 }

@@ -1,0 +1,186 @@
+//! `skprof check`: tries on a real NPU what skprof has only inferred of CANN and the device.
+
+mod judge;
+mod server;
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use skprof_analysis::{OpenOptions, Run, Summary, SummaryOptions};
+use skprof_formats::capture;
+use skprof_formats::data::{FileError, IoContext, Recording};
+use skprof_formats::meta::{self, Meta};
+use walkdir::WalkDir;
+
+use self::server::Server;
+use super::doctor::{self, Findings};
+use super::trigger::duration;
+use super::{Outcome, terminal};
+
+const RESULT_FILE: &str = "check.txt";
+/// The first may fall into the server's warm-up. The other two are compared.
+const WINDOWS: usize = 3;
+
+/// Check on an NPU, in about ten minutes, that skprof records it rightly
+///
+/// COMMAND must run a model with superkernel fusion until it gets Ctrl-C. It is started twice. The
+/// result names no kernel, and is also written to DIR/check.txt: please send it to us. The exit
+/// status is 3 if it has a problem.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A new folder for the recordings, the command's output and the result
+    #[arg(short, long, value_name = "DIR", default_value = "skprof-check")]
+    output: PathBuf,
+    /// How long to record without a break; a window is a tenth of it
+    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = duration)]
+    duration: Duration,
+    /// How long the command may take to run its first superkernels
+    #[arg(long, value_name = "TIME", default_value = "15min", value_parser = duration)]
+    timeout: Duration,
+    /// If the command also runs CANN's profiler: its parsed output, to compare times with
+    #[arg(long, value_name = "DIR")]
+    profiled: Option<PathBuf>,
+    /// The program to run, and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+type Trial = fn(&Args, &mut Findings) -> anyhow::Result<()>;
+
+const TRIALS: [(&str, Trial); 3] = [
+    ("Windows", try_windows),
+    ("Recycling and the flight recorder", try_flight_recorder),
+    ("Against CANN's profiler", compare_with_profiler),
+];
+
+pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
+    create_empty(&args.output)?;
+    let (mut findings, _) = doctor::examine();
+    findings.ok(format!("the host is {}", std::env::consts::ARCH));
+    let can_record = findings.problems == 0;
+    for (title, trial) in TRIALS.into_iter().filter(|_| can_record) {
+        findings.heading(title);
+        if let Err(error) = trial(&args, &mut findings) {
+            findings.problem(format!("{error:#}"));
+            // The next would only wait as long for the same failure.
+            break;
+        }
+    }
+
+    let verdict = match findings.problems {
+        0 => "No problem was found. A note marks what could not be tried.",
+        _ => "Do not rely on skprof here until the problems are explained.",
+    };
+    let result = format!("{}\n\n{verdict}\n", findings.lines.join("\n"));
+    let path = args.output.join(RESULT_FILE);
+    fs::write(&path, &result).cannot("write", &path)?;
+    io::stdout().write_all(result.as_bytes())?;
+    terminal::note(format_args!("please send us {}", path.display()));
+    Ok(if findings.problems == 0 { Outcome::Done } else { Outcome::GateTripped })
+}
+
+fn create_empty(folder: &Path) -> Result<(), FileError> {
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    match fs::read_dir(folder).cannot("list", folder)?.next() {
+        None => Ok(()),
+        Some(_) => Err(FileError::new(folder, "it is not empty", "give -o a new folder")),
+    }
+}
+
+fn try_windows(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
+    let folder = args.output.join("windows");
+    let mut server = Server::start(&folder, &["--start=manual", "--buffer=once"], &args.command)?;
+    let window = format!("--for={}ms", (args.duration / 10).as_millis().max(1));
+    wait_for(&mut server, args.timeout, |server| {
+        // It fails until the server has fused a graph.
+        let _ = server.trigger(&window);
+        let recorded = captures(&folder).unwrap_or_default();
+        !recorded.is_empty() && recorded.iter().all(|it| it.windows.len() >= WINDOWS)
+    })?;
+    server.stop()?;
+
+    judge::processes(&processes(&folder)?, findings);
+    let recorded = captures(&folder)?;
+    judge::counter(&recorded, findings);
+    judge::windows(&recorded, findings)?;
+    judge::loss(&recorded, findings);
+    Ok(())
+}
+
+fn try_flight_recorder(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
+    let folder = args.output.join("flight");
+    let keep = format!("--keep={}ms", args.duration.as_millis());
+    let flags = [&keep, "--start=launch", "--buffer=recycle", "--save-on=hang,exception"];
+    let mut server = Server::start(&folder, &flags, &args.command)?;
+    wait_for(&mut server, args.timeout, |_| has_records(&folder))?;
+    std::thread::sleep(args.duration);
+    server.trigger("--last")?;
+    server.stop()?;
+
+    judge::processes(&processes(&folder)?, findings);
+    let recorded = captures(&folder)?;
+    judge::snapshots(&recorded, findings);
+    judge::loss(&recorded, findings);
+    judge::recycling(&recorded, findings);
+    judge::launches(&summary(&folder)?, findings);
+    Ok(())
+}
+
+fn compare_with_profiler(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
+    match &args.profiled {
+        Some(folder) => judge::joins(&summary(folder)?, findings),
+        None => findings.note("not tried; run the profiler in the command, and give --profiled"),
+    }
+    Ok(())
+}
+
+fn wait_for(
+    server: &mut Server,
+    timeout: Duration,
+    is_ready: impl Fn(&Server) -> bool,
+) -> anyhow::Result<()> {
+    let deadline = Instant::now() + timeout;
+    while !is_ready(server) {
+        server.check_is_running()?;
+        anyhow::ensure!(
+            Instant::now() < deadline,
+            "too few records came in {timeout:?}; keep the model busy, or raise --timeout. {} has \
+             the command's output",
+            server.log.display()
+        );
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    Ok(())
+}
+
+fn files_under(folder: &Path, most_depth: usize) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(folder).max_depth(most_depth).sort_by_file_name();
+    entries.into_iter().flatten().map(walkdir::DirEntry::into_path)
+}
+
+/// The metadata of each process, without that of its snapshots.
+fn processes(folder: &Path) -> Result<Vec<Meta>, FileError> {
+    let paths = files_under(folder, 2).filter(|path| path.ends_with(meta::FILE_NAME));
+    paths.map(|path| Meta::read(&path)).collect()
+}
+
+fn has_records(folder: &Path) -> bool {
+    let mut devices = processes(folder).into_iter().flatten().flat_map(|meta| meta.devices);
+    devices.any(|device| device.recorded.is_some_and(|tally| tally.records > 0))
+}
+
+/// Every capture, those of snapshots too.
+fn captures(folder: &Path) -> Result<Vec<Recording>, FileError> {
+    let paths = files_under(folder, 3).filter(|path| path.extension() == Some("skcap".as_ref()));
+    paths.map(|path| capture::open(&path, fs::File::open(&path).cannot("open", &path)?)).collect()
+}
+
+fn summary(folder: &Path) -> anyhow::Result<Summary> {
+    let run = Run::open([folder], &OpenOptions::default(), &());
+    run.and_then(|run| run.summary(&SummaryOptions::default(), &())).context("there is no summary")
+}
