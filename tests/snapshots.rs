@@ -136,6 +136,7 @@ fn a_flag_or_a_path_chooses_another() {
     let older = [0, 1, 2].map(|rank| folder.snapshot(rank, OLDER));
     let older = older.each_ref().map(|path| word(path));
     assert_eq!(id_and_ranks(&folder.json(&["run", "--snapshot", OLDER])), (OLDER, 3));
+    assert_eq!(id_and_ranks(&folder.json(&["run", "--snapshot", "application"])), (OLDER, 3));
     assert_eq!(id_and_ranks(&folder.json(&older)), (OLDER, 3));
     assert_eq!(id_and_ranks(&folder.json(&older[1..2])), (OLDER, 1));
     let with_run = folder.json(&["run", older[1]]);
@@ -156,6 +157,10 @@ fn the_exception_opens_and_not_the_hang_that_followed_it() {
     let summary = folder.json(&["run"]);
     assert_eq!(id_and_ranks(&summary), (EXCEPTION, 3));
     assert_eq!(summary["snapshot"]["others"], json!([NEWER, OLDER]));
+
+    let victim = "20261231-054005-130000-exception";
+    folder.save(&mut ranks[..1], victim, SaveReason::Exception(Default::default()));
+    assert!(folder.text(&["summary", "run"]).contains("1 more exception followed"));
 }
 
 #[test]

@@ -79,20 +79,26 @@ pub fn snapshot_id(reason: &SaveReason, wall: WallTime) -> String {
     format!("{year}{month:02}{day:02}-{time}-{microsecond:06}-{kind}")
 }
 
-/// The snapshot to look at first, of ids in ascending order. It is the newest, unless that may only
-/// be the aftermath of an exception: then it is the first exception of the minute before it.
+/// What follows a failure within so many seconds may be only its aftermath.
+const AFTERMATH_SECONDS: u64 = 60;
+
+/// Whether an id is of this kind, such as `hang`.
+pub fn is_of_kind(id: &str, kind: &str) -> bool {
+    id.splitn(4, '-').nth(3) == Some(kind)
+}
+
+/// Whether the snapshot `later` is `id` itself, or was saved in the minute after it.
+pub fn is_aftermath(later: &str, id: &str) -> bool {
+    let seconds = second_of(id).zip(second_of(later));
+    id <= later && seconds.is_some_and(|(first, last)| last <= first + AFTERMATH_SECONDS)
+}
+
+/// The snapshot to look at first, of ids in ascending order. It is the newest, unless that may be
+/// only the aftermath of a failure. Then it is the first exception, or else the first hang.
 pub fn leading_snapshot<'a>(ids: &[&'a str]) -> Option<&'a str> {
-    const AFTERMATH_SECONDS: u64 = 60;
     let newest = *ids.last()?;
-    let is_exception = |id: &str| id.ends_with("-exception");
-    if !is_exception(newest) && !newest.ends_with("-hang") {
-        return Some(newest);
-    }
-    let is_recent = |id: &str| {
-        let times = second_of(id).zip(second_of(newest));
-        times.is_some_and(|(earlier, later)| later <= earlier + AFTERMATH_SECONDS)
-    };
-    ids.iter().copied().find(|id| is_exception(id) && is_recent(id)).or(Some(newest))
+    let first = |kind| ids.iter().find(|id| is_of_kind(id, kind) && is_aftermath(newest, id));
+    Some(first("exception").or_else(|| first("hang")).map_or(newest, |id| id))
 }
 
 /// The second since 1970 that an id states.
@@ -150,7 +156,10 @@ mod tests {
         let leading = |newest| leading_snapshot(&[old, first, newest]).unwrap();
         assert_eq!(leading("20261231-235950-000900-exception"), first);
         assert_eq!(leading("20270101-000050-000000-hang"), first);
-        for newest in ["20270101-000051-000000-exception", "20261231-235951-000000-trigger"] {
+        assert_eq!(leading("20261231-235951-000000-trigger"), first);
+        let hang = "20270101-010000-000000-hang";
+        assert_eq!(leading_snapshot(&[first, hang, "20270101-010005-000000-trigger"]), Some(hang));
+        for newest in ["20270101-000051-000000-exception", "20270101-000051-000000-trigger"] {
             assert_eq!(leading(newest), newest);
         }
         assert_eq!(leading_snapshot(&[]), None);

@@ -147,15 +147,13 @@ impl Process {
 
     /// A compiler calls init for every superkernel, so the same reason is logged only once.
     fn log_failure_to_start(&'static self, error: &Error) {
-        let prefix = match error.kind() {
-            ErrorKind::Disabled => return,
-            ErrorKind::InvalidSetting => "",
-            _ => "profiling is off: ",
-        };
+        if error.kind() == ErrorKind::Disabled {
+            return;
+        }
         let reason = error.to_string();
         let logged_before = lock(&self.logged_failure).replace(reason.clone());
         if logged_before.as_ref() != Some(&reason) {
-            self.log().say(LogLevel::Error, format_args!("{prefix}{reason}"));
+            self.log().say(LogLevel::Error, format_args!("profiling is off: {reason}"));
         }
     }
 

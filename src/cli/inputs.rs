@@ -14,8 +14,8 @@ pub(super) struct Inputs {
     /// Captures, trace JSON, GM dumps, or the profiler's CSVs or databases, gzipped or not, or folders of them
     #[arg(value_name = "INPUT", required = true)]
     paths: Vec<PathBuf>,
-    /// The snapshot to read on every rank, where folders hold several [default: the newest, or
-    /// the exception that set it off]
+    /// The snapshot to read on every rank: an id, or a kind such as hang [default: the newest, or
+    /// a failure in the minute before it]
     #[arg(long, value_name = "ID")]
     snapshot: Option<String>,
     #[command(flatten)]

@@ -57,6 +57,12 @@ mod settings {
     use super::*;
 
     #[test]
+    fn a_long_past_says_what_memory_it_may_take() {
+        let scratch = Scratch::new();
+        run(&scratch, "$skprof record --keep 1h -- true").ok().says("may take 46800 MiB");
+    }
+
+    #[test]
     fn a_flag_outranks_the_environment_which_outranks_the_default() {
         let scratch = Scratch::new();
         for (name, default, inherited, flag, flagged) in [

@@ -115,13 +115,15 @@ pub fn choose(
     let ids: Vec<&str> = by_id.keys().rev().copied().collect();
     let leading = layout::leading_snapshot(&Vec::from_iter(by_id.keys().copied()));
     let wanted = wanted.map(|id| id.strip_prefix(layout::SNAPSHOT_PREFIX).unwrap_or(id));
+    let newest_of_kind = |kind| ids.iter().copied().find(|id| layout::is_of_kind(id, kind));
+    let wanted = wanted.map(|word| newest_of_kind(word).unwrap_or(word));
     let Some(id) = wanted.or(named.last().map(String::as_str)).or(leading) else {
         finds.unread.extend(without_any.iter().map(|folder| lacking(folder, None, root)));
         return Ok(Vec::new());
     };
     let chosen = by_id.get(id).ok_or_else(|| no_such_snapshot(root, id, &ids))?;
     if ids.len() > 1 && wanted.is_none() && named.len() != 1 {
-        let which = if id == ids[0] { "the newest" } else { "the first of the last exceptions" };
+        let which = if id == ids[0] { "the newest" } else { "the failure before the newest" };
         let message = format!("it has {} snapshots, and {which} is read: {id}", ids.len());
         let message = format!("{message}; --snapshot ID chooses another");
         finds.warnings.push(Warning::about(WarningKind::Input, root, message));

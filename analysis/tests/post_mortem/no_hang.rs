@@ -197,6 +197,7 @@ fn a_trigger_long_after_the_last_record_shows_a_hang_but_not_an_idle_server() {
 
     let mut hung = Fault::in_operator(&truth, 0, "clear_ops").recordings(&truth, Detail::Queues);
     save(&mut hung, 0, SaveReason::Trigger, SILENT_NS);
+    hung[0].anchors.clear();
     assert_eq!(summarize(&hung).unfinished[0].fate, LaunchFate::Hang);
 }
 

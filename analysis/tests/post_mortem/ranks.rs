@@ -75,6 +75,24 @@ fn a_rank_whose_host_never_launches_the_step_is_named() {
 }
 
 #[test]
+fn a_replica_that_serves_on_is_not_blamed_even_without_anchors() {
+    let truth = job(2, 3);
+    let fault = Fault::in_operator(&truth, 1, "SparseFlashAttention");
+    let mut ranks: Vec<_> = RankRecording::all(&truth, Detail::Queues).collect();
+    ranks[1] = fault.recordings(&truth, Detail::Queues).swap_remove(1);
+    hang(&mut ranks, 1);
+    for (number, rank) in ranks.iter_mut().enumerate() {
+        rank.anchors.clear();
+        if number != 1 {
+            rank.snapshot.as_mut().unwrap().own_silence_ns = Some(1_000_000);
+        }
+    }
+    let summary = summarize(&ranks);
+    assert!(summary.missed_collective.is_none() && summary.stops.is_empty(), "{}", text(&summary));
+    assert_is_launch(&summary.unfinished[0], &truth, &fault);
+}
+
+#[test]
 fn an_idle_replica_is_not_the_rank_that_others_wait_for() {
     let truth = job(3, 3);
     let mut ranks: Vec<_> = RankRecording::all(&truth, Detail::Queues).collect();

@@ -260,6 +260,7 @@ pub fn save(ranks: &mut [RankRecording], origin: usize, reason: SaveReason, afte
         wall: WallTime::from_ns(anchor.wall.ns() + last.since(anchor.device) + after_ns),
         host: None,
         device_time: Some(last),
+        own_silence_ns: None,
     };
     for rank in ranks {
         rank.save_as(snapshot.clone());

@@ -99,9 +99,11 @@ impl Loss {
     #[cfg(feature = "read")]
     pub fn describe(&self) -> String {
         let full = self.gaps.get(&GapCause::SlotFull).copied().unwrap_or(0);
-        let other_gaps = self.uncounted_gaps.saturating_sub(full);
+        let recycled = self.gaps.get(&GapCause::Recycled).copied().unwrap_or(0);
+        let other_gaps = self.uncounted_gaps.saturating_sub(full).saturating_sub(recycled);
         let parts = [
             (full, "slot", "filled, and dropped an unknown number of records"),
+            (recycled, "slot", "dropped an unknown number of records while being recycled"),
             (self.counted_records, "record", "got lost"),
             (other_gaps, "gap", "hid an unknown number of records"),
         ];

@@ -6,7 +6,7 @@ use super::{CoreId, DeviceTime, HostTime, Name, ProcessInfo, ScopeId, WallTime};
 
 /// One event that made every process of a job save its recent past.
 ///
-/// All their captures state it alike. So its times, its device and its cores are those of
+/// All their captures state it alike, but for `own_silence_ns`. So its times, its device and its cores are those of
 /// `origin`, which need not be the process of the capture.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,6 +30,10 @@ pub struct Snapshot {
     /// On the device's counter: the end of a slow step, or of the last record before a hang.
     #[serde(rename = "device_ns", skip_serializing_if = "Option::is_none")]
     pub device_time: Option<DeviceTime>,
+    /// For how long this capture's device had given no record when it was saved. It is measured on
+    /// that host's own clock, so it needs no anchor, and no other host's clock can spoil it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_silence_ns: Option<u64>,
 }
 
 /// What saved a snapshot. A model is given by its id, such as `48_1`.

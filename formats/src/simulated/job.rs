@@ -63,18 +63,13 @@ pub struct RankRecording {
 }
 
 impl RankRecording {
-    /// Makes it a snapshot, with the anchor that the recorder takes as it saves one.
+    /// Makes it a snapshot, saved at the moment of its event.
     pub fn save_as(&mut self, snapshot: Snapshot) {
-        if let Some(&first) = self.anchors.first() {
-            let later_ns = snapshot.wall.since(first.wall);
-            self.anchors.push(Anchor {
-                device: first.device + later_ns,
-                host: first.host + later_ns,
-                wall: first.wall + later_ns,
-                ..first
-            });
-        }
-        self.snapshot = Some(snapshot);
+        let last_end = self.cores.iter().flatten().map(|record| record.end).max();
+        let own_silence_ns = self.anchors.first().zip(last_end).map(|(anchor, last_end)| {
+            (anchor.device + snapshot.wall.since(anchor.wall)).since(last_end)
+        });
+        self.snapshot = Some(Snapshot { own_silence_ns, ..snapshot });
     }
 
     /// Every rank, with nothing lost.

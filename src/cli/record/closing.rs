@@ -135,8 +135,9 @@ fn describe(process: &Process) -> String {
     };
     let losses = losses(process);
     let losses = if losses.is_empty() { "nothing lost".into() } else { losses.join("; ") };
+    let bound = if process.has_stale_counts() { "at least " } else { "" };
     format!(
-        "{rank}pid {pid} ({}): {devices}, {}, {}; {losses}",
+        "{rank}pid {pid} ({}): {devices}, {}, {bound}{}; {losses}",
         fate_text(process.fate),
         counted(process.superkernels, "superkernel"),
         counted(process.records, "record"),

@@ -28,6 +28,9 @@ pub(super) use folder::check_writable;
 /// The switch of CANN's own recorder, which must stay off for ours to work.
 pub(super) const STOCK_SWITCH: &str = skprof_formats::data::STOCK_SLOT_VARIABLE;
 
+/// A past of more than this may surprise whoever asked for it by its time.
+const NOTABLE_PAST_BYTES: u64 = 1 << 30;
+
 /// Record a program on an unmodified CANN
 ///
 /// Every process of COMMAND that fuses a graph records into a folder of its own. A flag outranks
@@ -59,6 +62,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
             "keeping the past needs slots that never stay full, so this uses --buffer recycle; \
              that writes to the device's buffer, and has not been run on an NPU",
         );
+    }
+    if let Some(keep) = settings.keep.filter(|keep| keep.bytes > NOTABLE_PAST_BYTES) {
+        terminal::note(format_args!(
+            "the past may take {} MiB of host memory for each device; --keep-mib bounds that",
+            keep.bytes >> 20
+        ));
     }
     if let Some(format) = args.print_env {
         io::stdout().write_all(&environment.print(format)?)?;

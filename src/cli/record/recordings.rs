@@ -74,6 +74,11 @@ impl Process {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    /// Whether its counts are from some time before its end, with no capture to mend them from.
+    pub fn has_stale_counts(&self) -> bool {
+        self.flight_recorder.is_some() && self.fate != Fate::Finished
+    }
+
     /// Takes the counts from the captures, since an unfinished process's metadata lags behind.
     fn with_counts_of_captures(mut self) -> Self {
         let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();

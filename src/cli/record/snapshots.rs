@@ -70,5 +70,8 @@ fn not_kept(processes: &[Process]) -> Vec<String> {
         (skipped(SkipCause::NoDevice), "event", "came before any superkernel was built"),
     ];
     let happened = numbers.into_iter().filter(|&(number, ..)| number > 0);
-    happened.map(|(number, noun, what)| format!("{} {what}", counted(number, noun))).collect()
+    let bound = if processes.iter().any(Process::has_stale_counts) { "at least " } else { "" };
+    happened
+        .map(|(number, noun, what)| format!("{bound}{} {what}", counted(number, noun)))
+        .collect()
 }

@@ -19,6 +19,8 @@ pub struct Excerpt {
     pub chip: Chip,
     pub device: DeviceInfo,
     pub past: Past,
+    /// For how long no record had come by then.
+    pub silence_ns: Option<u64>,
     /// The gaps at its end, which no record has closed yet.
     pub open_gaps: Vec<Gap>,
 }
@@ -114,7 +116,7 @@ impl Excerpt {
     pub fn frame(&self, shared: &Shared, why: Option<&Snapshot>) -> Frame {
         let mut encoder = Encoder::new(self.chip, &shared.process(), &self.device);
         if let Some(snapshot) = why {
-            encoder.snapshot(snapshot);
+            encoder.snapshot(&Snapshot { own_silence_ns: self.silence_ns, ..snapshot.clone() });
         }
         for model in self.models(shared, why) {
             encoder.names(&model.names());

@@ -94,6 +94,11 @@ impl Past {
         self.shrink_to(keep.bytes);
     }
 
+    /// For how long no record has come by `now`, if any ever has.
+    pub fn silence_ns(&self, now: HostTime) -> Option<u64> {
+        self.arrivals.back().map(|&arrival| now.since(arrival))
+    }
+
     /// Leaves so long a time before `event`, or before the last records if they are earlier.
     pub fn cut_to(&mut self, time_ns: u64, event: HostTime) {
         let last_records = self.arrivals.back().copied().unwrap_or(event);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
-use skprof_formats::data::{FileError, IoContext, Snapshot};
+use skprof_formats::data::{FileError, IoContext, SaveReason, Snapshot};
 use skprof_formats::meta::{self, DeviceMeta, SkipCause};
 use skprof_formats::{layout, trigger};
 
@@ -100,6 +100,8 @@ struct Kept {
     path: PathBuf,
     bytes: u64,
     device_ids: Vec<i32>,
+    /// It is of an exception or a hang, which is what the user has been waiting for.
+    is_failure: bool,
 }
 
 impl Kept {
@@ -118,7 +120,8 @@ impl Kept {
     }
 }
 
-/// This process's snapshots, from the oldest. Nothing else is ever removed.
+/// This process's snapshots in the order in which they make room: from the oldest, but failures
+/// last. Nothing else is ever removed.
 #[derive(Default)]
 pub struct Shelf(Vec<Kept>);
 
@@ -157,19 +160,22 @@ impl Shelf {
         }
         shared.disk_spent.fetch_add(bytes, Relaxed);
         let device_ids = files.devices.iter().map(|device| device.info.id).collect();
-        self.0.push(Kept { path: path.clone(), bytes, device_ids });
+        let is_failure =
+            matches!(snapshot.reason, SaveReason::Exception(_) | SaveReason::Hang { .. });
+        self.0.push(Kept { path: path.clone(), bytes, device_ids, is_failure });
+        self.0.sort_by_key(|kept| kept.is_failure);
         Ok(Saved { path, devices: files.devices })
     }
 
-    /// Removes the oldest until the rest take no more than `bytes`. False if too few will go.
+    /// Removes the first until the rest take no more than `bytes`. False if too few will go.
     fn make_room(&mut self, shared: &Shared, bytes: u64) -> bool {
         // One that the user has moved or removed is ours no longer, even if a link leads to it.
         self.0.retain(|kept| !trigger::is_absent(&kept.path) && !kept.path.is_symlink());
         let mut used: u64 = self.0.iter().map(|kept| kept.bytes).sum();
         let mut stuck = 0;
         while used > bytes || self.0.len() >= MOST_SNAPSHOTS {
-            let Some(oldest) = self.0.get(stuck) else { return false };
-            if oldest.remove().is_ok() {
+            let Some(first) = self.0.get(stuck) else { return false };
+            if first.remove().is_ok() {
                 used -= self.0.remove(stuck).bytes;
                 lock(&shared.events.counts).removed += 1;
             } else {

@@ -119,15 +119,15 @@ pub fn check_modes(
     json: Option<bool>,
 ) -> Result<(), Error> {
     let (need, remedy) = if buffer == BufferMode::Once {
-        ("needs slots that never stay full", "set SKPROF_BUFFER to recycle or ring")
+        ("needs slots that never stay full", "set SKPROF_BUFFER to recycle or ring (--buffer)")
     } else if start.is_some_and(|start| start != Start::Launch) {
-        ("records all the time", "unset SKPROF_START")
+        ("records all the time", "unset SKPROF_START (--start)")
     } else if json == Some(true) {
-        ("writes no trace", "unset SKPROF_JSON, and run `skprof replay` on a snapshot")
+        ("writes no trace", "unset SKPROF_JSON (--json), and run `skprof replay` on a snapshot")
     } else {
         return Ok(());
     };
-    let message = format!("SKPROF_KEEP {need}, so profiling is off; {remedy}");
+    let message = format!("SKPROF_KEEP (--keep) {need}; {remedy}");
     Err(Error::new(ErrorKind::InvalidSetting, message))
 }
 

@@ -171,8 +171,7 @@ impl Variables<'_> {
 
     fn invalid(&self, name: &str, valid: &str) -> Error {
         let value = self.text(name).unwrap_or_default();
-        let message =
-            format!("{name}={value:?} is not valid, so profiling is off; set it to {valid}");
+        let message = format!("{name}={value:?} is not valid; set it to {valid}");
         Error::new(ErrorKind::InvalidSetting, message)
     }
 

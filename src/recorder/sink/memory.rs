@@ -33,7 +33,14 @@ impl SharedPast {
     /// All of it, as of the latest piece.
     pub fn excerpt(&self) -> Excerpt {
         let past = lock(&self.past).clone();
-        Excerpt { chip: self.chip, device: self.device.clone(), past, open_gaps: Vec::new() }
+        let silence_ns = past.silence_ns(os::host_time());
+        Excerpt {
+            chip: self.chip,
+            device: self.device.clone(),
+            past,
+            silence_ns,
+            open_gaps: Vec::new(),
+        }
     }
 }
 

@@ -219,6 +219,16 @@ fn the_oldest_snapshots_of_our_own_make_way_and_one_that_is_too_large_is_shorten
 }
 
 #[test]
+fn an_exception_outlasts_later_snapshots() {
+    let mut case = keeping("SKPROF_DISK_MIB=1");
+    case.launch(500);
+    case.host.recorder.save_for_exception(FailedTask::default());
+    let exception = case.snapshots().remove(0);
+    let latest = [(); 3].map(|()| case.trigger().recording.path.parent().unwrap().to_owned());
+    assert_eq!(case.snapshots(), [exception, latest[2].clone()]);
+}
+
+#[test]
 fn a_snapshot_that_will_not_go_is_passed_over_and_a_users_file_stays() {
     let mut case = keeping("SKPROF_DISK_MIB=1");
     case.launch(500);

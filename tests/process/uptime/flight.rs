@@ -112,6 +112,19 @@ fn ranks_that_hang_together_save_one_snapshot() {
 }
 
 #[test]
+fn a_trigger_says_for_how_long_the_device_has_been_silent() {
+    let scratch = Scratch::new();
+    let mut server = rank(&scratch, 0, "SKPROF_SAVE_ON=none");
+    server.does("run 3, flush");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    scratch.skprof("trigger out --last --timeout 1min").ok();
+    let path = scratch.path(&first_snapshot(&scratch, 0).0).join("sk_capture_device_0.skcap");
+    let capture = skprof_formats::capture::open(&path, std::fs::read(&path).unwrap()).unwrap();
+    assert!(capture.snapshot.as_ref().unwrap().own_silence_ns >= Some(1_000_000_000));
+    server.finish();
+}
+
+#[test]
 fn an_exception_is_on_disk_before_the_process_dies_and_reaches_the_other_ranks() {
     let scratch = Scratch::new();
     let [mut dying, other] = [0, 1].map(|number| rank(&scratch, number, ""));

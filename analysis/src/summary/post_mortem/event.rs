@@ -56,13 +56,6 @@ impl<'a> Event<'a> {
         Some(DeviceTime::from_ns(ns.saturating_sub(anchor.wall.ns())))
     }
 
-    /// For how long the device had certainly been silent by then. Another host's clock may be
-    /// ahead, but the event was before the anchor that the recorder took as it saved.
-    fn silence_ns(self) -> u64 {
-        let saved = self.header.anchors.last().map(|anchor| anchor.device);
-        self.noticed().min(saved).map_or(0, |until| until.since(self.last_end()))
-    }
-
     /// What has become of the launches in which the records end.
     pub fn fate(self) -> LaunchFate {
         let fate = self.fate_in_whole_file();
@@ -71,7 +64,7 @@ impl<'a> Event<'a> {
 
     fn fate_in_whole_file(self) -> LaunchFate {
         let last_end = self.last_end();
-        let silence_ns = self.silence_ns();
+        let silence_ns = self.snapshot.own_silence_ns;
         let goes_on = self.noticed().is_some_and(|noticed| last_end.since(noticed) > GOING_ON_NS);
         match self.snapshot.reason {
             SaveReason::Exception(_) if self.is_own() => LaunchFate::Exception,
@@ -82,9 +75,12 @@ impl<'a> Event<'a> {
                     false => LaunchFate::Hang,
                 }
             }
-            SaveReason::Hang { silent_ns, .. } if silence_ns > silent_ns / 2 => LaunchFate::Hang,
+            // One that has run for half of another's hang was neither held up nor the cause.
+            SaveReason::Hang { silent_ns, .. } if silence_ns.is_some() => {
+                if silence_ns > Some(silent_ns / 2) { LaunchFate::Hang } else { LaunchFate::CutOff }
+            }
             SaveReason::SlowStep { .. } => LaunchFate::CutOff,
-            _ if silence_ns >= LONG_SILENCE_NS => LaunchFate::Hang,
+            _ if silence_ns >= Some(LONG_SILENCE_NS) => LaunchFate::Hang,
             SaveReason::Hang { .. } | SaveReason::Exception(_) if !goes_on => LaunchFate::Unknown,
             _ => LaunchFate::CutOff,
         }

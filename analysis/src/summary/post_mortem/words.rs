@@ -1,5 +1,6 @@
 //! The one place where a post-mortem is put into words.
 
+use skprof_formats::layout;
 use skprof_formats::units::{counted, runs, time};
 
 use crate::{
@@ -77,6 +78,13 @@ pub fn details(snapshot: &SnapshotRow) -> Option<String> {
             }
             if !blamed.is_empty() {
                 text += &format!(" The runtime blames {}.", cores(blamed, 0));
+            }
+            let exceptions =
+                snapshot.others.iter().filter(|id| layout::is_of_kind(id, "exception"));
+            let followers = exceptions.filter(|id| layout::is_aftermath(id, &snapshot.id)).count();
+            if followers > 0 {
+                let more = counted(followers as u64, "more exception");
+                text += &format!(" {more} followed within a minute, here or on other ranks.");
             }
             Some(text)
         }
@@ -161,8 +169,8 @@ pub fn stop(stop: &RankStop) -> String {
         (None, Some(true)) => {
             let tasks = unfused.map_or("an unfused task".into(), String::clone);
             format!(
-                "That seems to end the step: the rank is in {tasks}, or in the next step's first nodes, or \
-                 its host has not launched that."
+                "That seems to end the step. Either its host has not launched the next one, or the rank is \
+                 in that one's first nodes, or before them in {tasks}."
             )
         }
         (None, _) => "What comes next cannot be told without the graph or an earlier step.".into(),
