@@ -44,6 +44,8 @@ impl Memos {
     pub fn of_bytes(most_bytes: u64, most_results: usize) -> Self {
         let options = OptionsBuilder::new()
             .shards(1)
+            // The rest is for new results, which are the likeliest to be asked for next.
+            .hot_allocation(0.5)
             .estimated_items_capacity(most_results)
             .weight_capacity(most_bytes)
             .build()

@@ -103,7 +103,7 @@ impl Builder<'_> {
             None => (Tallies::default(), 0),
         };
         let blocks = tallied_blocks..resume_point.blocks;
-        let tallies = index.tally(earlier, blocks, None, self.indexed.threads())?;
+        let tallies = index.tally(earlier, blocks, |_| true, self.indexed.threads())?;
         let bytes = postcard::to_stdvec(&tallies).map_err(io::Error::other)?;
         // The trailer grows by the place of the section.
         let trailer_bytes = index.trailer.to_bytes()?.len() + size_of::<Section>();

@@ -40,6 +40,7 @@ pub use self::file::Index;
 pub use self::origin::Stamp;
 pub use self::store::{CaptureFile, Preparation};
 use crate::measure::Pace;
+use crate::measure::profile::Tallies;
 use crate::{Control, threads};
 
 /// Of an index's file.
@@ -73,10 +74,21 @@ pub struct Indexed {
     /// The recordings that are read at the same time, which share the threads.
     concurrent_inputs: usize,
     index: IndexCell,
+    /// Where they are kept, if it is asked again and again.
+    yardsticks: Option<YardstickCell>,
 }
 
 /// The place of a recording's index. It holds `None` once it is clear that there will be none.
-pub type IndexCell = Arc<OnceLock<Option<Index>>>;
+type IndexCell = Arc<OnceLock<Option<Index>>>;
+/// Packed, they take an eighth of the memory.
+type YardstickCell = Arc<OnceLock<Box<[u8]>>>;
+
+/// What all questions about a recording that stays open have in common.
+#[derive(Default)]
+pub struct Shared {
+    index: IndexCell,
+    yardsticks: YardstickCell,
+}
 
 impl Indexed {
     pub fn new(
@@ -94,12 +106,30 @@ impl Indexed {
             control: Control::default(),
             concurrent_inputs,
             index,
+            yardsticks: None,
         }
     }
 
-    /// Has it share its index with all others of the same recording that were given `index`.
-    pub fn sharing(self, index: &IndexCell) -> Self {
-        if self.records < LEAST_RECORDS { self } else { Self { index: index.clone(), ..self } }
+    /// Has it share its index with all others of the same recording that were given `shared`.
+    pub fn sharing(mut self, shared: &Shared) -> Self {
+        if self.records >= LEAST_RECORDS {
+            self.index = shared.index.clone();
+        }
+        Self { yardsticks: Some(shared.yardsticks.clone()), ..self }
+    }
+
+    /// Keeps what later questions need of the tallies of all launches, if there will be any.
+    pub fn keep_yardsticks(&self, whole: &Tallies) {
+        if let Some(cell) = self.yardsticks.as_ref().filter(|cell| cell.get().is_none())
+            && let Ok(bytes) = postcard::to_stdvec(&whole.as_yardsticks())
+        {
+            let _ = cell.set(bytes.into());
+        }
+    }
+
+    /// What was kept so. It saves a question about some steps from adding up all the others.
+    pub fn yardsticks(&self) -> Option<Tallies> {
+        postcard::from_bytes(self.yardsticks.as_ref()?.get()?).ok()
     }
 
     /// The threads that work on it.

@@ -17,10 +17,17 @@ use crate::threads;
 const MOST_THREADS: usize = 16;
 
 impl Index {
-    /// The tallies of all launches.
-    pub fn whole_tallies(&self, threads: usize) -> Result<Tallies, FileError> {
+    /// The tallies of all launches of the superkernels that a selection keeps, at whatever time.
+    pub fn whole_tallies(
+        &self,
+        selection: &Selection<'_>,
+        threads: usize,
+    ) -> Result<Tallies, FileError> {
+        let mut selection = selection.clone();
         let (stored, tallied_blocks) = self.stored_tallies()?;
-        self.tally(stored, tallied_blocks..self.trailer.blocks.len(), None, threads)
+        let stored = stored.selected(&mut selection);
+        let blocks = tallied_blocks..self.trailer.blocks.len();
+        self.tally(stored, blocks, move |launch| selection.keeps_superkernel(launch), threads)
     }
 
     /// The tallies of the launches that a selection keeps, which all start within a span.
@@ -30,24 +37,24 @@ impl Index {
         starts: Span,
         threads: usize,
     ) -> Result<Tallies, FileError> {
-        self.tally(Tallies::default(), self.blocks_in(starts), Some(selection), threads)
+        let mut selection = selection.clone();
+        let is_wanted = move |launch: &Launch<'_>| selection.keeps(launch);
+        self.tally(Tallies::default(), self.blocks_in(starts), is_wanted, threads)
     }
 
-    /// Adds the launches of some blocks to the `earlier` tallies.
+    /// Adds the wanted launches of some blocks to the `earlier` tallies.
     pub(super) fn tally(
         &self,
         earlier: Tallies,
         blocks: Range<usize>,
-        selection: Option<&Selection<'_>>,
+        is_wanted: impl FnMut(&Launch<'_>) -> bool + Clone + Sync,
         threads: usize,
     ) -> Result<Tallies, FileError> {
         let threads = threads.min(self.scanned().superkernels.len()).clamp(1, MOST_THREADS);
         let tally_share = |(share, tallies): (usize, Tallies)| {
-            let mut selection = selection.cloned();
-            let mut is_own = |launch: &Launch<'_>| {
-                launch.ordinal % threads == share
-                    && selection.as_mut().is_none_or(|selection| selection.keeps(launch))
-            };
+            let mut is_wanted = is_wanted.clone();
+            let mut is_own =
+                |launch: &Launch<'_>| launch.ordinal % threads == share && is_wanted(launch);
             let mut tallier = Tallier::continuing(tallies);
             let mut unpacker = Unpacker::default();
             let mut buffer = Vec::new();

@@ -13,7 +13,7 @@ use skprof_formats::data::{
 };
 
 use super::{Input, TaskList};
-use crate::index::{CaptureFile, IndexCell, Stamp, hash_of};
+use crate::index::{CaptureFile, Shared, Stamp, hash_of};
 use crate::memo::Memos;
 
 /// An open input has its own file and its index's. Half of all files are left for other uses.
@@ -22,7 +22,7 @@ const FILES_FOR_AN_INPUT: u64 = 4;
 const MEMOS_FOR_AN_INPUT: usize = 4;
 
 /// About what parts of an open input take in memory.
-const NODE_BYTES: u64 = 256;
+const NODE_BYTES: u64 = 320;
 const TASK_BYTES: u64 = 256;
 const RECORDS_FOR_A_BYTE_OF_CAPTURE: u64 = 64;
 
@@ -116,7 +116,12 @@ impl Held {
     ) -> Result<Arc<OpenRecording>, FileError> {
         let open = || {
             let (capture_file, Recording { header, source }) = open()?;
-            Ok(OpenRecording { header, source: source.into(), capture_file, index: Arc::default() })
+            Ok(OpenRecording {
+                header,
+                source: source.into(),
+                capture_file,
+                shared: Shared::default(),
+            })
         };
         self.hold.open.get_owned(self.state, (), open, |it| bytes_in_memory(&it.header))
     }
@@ -136,7 +141,7 @@ pub struct OpenRecording {
     header: RecordingHeader,
     source: Arc<dyn Source>,
     pub capture_file: Option<CaptureFile>,
-    pub index: IndexCell,
+    pub shared: Shared,
 }
 
 impl OpenRecording {

@@ -254,7 +254,7 @@ impl Input {
             return Ok(watched(self.open()?, capture_file));
         };
         let open = held.recording(|| Ok((capture_file(), self.open()?)))?;
-        Ok(watched(open.lend(), open.capture_file.clone()).sharing(&open.index))
+        Ok(watched(open.lend(), open.capture_file.clone()).sharing(&open.shared))
     }
 
     /// Opens a table of the profiler.

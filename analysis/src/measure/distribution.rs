@@ -174,6 +174,18 @@ impl Distribution {
         self.quantile(0.5).unwrap_or(0.0)
     }
 
+    /// One of two times at most, which has the same median.
+    pub fn middle(&self) -> Self {
+        let time_at = |position: u64| {
+            let mut seen = 0;
+            self.values().find_map(|(ns, count)| {
+                seen += count;
+                (seen > position).then_some(ns)
+            })
+        };
+        [self.count.saturating_sub(1) / 2, self.count / 2].into_iter().filter_map(time_at).collect()
+    }
+
     /// The median distance from the median, or 0 if it is empty.
     pub fn mad(&self) -> f64 {
         let median = self.median();
@@ -238,6 +250,7 @@ mod tests {
             let exact = below + (above - below) * position.fract();
             let allowed = if whole.is_estimate() { exact / 1000.0 } else { 0.0 };
             prop_assert!((whole.quantile(q).unwrap() - exact).abs() <= allowed);
+            prop_assert_eq!(whole.middle().median(), whole.median());
             prop_assert_eq!(whole.max_ns(), values.last().copied());
         }
     }

@@ -61,7 +61,12 @@ impl Filter {
 
     /// Whether every launch of a wanted recording is wanted.
     pub(crate) fn keeps_all_launches(&self) -> bool {
-        self.models.is_empty() && !self.picks_superkernels() && self.keeps_all_times()
+        self.keeps_all_superkernels() && self.keeps_all_times()
+    }
+
+    /// Whether every superkernel of every model is wanted, at least at some times.
+    pub(crate) fn keeps_all_superkernels(&self) -> bool {
+        self.models.is_empty() && !self.picks_superkernels()
     }
 
     /// Whether it may want some of a model's superkernels and not others.

@@ -68,6 +68,22 @@ proptest! {
     }
 
     #[test]
+    fn a_recording_that_stays_open_gives_each_filter_the_summary_of_a_plain_scan(
+        story in stories(),
+        filter in filters(),
+    ) {
+        let bytes = story.capture();
+        let shared = Shared::default();
+        let ours = || {
+            let own = indexed(open(&bytes), None, in_pieces(4000));
+            Indexed { index: shared.index.clone(), ..own.sharing(&shared) }
+        };
+        summary(ours(), &Filter::default());
+        prop_assert!(ours().yardsticks().is_some());
+        assert_same(summary(ours(), &filter).lines(), summary(unindexed(open(&bytes)), &filter).lines());
+    }
+
+    #[test]
     fn threads_change_nothing_in_a_damaged_file(
         story in stories(),
         places in prop::collection::vec(0.0..1.0f64, 1..4),

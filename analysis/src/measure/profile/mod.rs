@@ -55,6 +55,8 @@ impl Profile {
     }
 
     /// What is usual for one of [`Self::superkernels`]: its launches in the whole recording.
+    ///
+    /// Of their parts it may have only the medians.
     pub fn usual(&self, key: SuperkernelKey) -> &Tally {
         self.whole.get(&key).unwrap_or_else(|| &self.superkernels[&key])
     }

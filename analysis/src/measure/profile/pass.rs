@@ -7,7 +7,7 @@ use skprof_formats::data::{FileError, Gap, Span};
 use super::slowest::Longest;
 use super::tallies::{Tallier, Tallies};
 use crate::growing::at_index;
-use crate::index::Index;
+use crate::index::{Index, Indexed};
 use crate::measure::cores::Cores;
 use crate::measure::packed::Unpacker;
 use crate::measure::{Filter, FlawCounts, Launch, LaunchSource, Selection};
@@ -68,7 +68,7 @@ impl<'a> Census<'a> {
         if let Some(indexed) = recording.indexed()
             && let Some(index) = indexed.index()?
         {
-            return self.take_of_outlines(index, indexed.threads(), watch);
+            return self.take_of_outlines(indexed, index, watch);
         }
         self.take_of_launches(recording, watch)
     }
@@ -122,8 +122,8 @@ impl<'a> Census<'a> {
 
     fn take_of_outlines(
         &mut self,
+        indexed: &Indexed,
         index: &Index,
-        threads: usize,
         mut watch: impl FnMut(&Launch<'_>, bool),
     ) -> Result<Totals, FileError> {
         let mut selection = self.selection.clone();
@@ -133,18 +133,27 @@ impl<'a> Census<'a> {
                 ControlFlow::Continue(())
             })
         };
-        let (totals, watched) = threads::both(threads, || self.add_up(index, threads), watch_all);
+        let (totals, watched) =
+            threads::both(indexed.threads(), || self.add_up(indexed, index), watch_all);
         watched.and(totals)
     }
 
-    fn add_up(&mut self, index: &Index, threads: usize) -> Result<Totals, FileError> {
+    fn add_up(&mut self, indexed: &Indexed, index: &Index) -> Result<Totals, FileError> {
+        let threads = indexed.threads();
         index.scan(|outline| {
             self.add(outline);
             ControlFlow::Continue(())
         })?;
         let mut all = Tallies::default();
-        if self.filter.keeps_all_times() || self.needs_whole() {
-            all = index.whole_tallies(threads)?.selected(&mut self.selection);
+        if self.needs_whole()
+            && let Some(yardsticks) = indexed.yardsticks()
+        {
+            all = yardsticks.selected(&mut self.selection);
+        } else if self.filter.keeps_all_times() || self.needs_whole() {
+            all = index.whole_tallies(&self.selection, threads)?;
+            if self.filter.keeps_all_superkernels() {
+                indexed.keep_yardsticks(&all);
+            }
         }
         let (wanted, whole) = match self.wanted_starts {
             _ if self.filter.keeps_all_times() => (all, Tallies::default()),

@@ -1,9 +1,12 @@
 //! The tallies of all superkernels of one recording.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use skprof_formats::data::SuperkernelKey;
 
 use super::Tally;
+use super::yardstick::LEAST_LAUNCHES;
 use crate::growing::at_index;
 use crate::measure::cores::is_contest;
 use crate::measure::overlap::OverlapMeter;
@@ -38,6 +41,21 @@ impl Tallies {
         let mut all: Vec<_> = shares.into_iter().flat_map(|share| share.0).collect();
         all.sort_unstable_by_key(|counted| counted.ordinal);
         Self(all)
+    }
+
+    /// Only what launches are set against, which is a small part.
+    ///
+    /// A model with a rare superkernel stays whole, since its siblings' tallies may be merged.
+    pub fn as_yardsticks(&self) -> Self {
+        let rare = self.0.iter().filter(|it| (1..LEAST_LAUNCHES).contains(&it.tally.time.count()));
+        let with_rare = BTreeSet::from_iter(rare.map(|it| it.key.model));
+        let yardstick = |counted: &Counted| {
+            let Counted { ordinal, key, ref tally, .. } = *counted;
+            let is_whole = with_rare.contains(&key.model);
+            let tally = if is_whole { tally.clone() } else { tally.as_yardstick() };
+            Counted { ordinal, key, tally, contests: Vec::new() }
+        };
+        Self(self.0.iter().map(yardstick).collect())
     }
 
     /// Those of the superkernels that are wanted.

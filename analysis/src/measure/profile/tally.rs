@@ -98,6 +98,20 @@ impl Tally {
         }
     }
 
+    /// Only what a launch is set against: the launch times, and the medians of their parts.
+    pub(super) fn as_yardstick(&self) -> Self {
+        let node = |(&id, node): (&NodeId, &Box<NodeTally>)| {
+            let (time, wait) = (node.time.middle(), node.wait.middle());
+            (id, Box::new(NodeTally { time, wait, ..NodeTally::default() }))
+        };
+        Self {
+            time: self.time.clone(),
+            tail: self.tail.middle(),
+            nodes: self.nodes.iter().map(node).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Adds another's launches. Its nodes go where `place` says, given their ids.
     pub fn merge(&mut self, other: &Self, place: impl Fn(NodeId) -> NodeId) {
         self.time.merge(&other.time);
