@@ -108,7 +108,7 @@ def report(tab: Page, skprof: Callable[..., object], tmp_path: Path) -> Show:
     return show
 
 
-@pytest.fixture(params=["report"])
+@pytest.fixture(params=["report", "view"])
 def show(request: pytest.FixtureRequest, tab: Page) -> Show:
     """Runs a check twice: on a report file, and on the same page from `skprof view`."""
     opener: Show = request.getfixturevalue(request.param)

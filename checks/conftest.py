@@ -10,7 +10,7 @@ from typing import Any
 import profiler_files
 import pytest
 
-pytest_plugins = ["browser", "page_inputs"]
+pytest_plugins = ["browser", "page_inputs", "viewing"]
 
 
 class Command:

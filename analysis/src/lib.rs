@@ -99,7 +99,6 @@ mod sweep;
 mod task;
 mod threads;
 mod varint;
-#[allow(dead_code, unused_imports, reason = "the server is not there yet")]
 mod view;
 mod warning;
 
@@ -147,4 +146,6 @@ pub use sweep::{Sweep, SweepOptions, SweptModel, Variant};
 pub use task::{Task, Tasks};
 #[doc(hidden)]
 pub use threads::with_own_pool;
+#[doc(hidden)]
+pub use view::{View, ViewOptions, ViewReply, ViewedRun};
 pub use warning::{Warning, WarningKind, Warnings};

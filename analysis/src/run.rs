@@ -7,6 +7,7 @@ use std::sync::Arc;
 use skprof_formats::data::RecordingKind;
 
 use crate::error::Failure;
+use crate::index::hash_of;
 use crate::input::{Hold, Unread, parallel};
 use crate::{
     AnswerPlace, CompareOptions, Comparison, Control, Destination, Error, ErrorKind, ExportFormat,
@@ -195,6 +196,12 @@ impl Run {
             input.hold_in(hold);
         }
         self
+    }
+
+    /// The same for two held runs that give the same answers.
+    pub(crate) fn held_state(&self) -> u64 {
+        let inputs = Vec::from_iter(self.inputs.iter().map(Input::held_state));
+        hash_of((inputs, Vec::from_iter(self.unread.iter().map(|it| it.error.to_string()))))
     }
 
     pub(crate) fn path(&self) -> &Path {

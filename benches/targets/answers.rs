@@ -8,11 +8,11 @@ use crate::commands::capture;
 use crate::measure::Target::{self, AtLeast, AtMost};
 use crate::measure::{Cost, best, cost, row, size, skprof};
 
-const STEPS_A_MINUTE: u64 = 1180;
+pub const STEPS_A_MINUTE: u64 = 1180;
 const MIB: f64 = 1048576.0;
 
 /// The command with a cache in `folder`.
-fn cached(folder: &Path, words: &str) -> Command {
+pub fn cached(folder: &Path, words: &str) -> Command {
     let mut command = skprof(folder, words);
     command.env_remove("SKPROF_CACHE_MIB").env("SKPROF_CACHE", folder.join("cache"));
     command
@@ -121,11 +121,16 @@ fn later_questions(folder: &Path) {
     }
 }
 
-pub fn of_many_ranks(folder: &Path) {
+/// 384 ranks of 40 steps, in `run`.
+pub fn record_many_ranks(folder: &Path) {
     fs::create_dir(folder.join("run")).unwrap();
     for rank in 0..384 {
         capture(folder, &format!("run/rank{rank}.skcap"), 40, rank);
     }
+}
+
+pub fn of_many_ranks(folder: &Path) {
+    record_many_ranks(folder);
     let first = first(folder, &mut cached(folder, "summary run"));
     let [again] = best(|| [cost(&mut cached(folder, "summary run")).wall]);
     let other = cost(&mut cached(folder, "summary run --step 17")).wall;

@@ -16,12 +16,15 @@ mod preload;
 mod python_recording;
 mod recorder;
 mod roles;
+mod view;
+#[path = "../../tests/support/viewer.rs"]
+mod viewer;
 
 use std::path::Path;
 
 type Section = fn(&Path);
 
-const SECTIONS: [(&str, Section); 12] = [
+const SECTIONS: [(&str, Section); 14] = [
     ("drain", recorder::drain),
     ("calls", recorder::calls),
     ("preload", preload::costs),
@@ -31,6 +34,8 @@ const SECTIONS: [(&str, Section); 12] = [
     ("read", commands::read),
     ("answers", answers::of_a_minute),
     ("ranks", answers::of_many_ranks),
+    ("view", view::of_a_minute),
+    ("view-ranks", view::of_many_ranks),
     ("scale", answers::of_ten_minutes),
     ("tables", commands::tables),
     ("arrow", arrow::tables),

@@ -60,9 +60,17 @@ impl DumpOptions {
 
 impl Inputs {
     pub fn open(&self) -> Result<Run, Error> {
+        Run::open(&self.paths, &self.open_options(), &Console::default())
+    }
+
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
+    pub fn open_options(&self) -> OpenOptions {
         let mut options = self.dumps.open_options();
         options.snapshot = self.snapshot.clone();
-        Run::open(&self.paths, &options, &Console::default())
+        options
     }
 
     /// Another run, with the same `--meta` and `--soc`.

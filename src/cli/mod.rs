@@ -20,6 +20,7 @@ mod sweep;
 mod table;
 mod terminal;
 mod trigger;
+mod view;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -48,6 +49,7 @@ enum Command {
     Sweep(sweep::Args),
     Export(export::Args),
     Report(report::Args),
+    View(view::Args),
     Replay(replay::Args),
     Prepare(prepare::Args),
     Trigger(trigger::Args),
@@ -86,6 +88,7 @@ pub fn run(words: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
         Command::Sweep(args) => sweep::run(args),
         Command::Export(args) => export::run(args),
         Command::Report(args) => report::run(args),
+        Command::View(args) => view::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Record(args) => record::run(args),
         Command::Replay(args) => replay::run(args),

@@ -40,7 +40,7 @@ pub(super) struct Args {
 }
 
 /// Splits at the first `=`, since a path may have more.
-fn labelled(word: OsString) -> Result<(String, PathBuf), &'static str> {
+pub(super) fn labelled(word: OsString) -> Result<(String, PathBuf), &'static str> {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=');
     match (parts.next(), parts.next()) {
         (Some(label @ [_, ..]), Some(path @ [_, ..])) => {

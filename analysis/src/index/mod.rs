@@ -152,11 +152,6 @@ impl Indexed {
         }
         self.index.get()?.as_ref()
     }
-
-    /// Whether opening it again would find the index that it has now.
-    pub fn has_kept_index(&self) -> bool {
-        self.index.get().and_then(Option::as_ref).is_some_and(|index| index.is_kept)
-    }
 }
 
 #[cfg(test)]

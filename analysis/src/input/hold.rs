@@ -1,7 +1,6 @@
 //! Inputs that stay open from one question to the next, with their indexes.
 
 use std::collections::HashSet;
-use std::hash::Hash;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -18,8 +17,6 @@ use crate::memo::Memos;
 
 /// An open input has its own file and its index's. Half of all files are left for other uses.
 const FILES_FOR_AN_INPUT: u64 = 4;
-/// What [`Input::memo`] keeps, for each input that may be open.
-const MEMOS_FOR_AN_INPUT: usize = 4;
 
 /// About what parts of an open input take in memory.
 const NODE_BYTES: u64 = 320;
@@ -29,7 +26,6 @@ const RECORDS_FOR_A_BYTE_OF_CAPTURE: u64 = 64;
 /// Where inputs are held.
 pub struct Hold {
     open: Memos,
-    learnt: Memos,
 }
 
 impl Hold {
@@ -37,10 +33,7 @@ impl Hold {
     pub fn new(most_bytes: u64, most_inputs: usize) -> Arc<Self> {
         let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let most_open = (files / FILES_FOR_AN_INPUT).clamp(1, most_inputs as u64) as usize;
-        Arc::new(Self {
-            open: Memos::of_bytes(most_bytes, most_open),
-            learnt: Memos::of_count(most_inputs * MEMOS_FOR_AN_INPUT),
-        })
+        Arc::new(Self { open: Memos::of_bytes(most_bytes, most_open) })
     }
 
     /// Lets go of all inputs but these.
@@ -49,7 +42,6 @@ impl Hold {
         let inputs = inputs.into_iter().flat_map(with_companion);
         let states: HashSet<_> = inputs.filter_map(Input::held_state).collect();
         self.open.keep_owners(|state| states.contains(&state));
-        self.learnt.keep_owners(|state| states.contains(&state));
     }
 }
 
@@ -87,18 +79,6 @@ impl Input {
     /// What tells it from any other input, and from itself after a change, if it is held.
     pub(crate) fn held_state(&self) -> Option<u64> {
         Some(self.held.as_ref()?.state)
-    }
-
-    /// Something small that depends on this input alone. A held input makes it only once.
-    pub(crate) fn memo<T: Send + Sync + 'static>(
-        &self,
-        key: impl Hash,
-        make: impl FnOnce() -> Result<T, FileError>,
-    ) -> Result<Arc<T>, FileError> {
-        match &self.held {
-            Some(held) => held.hold.learnt.get_owned(held.state, key, make, |_| 0),
-            None => make().map(Arc::new),
-        }
     }
 
     /// Not for a dump that has shrunk, whose mapping would raise SIGBUS.

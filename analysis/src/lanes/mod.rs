@@ -23,7 +23,6 @@ mod lane;
 mod loss;
 mod outline;
 mod path;
-#[allow(dead_code, reason = "the server is not there yet")]
 mod selection;
 mod step;
 mod survey;
@@ -34,7 +33,6 @@ mod view;
 pub use self::atlas::{Atlas, Finds, StepName};
 pub use self::outline::{Outline, outline};
 pub use self::path::path;
-#[allow(unused_imports, reason = "the server is not there yet")]
 pub use self::selection::{Selection, selected};
 pub use self::step::{questions_for_step, step};
 pub use self::survey::Survey;

@@ -24,7 +24,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
-pub(crate) use self::answers::{answer, warm};
+pub(crate) use self::answers::{answer, flag_values, warm};
 pub(crate) use self::file::file_html;
 pub(crate) use self::html::served_html;
 use crate::error::Failure;

@@ -1,5 +1,205 @@
-//! The state behind `skprof view`.
+//! The state behind `skprof view`: what is open, what has changed, and the answers to the page.
+//!
+//! ```text
+//! View --> Edition --> Source (one for each run that was given) --> a Run for each snapshot
+//!             '------> a Subject for each Choice of run, snapshot, filter and base
+//! ```
+//!
+//! An *edition* is the given runs as they were found at one time. When their files change, a new one
+//! is read while the old one goes on answering. Inputs that have not changed stay open throughout.
 
+mod choice;
+mod edition;
+mod listing;
+mod progress;
+mod save;
+mod source;
 mod subject;
 
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use skprof_formats::data::printable;
+
+use self::choice::Choice;
+use self::edition::Edition;
+use self::progress::Reads;
 pub use self::subject::Subject;
+use crate::error::Failure;
+use crate::input::Hold;
+use crate::{Control, Error, ErrorKind, Filter, Observer, OpenOptions, report};
+
+/// What stays open. Any other input is opened again for each question about it.
+const HELD_BYTES: u64 = 2 << 30;
+const HELD_INPUTS: usize = 1024;
+/// A page that has not asked for the status for this long is closed or hidden.
+const WATCHED_FOR: Duration = Duration::from_secs(5);
+
+/// One of the runs that a [`View`] may show.
+#[doc(hidden)]
+pub struct ViewedRun {
+    pub paths: Vec<PathBuf>,
+    /// Its variant, if it is in the sweep.
+    pub label: Option<String>,
+}
+
+/// What a [`View`] shows until its page chooses otherwise.
+#[doc(hidden)]
+pub struct ViewOptions {
+    /// The first is shown. There is at least one.
+    pub runs: Vec<ViewedRun>,
+    /// The place of the base among them.
+    pub base: Option<usize>,
+    pub filter: Filter,
+    /// Its snapshot is that of the first run.
+    pub open: OpenOptions,
+}
+
+/// What a question comes to.
+#[doc(hidden)]
+pub enum ViewReply {
+    Json(Vec<u8>),
+    /// A temporary file without a name, to be read from its start.
+    File(File),
+    /// Nothing has been read yet.
+    NotYet,
+}
+
+/// For the `skprof` command, and no part of this library's promise: what `skprof view` serves.
+#[doc(hidden)]
+pub struct View {
+    options: ViewOptions,
+    hold: Arc<Hold>,
+    reads: Reads,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The edition that answers.
+    edition: Option<Arc<Edition>>,
+    /// The latest, which may still be read, or lack its run.
+    found: Option<Arc<Edition>>,
+    /// What the page asked about last. A new edition reads that before it takes over.
+    choice: Choice,
+    watched: Option<Instant>,
+}
+
+impl View {
+    /// This reads nothing. [`Self::refresh`] does.
+    pub fn new(options: ViewOptions) -> Self {
+        let hold = Hold::new(HELD_BYTES, HELD_INPUTS);
+        let choice = Choice::first(&options);
+        let state = Mutex::new(State { edition: None, found: None, choice, watched: None });
+        Self { options, reads: Reads::default(), hold, state }
+    }
+
+    /// The page, which has no data in it.
+    pub fn page() -> String {
+        report::served_html()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether it is worth looking for changes: a page is open, or nothing has been read yet.
+    pub fn is_watched(&self) -> bool {
+        let state = self.state();
+        state.edition.is_none() || state.watched.is_some_and(|at| at.elapsed() < WATCHED_FOR)
+    }
+
+    /// Reads whatever is new. Only one thread may call this, while any number get answers.
+    pub fn refresh(&self, observer: &dyn Observer) -> Result<(), Error> {
+        let (old, choice) = {
+            let state = self.state();
+            (state.found.clone(), state.choice.clone())
+        };
+        let read = self.reads.begin(observer);
+        let Some(new) = Edition::after(old.as_deref(), &self.options, &self.hold, &read) else {
+            return Ok(());
+        };
+        let new = Arc::new(new);
+        self.state().found = Some(new.clone());
+        // Without its run an edition is of no use, but the page can mend a bad filter.
+        new.first_run()?;
+        let warmed = new.subject(&choice, &self.options, &read);
+        self.state().edition = Some(new.clone());
+        self.hold.keep_only(new.runs(&choice).iter().flat_map(|it| it.run.inputs()));
+        Ok(warmed.map(drop)?)
+    }
+
+    /// How far reading has come, and what there is to choose from. It waits for nothing.
+    pub fn status(&self) -> Vec<u8> {
+        let (edition, trouble) = {
+            let mut state = self.state();
+            state.watched = Some(Instant::now());
+            (state.edition.clone(), state.found.as_ref().and_then(|it| it.first_run().err()))
+        };
+        let describe = |(at, run): (usize, &ViewedRun)| {
+            let source = edition.as_ref().map(|edition| &edition.sources[at]);
+            json!({
+                "name": printable(&run.name()),
+                "snapshots": source.map_or(&[][..], |source| source.snapshots()),
+            })
+        };
+        let filter = report::flag_values(&self.options.filter);
+        let status = json!({
+            "edition": edition.as_ref().map(|edition| edition.number),
+            "reading": self.reads.progress(),
+            "trouble": trouble.map(|error| printable(&error.to_string()).into_owned()),
+            "runs": Vec::from_iter(self.options.runs.iter().enumerate().map(describe)),
+            "base": self.options.base,
+            "snapshot": self.options.open.snapshot,
+            "filter": BTreeMap::from(filter.map(|(flag, values)| (flag, values.join(",")))),
+        });
+        status.to_string().into_bytes()
+    }
+
+    /// Answers the page. `query` has its choice, and in `q` the question's parameters as JSON.
+    ///
+    /// `control` can stop an export. Whatever else is read is kept for later questions.
+    pub fn answer(
+        &self,
+        kind: &str,
+        query: &[(String, String)],
+        control: &Control,
+    ) -> Result<ViewReply, Error> {
+        let (choice, parameters) = choice::parse(query, &self.options)?;
+        let Some(edition) = self.state().edition.clone() else { return Ok(ViewReply::NotYet) };
+        let read = self.reads.begin(&());
+        let subject = edition.subject(&choice, &self.options, &read)?;
+        let json = |value: Value| ViewReply::Json(value.to_string().into_bytes());
+        let reply = match kind {
+            "warnings" => json(edition.warnings(&choice).into()),
+            "perfetto" => ViewReply::File(save::for_perfetto(
+                &subject,
+                parameters,
+                &self.reads.begin(control),
+            )?),
+            "report" => ViewReply::File(save::as_report(&subject, parameters, &read)?),
+            _ => json(report::answer(&subject, kind, parameters)?),
+        };
+        self.state().choice = choice;
+        Ok(reply)
+    }
+}
+
+impl ViewedRun {
+    fn name(&self) -> String {
+        let path = self.paths.first().map(|path| path.to_string_lossy()).unwrap_or_default();
+        match (&self.label, self.paths.len()) {
+            (Some(label), _) => format!("{label}={path}"),
+            (None, 0 | 1) => path.into(),
+            (None, paths) => format!("{path} and {} more", paths - 1),
+        }
+    }
+}
+
+/// The page asked for what there is not.
+fn bad_question(cause: impl Into<String>) -> Failure {
+    Error::new(ErrorKind::Options, cause).into()
+}

@@ -32,7 +32,8 @@ pub struct Subject {
     inputs: Result<Vec<Input>, Error>,
     /// Shared with the same run and filter under other bases.
     summarised: Arc<Memos>,
-    compared: Memos,
+    /// Shared with other filters, which mostly do not apply to a comparison.
+    compared: Arc<Memos>,
     memos: Memos,
 }
 
@@ -51,18 +52,28 @@ impl Subject {
             input_arguments,
             sweep: None,
             summarised: Arc::new(Memos::of_count(MEMOS)),
-            compared: Memos::of_count(MEMOS),
+            compared: Arc::new(Memos::of_count(MEMOS)),
             memos: Memos::of_count(MEMOS),
         }
     }
 
     /// The same against another base. The two make only one summary.
-    pub fn against(&self, base: Run) -> Self {
+    pub fn against(&self, base: Run, comparisons: Arc<Memos>) -> Self {
         let Self { run, filter, input_arguments, .. } = self;
         Self {
             sweep: self.sweep.clone(),
             summarised: self.summarised.clone(),
+            compared: comparisons,
             ..Self::new(run.clone(), filter.clone(), Some(base), input_arguments.clone())
+        }
+    }
+
+    /// The same under another filter.
+    pub fn narrowed(&self, filter: Filter) -> Self {
+        let Self { run, base, input_arguments, .. } = self;
+        Self {
+            compared: self.compared.clone(),
+            ..Self::new(run.clone(), filter, base.clone(), input_arguments.clone())
         }
     }
 
@@ -104,7 +115,9 @@ impl Subject {
         let mut asked = CompareOptions::default();
         asked.filter.ranks.clone_from(&self.filter.ranks);
         asked.filter.devices.clone_from(&self.filter.devices);
-        self.compared.get((), || self.run.compare_inputs(base, &asked, observer)).map(Some)
+        let key =
+            (self.run.held_state(), base.held_state(), &self.filter.ranks, &self.filter.devices);
+        self.compared.get(key, || self.run.compare_inputs(base, &asked, observer)).map(Some)
     }
 
     /// Any other result, by its type and a key. Those that are used least are made again.

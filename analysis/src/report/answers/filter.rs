@@ -7,22 +7,32 @@ use crate::Filter;
 
 /// As in `--rank 0,4-7 --name matmul`. It is empty if everything is wanted.
 pub fn flags(filter: &Filter) -> String {
-    let Filter { devices, ranks, models, superkernels, families, names, steps, windows, time_ns } =
-        filter;
-    let lists = [
-        ("device", list(devices, |it| it)),
-        ("rank", list(ranks, |it| it.0)),
-        ("superkernel", list(superkernels, |it| it.0)),
-        ("step", list(steps, |it| it)),
-        ("window", list(windows, |it| it)),
-        ("time", time_ns.as_ref().map(times).unwrap_or_default()),
-    ];
-    let given = lists.into_iter().filter(|(_, value)| !value.is_empty());
-    let mut flags = Vec::from_iter(given.map(|(flag, value)| format!("--{flag} {value}")));
-    for (flag, texts) in [("model", models), ("family", families), ("name", names)] {
-        flags.extend(texts.iter().map(|text| format!("--{flag} {}", quoted(text))));
+    let mut flags = Vec::new();
+    for (flag, values) in flag_values(filter) {
+        // Lists of numbers and times need no quotes, and texts may be repeated.
+        let is_text = ["model", "family", "name"].contains(&flag);
+        let spell = |it: String| if is_text { quoted(&it).to_string() } else { it };
+        flags.extend(values.into_iter().map(|value| format!("--{flag} {}", spell(value))));
     }
     flags.join(" ")
+}
+
+/// Each flag of a filter, with the value of each time that it is given.
+pub fn flag_values(filter: &Filter) -> [(&'static str, Vec<String>); 9] {
+    let Filter { devices, ranks, models, superkernels, families, names, steps, windows, time_ns } =
+        filter;
+    let once = |list: String| Vec::from_iter((!list.is_empty()).then_some(list));
+    [
+        ("device", once(list(devices, |it| it))),
+        ("rank", once(list(ranks, |it| it.0))),
+        ("superkernel", once(list(superkernels, |it| it.0))),
+        ("step", once(list(steps, |it| it))),
+        ("window", once(list(windows, |it| it))),
+        ("time", time_ns.iter().map(times).collect()),
+        ("model", models.clone()),
+        ("family", families.clone()),
+        ("name", names.clone()),
+    ]
 }
 
 /// One word for a shell.

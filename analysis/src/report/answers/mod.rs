@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skprof_formats::data::printable;
 
+pub use self::filter::flag_values;
 use super::catalog::Catalog;
 use super::html;
 use super::periods::{Column, Periods};

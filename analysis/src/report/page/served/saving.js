@@ -1,0 +1,76 @@
+// The buttons that save the selection, for Perfetto or as a report.
+
+import { button, el, note, replace } from "skprof/base/dom.js";
+import { placeOf } from "skprof/base/place.js";
+import { popup } from "skprof/served/popup.js";
+import { request } from "skprof/served/server.js";
+import { timelineSelection } from "skprof/lanes/selection.js";
+
+/** @typedef {import("./types.js").Choice} Choice */
+
+/** The browser has begun its download by then. */
+const FILE_KEPT_MS = 60_000;
+
+/** What can be saved, the narrowest first. */
+function selections() {
+  const launch = placeOf("launch");
+  const { words, ...timeline } = timelineSelection();
+  const alone = timeline.rank === undefined ? null : words?.replace("all ranks", `rank ${timeline.rank}`);
+  return [
+    ...(launch ? [{ words: `Launch ${launch}`, parameters: { launch } }] : []),
+    ...(words ? [{ words: `The timeline: ${words}`, parameters: { timeline } }] : []),
+    ...(alone && alone !== words ? [{ words: `The timeline: ${alone}`, parameters: { timeline: { ...timeline, ranks: [timeline.rank] } } }] : []),
+    { words: "All that the filters leave", parameters: {} },
+  ];
+}
+
+/** @param {() => Choice | null} shownChoice */
+export function savePopup(shownChoice) {
+  // It outlasts the panel, which may be closed and opened while a file is written.
+  const state = el("p", { class: "note", role: "status" });
+  let saving = new AbortController();
+
+  /**
+   * @param {string} kind
+   * @param {string} name
+   * @param {object} parameters
+   */
+  async function save(kind, name, parameters) {
+    saving.abort();
+    const own = (saving = new AbortController());
+    replace(state, `Writing ${name}… `, button("Cancel", () => own.abort(), { class: "link" }));
+    try {
+      const response = await request(kind, shownChoice(), parameters, own.signal);
+      download(await response.blob(), name);
+      replace(state, `Saved ${name}.`, kind === "perfetto" && " Open it at ui.perfetto.dev.");
+    } catch (error) {
+      const cause = own.signal.aborted ? "cancelled" : /** @type {Error} */ (error).message;
+      if (own === saving) replace(state, el("span", { class: "warn" }, `Not saved: ${cause}`));
+    }
+  }
+
+  const { box, label } = popup("save", () => {
+    const offered = selections();
+    const radios = offered.map((_, at) => el("input", { type: "radio", name: "selection", checked: at === 0 ? "" : null }));
+    const chosen = () => offered[radios.findIndex((radio) => radio.checked)].parameters;
+    return el("div", { class: "panel" },
+      el("div", { role: "radiogroup", "aria-label": "What to save" }, offered.map(({ words }, at) => el("label", {}, radios[at], words))),
+      el("div", { class: "buttons" },
+        button("For Perfetto", () => save("perfetto", "skprof.pftrace", chosen())),
+        button("As a report", () => save("report", "skprof-report.html", chosen()))),
+      note("A report is one file that opens offline. It names your kernels, paths and hosts."),
+      state);
+  });
+  label.textContent = "Save";
+  return box;
+}
+
+/**
+ * @param {Blob} file
+ * @param {string} name
+ */
+function download(file, name) {
+  const href = URL.createObjectURL(file);
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), FILE_KEPT_MS);
+}
