@@ -67,6 +67,81 @@ assert "libskprof.so" not in open("/proc/self/maps").read()
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.parametrize("stock_switch", [False, True])
+def test_a_thread_that_lists_libraries_through_python_causes_no_deadlock(monkeypatch, stock_switch):
+    if stock_switch:
+        monkeypatch.setenv("ASCEND_PROF_SK_ON", "64")
+    run_alone("""
+import ctypes, faulthandler, threading, time
+faulthandler.dump_traceback_later(120, exit=True)
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+def visit(*_):
+    time.sleep(0.3)
+    return 1
+
+lister = threading.Thread(target=lambda: ctypes.CDLL(None).dl_iterate_phdr(visit, None))
+lister.start()
+while lister.is_alive():
+    with skprof.range("decode"):
+        skprof.flush()
+""")
+
+
+def test_ranges_can_be_copied_and_a_star_import_hides_no_builtin():
+    run_alone("""
+import builtins, copy, pickle
+decode = skprof.range("decode")
+assert pickle.loads(pickle.dumps(decode)) is decode is copy.deepcopy(decode)
+from skprof import *
+assert (range, open, diff) == (builtins.range, builtins.open, skprof.diff)
+""")
+
+
+@pytest.mark.parametrize("call", ["start", "stop"])
+def test_ctrl_c_at_a_windows_edge_leaves_later_windows_working(skprof, call):
+    program = f"""
+import contextlib
+real = skprof._recording.{call}
+def interrupted():
+    real()
+    raise KeyboardInterrupt
+skprof._recording.{call} = interrupted
+with contextlib.suppress(KeyboardInterrupt), skprof.window():
+    pass
+skprof._recording.{call} = real
+device.decode(1)
+with skprof.window():
+    device.decode(1)
+"""
+    record(skprof, program, "--start", "manual")
+    assert json.loads(skprof("summary", "run", "--json").stdout)["models"][0]["whole_steps"] == 1
+
+
+def test_a_block_that_began_before_the_window_leaves_another_threads_alone(skprof):
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+
+def block():
+    with skprof.range("shared"):
+        yield
+
+early, late = block(), block()
+with ThreadPoolExecutor(1) as other:
+    other.submit(next, early).result()
+    with skprof.window():
+        next(late)
+        other.submit(next, early, None).result()
+        with skprof.range("inner"):
+            skprof.mark("at")
+        next(late, None)
+        skprof.mark("at")
+        device.decode(1)
+"""
+    record(skprof, program, "--start", "manual")
+    assert HostEvents(skprof, "run").ranges_around("at", {"shared"}) == [{"shared"}, set()]
+
+
 def check_every_call(skprof):
     timeline = HostEvents(skprof, "run")
     assert timeline.ranges_around("here", {"decorated", "block"}) == [{"decorated", "block"}]
@@ -98,7 +173,7 @@ def test_every_call_reaches_a_linked_recorder_that_is_loaded_later(skprof, monke
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
     run_alone(f"""
-import ctypes, struct
+import ctypes, struct, time
 from device import Device
 {EVERY_CALL}
 skprof.set_rank(3)
@@ -110,6 +185,7 @@ args = ctypes.create_string_buffer(struct.pack("<24xI12xQ32x", 48, 80))
 nodes, size = ctypes.c_size_t(0), ctypes.c_size_t(80)
 assert compiler.skprof_register_superkernel(b"1_1", 1, b"sk", None, nodes, args, size) == 0
 assert compiler.skprof_start() == 0
+time.sleep(0.2)
 skprof.mark("first call since the load")
 work()
 device.close()

@@ -106,6 +106,15 @@ def test_a_step_that_verifies_drafts_is_a_decode(skprof, server, tokens):
     assert phases(skprof) == {("decode", 2): (1, tokens, 1), ("prefill", 2): (1, 8, 0)}
 
 
+def test_requests_that_another_server_has_prefilled_are_no_step(skprof):
+    record(skprof, command("sglang", [["prebuilt", 5], decode(2)]))
+    found = phases(skprof)
+    assert {key: steps for key, (_, _, steps) in found.items()} == {
+        ("idle", 0): 1,
+        ("decode", 2): 1,
+    }
+
+
 REPLICAS = [(0, 3), (1, 0), (1, 3)]
 
 

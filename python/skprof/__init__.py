@@ -41,6 +41,9 @@ _ANALYSIS: "tuple[str, ...]" = (
 if TYPE_CHECKING:
     from ._analysis import *  # noqa: F403
 else:
+    # Without `range` and `open`, so that `import *` hides no builtin.
+    __all__ = ["counter", "flush", "mark", "set_rank", "snapshot", "window"]
+    __all__ += [name for name in _ANALYSIS if name != "open"]
 
     def __getattr__(name: str) -> object:
         if name not in _ANALYSIS:

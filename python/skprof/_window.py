@@ -66,16 +66,22 @@ class window:
         global _holders
         with _lock:
             _holders += 1
-            if _holders == 1:
-                _open()
+            try:
+                if _holders == 1:
+                    _open()
+            except BaseException:
+                # Ctrl-C is raised when the wait for the device returns, and no `__exit__` follows.
+                self.__exit__(None, None, None)
+                raise
 
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None:
         global _holders
         with _lock:
-            if _holders == 1:
-                _close()
+            is_last = _holders == 1
             # A forked child leaves blocks that only its parent has entered.
             _holders = max(_holders - 1, 0)
+            if is_last:
+                _close()
 
     def __call__(self, function: Function, /) -> Function:
         from ._decorators import from_start_to_end

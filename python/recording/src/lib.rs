@@ -96,24 +96,24 @@ mod _recording {
 
     #[pyfunction]
     fn is_preloaded(py: Python<'_>) -> bool {
-        search::library(py, Effort::IfChanged).is_some_and(Library::is_preload)
+        search::library(py, Effort::IfDue).is_some_and(Library::is_preload)
     }
 
     #[pyfunction]
     fn take_compiled_graph(py: Python<'_>) -> Option<u64> {
-        search::library(py, Effort::IfChanged)?.take_compiled_graph()
+        search::library(py, Effort::IfDue)?.take_compiled_graph()
     }
 
     #[pyfunction]
     fn before_replay(py: Python<'_>, graph: u64) {
-        if let Some(library) = search::library(py, Effort::IfChanged) {
+        if let Some(library) = search::library(py, Effort::IfDue) {
             library.before_replay(graph);
         }
     }
 
     #[pyfunction]
     fn after_replay(py: Python<'_>, graph: u64) {
-        if let Some(library) = search::library(py, Effort::IfChanged) {
+        if let Some(library) = search::library(py, Effort::IfDue) {
             library.after_replay(graph);
         }
     }

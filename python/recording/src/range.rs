@@ -39,7 +39,8 @@ thread_local! {
 pub struct Range {
     name: Py<PyString>,
     encoded_name: OnceLock<CString>,
-    /// How often it has been pushed and not yet left. The interpreter's lock orders the changes.
+    /// How often it has been entered and not yet left, on all threads, whether or not that was
+    /// recorded. The interpreter's lock orders the changes.
     entries: AtomicU32,
 }
 
@@ -84,15 +85,18 @@ impl Range {
     #[inline]
     pub fn enter(this: &Bound<'_, Self>) {
         let py = this.py();
-        let Some(library) = search::recording(py) else { return };
-        // A generator's range may have been left on another thread, which could not pop it.
-        let is_left = |range: &mut Py<Self>| range.get().entries.load(Relaxed) == 0;
-        while let Some(left) = with_open(|open| open.pop_if(is_left)) {
-            library.range_pop();
-            left.drop_ref(py);
+        let library = search::recording(py);
+        if let Some(library) = library {
+            // A generator's range may have been left on another thread, which could not pop it.
+            let is_left = |range: &mut Py<Self>| range.get().entries.load(Relaxed) == 0;
+            while let Some(left) = with_open(|open| open.pop_if(is_left)) {
+                library.range_pop();
+                left.drop_ref(py);
+            }
         }
         let range = this.get();
         range.entries.store(range.entries.load(Relaxed).saturating_add(1), Relaxed);
+        let Some(library) = library else { return };
         with_open(|open| {
             open.push(this.clone().unbind());
             Some(())
@@ -104,8 +108,8 @@ impl Range {
     pub fn exit(this: &Bound<'_, Self>) {
         let entries = &this.get().entries;
         let Some(fewer) = entries.load(Relaxed).checked_sub(1) else { return };
-        let Some(library) = search::found() else { return };
         entries.store(fewer, Relaxed);
+        let Some(library) = search::found() else { return };
         match with_open(|open| open.pop_if(|innermost| innermost.is(this))) {
             Some(innermost) => {
                 library.range_pop();
@@ -136,6 +140,11 @@ impl Range {
     ) -> PyResult<Bound<'py, PyAny>> {
         let decorators = this.py().import("skprof._decorators")?;
         decorators.call_method1("while_running", (this, function))
+    }
+
+    /// Ray pickles a decorated function together with its range.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Py<PyString>,))> {
+        Ok((py.import("skprof._recording")?.getattr("range")?, (self.name.clone_ref(py),)))
     }
 }
 

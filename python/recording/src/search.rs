@@ -1,7 +1,9 @@
 //! Finds the process's copy of skprof, which may be loaded at any time.
 //!
-//! The preload is first in the global scope, so it wins. While there is no copy, a call only asks
-//! the loader whether anything has been loaded since the last search.
+//! The preload is first in the global scope, so it wins. The loader is never entered while we hold
+//! the interpreter: a thread that walks its list with a Python callback, as threadpoolctl does,
+//! takes those two locks in the other order. So a range asks only now and then, and after the
+//! first time only if the environment turns a recorder on.
 #![allow(unsafe_code, reason = "calls to the dynamic loader")]
 
 use std::ffi::{CStr, CString, c_int, c_void};
@@ -16,18 +18,23 @@ use crate::library::Library;
 /// With neither of these set, a linked recorder stays off.
 const SWITCHES: [&str; 2] = ["SKPROF_SLOT_KIB", "ASCEND_PROF_SK_ON"];
 
+/// How often a range may look for the library.
+const SEARCH_INTERVAL_MS: u64 = 100;
+
 static FOUND: OnceLock<Library> = OnceLock::new();
-/// The loader's count of loads at the last search.
+/// The loader's count of loads at the last search, or 0 before the first.
 static LOADS_SEARCHED: AtomicU64 = AtomicU64::new(0);
+/// When the next search is due, on the coarse clock.
+static SEARCH_DUE_MS: AtomicU64 = AtomicU64::new(0);
 /// A rank that came before the library. The pid is in the upper half, so that no child takes it.
 static EARLY_RANK: AtomicU64 = AtomicU64::new(0);
 
 /// When to search again for a library that has not been found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
-    /// If something has been loaded.
-    IfChanged,
-    /// Now, since the environment may have changed too.
+    /// If a search is due. This is for calls that come thousands of times a second.
+    IfDue,
+    /// Now.
     Afresh,
 }
 
@@ -36,18 +43,39 @@ pub fn library(py: Python<'_>, effort: Effort) -> Option<&'static Library> {
     if let Some(library) = FOUND.get() {
         return Some(library);
     }
-    let loads = count_loads();
-    if effort == Effort::IfChanged && loads == LOADS_SEARCHED.load(Relaxed) {
+    let now_ms = coarse_time_ms();
+    if effort == Effort::IfDue && now_ms < SEARCH_DUE_MS.load(Relaxed) {
         return None;
     }
-    LOADS_SEARCHED.store(loads, Relaxed);
-    Some(adopt(py, search()?))
+    look_again(py, now_ms)
+}
+
+#[cold]
+fn look_again(py: Python<'_>, now_ms: u64) -> Option<&'static Library> {
+    let is_switched_on = SWITCHES.iter().any(|name| std::env::var_os(name).is_some());
+    let found = match (is_switched_on, SEARCH_DUE_MS.load(Relaxed)) {
+        (true, _) => py.detach(search_if_changed),
+        // A process may have cleared the environment that it was started with.
+        (false, 0) => py.detach(|| forgetting_errors(in_scope(libc::RTLD_DEFAULT))),
+        (false, _) => None,
+    };
+    // Only now, so that other threads do not skip a library which this one is about to find.
+    SEARCH_DUE_MS.store(now_ms + SEARCH_INTERVAL_MS, Relaxed);
+    Some(adopt(py, found?))
+}
+
+#[inline]
+fn coarse_time_ms() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
+    now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
 }
 
 /// The library, unless it would certainly drop a host event.
 #[inline]
 pub fn recording(py: Python<'_>) -> Option<&'static Library> {
-    library(py, Effort::IfChanged).filter(|library| library.wants_events())
+    library(py, Effort::IfDue).filter(|library| library.wants_events())
 }
 
 /// The library, if an earlier call has found it.
@@ -74,17 +102,21 @@ fn adopt(py: Python<'_>, library: Library) -> &'static Library {
     library
 }
 
-#[cold]
-fn search() -> Option<Library> {
-    // Any library may have skprof linked into it. Asking hundreds takes milliseconds, which a
-    // process that is not profiled must not pay.
-    let asks_all = SWITCHES.iter().any(|name| std::env::var_os(name).is_some());
-    let is_candidate = |path: &&CString| {
-        let file_name = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        asks_all || file_name.starts_with(b"libskprof")
-    };
+/// Any library may have skprof linked into it, and asking hundreds takes milliseconds.
+fn search_if_changed() -> Option<Library> {
+    let loads = count_loads();
+    if loads == LOADS_SEARCHED.load(Relaxed) {
+        return None;
+    }
     let found = in_scope(libc::RTLD_DEFAULT)
-        .or_else(|| loaded_paths().iter().filter(is_candidate).find_map(|path| in_object(path)));
+        .or_else(|| loaded_paths().iter().find_map(|path| in_object(path)));
+    if found.is_none() {
+        LOADS_SEARCHED.store(loads, Relaxed);
+    }
+    forgetting_errors(found)
+}
+
+fn forgetting_errors(found: Option<Library>) -> Option<Library> {
     // SAFETY: it only takes this thread's latest error, which the application must not find.
     unsafe { libc::dlerror() };
     found
@@ -107,7 +139,6 @@ fn in_object(path: &CStr) -> Option<Library> {
     library
 }
 
-#[inline]
 fn count_loads() -> u64 {
     let mut loads = 0;
     visit_objects(|object| {
@@ -130,7 +161,6 @@ fn loaded_paths() -> Vec<CString> {
 }
 
 /// Shows `visit` each loaded object, for as long as it returns true.
-#[inline]
 fn visit_objects<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
     unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> bool>(
         object: *mut libc::dl_phdr_info,

@@ -42,7 +42,7 @@ def _report(subject: object, what: str, error: Exception) -> None:
         _reported.add(subject)
         _recording.say_once(
             f"{what} ({type(error).__name__}: {error}); the server runs on, and the recording may "
-            "lack ranks, ranges or windows; docs/servers.md has the versions that were checked"
+            "lack ranks, ranges or windows; skprof's manual has the versions that were checked"
         )
 
 

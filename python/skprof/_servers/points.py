@@ -92,7 +92,7 @@ class Sglang:
     MODES = Attributes(
         "sglang.srt.model_executor.forward_mode",
         "ForwardMode",
-        ("EXTEND", "MIXED", "TARGET_VERIFY"),
+        ("EXTEND", "MIXED", "TARGET_VERIFY", "PREBUILT"),
     )
     PROFILER_STATE = Attributes(*_profiler, ("profile_in_progress",))
     # With SGLANG_PROFILE_V2, the profiler has these instead.

@@ -13,7 +13,7 @@ from .hooks import Hooking, install
 from .points import Sglang
 from .steps import Batch, Steps
 
-_EXTEND, _MIXED, _VERIFY = Sglang.MODES.names
+_EXTEND, _MIXED, _VERIFY, _PREBUILT = Sglang.MODES.names
 
 _steps = Steps()
 
@@ -47,8 +47,11 @@ def _run_batch(batch: object) -> Hooking:
     return _steps.around(lambda: _describe(batch), asks_profiler=True)
 
 
-def _describe(batch: object) -> Batch:
+def _describe(batch: object) -> Batch | None:
     mode, count_requests, extend_tokens, decoding = Sglang.BATCH.of(batch)
+    if mode.name == _PREBUILT:
+        # Another server has run its prefill. At most it runs an idle batch, which is a step itself.
+        return None
     size = count_requests()
     if mode.name == _MIXED:
         return Batch("mixed", size, extend_tokens)

@@ -8,7 +8,7 @@ from device import Device
 from sglang.srt.managers.scheduler_components.profiler_manager import SchedulerProfilerManager
 from sglang.srt.runtime_context import PARALLEL
 
-ForwardMode = Enum("ForwardMode", "EXTEND DECODE MIXED IDLE TARGET_VERIFY")
+ForwardMode = Enum("ForwardMode", "EXTEND DECODE MIXED IDLE TARGET_VERIFY PREBUILT")
 
 
 def stage(method: Callable[..., str]) -> Callable[..., str]:
@@ -31,6 +31,8 @@ class Scheduler:
         self.profiler_manager._profile_batch_predicate(batch)
         if batch.error:
             raise MemoryError(batch.error)
+        if batch.forward_mode is ForwardMode.PREBUILT:
+            return self.run_batch(batch.inner)
         if batch.has_graph:
             self.device.decode(batch.size)
         return "sampled"
@@ -43,6 +45,17 @@ class Engine:
         vars(PARALLEL).update(parallel, launch_world_rank=rank)
         self.scheduler = Scheduler(None, None)
         self.device = self.scheduler.device
+
+    def prebuilt(self, size: int) -> str:
+        """Requests that another server has prefilled, beside which this replica idles."""
+        fields = {"extend_num_tokens": None, "decoding_reqs": None, "error": "", "size": 1}
+        idle = SimpleNamespace(
+            forward_mode=ForwardMode.IDLE, batch_size=lambda: 0, has_graph=True, **fields
+        )
+        batch = SimpleNamespace(
+            forward_mode=ForwardMode.PREBUILT, batch_size=lambda: size, inner=idle, **fields
+        )
+        return self.scheduler.run_batch(batch)
 
     def step(self, prompts: list[int], decodes: int, drafts: int = 0, error: str = "") -> str:
         if prompts:
