@@ -101,3 +101,13 @@ def test_a_sweep_gets_its_table(tab, skprof, runs, tmp_path):
             assert_shows(row[2], variant["change_ns"])
     expect(page.locator("#sweep")).to_contain_text("No label is repeated")
     expect(page.locator("#verdict h2")).to_have_text("The step got faster")
+
+
+def test_a_sweeps_page_replaces_no_variants_input(skprof, tmp_path):
+    def write(ns):
+        return write_steps(tmp_path / f"{ns}.json", [Superkernel(1, [("Add", ns)])], 8, cores=1)
+
+    base, best, worst = map(write, [20_000, 10_000, 30_000])
+    before = worst.read_bytes()
+    done = skprof("sweep", f"a={base}", f"b={best}", f"c={worst}", "--report", worst, status=1)
+    assert "also an input" in done.stderr and worst.read_bytes() == before

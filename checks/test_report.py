@@ -46,7 +46,8 @@ def test_the_first_screen_says_why_a_token_was_late_and_what_to_change(show, skp
     compute = page.locator("#budget-bar .legend span").first.inner_text()
     assert_shows(compute.removeprefix("compute "), model["budget"]["compute_ns"] / model["steps"])
     advice = page.locator("#findings .advice").first
-    expect(advice).to_have_text("Try: " + summary["findings"][0]["advice"].replace("`", ""))
+    before, _, after = summary["findings"][0]["advice"].replace("`", "").partition("INPUT")
+    expect(advice).to_have_text(re.compile(f"Try: {re.escape(before)}.*a run'{re.escape(after)}"))
     for part in [
         headline,
         page.locator("#late .chart"),

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::slice;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -64,27 +64,30 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let runs: Vec<Run> = opened.collect::<Result<_, _>>()?;
     let labelled: Vec<_> = args.runs.iter().map(|(label, _)| &**label).zip(&runs).collect();
     let mut options = SweepOptions::default();
-    options.filter = args.filter.into();
+    options.filter = args.filter.clone().into();
     let sweep = Run::sweep(&labelled, &options, &Console::default())?;
     // The page is written even if nobody reads the table to its end.
     let printed = if args.json { print_json(&sweep) } else { print(&sweep) };
     if let Some(path) = &args.report {
-        let shown = sweep.variants.iter().find(|it| it.label != sweep.base && it.runs > 0);
-        let place = shown.and_then(|it| args.runs.iter().position(|(label, _)| *label == it.label));
-        let mut page = ReportOptions::default();
-        page.filter = options.filter;
-        page.base = place.map(|_| runs[0].clone());
-        let place = place.unwrap_or(0);
-        page.input_arguments =
-            Some(args.dumps.shell_words(slice::from_ref(&args.runs[place].1), None));
-        page.sweep = Some(sweep);
-        report::write(
-            runs[place].report(&page, &output::destination(path), &Console::default())?,
-            path,
-        )?;
+        write_page(&args, &runs, sweep, path)?;
     }
     printed?;
     Ok(Outcome::Done)
+}
+
+/// Below the table, the page is of the fastest other variant against the first.
+fn write_page(args: &Args, runs: &[Run], sweep: Sweep, path: &Path) -> anyhow::Result<()> {
+    let other = sweep.variants.iter().find(|it| it.label != sweep.base && it.runs > 0);
+    let place = other.and_then(|it| args.runs.iter().position(|(label, _)| *label == it.label));
+    let shown = place.unwrap_or(0);
+    let mut options = ReportOptions::default();
+    options.filter = args.filter.clone().into();
+    options.base = place.map(|_| runs[0].clone());
+    options.input_arguments =
+        Some(args.dumps.shell_words(slice::from_ref(&args.runs[shown].1), None));
+    options.sweep = Some(sweep);
+    let page = runs[shown].report(&options, &output::destination(path), &Console::default())?;
+    report::write(page, path)
 }
 
 fn print(sweep: &Sweep) -> io::Result<()> {

@@ -44,9 +44,12 @@ const COMPRESSION: Compression = Compression::new(4);
 pub fn file_html(subject: &Subject, observer: &dyn Observer) -> Result<String, Failure> {
     subject.summary(observer)?;
     subject.comparison(observer)?;
-    let _drawing =
-        Progress::begin(observer, Stage::Drawing, parallel::total_bytes(subject.inputs()?));
+    let input_bytes = parallel::total_bytes(subject.inputs()?);
+    let progress = Progress::begin(observer, Stage::Drawing, input_bytes);
+    // The surveys, the timeline and the launches each count for a third.
+    let third = input_bytes / 3;
     warm(subject, observer)?;
+    progress.advance(third);
     let catalog = Catalog::of(subject)?;
     let mut data =
         json!({ "overview": overview::overview(subject)?, "left_out": [], "answers": [] });
@@ -60,7 +63,9 @@ pub fn file_html(subject: &Subject, observer: &dyn Observer) -> Result<String, F
         room.ask(subject, "series", json!({ "rank": rank }))?;
     }
     add_lanes(subject, &mut room)?;
+    progress.advance(third);
     add_wishes(subject, &catalog, &mut room)?;
+    progress.advance(input_bytes - 2 * third);
 
     left_out.extend(describe_missing(&catalog.summary, &room));
     data["left_out"] = left_out.into();

@@ -22,6 +22,7 @@ mod wishes;
 
 use std::fmt;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use self::answers::{answer, flag_values, warm};
@@ -86,7 +87,8 @@ pub(crate) fn read(
     subject.sweep = sweep.map(Arc::new);
     // Bad options are told of before a bad destination, and both before any reading.
     subject.inputs()?;
-    let protected = run.files().chain(options.base.iter().flat_map(Run::files));
+    let swept = options.sweep.iter().flat_map(|it| &it.files).map(PathBuf::as_path);
+    let protected = run.files().chain(options.base.iter().flat_map(Run::files)).chain(swept);
     let output = Output::create(destination, protected)?;
     let html = file_html(&subject, observer)?;
     Ok(Report { summary: subject.summary(observer)?, html, output })

@@ -78,6 +78,7 @@ pub(crate) fn of_runs(
         models: models.iter().zip(&weights).map(swept).collect(),
         left_out_models,
         variants,
+        files: runs.iter().flat_map(|(_, run)| run.files()).map(Into::into).collect(),
     })
 }
 

@@ -1,5 +1,7 @@
 //! What a sweep finds. This is the schema of `skprof sweep --json`.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use crate::{Certainty, Measure, Verdict};
@@ -16,6 +18,9 @@ pub struct Sweep {
     pub left_out_models: Vec<String>,
     /// The fastest first, the base included. Those that cannot be compared come last.
     pub variants: Vec<Variant>,
+    /// The files of all runs, which a report must not replace.
+    #[serde(skip)]
+    pub(crate) files: Vec<PathBuf>,
 }
 
 /// A model of a [`Sweep`].

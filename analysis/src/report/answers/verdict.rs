@@ -140,7 +140,7 @@ pub fn unmatched(row: &Unmatched) -> Value {
 /// What lies behind a row's verdict, in a few words.
 fn why(row: &ComparedRow) -> String {
     let by = |ns: i64| {
-        format!("{} by {}", if ns > 0 { "grew" } else { "shrank" }, time(ns.abs() as f64))
+        format!("{} by {}", if ns > 0 { "grew" } else { "shrank" }, time(ns.unsigned_abs() as f64))
     };
     let counts = [row.change.base.count, row.change.new.count];
     if row.change.verdict == Verdict::InsufficientEvidence {
