@@ -21,22 +21,14 @@ impl<'a> StepName<'a> {
     }
 }
 
-/// The step that the page opens on.
+/// The step that the page opens on, if one is of more interest than the typical one.
 pub fn first_step(summary: &Summary) -> Option<StepName<'_>> {
     let first_model = super::overview::leading_models(summary).first().copied();
     let is_telling =
         |step: &&SlowStep| step.stands_out || first_model.is_some_and(|it| it.model == step.model);
-    let candidates = summary.leading_steps(1).into_iter().chain(&summary.slowest_steps);
-    let slowest = candidates.filter(is_telling).map(StepName::of).next();
-    let any = || {
-        let model = first_model?;
-        let launch = summary.slowest.iter().find(|it| it.model == model.model && it.step > 0);
-        let (rank, step) = (launch.map(|it| (it.launch.rank(), it.step)))
-            .or(model.longest_left_out.map(|it| (it.rank, it.step)))
-            .unwrap_or((summary.ranks.first()?.rank, 1));
-        Some(StepName { rank, model: &model.model, step })
-    };
-    step_of_opening(summary).or(slowest).or_else(any)
+    let mut candidates = summary.leading_steps(1).into_iter().chain(&summary.slowest_steps);
+    let slowest = candidates.find(is_telling).map(StepName::of);
+    step_of_opening(summary).or(slowest)
 }
 
 /// The step that saved a snapshot, or in which the device stopped.

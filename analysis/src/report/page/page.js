@@ -33,7 +33,7 @@ let drawings = 0;
  */
 function statistics(overview, signal) {
   const { launches, partial_launches: partial, records } = overview.totals;
-  const hasSteps = overview.first_step !== null;
+  const hasSteps = overview.models.length > 0;
   const step = hasSteps && section({ id: "step", title: "One step, rank by rank", listedAs: "Step" }, el("div", { id: "lanes" }));
   if (launches === 0) {
     const why = partial > 0 ? "No launch is complete, so there are no statistics." : "No launch passes the filters.";
