@@ -16,8 +16,6 @@ import { Zoom } from "skprof/lanes/zoom.js";
 const REACH = 2;
 /** Lanes this near the screen are asked for too. */
 const SPARE_LANES = 2;
-/** A view of less than this share of the step's is a close one. */
-const CLOSE_SHARE = 0.9;
 
 /** @type {(canvas: HTMLCanvasElement) => CanvasRenderingContext2D} */
 const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
@@ -50,8 +48,8 @@ export class Board {
   launch = null;
   /** @type {Cause | null} */
   cause = null;
-  /** The length of the view of the whole step. */
-  stepLength = Infinity;
+  /** A shorter view is a close one, which may show cores. */
+  closeLength = Infinity;
   /** Nothing is asked for until the first place is known. */
   isPlaced = false;
   /** @type {LaneLayout[]} Those that were drawn last. */
@@ -164,7 +162,7 @@ export class Board {
     const patches = this.supply.sheets.patches(head.rank, inRun, pixel, isOpen);
     const more = {
       hasHost: this.outline.has_host,
-      isClose: view.to - view.from < CLOSE_SHARE * this.stepLength,
+      isClose: view.to - view.from < this.closeLength,
       lasting: isOpen ? this.#lasting : null,
       path: this.#path.get(head.rank),
     };

@@ -48,6 +48,8 @@ export function listenToKeys(board, actions) {
   const { zoom, scroller } = board;
   /** The time that the cursor keeps from row to row. */
   let column = NaN;
+  /** @type {Hit | null} The cursor that it holds for. */
+  let onColumn = null;
 
   const pivot = () => {
     const bar = board.cursor?.bar;
@@ -74,8 +76,10 @@ export function listenToKeys(board, actions) {
     const rank = board.outline.ranks[at].rank;
     const ownLines = lines.filter((it) => it.lane.head.rank === rank);
     const line = own >= 0 ? lines[own + way] : (ownLines.find((it) => it.row.band === "device") ?? ownLines[0]);
-    column = !cursor && cause && overlap(cause, zoom.goal) ? middle(cause) : pivot();
+    if (!cursor && cause && overlap(cause, zoom.goal)) column = middle(cause);
+    else if (!cursor || cursor !== onColumn || column < zoom.goal.from || column > zoom.goal.to) column = pivot();
     if (line) put(line, nearest(line.row.bars, column));
+    onColumn = board.cursor;
   };
   /** @param {number} way */
   const changeBar = (way) => {

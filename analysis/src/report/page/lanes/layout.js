@@ -114,7 +114,7 @@ function visibleRows({ rows, limits }, { view, pixel }, isOpen, isClose) {
  * @param {Scale} scale
  * @param {object} more
  * @param {boolean} more.hasHost
- * @param {boolean} more.isClose The view is of less than a step. Until then, cores would push the other ranks out of sight.
+ * @param {boolean} more.isClose The reader has gone into the step. Until then, cores would push the other ranks out of sight.
  * @param {Map<string, Row> | null} more.lasting The rows that the lane has had, if it is the open one.
  * @param {Row | undefined} more.path
  * @returns {LaneLayout} with its top at 0

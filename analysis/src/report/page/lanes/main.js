@@ -23,6 +23,8 @@ import { widened } from "skprof/lanes/zoom.js";
 
 /** The address follows a moving view after this pause. Browsers refuse to change it at every frame. */
 const SETTLE_MS = 150;
+/** A view of less than this share of the step's is a close one. */
+const CLOSE_SHARE = 0.9;
 const UNMOVED = { "t.from": null, "t.to": null, "t.open": null, "t.of": null };
 
 /** @type {(key: string) => number | null} A view may begin before 0. */
@@ -89,7 +91,6 @@ class Timeline {
     if (!isStale()) {
       this.#step = step;
       board.cause = step?.cause?.stands_out ? step.cause : null;
-      board.stepLength = step ? step.to - step.from : Infinity;
       board.showPath(null);
       panel.showStep(step, error);
       panel.showPath(null);
@@ -130,7 +131,10 @@ class Timeline {
     if (!isThere && this.#timer === 0) board.zoom.show(view, board.isPlaced);
     const rank = open ?? step?.rank ?? board.open;
     if (rank !== board.open || !moved) board.openLane(rank);
+    // A jump to a launch shows its cores, even if it is most of its step.
+    board.closeLength = step && !(moved && open !== null) ? CLOSE_SHARE * (step.to - step.from) : Infinity;
     board.isPlaced = true;
+    board.redraw();
 
     const ranks = board.outline.ranks.length > 1 ? " of all ranks" : "";
     if (moved) noteSelection({ ...moved, words: `the ${time(moved.to - moved.from)} in view${ranks}` });

@@ -11,6 +11,7 @@ export const GUTTER = 112;
 const LEAST_TEXT_WIDTH = 22;
 const LEAST_TEXT_HEIGHT = 12;
 const LEAST_LETTERS = 5;
+const LEAST_LOSS_TEXT_WIDTH = 60;
 /** More lines from rank to rank than this would only hide the bars. */
 const MOST_CROSSINGS = 24;
 
@@ -174,7 +175,12 @@ export class Painter {
       if (width >= LEAST_TEXT_WIDTH && height >= LEAST_TEXT_HEIGHT && !(band === "gaps" && isCovered(bar))) {
         const start = Math.max(left, GUTTER) + 3;
         const middle = band === "loss" ? top + 9 : top + Math.min(height, slot.isFolded && (band === "device" || band === "gaps") ? 17 : 20) / 2;
-        this.#write(caption(bar, width), ink, start, middle, Math.min(left + width, scale.width) - start - 2);
+        const text = caption(bar, width);
+        const room = Math.min(left + width, scale.width) - start - 2;
+        // Text cannot be read on hatching.
+        if (band === "loss" && room < LEAST_LOSS_TEXT_WIDTH) continue;
+        if (band === "loss") this.#box(looks.colour("card"), start - 2, top + 2, Math.min(room, this.pen.measureText(text).width) + 4, 14);
+        this.#write(text, ink, start, middle, room);
       }
     }
     this.pen.globalAlpha = 1;

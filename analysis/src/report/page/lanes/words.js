@@ -29,7 +29,7 @@ export const isStep = ({ label }) => label.kind === "step" || label.kind === "sl
 export function caption(bar, room) {
   if (bar.count > 1) return "";
   if (isStep(bar)) return room < 60 ? `${bar.number}` : `step ${bar.number}${bar.isPartial ? ", not whole" : ""}`;
-  return bar.label.kind === "gap" && bar.label.name ? bar.label.name : title(bar.label);
+  return bar.label.kind === "gap" && bar.label.name && room < 120 ? bar.label.name : title(bar.label);
 }
 
 /** @type {(row: Row, bar: Bar) => string} */
