@@ -103,9 +103,9 @@ def test_the_selection_is_saved_for_perfetto_and_as_a_report(view, skprof, skewe
     page.goto(f"{home}#rank=1&step=2")
     saved = save(drawn(page), "step 2 of rank 1", "For Perfetto", tmp_path / "saved")
     assert saved.read_bytes() == exported("--rank", 1, "--step", 2)
-    report = save(page, "step 2 of all ranks", "As a report", tmp_path / "report.html")
+    report = save(page, "step 2 of rank 1", "As a report", tmp_path / "report.html")
     assert home.split("/")[-2] not in report.read_text()
-    expect_launches(open_file(page, report), skprof, skewed.folder, "--step", 2)
+    expect_launches(open_file(page, report), skprof, skewed.folder, "--rank", 1, "--step", 2)
 
 
 def test_the_first_read_shows_its_progress(serve, tab, skprof, decode, tmp_path):
@@ -119,20 +119,23 @@ def test_the_first_read_shows_its_progress(serve, tab, skprof, decode, tmp_path)
     tab.goto("about:blank")
 
 
-def test_a_capture_appears_and_grows_and_the_place_stays(serve, tab, skprof, decode, tmp_path):
+def test_a_capture_appears_and_grows_and_the_place_stays(serve, tab, skprof, tmp_path):
+    # It is long enough to have several chunks. A hidden folder is not searched.
+    recorded = tmp_path / ".recorded"
+    skprof("demo", "--record-only", "--superkernels", 16, "--steps", 60, "-o", recorded)
     tab.goto(serve(tmp_path))
     expect(tab.locator("#first-read")).to_contain_text("Waiting for a recording")
-    whole = capture_of(decode).read_bytes()
-    ends = [len(whole) * 2 // 3, len(whole)]
-    growing = tmp_path / capture_of(decode).name
-    growing.write_bytes(whole[: ends[0]])
+    growing = tmp_path / "sk_capture_device_0.skcap"
+    whole = (recorded / growing.name).read_bytes()
+    cut = len(whole) * 3 // 4
+    growing.write_bytes(whole[:cut])
     expect_launches(tab, skprof, tmp_path)
     totals = tab.locator("#totals").inner_text()
 
     tab.locator("#links a").last.click()
     place = drawn(tab).url
     with growing.open("ab") as file:
-        file.write(whole[ends[0] :])
+        file.write(whole[cut:])
     expect_launches(tab, skprof, tmp_path)
     assert tab.locator("#totals").inner_text() != totals
     assert tab.url == place
