@@ -90,7 +90,7 @@ class Timeline {
     const [step, error] = await this.#askStep().then((it) => [it, null], (it) => [null, it]);
     if (!isStale()) {
       this.#step = step;
-      board.cause = step?.cause?.stands_out ? step.cause : null;
+      board.cause = step?.cause ?? null;
       board.showPath(null);
       panel.showStep(step, error);
       panel.showPath(null);

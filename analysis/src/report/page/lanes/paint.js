@@ -126,7 +126,7 @@ export class Painter {
     const { pen, looks } = this;
     if (isOpen) this.#box(looks.colour("wash"), 0, 0, GUTTER - 1, height);
     this.#box(looks.colour("line"), 0, height - 1, this.scale.width, 1);
-    const isAtFault = this.marks.cause?.rank === head.rank;
+    const isAtFault = this.marks.cause?.stands_out && this.marks.cause.rank === head.rank;
     pen.font = `600 12px ${looks.font}`;
     this.#write(`${isOpen ? "▾" : "▸"} Rank ${head.rank}`, looks.colour(isAtFault ? "warn" : "ink"), 4, 11, GUTTER - 8);
     pen.font = `11px ${looks.font}`;

@@ -98,10 +98,11 @@ export class Panel {
   /** @param {Step} step */
   #cause({ cause, rank, is_whole }) {
     if (!is_whole) return el("span", { class: "warn" }, "It is not whole, so it is not judged and has no critical path.");
-    if (!cause?.stands_out) return null;
-    const where = cause.rank === rank ? "Cause" : `Cause, in step ${cause.step} of rank ${cause.rank}`;
+    if (!cause) return null;
+    const what = cause.stands_out ? "Cause" : "Grew most";
+    const where = cause.rank === rank ? what : `${what}, in step ${cause.step} of rank ${cause.rank}`;
     const alone = cause.is_of_one_rank && " Other ranks were not asked; the critical path shows whom it waited for.";
-    return [el("strong", { class: "warn" }, `${where}: `), withCode(`${cause.text}.`), alone, " ", link("Zoom to it", this.actions.showCause)];
+    return [el("strong", { class: cause.stands_out ? "warn" : null }, `${where}: `), withCode(`${cause.text}.`), alone, " ", link("Zoom to it", this.actions.showCause)];
   }
 
   /** @param {PathAnswer | null} path */
