@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -157,20 +158,29 @@ def test_other_threads_run_while_a_call_waits_and_ctrl_c_ends_the_wait(python):
 def test_progress_shows_on_a_terminal_alone_and_is_taken_away(python):
     script = """
         audience.FIRST_SHOWN_S = {}
+        audience.REDRAWN_S = 0
         run.export(os.devnull, format="csv", table="launches", rank=0)
     """
     python(script.format(0))
-    ours, theirs = pty.openpty()
-    python(script.format(600), stderr=theirs)
-    python(script.format(0), stderr=theirs)
-    os.write(theirs, b"end")
-    shown = b""
-    while not shown.endswith(b"end"):
-        shown += os.read(ours, 1 << 16)
-    assert re.fullmatch(rb"(\rskprof: \w+( \d+%)?, \d+ s\x1b\[K)+\r\x1b\[Kend", shown)
-    assert re.search(rb"(reading|exporting) \d+%", shown)
-    os.close(ours)
-    os.close(theirs)
+
+    def on_a_terminal(first_shown_s):
+        ours, theirs = pty.openpty()
+        with ThreadPoolExecutor() as pool:
+            done = pool.submit(python, script.format(first_shown_s), stderr=theirs)
+            done.add_done_callback(lambda _: os.write(theirs, b"end"))
+            shown = b""
+            while not shown.endswith(b"end"):
+                shown += os.read(ours, 1 << 16)
+        os.close(ours)
+        os.close(theirs)
+        done.result()
+        return shown.removesuffix(b"end")
+
+    assert on_a_terminal(600) == b""
+    shown = on_a_terminal(0)
+    # A warning takes the line away too.
+    assert re.fullmatch(rb"(\r(skprof: \w+( \d+%)?, \d+ s)?\x1b\[K)+\r\x1b\[K", shown)
+    assert b"exporting 100%" in shown
 
 
 def test_a_forked_process_reads_on_and_refuses_its_parents_stream(python):

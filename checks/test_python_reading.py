@@ -160,6 +160,13 @@ def test_the_report_is_the_commands_to_the_byte(skprof, decode, slower, tmp_path
     assert run.report(base=decode.folder, step="2-").html == report.html
 
 
+def test_a_reports_base_gets_the_runs_metadata(skprof, decode, tmp_path):
+    dump = shutil.copy(decode.folder / "sk_gm_device_0.bin", tmp_path)
+    meta = decode.folder / "sk_meta.json"
+    page = skprof("report", dump, "--meta", meta, "--base", dump, "-o", "-").stdout
+    assert package.open(dump, meta=meta).report(base=dump).html == page
+
+
 @pytest.mark.parametrize(
     ("source", "table"),
     [("overflow", "records"), ("skewed", "records")]

@@ -26,7 +26,9 @@ pub(crate) fn write(
     let input = only_input(run)?.under(&Control::of(observer));
     let recording = input.watch().over(input.open()?);
     input.warn(&recording.warnings, observer);
-    let mut writer = trace::Writer::new(Output::create(destination, input.files())?);
+    let mut output = Output::create(destination, input.files())?;
+    output.control = Control::of(observer);
+    let mut writer = trace::Writer::new(output);
 
     let mut loss = Loss::default();
     for gap in &recording.gaps {

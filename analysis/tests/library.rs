@@ -228,7 +228,11 @@ fn a_cancelled_call_says_so_and_leaves_the_old_file_and_the_run_as_they_were() {
     let export = |format, stage| {
         run.export(format, &ExportOptions::default(), &destination, &at(stage)).map(drop)
     };
+    let control = Control::default();
+    let report = run.report(&ReportOptions::default(), &destination, &control).unwrap();
+    control.cancel();
     let results = [
+        report.write(),
         run.summary(&SummaryOptions::default(), &at(Stage::Reading)).map(drop),
         run.compare_with_base(&run, &Default::default(), &at(Stage::Reading)).map(drop),
         run.report(&ReportOptions::default(), &destination, &at(Stage::Drawing)).map(drop),
@@ -237,7 +241,7 @@ fn a_cancelled_call_says_so_and_leaves_the_old_file_and_the_run_as_they_were() {
         export(ExportFormat::Csv, Stage::Exporting),
         export(ExportFormat::Perfetto, Stage::Exporting),
     ];
-    assert_eq!(results.map(|result| result.unwrap_err().kind()), [ErrorKind::Cancelled; 7]);
+    assert_eq!(results.map(|result| result.unwrap_err().kind()), [ErrorKind::Cancelled; 8]);
     assert_eq!(fs::read_to_string(path).unwrap(), "old");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     assert!(run.summary(&SummaryOptions::default(), &()).unwrap().complete);

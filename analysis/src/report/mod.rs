@@ -31,7 +31,7 @@ pub(crate) use self::html::served_html;
 use crate::error::Failure;
 use crate::output::Output;
 use crate::view::Subject;
-use crate::{Destination, Error, Filter, Observer, Run, Summary, Sweep};
+use crate::{Control, Destination, Error, Filter, Observer, Run, Summary, Sweep};
 
 /// What [`Run::report`] is asked.
 #[derive(Clone, Debug, Default)]
@@ -64,8 +64,11 @@ impl Report {
 
     /// Writes it to its destination.
     pub fn write(mut self) -> Result<(), Error> {
-        self.output.write_all(self.html.as_bytes()).map_err(Failure::from)?;
-        Ok(self.output.commit().map_err(Failure::from)?)
+        let control = self.output.control.clone();
+        control.guard(move || {
+            self.output.write_all(self.html.as_bytes())?;
+            Ok(self.output.commit()?)
+        })
     }
 }
 
@@ -89,7 +92,8 @@ pub(crate) fn read(
     subject.inputs()?;
     let swept = options.sweep.iter().flat_map(|it| &it.files).map(PathBuf::as_path);
     let protected = run.files().chain(options.base.iter().flat_map(Run::files)).chain(swept);
-    let output = Output::create(destination, protected)?;
+    let mut output = Output::create(destination, protected)?;
+    output.control = Control::of(observer);
     let html = file_html(&subject, observer)?;
     Ok(Report { summary: subject.summary(observer)?, html, output })
 }

@@ -33,8 +33,10 @@ class Run(Shown):
     `superkernel`, `family`, `name`, `step`, `window` and `time`.
     """
 
-    def __init__(self, native: _reading.Run) -> None:
+    def __init__(self, native: _reading.Run, meta: AnyPath | None, soc: str | None) -> None:
         self._native = native
+        self._meta = meta
+        self._soc = soc
 
     def summary(
         self,
@@ -110,12 +112,15 @@ class Run(Shown):
         base: Run | AnyPath | None = None,
         **filters: Unpack[Filters],
     ) -> Report:
-        """Makes the self-contained HTML page, in a file or else in memory."""
+        """Makes the self-contained HTML page, in a file or else in memory.
+
+        A `base` that is a path is opened with this run's `meta` and `soc`.
+        """
         if path is None:
             with tempfile.TemporaryDirectory(prefix="skprof-") as folder:
                 return Report(self.report(Path(folder, "report.html"), base=base, **filters).html)
         asked = flags(filters)
-        native_base = None if base is None else _native(base)
+        native_base = None if base is None else _native(base, self._meta, self._soc)
         with closing(Audience()) as audience:
             self._native.report(audience, path, native_base, asked)
         return Report(Path(path).absolute())
@@ -135,7 +140,8 @@ def open(
     for given in inputs:
         paths.extend([given] if isinstance(given, (str, bytes, os.PathLike)) else given)
     with closing(Audience()) as audience:
-        return Run(_reading.open(audience, list(map(os.fsdecode, paths)), meta, soc, snapshot))
+        native = _reading.open(audience, list(map(os.fsdecode, paths)), meta, soc, snapshot)
+    return Run(native, meta, soc)
 
 
 def diff(
@@ -166,5 +172,7 @@ def sweep(
         return Sweep._of(*_reading.sweep(audience, runs, asked))
 
 
-def _native(run: Run | AnyPath) -> _reading.Run:
-    return (run if isinstance(run, Run) else open(run))._native
+def _native(
+    run: Run | AnyPath, meta: AnyPath | None = None, soc: str | None = None
+) -> _reading.Run:
+    return (run if isinstance(run, Run) else open(run, meta=meta, soc=soc))._native
