@@ -29,7 +29,7 @@ def test_every_superkernel_of_the_demo_has_its_chart(show, record):
 def test_a_full_file_holds_what_regressed_first_and_says_what_it_left_out(report, record, tmp_path):
     flags = ["--steps", 4, "--clean", "--buffer", "ring"]
     base = record(*flags, superkernels=1_400)
-    new = record(*flags, "--slower", "DynamicQuant=60", superkernels=1_400)
+    new = record(*flags, "--slower", "MlaPrologV3=60", superkernels=1_400)
     page = report(new, "--base", base)
     assert (tmp_path / "report.html").stat().st_size > 0.95 * MOST_BYTES
     expect(page.locator("footer")).to_contain_text(re.compile(r"the inside of [\d,]+ of 1,400"))

@@ -42,8 +42,8 @@ def test_the_address_holds_the_place_and_the_theme_is_remembered(show, demo):
     assert_on(*names[1])
 
 
-def test_an_address_that_names_nothing_says_so(show, demo):
-    page = show(demo)
+def test_an_address_that_names_nothing_says_so(report, demo):
+    page = report(demo)
     page.evaluate("location.hash = 'at=inside&sk=9999.0&table=none&series=x&zoom=9-1'")
     expect(page.locator("#inside .empty")).to_be_in_viewport()
     expect(page.locator(".launch")).to_have_count(0)
