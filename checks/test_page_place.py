@@ -22,7 +22,8 @@ def test_the_address_holds_the_place_and_the_theme_is_remembered(show, demo):
         menu.select_option(option.get_attribute("value"))
         expect(chosen).to_contain_text(f"sk_{scope}_")
         names.append((chosen.inner_text(), menu.input_value()))
-    page.get_by_role("button", name="Dark").click()
+    # To click it, Firefox's driver would scroll.
+    page.get_by_role("button", name="Dark").press("Enter")
     address = page.url
 
     def assert_on(name, value):
