@@ -3,7 +3,9 @@
 The command must be on PATH, and CANN's stand-ins on LD_LIBRARY_PATH.
 """
 
+import importlib
 import json
+import pkgutil
 import runpy
 import subprocess
 import sys
@@ -35,6 +37,12 @@ def serve_with_ranges() -> None:
     sys.exit(server["main"]())
 
 
+def check_imports() -> None:
+    """Much of the package is loaded late, or only by a server."""
+    for module in pkgutil.walk_packages(skprof.__path__, "skprof."):
+        importlib.import_module(module.name)
+
+
 def check_demo() -> None:
     run("skprof", "demo", "-o", "demo", "--steps", 4, "--superkernels", 16)
     expect("the demo's report", Path("demo/report.html").read_text()[:15], "<!doctype html>")
@@ -58,6 +66,7 @@ def check_recording() -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["serve"]:
         serve_with_ranges()
+    check_imports()
     check_demo()
     check_recording()
     print(f"skprof works in Python {sys.version.split()[0]}")
