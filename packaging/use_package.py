@@ -7,12 +7,15 @@ import importlib
 import json
 import pkgutil
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import skprof
 
+# qemu garbles the arguments of a program that is started by its bare name.
+COMMAND = shutil.which("skprof")
 SERVER = Path(__file__).parent.parent / "examples/server/serve.py"
 WORKERS, STEPS, RECORDS_PER_STEP = 2, 10, 1752
 
@@ -44,22 +47,20 @@ def check_imports() -> None:
 
 
 def check_demo() -> None:
-    run("skprof", "demo", "-o", "demo", "--steps", 4, "--superkernels", 16)
+    run(COMMAND, "demo", "-o", "demo", "--steps", 4, "--superkernels", 16)
     expect("the demo's report", Path("demo/report.html").read_text()[:15], "<!doctype html>")
 
 
 def check_recording() -> None:
     server = [sys.executable, __file__, "serve"]
-    expect(
-        "the server's results", run("skprof", "record", "-o", "run", "--", *server), run(*server)
-    )
+    expect("the server's results", run(COMMAND, "record", "-o", "run", "--", *server), run(*server))
 
-    summary = json.loads(run("skprof", "summary", "run", "--json"))
+    summary = json.loads(run(COMMAND, "summary", "run", "--json"))
     expect("records", summary["records"], WORKERS * STEPS * RECORDS_PER_STEP)
     expect("complete", summary["complete"], True)
     expect("the summary in Python", dict(skprof.open("run").summary()), summary)
 
-    events = json.loads(run("skprof", "export", "run", "--format", "json", "-o", "-"))
+    events = json.loads(run(COMMAND, "export", "run", "--format", "json", "-o", "-"))
     expect("ranges", sum(event.get("name") == "decode" for event in events), WORKERS * STEPS)
 
 
