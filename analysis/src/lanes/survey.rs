@@ -91,7 +91,7 @@ impl Survey {
     }
 
     /// The same without what is too large to keep of so many ranks.
-    pub fn as_one_of(self, ranks: usize) -> Self {
+    pub fn into_one_of(self, ranks: usize) -> Self {
         Self { profile: self.profile.filter(|_| ranks <= MOST_RANKS_WITH_PROFILES), ..self }
     }
 

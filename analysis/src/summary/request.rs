@@ -125,7 +125,7 @@ fn read(
     let progress = Progress::begin(observer, Stage::Reading, parallel::total_bytes(inputs));
     for round in parallel::rounds(inputs) {
         for mut reading in parallel::read_each(round, &progress, observer, Input::contents, read)? {
-            surveys.extend(reading.survey.take().map(|it| it.as_one_of(inputs.len())));
+            surveys.extend(reading.survey.take().map(|it| it.into_one_of(inputs.len())));
             summarizer.add(reading);
         }
     }

@@ -207,7 +207,7 @@ fn a_trigger_from_a_host_whose_clock_is_ahead_shows_no_hang() {
     let mut ranks = Fault::in_operator(&truth, 0, "clear_ops").recordings(&truth, Detail::Queues);
     save(&mut ranks, 0, SaveReason::Trigger, 0);
     let snapshot = ranks[0].snapshot.as_mut().unwrap();
-    snapshot.wall = snapshot.wall + SILENT_NS;
+    snapshot.wall += SILENT_NS;
     assert_eq!(summarize(&ranks).unfinished[0].fate, LaunchFate::CutOff);
 }
 

@@ -100,14 +100,14 @@ impl Tally {
 
     /// Only what a launch is set against: the launch times, and the medians of their parts.
     pub(super) fn as_yardstick(&self) -> Self {
-        let node = |(&id, node): (&NodeId, &Box<NodeTally>)| {
+        let node = |id: NodeId, node: &NodeTally| {
             let (time, wait) = (node.time.middle(), node.wait.middle());
             (id, Box::new(NodeTally { time, wait, ..NodeTally::default() }))
         };
         Self {
             time: self.time.clone(),
             tail: self.tail.middle(),
-            nodes: self.nodes.iter().map(node).collect(),
+            nodes: self.nodes.iter().map(|(&id, tally)| node(id, tally)).collect(),
             ..Self::default()
         }
     }
