@@ -96,11 +96,20 @@ fn try_windows(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
     let folder = args.output.join("windows");
     let mut server = Server::start(&folder, &["--start=manual", "--buffer=once"], &args.command)?;
     let window = format!("--for={}ms", (args.duration / 10).as_millis().max(1));
-    wait_for(&mut server, args.timeout, |server| {
+    let mut answered = 0;
+    let mut last_failure = None;
+    let windows = || captures(&folder).unwrap_or_default().iter().map(|it| it.windows.len()).min();
+    let waited = wait_for(&mut server, args.timeout, |server| {
         // It fails until the server has fused a graph.
-        let _ = server.trigger(&window);
-        let recorded = captures(&folder).unwrap_or_default();
-        !recorded.is_empty() && recorded.iter().all(|it| it.windows.len() >= WINDOWS)
+        last_failure = server.trigger(&window).err();
+        answered += u32::from(last_failure.is_none());
+        windows() >= Some(WINDOWS)
+    });
+    // Answered triggers without records mean an idle model, or cores that miss the host's write.
+    waited.with_context(|| {
+        let with_records = windows().unwrap_or(0);
+        let failure = last_failure.map(|error| format!(", and then {error}")).unwrap_or_default();
+        format!("{with_records} of {answered} windows had records on every device{failure}")
     })?;
     server.stop()?;
 
@@ -142,7 +151,7 @@ fn compare_with_profiler(args: &Args, findings: &mut Findings) -> anyhow::Result
 fn wait_for(
     server: &mut Server,
     timeout: Duration,
-    is_ready: impl Fn(&Server) -> bool,
+    mut is_ready: impl FnMut(&Server) -> bool,
 ) -> anyhow::Result<()> {
     let deadline = Instant::now() + timeout;
     while !is_ready(server) {

@@ -27,5 +27,8 @@ fn a_healthy_server_passes_and_the_result_is_kept_without_its_names() {
 fn a_command_that_ends_or_fuses_nothing_is_a_problem() {
     let ended = check(&Scratch::new(), "", "--steps 1").says("the command ended early");
     let unfused = check(&Scratch::new(), "--timeout 1s", "--forever --pause 0.02 --no-fusion");
-    assert_eq!([ended.code, unfused.says("too few records came").code], [Some(3); 2]);
+    assert_eq!(
+        [ended.code, unfused.says("0 of 0 windows had records").says("too few records came").code],
+        [Some(3); 2]
+    );
 }
