@@ -326,6 +326,28 @@ fn a_new_snapshot_appears_and_the_older_stays() {
 }
 
 #[test]
+fn the_page_is_told_the_snapshot_that_a_command_would_read() {
+    let folder = Folder::new();
+    for id in [OLDER, NEWER, "20261231-054020-000000-trigger"] {
+        folder.record(&format!("kept/4100/snapshot-{id}"), 3);
+    }
+    for (words, opened) in [("kept", NEWER), ("kept --snapshot application", OLDER)] {
+        assert_eq!(folder.view(words).status()["runs"][0]["opened"], opened);
+    }
+}
+
+#[test]
+fn what_was_read_stays_when_the_base_goes() {
+    let folder = Folder::new();
+    folder.record("before", 8);
+    let viewer = folder.view("run --base before");
+    let verdict = overview(&viewer, "")["verdict"].take();
+    fs::remove_dir_all(folder.path("before")).unwrap();
+    viewer.wait_for(|status| status["trouble"].as_str().is_some_and(|it| it.contains("before")));
+    assert!(verdict.is_object() && overview(&viewer, "")["verdict"] == verdict);
+}
+
+#[test]
 fn the_address_comes_before_the_read_and_ctrl_c_leaves_no_file() {
     let folder = Folder::new();
     for signal in [Signal::INT, Signal::TERM] {

@@ -26,6 +26,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skprof_analysis::ErrorKind;
 
 /// Shows what ran inside Ascend superkernels.
@@ -117,6 +118,13 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<Outcome> {
     clap_complete::generate(shell, &mut Cli::command(), "skprof", &mut script);
     io::stdout().write_all(&script)?;
     Ok(Outcome::Done)
+}
+
+/// Raises the soft limit on open files, which is usually 1,024 and so less than a job's ranks need.
+fn allow_all_files() {
+    let limit = getrlimit(Resource::Nofile);
+    // The callers also work within the old limit.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {

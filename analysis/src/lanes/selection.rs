@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 
 use serde::Deserialize;
-use skprof_formats::data::Rank;
+use skprof_formats::data::{FileError, Rank, Span};
 
 use super::atlas::{Atlas, RankMap, StepName};
-use super::survey::overlap;
+use super::survey::{overlap, visit_launches};
 use crate::error::Failure;
+use crate::index::Need;
 use crate::{Error, ErrorKind, Filter};
 
 /// A stretch of the axis or, without one, a step.
@@ -33,7 +34,8 @@ pub fn selected(atlas: &Atlas, selection: Selection) -> Result<Filter, Failure> 
     let mut filter =
         Filter { ranks: ranks.iter().map(|&it| it..=it).collect(), ..Filter::default() };
     if let (Some(from), Some(to)) = (from, to) {
-        let times_ns = maps.iter().filter_map(|map| time_ns(map, from, to));
+        let times_ns: Result<Vec<_>, _> = maps.iter().map(|map| time_ns(map, from, to)).collect();
+        let times_ns = times_ns?.into_iter().flatten();
         let all = times_ns.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
         let nothing = || Error::new(ErrorKind::Options, "nothing was recorded in that time");
         filter.time_ns = Some(all.ok_or_else(nothing)?);
@@ -54,10 +56,19 @@ pub fn selected(atlas: &Atlas, selection: Selection) -> Result<Filter, Failure> 
     Ok(filter)
 }
 
-/// A stretch of the axis, counted from the start of a recording that reaches into it.
-fn time_ns(map: &RankMap, from: i64, to: i64) -> Option<RangeInclusive<u64>> {
-    let whole = map.survey.span?;
+/// A stretch of the axis, counted from the start of a recording that reaches into it. A filter
+/// keeps launches by their start, so it begins with those that are under way.
+fn time_ns(map: &RankMap, from: i64, to: i64) -> Result<Option<RangeInclusive<u64>>, FileError> {
     let span = map.way.span(from, to);
-    let times_ns = span.start.since(whole.start)..=span.end.since(whole.start);
-    overlap(span, whole).then_some(times_ns)
+    let Some(whole) = map.survey.span.filter(|&whole| overlap(span, whole)) else {
+        return Ok(None);
+    };
+    let mut start = span.start;
+    let edge = Span { start, end: start };
+    visit_launches(&map.input.contents()?, edge, Need::Outline, |launch| {
+        if launch.end > edge.start {
+            start = start.min(launch.start);
+        }
+    })?;
+    Ok(Some(start.since(whole.start)..=span.end.since(whole.start)))
 }

@@ -83,6 +83,8 @@ struct State {
     edition: Option<Arc<Edition>>,
     /// The latest, which may still be read, or lack its run.
     found: Option<Arc<Edition>>,
+    /// Why that has not taken over.
+    trouble: Option<Error>,
     /// What the page asked about last. A new edition reads that before it takes over.
     choice: Choice,
     watched: Option<Instant>,
@@ -93,7 +95,8 @@ impl View {
     pub fn new(options: ViewOptions) -> Self {
         let hold = Hold::new(HELD_BYTES, HELD_INPUTS);
         let choice = Choice::first(&options);
-        let state = Mutex::new(State { edition: None, found: None, choice, watched: None });
+        let state =
+            Mutex::new(State { edition: None, found: None, trouble: None, choice, watched: None });
         Self { options, reads: Reads::default(), hold, state }
     }
 
@@ -124,12 +127,23 @@ impl View {
         };
         let new = Arc::new(new);
         self.state().found = Some(new.clone());
-        // Without its run an edition is of no use, but the page can mend a bad filter.
-        new.first_run()?;
-        let warmed = new.subject(&choice, &self.options, &read);
-        self.state().edition = Some(new.clone());
-        self.hold.keep_only(new.runs(&choice).iter().flat_map(|it| it.run.inputs()));
-        Ok(warmed.map(drop)?)
+        let warmed = new.first_run().map(|_| new.subject(&choice, &self.options, &read));
+        let warmed = warmed.map(|subject| subject.map(drop).map_err(Error::from));
+        let mut state = self.state();
+        state.trouble = match &warmed {
+            Err(error) => Some(error.clone()),
+            // The page can mend a bad filter, and with no edition at all it could choose nothing.
+            Ok(Err(error)) if error.kind() != ErrorKind::Options && state.edition.is_some() => {
+                Some(error.clone())
+            }
+            Ok(_) => None,
+        };
+        if state.trouble.is_none() {
+            state.edition = Some(new.clone());
+            drop(state);
+            self.hold.keep_only(new.runs(&choice).iter().flat_map(|it| it.run.inputs()));
+        }
+        warmed?
     }
 
     /// How far reading has come, and what there is to choose from. It waits for nothing.
@@ -137,13 +151,14 @@ impl View {
         let (edition, trouble) = {
             let mut state = self.state();
             state.watched = Some(Instant::now());
-            (state.edition.clone(), state.found.as_ref().and_then(|it| it.first_run().err()))
+            (state.edition.clone(), state.trouble.clone())
         };
         let describe = |(at, run): (usize, &ViewedRun)| {
             let source = edition.as_ref().map(|edition| &edition.sources[at]);
             json!({
                 "name": printable(&run.name()),
                 "snapshots": source.map_or(&[][..], |source| source.snapshots()),
+                "opened": source.and_then(|source| source.opened_snapshot()),
             })
         };
         let filter = report::flag_values(&self.options.filter);
@@ -153,7 +168,6 @@ impl View {
             "trouble": trouble.map(|error| printable(&error.to_string()).into_owned()),
             "runs": Vec::from_iter(self.options.runs.iter().enumerate().map(describe)),
             "base": self.options.base,
-            "snapshot": self.options.open.snapshot,
             "filter": BTreeMap::from(filter.map(|(flag, values)| (flag, values.join(",")))),
         });
         status.to_string().into_bytes()

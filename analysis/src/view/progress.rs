@@ -96,3 +96,21 @@ impl Observer for Read<'_> {
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_share_follows_a_stage_and_ends_with_it() {
+        let reads = Reads::default();
+        let share = || reads.progress().map(|progress| progress.share);
+        let read = reads.begin(&());
+        assert_eq!(share(), None);
+        read.stage_began(Stage::Reading, 200);
+        read.advanced(50);
+        assert_eq!(share(), Some(0.25));
+        read.stage_ended();
+        assert_eq!(share(), None);
+    }
+}

@@ -43,7 +43,7 @@ pub struct Source {
     hold: Arc<Hold>,
     /// From just before it was opened. A pipe has none, as it can be read only once.
     listing: Option<Listing>,
-    /// What a command would read: with snapshots, the one that was asked for or else the newest.
+    /// What a command would read: with snapshots, the one that was asked for or that leads.
     found: Result<Arc<Opened>, Error>,
     /// The newest first.
     snapshots: Vec<String>,
@@ -101,6 +101,11 @@ impl Source {
 
     pub fn snapshots(&self) -> &[String] {
         &self.snapshots
+    }
+
+    /// The whole id of the snapshot that a command would read.
+    pub fn opened_snapshot(&self) -> Option<String> {
+        snapshot_of(&self.found.as_ref().ok()?.run)
     }
 
     /// Its run, or that of one of its snapshots.

@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skprof_formats::data::{FileError, printable};
 use skprof_formats::trigger::{MAX_DURATION_MS, Request};
 
@@ -52,7 +51,8 @@ pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let processes = search::find(&args.folder, args.last)?;
-    allow_a_file_for_each_process();
+    // Each process's hold stays open.
+    super::allow_all_files();
     let interrupts = Interrupts::hold();
     let now_ns = os::wall_time().ns();
     let latest_window = processes.iter().map(|process| process.latest_window).max();
@@ -94,13 +94,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         .into());
     }
     Ok(Outcome::Done)
-}
-
-/// Each hold stays open, and a job may have more ranks than the usual limit of 1,024.
-fn allow_a_file_for_each_process() {
-    let limit = getrlimit(Resource::Nofile);
-    // If the limit stays, each process that it keeps from being asked gets a line that says so.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 /// Waits until every exchange has ended. Returns the signal that cut them short, if any.

@@ -14,7 +14,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skprof_analysis::{Error, View, ViewOptions, ViewedRun};
 use skprof_formats::data::IoContext;
 
@@ -60,7 +59,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     announce(listener.local_addr()?.port(), &gate, !args.no_open)?;
 
     let interrupts = Interrupts::hold();
-    allow_all_files();
+    // Hundreds of ranks stay open, each with its index.
+    super::allow_all_files();
     // Threads are still at work when this returns, so their own temporary files would stay.
     let scratch = tempfile::Builder::new().prefix("skprof-view-").tempdir().ok();
     if let Some(scratch) = &scratch {
@@ -129,13 +129,6 @@ fn announce(port: u16, gate: &Gate, may_open: bool) -> anyhow::Result<()> {
     }
     terminal::note("Ctrl-C ends it");
     Ok(())
-}
-
-/// Hundreds of ranks stay open, each with its index. The usual soft limit is 1,024 files.
-fn allow_all_files() {
-    let limit = getrlimit(Resource::Nofile);
-    // With fewer, fewer are held.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 /// The first read, and then whatever changes. It ends only if the first fails, and waiting is no use.

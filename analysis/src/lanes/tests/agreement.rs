@@ -196,6 +196,13 @@ fn a_selection_keeps_what_is_shown() {
     );
     assert_eq!(kept.ranks.len(), 1);
 
+    let (bar, ..) = shown.iter().max_by_key(|(bar, ..)| bar.duration_ns).unwrap();
+    let (from, to) = (Some(bar.start_ns + 10), Some(bar.start_ns + 20));
+    let inside = Selection { ranks: vec![Rank(1)], from, to, ..Selection::default() };
+    let filter = selected(&opened.atlas, inside).unwrap();
+    let kept = opened.run.summary(&SummaryOptions { filter, ..SummaryOptions::default() }, &());
+    assert!(kept.unwrap().launches >= 1, "the launch on the screen was left out");
+
     let before = Selection { from: Some(-9_000_000), to: Some(-8_000_000), ..Selection::default() };
     assert!(selected(&opened.atlas, before).is_err());
 }

@@ -31,7 +31,6 @@ export const NO_BASE = "none";
  */
 export function choiceOf(status) {
   const run = givenRun(status, placeOf("run")) ?? 0;
-  const named = placeOf("snapshot") ?? (run === 0 ? status.snapshot : null);
   const base = placeOf("base");
   /** @type {Record<string, string>} */
   const filter = {};
@@ -41,7 +40,7 @@ export function choiceOf(status) {
   }
   return {
     run,
-    snapshot: named ?? status.runs[run].snapshots[0] ?? null,
+    snapshot: placeOf("snapshot") ?? status.runs[run].opened,
     base: base === null ? status.base : givenRun(status, base),
     filter,
   };

@@ -4,6 +4,8 @@ export interface GivenRun {
   name: string;
   /** The newest first. */
   snapshots: string[];
+  /** The one that a command would read. */
+  opened: string | null;
 }
 
 export interface Status {
@@ -13,9 +15,8 @@ export interface Status {
   /** Why the inputs cannot be read just now. */
   trouble: string | null;
   runs: GivenRun[];
-  /** These three are as on the command line. */
+  /** These two are as on the command line. */
   base: number | null;
-  snapshot: string | null;
   filter: Record<string, string>;
 }
 
