@@ -57,8 +57,8 @@ pub struct Collector {
     /// The model of the last event that named one, and how it spelled it.
     last_model: Option<ModelIndex>,
     last_spelling: Vec<u8>,
-    /// The first name that the ids had, as the file spells it.
-    named: FxHashMap<(SuperkernelKey, NodeId), Box<[u8]>>,
+    /// The hash of the first name that the ids had. Comparing the names themselves is slower.
+    named: FxHashMap<(SuperkernelKey, NodeId), u64>,
     /// A superkernel's name is kept as a node with the id of its records.
     names: Vec<(SuperkernelKey, Node)>,
     superkernels: FxHashSet<SuperkernelKey>,
@@ -111,10 +111,11 @@ impl Collector {
             (None, _) => self.infer_model(event),
         };
         let key = SuperkernelKey { model, sk_id };
+        let hash = FxBuildHasher.hash_one(title.name);
         match self.named.get(&(key, node_id)) {
-            Some(first) if **first == *title.name => {}
-            Some(_) => self.add_other_name(event)?,
-            None => self.add_name(key, event)?,
+            Some(&first) if first == hash => {}
+            Some(_) => self.add_other_name(hash, event)?,
+            None => self.add_name(key, hash, event)?,
         }
         if !self.gaps.is_empty() || self.after_damage {
             self.close_gaps(core, end);
@@ -217,20 +218,19 @@ impl Collector {
     }
 
     #[cold]
-    fn add_name(&mut self, key: SuperkernelKey, event: &Event<'_>) -> io::Result<()> {
+    fn add_name(&mut self, key: SuperkernelKey, hash: u64, event: &Event<'_>) -> io::Result<()> {
         self.superkernels.insert(key);
         if self.superkernels.len() > MOST_SUPERKERNELS {
             return Err(refusal(TOO_MANY_SUPERKERNELS, "give a smaller trace"));
         }
         let node = self.node(event)?;
         self.names.push((key, node));
-        self.named.insert((key, event.node_id), event.title.name.into());
+        self.named.insert((key, event.node_id), hash);
         Ok(())
     }
 
     #[cold]
-    fn add_other_name(&mut self, event: &Event<'_>) -> io::Result<()> {
-        let hash = FxBuildHasher.hash_one(event.title.name);
+    fn add_other_name(&mut self, hash: u64, event: &Event<'_>) -> io::Result<()> {
         let name = match self.other_names.get(&(event.node_id, hash)) {
             Some(&name) => name,
             None => {
