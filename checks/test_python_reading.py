@@ -330,6 +330,23 @@ def test_answers_show_their_figures_and_names_as_text(skprof, overflow, tmp_path
     assert "records, complete" in repr(summary)
 
 
+def test_a_summary_shows_what_it_was_asked_for(decode):
+    run = package.open(decode.folder)
+    slowest = run.summary()["slowest"][0]["launch"]
+    for keywords, caption in [
+        ({"by": "operator"}, "Operators"),
+        ({"by": "superkernel"}, "Superkernels"),
+        ({"by": "break"}, "Scope breaks"),
+        ({"step": 2}, "against the typical step"),
+        ({"launch": slowest}, f"The nodes of launch {slowest}"),
+        ({"critical_path": True}, "The critical path of model"),
+        ({"step": 9999}, "No complete launch passes the filters"),
+    ]:
+        assert caption in repr(run.summary(**keywords)), keywords
+        assert caption not in repr(run.summary())
+    assert "+0.0%" in repr(package.diff(run, run))
+
+
 def test_a_snapshot_is_shown_by_its_reason(skprof):
     hang = ROOT / "checks/snapshots/hang"
     assert repr(package.open(hang).summary())[:40] == skprof("summary", hang).stdout[:40]

@@ -47,12 +47,16 @@ class _Answer(Shown, dict[str, Any]):
 class Summary(_Answer):
     """A dict of what `skprof summary --json` prints."""
 
+    # What it was asked to group by, which the JSON does not depend on.
+    _by: str | None = None
+
     def _outline(self) -> Iterator[Block]:
         if self._sentences:
             yield Paragraph(*self._sentences)
         yield Paragraph(
             f"{counted(len(self['ranks']), 'rank')}: {counted(self['records'], 'record')}, "
             f"{counted(self['launches'], 'launch')}; {_whole(self)}",
+            None if self["launches"] else "No complete launch passes the filters.",
             *_first([f"Rank {it['rank']}: {it['message']}" for it in self["losses"]]),
             *_first([f"Caution: {it['message']}" for it in self["cautions"]]),
         )
@@ -65,15 +69,10 @@ class Summary(_Answer):
                 for it in self["models"]
             ],
         )
-        yield Grid(
-            "Families",
-            ">share|>launches|>p50|>p99|>max|id|name",
-            [
-                [f"{it['share']:.1%}", f"{it['launches']:,}", *_times(it, "p50", "p99", "max")]
-                + [it["id"], it["name"]]
-                for it in self["families"]
-            ],
-        )
+        yield self._groups()
+        yield from map(_step_parts, self.get("step", []))
+        if launch := self.get("launch"):
+            yield _launch_nodes(launch)
         yield Grid(
             "Launches by host range",
             ">share|>launches|>p50|>p99|range",
@@ -93,6 +92,7 @@ class Summary(_Answer):
             ],
         )
         for path in self.get("critical_paths", []):
+            yield _path_parts(path)
             yield from _prediction(path)
         yield Grid(
             "Slowest steps, against their model's median",
@@ -104,6 +104,22 @@ class Summary(_Answer):
             most=MOST_SENTENCES,
         )
         yield from _findings(self["findings"])
+
+    def _groups(self) -> Grid:
+        if self._by == "break":
+            breaks = [
+                [*_times(it, "cost_per_step"), it["count"], it["reason"] or "", it["kernels"]]
+                for it in self["scope_breaks"]
+            ]
+            return Grid("Scope breaks", ">a step|>places|reason|unfused kernels", breaks)
+        lists = {"operator": "operators", "superkernel": "superkernels"}
+        key = lists.get(self._by or "", "families")
+        rows = [
+            [f"{it['share']:.1%}", f"{it.get('launches', it.get('count')):,}"]
+            + [*_times(it, "p50", "p99", "max"), it.get("id", ""), it.get("short_name", it["name"])]
+            for it in sorted(self[key], key=lambda it: it["share"], reverse=True)
+        ]
+        return Grid(key.capitalize(), ">share|>launches|>p50|>p99|>max|id|name", rows)
 
 
 class Comparison(_Answer):
@@ -124,7 +140,7 @@ class Comparison(_Answer):
             ),
             *_first([f"Caution: {text}" for step in self["steps"] for text in step["cautions"]]),
         )
-        change = "verdict|>change|>interval|>base p50|>new p50"
+        change = "verdict|>change|>share|>interval|>base p50|>new p50"
         yield Grid(
             "Steps",
             f"model|judged|{change}",
@@ -132,8 +148,8 @@ class Comparison(_Answer):
         )
         yield Grid(
             "Rows",
-            f"{change}|>rank|name",
-            [[*_change(it), it["rank"], it["name"]] for it in self["rows"]],
+            f"{change}|>rank|most in|name",
+            [[*_change(it), it["rank"], _place(it["cause"]), it["name"]] for it in self["rows"]],
         )
 
 
@@ -192,6 +208,35 @@ def _findings(findings: list[dict[str, Any]]) -> Iterator[Block]:
         yield Paragraph("No advice has been tried on an NPU", "Judge each change with skprof.diff.")
 
 
+def _step_parts(step: dict[str, Any]) -> Grid:
+    def growth_ns(part: dict[str, Any]) -> float:
+        return float(part["total_ns"] - (part["typical_ns"] or 0))
+
+    rows = [
+        [_signed(growth_ns(it)), *_times(it, "total", "typical"), it["launch"] or ""]
+        + [it["kind"], it["name"]]
+        for it in sorted(step["parts"], key=growth_ns, reverse=True)
+    ]
+    caption = f"Step {step['step']} of model {step['model']}, against the typical step"
+    return Grid(caption, ">growth|>time|>typical|launch|kind|name", rows)
+
+
+def _launch_nodes(launch: dict[str, Any]) -> Grid:
+    rows = [
+        [it["id"], *_times(it, "start", "duration", "wait"), it["operator"]]
+        for it in launch["nodes"]
+    ]
+    return Grid(f"The nodes of launch {launch['id']}", ">node|>start|>time|>wait|operator", rows)
+
+
+def _path_parts(path: dict[str, Any]) -> Grid:
+    rows = [
+        [f"{it['total_ns'] / (path['total_ns'] or 1):.1%}", it["kind"], it["name"]]
+        for it in path["parts"]
+    ]
+    return Grid(f"The critical path of model {path['model']}", ">share|kind|name", rows)
+
+
 def _prediction(path: dict[str, Any]) -> Iterator[Block]:
     if prediction := path.get("prediction"):
         step = f"{time(prediction['step_ns'])} to {time(prediction['new_step_ns'])}"
@@ -222,9 +267,22 @@ def _interval(certainty: dict[str, Any] | None) -> str:
 
 
 def _change(row: dict[str, Any]) -> list[object]:
-    change = [row["verdict"], _signed(row["change_ns"]), _interval(row["certainty"])]
+    change_ns, base_ns = row["change_ns"], row["base"]["p50_ns"]
+    share = f"{change_ns / base_ns:+.1%}" if change_ns is not None and base_ns else ""
+    change = [row["verdict"], _signed(change_ns), share, _interval(row["certainty"])]
     return [*change, *_times(row["base"], "p50"), *_times(row["new"], "p50")]
 
 
-def _cause(cause: dict[str, Any] | None) -> str:
-    return " ".join(filter(None, [cause["kind"], cause.get("launch")])) if cause else ""
+def _place(cause: dict[str, Any] | None) -> str:
+    """The node, wait or tail that grew most in a launch."""
+    if not cause:
+        return ""
+    words = {"wait": "the wait before ", "tail": "the tail after "}
+    return f"{words.get(cause['kind'], '')}{cause.get('operator') or 'a node'}"
+
+
+def _cause(cause: dict[str, Any]) -> str:
+    launch = cause["launch"]
+    if cause["kind"] == "launch":
+        return " in ".join(filter(None, [_place(cause.get("node")), launch]))
+    return f"the gap before {launch}" if cause["kind"] == "gap" else "the time between steps"

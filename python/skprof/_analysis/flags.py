@@ -42,6 +42,8 @@ def flags(filters: Mapping[str, object], **options: object) -> list[tuple[str, s
 def _texts(name: str, value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif name == "time":
+        raise TypeError('time takes a text, such as "20ms..1.5s"')
     elif isinstance(value, numbers.Real) and not isinstance(value, bool):
         yield _number(name, value)
     elif isinstance(value, range) and value and value.step == 1 and name not in ("model", "name"):

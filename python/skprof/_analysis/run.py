@@ -58,7 +58,9 @@ class Run(Shown):
             top=top,
         )
         with closing(Audience()) as audience:
-            return Summary._of(*self._native.summary(audience, asked))
+            summary = Summary._of(*self._native.summary(audience, asked))
+        summary._by = by
+        return summary
 
     def table(
         self,
@@ -161,6 +163,8 @@ def sweep(
     variants: Mapping[str, Run | AnyPath | Iterable[Run | AnyPath]], **filters: Unpack[Filters]
 ) -> Sweep:
     """Ranks variants of one job by their step, against the first. A list is of repeats."""
+    if not isinstance(variants, Mapping):
+        raise TypeError('give each variant a label, as in {"base": "run1", "early": "run2"}')
     asked = flags(filters)
     runs = []
     for label, given in variants.items():

@@ -192,7 +192,7 @@ fn a_selection_keeps_what_is_shown() {
     let shown = bars(&opened.lane(Rank(1), (step.from, step.to), MOST_PIXELS), &[Band::Device]);
     assert_eq!(
         kept.launches,
-        shown.iter().filter(|(bar, ..)| bar.start_ns >= step.from).count() as u64
+        shown.iter().filter(|(bar, ..)| bar.start_ns + bar.duration_ns > step.from).count() as u64
     );
     assert_eq!(kept.ranks.len(), 1);
 
