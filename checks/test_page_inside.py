@@ -85,7 +85,7 @@ def test_two_launches_zoom_and_pan_together_and_each_node_has_its_growth(show, s
     panned = axes()
     assert panned[0] == panned[1] and length(panned[0]) == length(zoomed[0])
     assert float(panned[0][0].split()[0]) > float(zoomed[0][0].split()[0])
-    page.wait_for_function("location.hash.includes('zoom=')")
+    expect(page).to_have_url(re.compile("zoom="))
     charts.last.press("ArrowLeft")
     assert axes()[0] != panned[0]
     charts.last.press("0")
