@@ -157,7 +157,7 @@ def test_a_new_snapshot_takes_the_page_unless_the_reader_has_begun(
     expect_launches(page, skprof, second)
 
     page.locator("#links a").last.click()
-    third = add(SNAPSHOTS[1].replace("054015", "054016"), decode)
+    third = add(SNAPSHOTS[1].replace("054015", "064015"), decode)
     expect(page.locator("#newest")).to_be_visible()
     expect_launches(page, skprof, second)
     page.locator("#newest").click()
