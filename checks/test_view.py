@@ -34,8 +34,14 @@ def expect_launches(page, skprof, *args):
     drawn(page)
 
 
+def expect_form(page):
+    """It takes the focus a moment after it has opened."""
+    expect(page.locator("#filters input").first).to_be_focused()
+
+
 def set_filters(page, **texts):
     page.locator("#filters summary").click()
+    expect_form(page)
     for name, text in texts.items():
         page.locator(f'#filters input[name="{name}"]').fill(text)
     page.keyboard.press("Enter")
@@ -71,7 +77,9 @@ def test_a_bad_filter_is_explained_and_can_be_mended_by_keyboard(serve, lax_tab,
     set_filters(drawn(page), step="x")
     expect(page.locator("#trouble")).to_contain_text("give numbers or ranges")
     expect_launches(page, skprof, decode.folder)
-    for key in ["Enter", "Tab", "ControlOrMeta+a", "2", "Enter"]:
+    page.keyboard.press("Enter")
+    expect_form(page)
+    for key in ["Tab", "ControlOrMeta+a", "2", "Enter"]:
         page.keyboard.press(key)
     expect_launches(page, skprof, decode.folder, "--step", 2)
     expect(page.locator("#trouble")).to_be_hidden()
