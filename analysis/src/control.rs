@@ -100,7 +100,7 @@ impl Watch {
     pub fn over(self, Recording { header, source }: Recording) -> Recording {
         let bytes_a_record = self.file_bytes as f64 / header.records.max(1) as f64;
         let watched = Watched { source, watch: self, bytes_a_record, scanned_records: 0.into() };
-        Recording { header, source: Box::new(watched) }
+        Recording { header, source: Arc::new(watched) }
     }
 }
 
@@ -111,7 +111,7 @@ impl Drop for Watch {
 }
 
 struct Watched {
-    source: Box<dyn Source>,
+    source: Arc<dyn Source>,
     watch: Watch,
     bytes_a_record: f64,
     scanned_records: AtomicU64,

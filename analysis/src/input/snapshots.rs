@@ -112,8 +112,9 @@ pub fn choose(
     for folder in &folders {
         by_id.entry(id_of(folder).unwrap_or_default()).or_default().push(folder);
     }
-    let ids: Vec<&str> = by_id.keys().rev().copied().collect();
-    let leading = layout::leading_snapshot(&Vec::from_iter(by_id.keys().copied()));
+    let mut ids: Vec<&str> = by_id.keys().copied().collect();
+    let leading = layout::leading_snapshot(&ids);
+    ids.reverse();
     let wanted = wanted.map(|id| id.strip_prefix(layout::SNAPSHOT_PREFIX).unwrap_or(id));
     let newest_of_kind = |kind| ids.iter().copied().find(|id| layout::is_of_kind(id, kind));
     let wanted = wanted.map(|word| newest_of_kind(word).unwrap_or(word));

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use skprof_formats::data::{
     Anchor, Chip, DeviceTime, HostEvent, HostEventKind, HostTime, Recording, WallTime,
 };
@@ -184,7 +186,7 @@ fn a_stall_between_steps_is_blamed_only_on_a_range_or_call_that_fits_it() {
         };
         let mut recording = RankRecording::all(&truth, Detail::Names).next().unwrap().open();
         recording.header.anchors = vec![anchor(start_ns, 60_000_000_000, 0)];
-        recording.source = Box::new(WithHost(recording.source, spans.iter().map(event).collect()));
+        recording.source = Arc::new(WithHost(recording.source, spans.iter().map(event).collect()));
         summarize(vec![recording])
     };
     let serve = ("serve", 100 * STALL_NS);
@@ -208,7 +210,7 @@ fn launches_are_grouped_by_the_range_that_runs_or_announces_them() {
     let group = |events: Vec<HostEvent>| {
         let mut recording = simulated::of(&workload, 4);
         recording.header.anchors = vec![anchor(workload.start_ns, step_ns, 0)];
-        recording.source = Box::new(WithHost(recording.source, events));
+        recording.source = Arc::new(WithHost(recording.source, events));
         let summary =
             summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
         let mut rows: Vec<_> =
@@ -268,7 +270,7 @@ fn steps_are_split_by_the_one_phase_that_announces_them() {
     }
     let mut recording = simulated::of(&workload, 6);
     recording.header.anchors = vec![anchor(workload.start_ns, step_ns, 0)];
-    recording.source = Box::new(WithHost(recording.source, events));
+    recording.source = Arc::new(WithHost(recording.source, events));
     let summary = summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
 
     let phases = summary.phases.unwrap();
@@ -309,7 +311,7 @@ fn ranges_that_are_read_period_by_period_hold_the_launches_that_start_in_them() 
         kind: HostEventKind::Range { end: HostTime::from_ns(end_ns) },
     };
     let events = spans.iter().enumerate().map(range).collect();
-    recording.source = Box::new(WithHost(recording.source, events));
+    recording.source = Arc::new(WithHost(recording.source, events));
     let summary = summarize_with(vec![recording], Request { ranges: true, ..Request::default() });
     let rows = summary.ranges.unwrap();
     for (number, &(start_ns, end_ns)) in spans.iter().enumerate() {
@@ -333,7 +335,7 @@ fn a_range_has_its_own_times_once_for_each_process() {
             kind: HostEventKind::Range { end: HostTime::from_ns(from_ns + length_ns) },
         };
         let events = [(1000, 100), (2000, 300)].map(range).into();
-        recording.source = Box::new(testing::WithHost(recording.source, events));
+        recording.source = Arc::new(testing::WithHost(recording.source, events));
         recording
     };
     let request = Request { ranges: true, ..Request::default() };

@@ -9,6 +9,7 @@ use std::io;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use zerocopy::{FromBytes, IntoBytes};
@@ -273,7 +274,7 @@ impl Notes {
             span: headers().map(Header::span).reduce(Span::union),
         };
         chunks.revisions = self.revisions;
-        Recording { header, source: Box::new(chunks) }
+        Recording { header, source: Arc::new(chunks) }
     }
 }
 

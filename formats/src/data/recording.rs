@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Deref, RangeInclusive};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{
     Anchor, DeviceInfo, DeviceTime, FileError, Gap, HostEvent, HostTime, Names, ProcessInfo,
@@ -25,11 +26,12 @@ pub enum RecordingKind {
 }
 
 /// A recording's header, and a way to stream its records. It reads as its header.
+#[derive(Clone)]
 pub struct Recording {
     /// Everything about it that fits in memory.
     pub header: RecordingHeader,
     /// The records and host events.
-    pub source: Box<dyn Source>,
+    pub source: Arc<dyn Source>,
 }
 
 impl Deref for Recording {

@@ -6,6 +6,7 @@ mod slots;
 mod tests;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use self::geometry::Geometry;
 use self::slots::Dump;
@@ -78,7 +79,7 @@ pub fn open(
         records: survey.records,
         span: dump.span(),
     };
-    Ok(Recording { header, source: Box::new(dump) })
+    Ok(Recording { header, source: Arc::new(dump) })
 }
 
 /// The 3 of `sk_gm_device_3.bin`.

@@ -175,7 +175,7 @@ pub fn dump(workload: &Workload, steps: u64, slot_bytes: u32) -> (Vec<u8>, Meta)
 }
 
 /// A source with host events added, which it serves a few at a time.
-pub struct WithHost(pub Box<dyn Source>, pub Vec<HostEvent>);
+pub struct WithHost(pub Arc<dyn Source>, pub Vec<HostEvent>);
 
 impl Source for WithHost {
     fn scan(

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use skprof_formats::blocks::MemorySource;
@@ -149,8 +150,8 @@ fn recording(records: Vec<Record>, events: Vec<HostEvent>) -> Indexed {
         wall: WallTime::ZERO,
         error_ns: 0,
     }];
-    recording.source = Box::new(skprof_formats::simulated::WithHost(
-        Box::new(MemorySource::new(vec![records])),
+    recording.source = Arc::new(skprof_formats::simulated::WithHost(
+        Arc::new(MemorySource::new(vec![records])),
         events,
     ));
     recording.into()

@@ -18,7 +18,7 @@ pub fn story() -> Story {
     Story { workload, steps: 40, poll_ns: 300_000, gap_percent: 0, pause_percent: 0 }
 }
 
-struct Counting(Box<dyn Source>, Arc<AtomicU64>);
+struct Counting(Arc<dyn Source>, Arc<AtomicU64>);
 
 impl Source for Counting {
     fn scan(
@@ -44,7 +44,7 @@ impl Source for Counting {
 /// The same, and a function that says how many records have been decoded.
 pub fn counting(recording: Recording) -> (Recording, impl Fn() -> u64) {
     let count = Arc::new(AtomicU64::new(0));
-    let source = Box::new(Counting(recording.source, count.clone()));
+    let source = Arc::new(Counting(recording.source, count.clone()));
     (Recording { source, ..recording }, move || count.load(Ordering::Relaxed))
 }
 

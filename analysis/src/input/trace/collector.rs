@@ -39,8 +39,6 @@ pub struct Collected {
 #[derive(Default)]
 struct Core {
     records: Vec<Record>,
-    /// By kind of core: whether some record says that it is one.
-    has_kind: [bool; 2],
     /// The gap that this core's next record ends.
     open_gap: Option<usize>,
 }
@@ -57,7 +55,7 @@ pub struct Collector {
     /// The model of the last event that named one, and how it spelled it.
     last_model: Option<ModelIndex>,
     last_spelling: Vec<u8>,
-    /// The hash of the first name that the ids had. Comparing the names themselves is slower.
+    /// The hash of the first name that the ids had.
     named: FxHashMap<(SuperkernelKey, NodeId), u64>,
     /// A superkernel's name is kept as a node with the id of its records.
     names: Vec<(SuperkernelKey, Node)>,
@@ -121,8 +119,7 @@ impl Collector {
             self.close_gaps(core, end);
         }
         self.last_core = Some(core);
-        let Core { records, has_kind, .. } = &mut self.cores[usize::from(core)];
-        has_kind[kind as usize] = true;
+        let records = &mut self.cores[usize::from(core)].records;
         records.try_reserve(1).map_err(|_| {
             refusal(
                 "its events do not fit in memory",
@@ -279,15 +276,12 @@ impl Collector {
     }
 
     pub fn finish(self) -> io::Result<Collected> {
-        let has_kind = self.cores.each_ref().map(|core| core.has_kind);
         let mut cores: Vec<_> = self.cores.into_iter().map(|core| core.records).collect();
         cores.truncate(cores.iter().rposition(|core| !core.is_empty()).map_or(0, |last| last + 1));
 
         let numbering = Numbering::new(&self.models, self.names.iter().map(|&(key, _)| key));
-        if numbering.changes_an_index() {
-            for record in cores.iter_mut().flatten() {
-                record.model = numbering.model_of(record.key());
-            }
+        for record in cores.iter_mut().flatten() {
+            record.model = numbering.model_of(record.key());
         }
         let mut names = name_tables(self.names, &numbering);
         revisions::separate(&mut cores, &mut names, &self.renamed)?;
@@ -295,10 +289,14 @@ impl Collector {
         let mut chips = Chip::ALL.to_vec();
         let mut latest = DeviceTime::ZERO;
         for (core, records) in (0..).zip(&mut cores) {
+            let mut has_kind = [false; 2];
+            for record in records.iter() {
+                has_kind[record.kind as usize] = true;
+                latest = latest.max(record.end);
+            }
             restore_order(records);
-            latest = latest.max(records.last().map_or(DeviceTime::ZERO, |last| last.end));
             for kind in [CoreKind::Cube, CoreKind::Vector] {
-                if has_kind[usize::from(core)][kind as usize] {
+                if has_kind[kind as usize] {
                     chips.retain(|chip| chip.core_kind(core) == Some(kind));
                 }
             }
@@ -360,10 +358,6 @@ impl Numbering {
             ids: ids.into_iter().cloned().chain([Name::new("unknown")]).map(Arc::new).collect(),
             indices,
         }
-    }
-
-    fn changes_an_index(&self) -> bool {
-        self.indices.iter().zip(0..=u16::MAX).any(|(&last, first)| last != Some(ModelIndex(first)))
     }
 
     #[inline]
