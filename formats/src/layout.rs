@@ -94,11 +94,14 @@ pub fn is_aftermath(later: &str, id: &str) -> bool {
 }
 
 /// The snapshot to look at first, of ids in ascending order. It is the newest, unless that may be
-/// only the aftermath of a failure. Then it is the first exception, or else the first hang.
+/// only the aftermath of a failure. Then it is the first exception, or else the last hang: an
+/// earlier one may have passed, and a hang's snapshot has the stopped work however late it comes.
 pub fn leading_snapshot<'a>(ids: &[&'a str]) -> Option<&'a str> {
     let newest = *ids.last()?;
-    let first = |kind| ids.iter().find(|id| is_of_kind(id, kind) && is_aftermath(newest, id));
-    Some(first("exception").or_else(|| first("hang")).map_or(newest, |id| id))
+    let recent =
+        |kind| ids.iter().filter(move |id| is_of_kind(id, kind) && is_aftermath(newest, id));
+    let failure = recent("exception").next().or_else(|| recent("hang").next_back());
+    Some(failure.map_or(newest, |id| id))
 }
 
 /// The second since 1970 that an id states.
@@ -150,7 +153,7 @@ mod tests {
     }
 
     #[test]
-    fn the_first_exception_of_a_burst_leads() {
+    fn the_first_exception_of_a_burst_leads_or_else_the_last_hang() {
         let old = "20261231-120000-000000-exception";
         let first = "20261231-235950-000000-exception";
         let leading = |newest| leading_snapshot(&[old, first, newest]).unwrap();
@@ -158,7 +161,8 @@ mod tests {
         assert_eq!(leading("20270101-000050-000000-hang"), first);
         assert_eq!(leading("20261231-235951-000000-trigger"), first);
         let hang = "20270101-010000-000000-hang";
-        assert_eq!(leading_snapshot(&[first, hang, "20270101-010005-000000-trigger"]), Some(hang));
+        let ids = [first, "20270101-005930-000000-hang", hang, "20270101-010005-000000-trigger"];
+        assert_eq!(leading_snapshot(&ids), Some(hang));
         for newest in ["20270101-000051-000000-exception", "20270101-000051-000000-trigger"] {
             assert_eq!(leading(newest), newest);
         }

@@ -301,12 +301,12 @@ impl DeviceRecorder {
     pub fn excerpt(&mut self, past: &SharedPast) -> Excerpt {
         self.output.add_anchor(self.drain.as_ref().and_then(|drain| drain.buffer.anchor()));
         let mut laggards = Vec::new();
-        let caught_up = self.read_and_commit(|drain, output| {
+        let read = self.read_and_commit(|drain, output| {
             laggards = drain.catch_up_and_list_laggards(output)?;
             Ok(())
         });
         let mut excerpt = past.excerpt();
-        if caught_up.is_ok() {
+        if read.is_ok() {
             excerpt.open_gaps = self.output.outstanding_gaps();
             // Later polls may still get their records, but the excerpt ends here.
             excerpt.abandon_tails_of(laggards);
@@ -401,7 +401,7 @@ impl Routine for DeviceRecorder {
             self.output.note_full_poll();
         }
         self.add_anchor_if_due();
-        // While a slot is about to fill, there is no time for a write.
+        // A poll between full ones may be for a slot that is about to fill, with no time for a write.
         if polled != Ok(Polled::BetweenFullPolls) {
             self.commit_if_due();
             if self.output.records() > records_before {

@@ -103,7 +103,7 @@ impl Loss {
         let other_gaps = self.uncounted_gaps.saturating_sub(full).saturating_sub(recycled);
         let parts = [
             (full, "slot", "filled, and dropped an unknown number of records"),
-            (recycled, "slot", "dropped an unknown number of records while being recycled"),
+            (recycled, "recycling", "of a slot dropped an unknown number of records"),
             (self.counted_records, "record", "got lost"),
             (other_gaps, "gap", "hid an unknown number of records"),
         ];

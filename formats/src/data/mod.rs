@@ -34,7 +34,7 @@ pub use recording::{
     ALL_TIME, Batch, Extent, HostBatch, Recording, RecordingHeader, RecordingKind, Source,
 };
 pub use skprof_kernel_abi::{Chip, CoreKind};
-pub use snapshot::{Exception, SaveReason, Snapshot};
+pub use snapshot::{Exception, SaveReason, Snapshot, shared_hang_ns};
 pub use tensor::Tensor;
 pub use time::{DeviceTime, HostTime, Span, WallTime};
 pub use unrecorded::UnrecordedCause;

@@ -93,7 +93,17 @@ pub struct Exception {
     pub cores: Vec<CoreId>,
 }
 
+/// Of one device's silence in a hang, the part that another must share to have hung with it.
+pub fn shared_hang_ns(silent_ns: u64) -> u64 {
+    silent_ns / 2
+}
+
 impl SaveReason {
+    /// Whether the device has stopped, so that the process may not last much longer.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Exception(_) | Self::Hang { .. })
+    }
+
     /// The id of the model that it names.
     pub fn model(&self) -> Option<&Name> {
         match self {

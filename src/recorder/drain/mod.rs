@@ -19,6 +19,8 @@
 //! | announced | The slot's header counts the record. Its bytes may still be in the core's cache |
 //! | parked | The header says full, so that the kernel stores nothing |
 //! | to arm | To reset the header of a zeroed slot, so that the kernel stores again |
+//! | a window | A stretch of time that is recorded. What is read outside one is dropped |
+//! | a filling | What a stock slot takes between being armed and being full |
 //! | a refill | Zeroing and arming a full slot, for the kernel to fill it again |
 //! | blind | Of a core whose slot is full or parked: what it does is not recorded |
 
@@ -69,7 +71,7 @@ pub fn first_header(settings: &Settings) -> Vec<u8> {
 pub enum Polled {
     /// Every slot.
     All,
-    /// Only the slots that are nearly full, if there are any. The next poll cannot wait long.
+    /// At most the slots that are nearly full, since no full poll was due.
     BetweenFullPolls,
     /// Nothing, since no context is left to reach the device through.
     Unreachable,
@@ -194,10 +196,13 @@ impl Drain {
 
     /// Catches up, and returns the cores that still owe more than their newest record.
     pub fn catch_up_and_list_laggards(&mut self, output: &mut Output) -> DeviceResult<Vec<CoreId>> {
+        if self.buffer.contexts.are_gone_and_drained() {
+            return Ok(Vec::new());
+        }
         let mut targets = vec![Target::default(); self.slots.len()];
         self.read_towards(&mut targets, output, LateRecords::Keep)?;
         let slots = self.slots.iter().zip(targets);
-        let laggards = slots.filter(|(slot, target)| target.records_short(slot) > 1);
+        let laggards = slots.filter(|(slot, target)| target.is_far(slot));
         Ok(laggards.map(|(slot, _)| slot.core()).collect())
     }
 
@@ -213,7 +218,7 @@ impl Drain {
         let mut result = Ok(());
         for attempt in Retries::new(late_records) {
             result = self.pass(output, |slot, io, scratch| {
-                targets[slot.core().index()].read_towards(slot, io, scratch, &attempt)
+                targets[slot.core().index()].attempt(slot, io, scratch, &attempt)
             });
             if result.is_ok() && self.cores_behind(targets).next().is_none() {
                 return Ok(());

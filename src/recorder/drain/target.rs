@@ -18,13 +18,13 @@ impl Target {
         self.0.is_some_and(|end| slot.position().consumed >= end)
     }
 
-    /// The records that are known to be announced, and are not consumed.
-    pub fn records_short(self, slot: &Slot) -> u64 {
-        self.0.map_or(0, |end| end.saturating_sub(slot.position().consumed))
+    /// Whether more than the slot's newest record may be announced, and not consumed.
+    pub fn is_far(self, slot: &Slot) -> bool {
+        self.0.is_none_or(|end| end.saturating_sub(slot.position().consumed) > 1)
     }
 
     /// Makes one attempt at a slot, unless there is no need.
-    pub fn read_towards(
+    pub fn attempt(
         &mut self,
         slot: &mut Slot,
         io: &mut Io,

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
-use skprof_formats::data::{HostTime, SaveReason, Snapshot};
+use skprof_formats::data::{HostTime, SaveReason, Snapshot, shared_hang_ns};
 use skprof_formats::meta::SkipCause;
 
 use crate::recorder::settings::Keep;
@@ -95,8 +95,8 @@ impl Agenda {
     /// For how long after an event that has been written, one like it is still the same.
     fn echo_ns(&self, earlier: &Planned) -> u64 {
         match (&earlier.snapshot.reason, earlier.is_own) {
-            // A further hang takes this long to be noticed.
-            (SaveReason::Hang { .. }, _) => self.keep.hang_after_ns,
+            // A device that stopped any later is not taken for hung in what has been written.
+            (SaveReason::Hang { .. }, _) => shared_hang_ns(self.keep.hang_after_ns),
             // Each task that fails with it has a callback.
             (SaveReason::Exception(_), true) => SECOND_NS,
             // What has been written lacks this process's own failure.
@@ -216,6 +216,17 @@ mod tests {
         let outcomes = [0, 1, 2, 3].map(|nth| offer(&mut agenda, hang.clone(), nth * apart_ms));
         assert_eq!(outcomes, [Ok(()); 4]);
         assert_eq!(offer(&mut agenda, hang, 3 * apart_ms + 1), Err(SkipCause::SameEvent));
+    }
+
+    #[test]
+    fn a_hang_that_began_too_late_to_show_in_another_ranks_snapshot_gets_its_own() {
+        let keep = made_up::keep();
+        let mut agenda = Agenda::new(keep);
+        let hang = SaveReason::Hang { model: None, silent_ns: keep.hang_after_ns };
+        agenda.add(planned(hang.clone(), 0, false)).unwrap();
+        let tenth_ms = keep.hang_after_ns / 10_000_000;
+        let outcomes = [4, 7].map(|tenths| offer(&mut agenda, hang.clone(), tenths * tenth_ms));
+        assert_eq!(outcomes, [Err(SkipCause::SameEvent), Ok(())]);
     }
 
     #[test]

@@ -33,8 +33,7 @@ impl Shared {
     /// Reports that something has happened in this process just now. It waits for nothing.
     pub fn report(&self, reason: SaveReason, device: Option<i32>, device_time: Option<DeviceTime>) {
         // A flood of other events must not crowd out the process's last.
-        let may_be_last = matches!(reason, SaveReason::Exception(_) | SaveReason::Hang { .. });
-        let most = if may_be_last { 2 * MOST_QUEUED } else { MOST_QUEUED };
+        let most = if reason.is_failure() { 2 * MOST_QUEUED } else { MOST_QUEUED };
         let event = Snapshot {
             origin: Some(self.process()),
             device,

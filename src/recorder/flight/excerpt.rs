@@ -42,7 +42,6 @@ impl Frame {
 impl Excerpt {
     /// States that the device may have logged more than could be read.
     pub fn abandon_tail(&mut self) {
-        self.open_gaps.clear();
         self.abandon_tails_of((0..self.chip.slots()).map(CoreId));
     }
 

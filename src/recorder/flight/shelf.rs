@@ -17,6 +17,8 @@ use crate::recorder::shared::Shared;
 
 /// Bounds the list, where snapshots are so small that the budget does not.
 const MOST_SNAPSHOTS: usize = 1000;
+/// A job may stall and go on many times a week, so only its latest hangs outlast other snapshots.
+const PROTECTED_HANGS: usize = 3;
 
 /// A snapshot on disk.
 pub struct Saved {
@@ -100,8 +102,7 @@ struct Kept {
     path: PathBuf,
     bytes: u64,
     device_ids: Vec<i32>,
-    /// It is of an exception or a hang, which is what the user has been waiting for.
-    is_failure: bool,
+    reason: SaveReason,
 }
 
 impl Kept {
@@ -120,8 +121,7 @@ impl Kept {
     }
 }
 
-/// This process's snapshots in the order in which they make room: from the oldest, but failures
-/// last. Nothing else is ever removed.
+/// This process's snapshots, from the oldest. Nothing else is ever removed.
 #[derive(Default)]
 pub struct Shelf(Vec<Kept>);
 
@@ -160,28 +160,46 @@ impl Shelf {
         }
         shared.disk_spent.fetch_add(bytes, Relaxed);
         let device_ids = files.devices.iter().map(|device| device.info.id).collect();
-        let is_failure =
-            matches!(snapshot.reason, SaveReason::Exception(_) | SaveReason::Hang { .. });
-        self.0.push(Kept { path: path.clone(), bytes, device_ids, is_failure });
-        self.0.sort_by_key(|kept| kept.is_failure);
+        self.0.push(Kept {
+            path: path.clone(),
+            bytes,
+            device_ids,
+            reason: snapshot.reason.clone(),
+        });
         Ok(Saved { path, devices: files.devices })
     }
 
-    /// Removes the first until the rest take no more than `bytes`. False if too few will go.
+    /// Removes some until the rest take no more than `bytes`. False if too few will go.
     fn make_room(&mut self, shared: &Shared, bytes: u64) -> bool {
         // One that the user has moved or removed is ours no longer, even if a link leads to it.
         self.0.retain(|kept| !trigger::is_absent(&kept.path) && !kept.path.is_symlink());
-        let mut used: u64 = self.0.iter().map(|kept| kept.bytes).sum();
-        let mut stuck = 0;
-        while used > bytes || self.0.len() >= MOST_SNAPSHOTS {
-            let Some(first) = self.0.get(stuck) else { return false };
-            if first.remove().is_ok() {
-                used -= self.0.remove(stuck).bytes;
+        let mut stuck = Vec::new();
+        while self.bytes() > bytes || self.0.len() >= MOST_SNAPSHOTS {
+            let Some(at) = self.next_to_go(&stuck) else { return false };
+            if self.0[at].remove().is_ok() {
+                self.0.remove(at);
                 lock(&shared.events.counts).removed += 1;
             } else {
-                stuck += 1;
+                stuck.push(self.0[at].path.clone());
             }
         }
         true
+    }
+
+    fn bytes(&self) -> u64 {
+        self.0.iter().map(|kept| kept.bytes).sum()
+    }
+
+    /// The place of the oldest. Exceptions and the latest hangs go last, since they are what the
+    /// user has been waiting for.
+    fn next_to_go(&self, stuck: &[PathBuf]) -> Option<usize> {
+        let is_hang = |at: &usize| matches!(self.0[*at].reason, SaveReason::Hang { .. });
+        let mut hangs = (0..self.0.len()).filter(is_hang);
+        let oldest_protected_hang = hangs.nth_back(PROTECTED_HANGS - 1).unwrap_or(0);
+        let is_protected = |at: &usize| match self.0[*at].reason {
+            SaveReason::Exception(_) => true,
+            _ => is_hang(at) && *at >= oldest_protected_hang,
+        };
+        (0..self.0.len()).filter(|&at| !stuck.contains(&self.0[at].path)).min_by_key(is_protected)
     }
 }

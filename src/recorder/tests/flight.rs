@@ -170,6 +170,28 @@ fn a_snapshot_that_cannot_be_written_is_counted_and_the_next_is_saved() {
 }
 
 #[test]
+fn an_event_before_the_first_superkernel_is_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    let variables = [
+        ("SKPROF_SLOT_KIB", OsStr::new("64")),
+        ("SKPROF_KEEP", OsStr::new("1s")),
+        ("SKPROF_BUFFER", OsStr::new("recycle")),
+        ("SKPROF_DIR", folder.path().as_ref()),
+    ];
+    let machine = Machine::new(Workload::default().soc());
+    let warnings = Arc::<Mutex<Warnings>>::default();
+    let host = SimulatedHost::start(machine, &variables, log_into(warnings.clone())).unwrap();
+
+    host.recorder.save_snapshot(b"too early").unwrap();
+    host.recorder.flush().unwrap();
+    let counts = host.recorder.shared.events.counts.lock().unwrap().clone();
+    let skipped = [(SkipCause::NoDevice, 1)].into();
+    assert_eq!(counts, SnapshotCounts { saved: 0, removed: 0, skipped });
+    let lines = &warnings.lock().unwrap().lines;
+    assert!(matches!(&lines[..], [only] if only.contains("too early")), "{lines:?}");
+}
+
+#[test]
 fn a_snapshot_for_which_no_room_can_be_made_is_counted() {
     let mut case = keeping("SKPROF_DISK_MIB=1");
     case.launch(500);
@@ -226,6 +248,63 @@ fn an_exception_outlasts_later_snapshots() {
     let exception = case.snapshots().remove(0);
     let latest = [(); 3].map(|()| case.trigger().recording.path.parent().unwrap().to_owned());
     assert_eq!(case.snapshots(), [exception, latest[2].clone()]);
+}
+
+#[test]
+fn many_stalls_crowd_out_neither_an_exception_nor_other_snapshots() {
+    let mut case = keeping("SKPROF_DISK_MIB=1");
+    case.launch(120);
+    case.host.recorder.save_for_exception(FailedTask::default());
+    let hangs = std::iter::repeat_n(SaveReason::Hang { model: None, silent_ns: 1 }, 20);
+    for reason in hangs.chain([SaveReason::Trigger, SaveReason::Trigger]) {
+        let snapshot = Snapshot::new(reason, crate::os::wall_time());
+        case.host.recorder.save_for_trigger(snapshot).unwrap();
+    }
+    let count = |kind| {
+        case.snapshots().iter().filter(|path| path.to_string_lossy().ends_with(kind)).count()
+    };
+    assert_eq!([count("-exception"), count("-trigger")], [1, 2]);
+    assert!((3..20).contains(&count("-hang")), "{}", count("-hang"));
+}
+
+#[test]
+fn recording_goes_on_while_the_thread_that_saves_is_held_up() {
+    let mut case = keeping("SKPROF_SLOT_KIB=64");
+    let warning = case.pause_at_next_warning(|| ());
+    case.launch(5);
+    case.host.recorder.shared.report(SaveReason::Exception(Exception::default()), Some(0), None);
+    assert_eq!(warning.wait(), "skprof-save");
+
+    // A slot holds less than these, so they are whole only if it is drained meanwhile.
+    let handle = case.host.recorder.handle(0).unwrap();
+    let past = handle.past.clone().unwrap();
+    for _ in 0..15 {
+        case.launch(100);
+        handle.worker.borrow(|device| device.excerpt(&past)).unwrap();
+    }
+    drop(warning);
+    let files = case.trigger();
+    let truth = case.truth();
+    assert!(files.records.len() > truth.len() * 9 / 10);
+    files.assert_accounts_for(&truth);
+}
+
+#[test]
+fn the_thread_that_saves_goes_on_after_a_panic_in_a_job_or_in_its_routine() {
+    let mut case = keeping("");
+    case.launch(5);
+    let recorder = case.host.recorder.clone();
+    let job = recorder.saver.as_ref().unwrap().submit(|_| super::panics::inject());
+    assert_eq!(job.wait().unwrap_err().kind(), crate::error::ErrorKind::Internal);
+
+    let warning = case.pause_at_next_warning(super::panics::inject);
+    recorder.shared.report(SaveReason::Exception(Exception::default()), Some(0), None);
+    assert_eq!(warning.wait(), "skprof-save");
+    drop(warning);
+
+    case.launch(5);
+    assert!(case.trigger().records == case.truth());
+    assert_eq!(case.snapshots().len(), 2);
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! A panic on each kind of thread. Those in a routine come from the application's log callback.
+//!
+//! The thread that saves snapshots is with the flight recorder's tests.
 
 use skprof_formats::data::UnrecordedCause;
 use skprof_formats::trigger::{self, Reply};
@@ -9,7 +11,7 @@ use crate::device::Ending;
 use crate::error::ErrorKind;
 use crate::os::Finisher;
 
-fn inject() {
+pub(super) fn inject() {
     panic!("injected by a test");
 }
 

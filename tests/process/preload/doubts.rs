@@ -63,6 +63,14 @@ fn a_killed_server_is_told_by_its_capture_and_its_loss_is_unknown() {
 }
 
 #[test]
+fn a_killed_flight_recorders_counts_are_lower_bounds() {
+    let scratch = Scratch::new();
+    let mut command = launcher(&scratch, &SMALL_SERVER, "", "--keep 1s");
+    let ran = Ran::from(command.arg(&*SMALL_SERVER).arg("killed").output().unwrap());
+    ran.says(", at least ").says("no snapshot was saved");
+}
+
+#[test]
 fn without_a_buffer_the_server_runs_on() {
     for function in ["aclrtMalloc", "aclrtMemset"] {
         let recorded = Recorded::new(&SERVER, "", &format!("STANDIN_FAIL={function}"), "");

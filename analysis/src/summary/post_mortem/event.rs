@@ -1,10 +1,11 @@
 //! What the event behind a snapshot says of one of its recordings.
 
 use skprof_formats::data::{
-    DeviceTime, Exception, RecordingHeader, SaveReason, Snapshot, SuperkernelKey,
+    DeviceTime, Exception, RecordingHeader, SaveReason, Snapshot, SuperkernelKey, shared_hang_ns,
 };
 
 use crate::steps::Step;
+use crate::summary::StepName;
 use crate::{LaunchFate, Rank, SlowStep, SnapshotReason, SnapshotRow};
 
 /// No launch takes this long.
@@ -77,7 +78,8 @@ impl<'a> Event<'a> {
             }
             // One that has run for half of another's hang was neither held up nor the cause.
             SaveReason::Hang { silent_ns, .. } if silence_ns.is_some() => {
-                if silence_ns > Some(silent_ns / 2) { LaunchFate::Hang } else { LaunchFate::CutOff }
+                let has_hung_too = silence_ns > Some(shared_hang_ns(silent_ns));
+                if has_hung_too { LaunchFate::Hang } else { LaunchFate::CutOff }
             }
             SaveReason::SlowStep { .. } => LaunchFate::CutOff,
             _ if silence_ns >= Some(LONG_SILENCE_NS) => LaunchFate::Hang,
@@ -88,7 +90,7 @@ impl<'a> Event<'a> {
 
     /// Whether some device is known to have stopped, at least for a while.
     pub fn is_failure(self) -> bool {
-        matches!(self.snapshot.reason, SaveReason::Hang { .. } | SaveReason::Exception(_))
+        self.snapshot.reason.is_failure()
     }
 
     /// How well a step fits the one that saved the snapshot; `None` if it cannot be that one.
@@ -134,7 +136,8 @@ pub fn row(snapshot: &Snapshot, origin: Option<Origin>, slow_steps: &[SlowStep])
         SaveReason::Application { text } => SnapshotReason::Application { text: text.to_string() },
         &SaveReason::SlowStep { ref model, step_ns, usual_ns } => {
             let step = origin.and_then(|origin| origin.slow_step);
-            let own = origin.zip(step).map(|(origin, step)| (origin.rank, model.to_string(), step));
+            let own =
+                origin.zip(step).map(|(origin, step)| StepName::new(origin.rank, model, step));
             let explanation = own.and_then(|own| slow_steps.iter().find(|it| it.includes(&own)));
             let explanation = explanation.cloned().map(Box::new);
             let model = model.to_string();

@@ -171,6 +171,7 @@ impl RingSlot {
         let overdue = self.wait.filter(|wait| wait.is_overdue(now));
         Read {
             end: self.position.announced,
+            // The later of the two. `None` is less than any `Some`.
             reject_before: give_up_before.max(overdue.map(|wait| wait.end)),
             is_waiting: false,
         }

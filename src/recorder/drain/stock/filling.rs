@@ -296,5 +296,6 @@ impl Filling {
 
 /// Extends a limit so that it takes in every record that a wait covers, if there is one.
 fn extend_over(limit: Option<u64>, wait: Option<RecordWait>) -> Option<u64> {
+    // `None` is less than any `Some`.
     limit.max(wait.map(|wait| wait.end))
 }

@@ -3,7 +3,7 @@
 mod rates;
 mod timeline;
 
-use skprof_formats::data::{DeviceTime, SaveReason};
+use skprof_formats::data::{CoreId, DeviceTime, SaveReason};
 use skprof_formats::simulated::Detail;
 use skprof_sim::job::{Job, Stall};
 
@@ -79,6 +79,16 @@ fn one_core_that_stops_in_a_models_very_first_launches_is_noticed_by_the_nodes_i
         records.truncate(records.windows(2).position(two_nodes).unwrap() + 1);
         assert!(matches!(&timeline.watch()[..], [only] if is_hang(only)));
     }
+}
+
+#[test]
+fn a_slot_whose_header_stays_corrupt_hides_no_hang() {
+    let truth = Job { steps: 3, ..job(1) }.run();
+    let step = &truth.ranks[0].steps[2];
+    let mut timeline = Timeline::of(&truth, Detail::Nodes);
+    timeline.stop_at(DeviceTime::from_ns((step.start_ns + step.end_ns) / 2));
+    timeline.corrupt_core = Some(CoreId(timeline.cores.len() as u16 - 1));
+    assert!(matches!(&timeline.watch()[..], [only] if is_hang(only)));
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub struct Timeline {
     pub cores: Vec<Vec<Record>>,
     /// Each core's newest record stays in its cache until it writes another.
     pub hides_newest: bool,
+    /// Every poll reports loss on this core, and none of its records.
+    pub corrupt_core: Option<CoreId>,
     pub poll_ns: u64,
     joins_late: bool,
     registry: Arc<Registry>,
@@ -53,6 +55,7 @@ impl Timeline {
             lost: vec![Vec::new(); recording.cores.len()],
             cores: recording.cores,
             hides_newest: false,
+            corrupt_core: None,
             poll_ns: 50_000_000,
             joins_late: false,
             registry: registry.into(),
@@ -149,6 +152,9 @@ impl Timeline {
     }
 
     fn deliver(&self, watch: &mut Watch, core: CoreId, records: &[Record], mut new: Range<usize>) {
+        if self.corrupt_core == Some(core) {
+            return watch.lose(core);
+        }
         if new.is_empty() {
             return;
         }
