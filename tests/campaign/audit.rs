@@ -95,6 +95,8 @@ pub struct Hazards<'a> {
     pub disk_fills: bool,
     /// A window may close while a record is only half in memory.
     pub records_are_late: bool,
+    /// A snapshot may be taken while some are, though they would have come.
+    pub ends_before_late_records: bool,
     pub closes_unannounced: bool,
     pub has_disabled_superkernels: bool,
 }
@@ -122,7 +124,9 @@ impl Hazards<'_> {
             GapCause::Rejected => gap.core.is_some() && (self.records_are_late || self.calls_fail),
             // Only a panic abandons all cores at once.
             GapCause::Abandoned => {
-                gap.core.is_some() && (self.calls_fail || self.closes_unannounced)
+                let ends_a_snapshot = self.ends_before_late_records && gap.to.is_none();
+                gap.core.is_some()
+                    && (self.calls_fail || self.closes_unannounced || ends_a_snapshot)
             }
             GapCause::WriteFailed => gap.core.is_none() && self.disk_fills,
             GapCause::NotSetUp => {

@@ -3,16 +3,17 @@
 //!
 //! The plans keep more than they record, so a snapshot owes all that came before its step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use skprof_formats::data::SaveReason;
+use skprof_formats::data::{SaveReason, Snapshot};
 use skprof_formats::layout;
 use skprof_formats::meta::{self, Meta};
 
 use crate::audit::{Captured, audit};
 use crate::judge::{Counts, MAIN, Played, open};
 use crate::plan::{Plan, Step};
+use crate::report::Report;
 use crate::truth::{self, Written};
 
 /// Whether nothing in the plan can hide its hang.
@@ -33,21 +34,52 @@ fn step_of(reason: &SaveReason) -> Option<usize> {
     }
 }
 
-/// All that a device wrote, with only what came before `step` owed.
-fn written(played: &Played, device: i32, step: Option<usize>) -> Vec<Written> {
-    let mut all = truth::written(played.plan, device, &played.reports);
-    // Without a report the host was killed in the step, and it is not known what had settled.
-    let Some(step) = step.filter(|step| step + 1 < played.reports.len()) else {
-        for written in &mut all {
-            written.is_owed = false;
-        }
-        return all;
-    };
-    let so_far = Plan { steps: played.plan.steps[..=step].into(), ..played.plan.clone() };
-    truth::written(&so_far, device, &played.reports[..step + 2])
+/// What a capture must hold.
+#[derive(Clone, Copy)]
+enum Owed {
+    Nothing,
+    /// All before this step, which asked for it. Nothing of device 0 can follow.
+    Exactly(usize),
+    /// All before this step, and it may hold more.
+    AtLeast(usize),
 }
 
-fn check_capture(played: &Played, folder: &Path, device: i32, step: Option<usize>) -> u64 {
+impl Owed {
+    fn by(played: &Played, snapshot: &Snapshot) -> Self {
+        let ends = || played.plan.steps.iter().zip(played.reports.iter().skip(1));
+        if let Some(step) = step_of(&snapshot.reason) {
+            // Without a report the host was killed in the step, and it is not known what had settled.
+            return if step < ends().count() { Self::Exactly(step) } else { Self::Nothing };
+        }
+        // Device 0's records may be in a cache until the host does anything else.
+        let has_settled = |(_, (step, report)): &(usize, (&Step, &Report))| {
+            !matches!(step, Step::Launch(_) | Step::Pause { .. })
+                && report.ended_ns < snapshot.wall.ns()
+        };
+        let last = ends().enumerate().rfind(has_settled);
+        last.map_or(Self::Nothing, |(step, _)| Self::AtLeast(step))
+    }
+}
+
+/// All that a device wrote, and which of it is owed.
+fn written(played: &Played, device: i32, owed: Owed) -> Vec<Written> {
+    let until = |step: usize| {
+        let so_far = Plan { steps: played.plan.steps[..=step].into(), ..played.plan.clone() };
+        truth::written(&so_far, device, &played.reports[..step + 2])
+    };
+    let earlier = match owed {
+        Owed::Exactly(step) => return until(step),
+        Owed::AtLeast(step) => until(step),
+        Owed::Nothing => Vec::new(),
+    };
+    let earlier: HashMap<_, _> = earlier.into_iter().map(|it| (it.record, it)).collect();
+    let later = |it| Written { is_owed: false, ..it };
+    let all = truth::written(played.plan, device, &played.reports).into_iter();
+    all.map(|it| earlier.get(&it.record).copied().filter(|it| it.is_owed).unwrap_or(later(it)))
+        .collect()
+}
+
+fn check_capture(played: &Played, folder: &Path, device: i32, owed: Owed) -> u64 {
     let path = folder.join(layout::capture(device));
     let captured = Captured::of(&open(&path));
     assert!(!captured.is_cut, "{} is cut", path.display());
@@ -55,24 +87,24 @@ fn check_capture(played: &Played, folder: &Path, device: i32, step: Option<usize
     hazards.disk_fills = false;
     // A profiler run's part may begin anywhere in a slot.
     hazards.windows_open_late |= !layout::is_snapshot(folder.file_name().unwrap());
-    audit(&captured, &written(played, device, step), hazards).unwrap_or_else(|failure| {
+    audit(&captured, &written(played, device, owed), hazards).unwrap_or_else(|failure| {
         panic!("{}: {failure:?}; gaps: {:?}", path.display(), captured.gaps)
     });
     captured.records.len() as u64
 }
 
-/// Checks a snapshot, and returns its reason and its records.
-fn check_snapshot(played: &Played, folder: &Path) -> (SaveReason, u64) {
+/// Checks a snapshot, and returns its event and its records.
+fn check_snapshot(played: &Played, folder: &Path) -> (Snapshot, u64) {
     let meta = Meta::read(&folder.join(meta::FILE_NAME)).unwrap();
-    let reason = meta.run.unwrap().snapshot.unwrap().reason;
+    let snapshot = meta.run.unwrap().snapshot.unwrap();
     assert_eq!(meta.devices.len(), 1 + usize::from(played.plan.background));
     let mut all_records = 0;
     for device in meta.devices {
-        let records = check_capture(played, folder, device.info.id, step_of(&reason));
+        let records = check_capture(played, folder, device.info.id, Owed::by(played, &snapshot));
         assert_eq!(device.recorded.unwrap().records, records);
         all_records += records;
     }
-    (reason, all_records)
+    (snapshot, all_records)
 }
 
 /// Panics if anything is wrong.
@@ -91,16 +123,19 @@ pub fn run(plan: &Plan) -> Counts {
             );
             continue;
         }
-        let (reason, records) = check_snapshot(&played, &entry.path());
+        let (Snapshot { reason, device, .. }, records) = check_snapshot(&played, &entry.path());
         saved_steps.extend(step_of(&reason));
-        has_hang |= matches!(reason, SaveReason::Hang { .. });
+        if matches!(reason, SaveReason::Hang { .. }) {
+            has_hang = true;
+            counts.push((format!("flight recorder: hangs of device {}", device.unwrap()), 1));
+        }
         let kind = name.trim_start_matches(|c: char| !c.is_ascii_digit()).splitn(4, '-').last();
         counts.push((format!("flight recorder: snapshots, {}", kind.unwrap()), 1));
         counts.push(("flight recorder: records in snapshots".into(), records));
     }
     for run in played.root.path().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         for device in [0, 1].into_iter().filter(|&id| run.join(layout::capture(id)).exists()) {
-            check_capture(&played, &run, device, None);
+            check_capture(&played, &run, device, Owed::Nothing);
             counts.push(("flight recorder: captures in profiler runs".into(), 1));
         }
     }

@@ -73,6 +73,7 @@ impl<'a> Played<'a> {
             // A gap is written before its message, and a kill may come between them.
             disk_fills: limits_files && (self.met_a_full_disk || self.was_killed),
             records_are_late: device == 1 && plan.late_lines,
+            ends_before_late_records: plan.keeps_past && plan.late_lines,
             closes_unannounced: device == 0 && plan.contexts == Contexts::Explicit && resets,
             has_disabled_superkernels: may_have_failed_unreported
                 || self.reports.iter().any(|report| report.disabled != 0),

@@ -28,6 +28,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Hosts spend most of their time waiting, so more of them run than there are cores.
 const AT_ONCE: usize = 6;
+/// A long run says how far it has come after so many schedules.
+const PROGRESS_EVERY: u64 = 500;
 
 fn main() -> ExitCode {
     if let Ok(role) = std::env::var("ROLE") {
@@ -75,6 +77,9 @@ fn run_schedules(seeds: Range<u64>, keeps_past: bool) -> u64 {
     let totals = Mutex::new(BTreeMap::<String, u64>::new());
     let work = || {
         while let Some(seed) = next_seed() {
+            if seed > 0 && seed.is_multiple_of(PROGRESS_EVERY) {
+                println!("at seed {seed}, {} have failed", failed.load(Relaxed));
+            }
             let plan = if keeps_past {
                 plan::Plan::for_flight_recorder(seed)
             } else {

@@ -10,7 +10,8 @@ pub const SLOT_BYTES: u32 = 64 * 1024;
 /// In each of the two models.
 pub const SUPERKERNELS: usize = 8;
 /// The launches that device 1 runs, on a thread of its own and whatever else is going on.
-pub const BACKGROUND_LAUNCHES: usize = 1500;
+/// They are whole steps, so that it does not end in a hang.
+pub const BACKGROUND_LAUNCHES: usize = 1440;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{sleep, spawn};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use skprof_sim::Launch;
 
@@ -23,7 +23,9 @@ fn report(device: &Device, settled_before: usize, succeeded: bool) {
             disabled |= 1 << bit;
         }
     }
-    let report = Report { succeeded, settled_before, begun_after: BEGUN.load(SeqCst), disabled };
+    let begun_after = BEGUN.load(SeqCst);
+    let ended_ns = UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
+    let report = Report { succeeded, settled_before, begun_after, disabled, ended_ns };
     println!("{}", serde_json::to_string(&report).unwrap());
 }
 

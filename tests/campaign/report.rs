@@ -12,6 +12,8 @@ pub struct Report {
     /// A bit for each of device 0's superkernels that a failed set-up has left disabled, by model
     /// and then position.
     pub disabled: u32,
+    /// When the step ended, by the clock of a snapshot's reason.
+    pub ended_ns: u64,
 }
 
 /// The lines of a host's output. One that was killed may have left half a line.
