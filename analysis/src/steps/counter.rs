@@ -52,9 +52,9 @@ impl StepCounter {
         let early = if *is_cut_short { launches.len().div_ceil(2) } else { launches.len() };
         let seen_enough: FxHashSet<_> = launches[..early].iter().map(|it| it.key.model).collect();
         let mut models = FxHashMap::default();
-        for (model, arrivals) in arrivals(windows, launches) {
+        for (model, early) in early_launches(windows, launches) {
             if seen_enough.contains(&model) {
-                let cycle = Cycle::of(&arrivals, recorded_opener(names, model));
+                let cycle = Cycle::of(&early, recorded_opener(names, model));
                 models.insert(model, ModelCounter { cycle, ..ModelCounter::default() });
             }
         }
@@ -77,8 +77,8 @@ impl StepCounter {
         // A graph that first runs in the middle of a window is seen from its beginning.
         let seen_opener = (self.window == Some(window)).then_some(first.sk_id);
         let opener = recorded_opener(&header.names, first.model).or(seen_opener);
-        let arrivals = arrivals(&header.windows, launches).remove(&first.model);
-        let cycle = Cycle::of(&arrivals.unwrap_or_default(), opener);
+        let early = early_launches(&header.windows, launches).remove(&first.model);
+        let cycle = Cycle::of(&early.unwrap_or_default(), opener);
         self.models.insert(first.model, ModelCounter { cycle, ..ModelCounter::default() });
     }
 
@@ -97,14 +97,17 @@ fn recorded_opener(names: &Names, model: ModelIndex) -> Option<ScopeId> {
 }
 
 /// Each model's launches, with what came before each.
-fn arrivals(windows: &[Window], sightings: &[Sighting]) -> FxHashMap<ModelIndex, Vec<EarlyLaunch>> {
-    let mut arrivals: FxHashMap<ModelIndex, Vec<EarlyLaunch>> = FxHashMap::default();
+fn early_launches(
+    windows: &[Window],
+    sightings: &[Sighting],
+) -> FxHashMap<ModelIndex, Vec<EarlyLaunch>> {
+    let mut by_model: FxHashMap<ModelIndex, Vec<EarlyLaunch>> = FxHashMap::default();
     let mut ends: FxHashMap<(usize, ModelIndex), DeviceTime> = FxHashMap::default();
     let mut previous = None;
     for &Sighting { key, span } in sightings {
         let window = windows.partition_point(|window| window.from <= span.start);
         let end = ends.get(&(window, key.model)).copied();
-        arrivals.entry(key.model).or_default().push(EarlyLaunch {
+        by_model.entry(key.model).or_default().push(EarlyLaunch {
             id: key.sk_id,
             pause_ns: end.map(|end| span.start.since(end)),
             takes_over: previous.is_some_and(|(its, model)| its == window && model != key.model),
@@ -112,7 +115,7 @@ fn arrivals(windows: &[Window], sightings: &[Sighting]) -> FxHashMap<ModelIndex,
         ends.insert((window, key.model), span.end.max(end.unwrap_or_default()));
         previous = Some((window, key.model));
     }
-    arrivals
+    by_model
 }
 
 /// Where one model is in its cycle.

@@ -85,13 +85,13 @@ struct Member {
 
 impl Cycle {
     /// Finds the cycle in a model's first launches.
-    pub fn of(arrivals: &[EarlyLaunch], known_opener: Option<ScopeId>) -> Self {
-        let mut members = members(arrivals);
-        let lap = Lap::of(&members, arrivals.len());
-        let repeated = lap.repeated(arrivals, &members);
+    pub fn of(launches: &[EarlyLaunch], known_opener: Option<ScopeId>) -> Self {
+        let mut members = members(launches);
+        let lap = Lap::of(&members, launches.len());
+        let repeated = lap.repeated(launches, &members);
 
         // The first rule of the module's table. `likeliest_opener` has the others.
-        let first_step = first_step(arrivals, lap.step_launches).unwrap_or_default();
+        let first_step = first_step(launches, lap.step_launches).unwrap_or_default();
         let repeating_opener =
             first_step.first().map(|it| it.id).filter(|id| repeated.contains(id));
         let likeliest = || likeliest_opener(&members).map(|member| member.id);
@@ -123,10 +123,10 @@ impl Member {
 }
 
 /// The superkernels in order of first launch.
-fn members(arrivals: &[EarlyLaunch]) -> Vec<Member> {
+fn members(launches: &[EarlyLaunch]) -> Vec<Member> {
     let mut members = Vec::new();
     let mut positions = FxHashMap::default();
-    for (place, &EarlyLaunch { id, pause_ns, takes_over }) in arrivals.iter().enumerate() {
+    for (place, &EarlyLaunch { id, pause_ns, takes_over }) in launches.iter().enumerate() {
         let position = *positions.entry(id).or_insert_with(|| {
             members.push(Member {
                 id,
@@ -177,9 +177,9 @@ impl Lap {
     }
 
     /// The superkernels that run several times a step.
-    fn repeated(&self, arrivals: &[EarlyLaunch], members: &[Member]) -> FxHashSet<ScopeId> {
+    fn repeated(&self, launches: &[EarlyLaunch], members: &[Member]) -> FxHashSet<ScopeId> {
         let mut seen = FxHashSet::default();
-        let ids = arrivals[self.places.clone()].iter().map(|arrival| arrival.id);
+        let ids = launches[self.places.clone()].iter().map(|launch| launch.id);
         let twice: FxHashSet<ScopeId> = ids.filter(|&id| !seen.insert(id)).collect();
         // A race between streams can put a superkernel in one lap twice, but only at its two ends.
         let comes_soon =
@@ -190,8 +190,8 @@ impl Lap {
 
 /// The first `step_launches` launches, if the first comes again after them, and after a pause that stands
 /// out from all of theirs.
-fn first_step(arrivals: &[EarlyLaunch], step_launches: usize) -> Option<&[EarlyLaunch]> {
-    let (step, [next, ..]) = arrivals.split_at_checked(step_launches)? else { return None };
+fn first_step(launches: &[EarlyLaunch], step_launches: usize) -> Option<&[EarlyLaunch]> {
+    let (step, [next, ..]) = launches.split_at_checked(step_launches)? else { return None };
     let (first, others) = step.split_first()?;
     let longest_ns = others.iter().filter_map(|it| it.pause_ns).max()?;
     (next.id == first.id && stands_out(next.pause_ns?, longest_ns)).then_some(step)
@@ -283,13 +283,13 @@ mod tests {
 
     /// The opener of superkernels that are given by id and pause, and come round twice.
     fn opener_of(seen: &[(u32, u64)]) -> u32 {
-        let arrival = |&(id, ns): &(u32, u64)| EarlyLaunch {
+        let launch = |&(id, ns): &(u32, u64)| EarlyLaunch {
             id: ScopeId(id),
             pause_ns: Some(ns),
             takes_over: false,
         };
-        let arrivals: Vec<_> = seen.iter().chain(seen).map(arrival).collect();
-        Cycle::of(&arrivals, None).opener.unwrap().0
+        let launches: Vec<_> = seen.iter().chain(seen).map(launch).collect();
+        Cycle::of(&launches, None).opener.unwrap().0
     }
 
     #[test]

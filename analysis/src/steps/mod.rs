@@ -1,7 +1,8 @@
 //! Steps: one replay of a model's graph, or what the profiler's `Step Id` says.
 //!
-//! This is the only place that knows where a step begins. The summary, the diff, the filters and
-//! the exports all read the number that it gives each launch.
+//! This is the only place of the analysis that knows where a step begins. The summary, the diff, the
+//! filters and the exports all read the number that it gives each launch. The flight recorder, which
+//! must keep the analysis out of the server, times steps by a rougher rule of its own.
 //!
 //! ```text
 //! records --> launches --> StepCounter --.

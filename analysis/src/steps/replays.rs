@@ -36,16 +36,16 @@ pub struct Replay {
     pub rows: Vec<(usize, GraphPlace)>,
     pub span: Span,
     /// The number of its own rows, against that of most replays of its graph.
-    size: Ordering,
+    against_usual: Ordering,
 }
 
 impl Replay {
     pub fn is_whole(&self) -> bool {
-        self.size.is_eq()
+        self.against_usual.is_eq()
     }
 
     pub fn lacks_tasks(&self) -> bool {
-        self.size.is_lt()
+        self.against_usual.is_lt()
     }
 }
 
@@ -143,7 +143,12 @@ impl Draft {
             span = span.union(rows.span(at));
         }
         placed.sort_by_key(|&(at, _)| at);
-        Replay { graph: self.graph, rows: placed, span, size: self.own.len().cmp(&usual_size) }
+        Replay {
+            graph: self.graph,
+            rows: placed,
+            span,
+            against_usual: self.own.len().cmp(&usual_size),
+        }
     }
 }
 
