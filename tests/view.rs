@@ -284,6 +284,10 @@ fn what_is_saved_is_what_the_commands_write() {
     let report = viewer.ask("report", json!({}), "f.step=4");
     assert!(report.body == folder.output("report run --rank 0 --step 4 -o -"));
     assert!(report.head.contains("application/octet-stream"));
+
+    let [of_launch, under_a_filter] = ["", "f.name=nothing"]
+        .map(|choice| viewer.ask("report", json!({"launch": launch}), choice));
+    assert!(of_launch.status == 200 && of_launch.body == under_a_filter.body);
 }
 
 #[test]
@@ -345,6 +349,46 @@ fn what_was_read_stays_when_the_base_goes() {
     fs::remove_dir_all(folder.path("before")).unwrap();
     viewer.wait_for(|status| status["trouble"].as_str().is_some_and(|it| it.contains("before")));
     assert!(verdict.is_object() && overview(&viewer, "")["verdict"] == verdict);
+
+    assert!(overview(&viewer, "base=")["verdict"].is_null());
+    viewer.wait_for(|status| status["trouble"].is_null());
+}
+
+#[test]
+fn a_page_stays_on_its_edition_until_it_asks_for_the_next() {
+    let folder = Folder::new();
+    let viewer = folder.view("run");
+    let first = shown_totals(&viewer, "edition=1");
+    fs::write(folder.path("rank2"), capture(STEPS, 2)).unwrap();
+    fs::rename(folder.path("rank2"), folder.path("run/rank2.skcap")).unwrap();
+    viewer.wait_for(|status| status["edition"] == 2);
+    assert_eq!(shown_totals(&viewer, "edition=1"), first);
+    assert_eq!(shown_totals(&viewer, "edition=2"), totals(&folder.json("summary run")));
+    assert_ne!(shown_totals(&viewer, "edition=2"), first);
+}
+
+#[test]
+fn the_compilers_files_are_followed_also_beside_an_input_that_is_a_file() {
+    let folder = Folder::new();
+    let viewer = folder.view("run/rank0.skcap");
+    fs::create_dir(folder.path("run/model_48")).unwrap();
+    viewer.wait_for(|status| status["edition"] == 2);
+}
+
+#[test]
+fn a_filters_warning_goes_with_it_and_too_many_are_counted() {
+    let folder = Folder::new();
+    folder.output("replay run/rank0.skcap -o trace.json");
+    let viewer = folder.view("trace.json");
+    let warnings = |viewer: &Viewer, choice| viewer.ask("warnings", json!({}), choice).json();
+    assert!(warnings(&viewer, "f.window=1").to_string().contains("only a capture has windows"));
+    assert_eq!(warnings(&viewer, ""), json!([]));
+
+    for rank in 2..62 {
+        fs::write(folder.path(&format!("run/rank{rank}.skcap")), &capture(1, rank)[..20]).unwrap();
+    }
+    let many = warnings(&folder.view("run"), "");
+    assert!(many[50].as_str().is_some_and(|it| it.starts_with("and 10 more")), "{many}");
 }
 
 #[test]

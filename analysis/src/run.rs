@@ -1,5 +1,6 @@
 //! The recordings of one run, and the questions that they answer.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use skprof_formats::data::RecordingKind;
 
 use crate::error::Failure;
 use crate::index::hash_of;
-use crate::input::{Hold, Unread, parallel};
+use crate::input::{Hold, Unread, parallel, state};
 use crate::{
     AnswerPlace, CompareOptions, Comparison, Control, Destination, Error, ErrorKind, ExportFormat,
     ExportOptions, Exported, Filter, Input, Observer, OpenOptions, Preparation, Replayed, Report,
@@ -192,10 +193,27 @@ impl Run {
 
     /// The same run, whose inputs stay open from one question to the next.
     pub(crate) fn held_in(mut self, hold: &Arc<Hold>) -> Self {
+        if self.inputs.iter().all(|input| input.held_state().is_some()) {
+            return self;
+        }
+        let meta = state::of_files(&self.options.meta);
+        let beside = self.states_beside();
         for input in &mut self.inputs {
-            input.hold_in(hold);
+            let beside = input.folder().map(|folder| beside[folder]);
+            input.hold_in(hold, hash_of((meta, beside)));
         }
         self
+    }
+
+    /// It changes with any file that a question may read.
+    pub(crate) fn state_of_files(&self) -> u64 {
+        hash_of((state::of_files(self.files()), self.states_beside()))
+    }
+
+    /// By the inputs' folders.
+    fn states_beside(&self) -> BTreeMap<PathBuf, u64> {
+        let folders = BTreeSet::from_iter(self.inputs.iter().filter_map(Input::folder));
+        folders.into_iter().map(|folder| (folder.into(), state::beside(folder))).collect()
     }
 
     /// The same for two held runs that give the same answers.

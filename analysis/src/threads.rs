@@ -45,7 +45,16 @@ pub fn fit_pool() {
 /// For the Python package, and no part of this library's promise: makes calls on a pool that ends
 /// with them. rayon's global pool has no threads in a forked process, and would wait for ever.
 pub fn with_own_pool<T: Send>(calls: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    let threads = allowed().map_or(1, NonZero::get).min(affordable().unwrap_or(usize::MAX));
+    with_pool_of_at_most(usize::MAX, calls)
+}
+
+/// The same with a bound on its threads, for calls that are too short to start one for each core.
+pub fn with_pool_of_at_most<T: Send>(
+    most_threads: usize,
+    calls: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    let most_threads = most_threads.min(affordable().unwrap_or(usize::MAX));
+    let threads = allowed().map_or(1, NonZero::get).min(most_threads);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     pool.build_scoped(|thread| thread.run(), |pool| pool.install(calls)).map_err(|error| {
         Error::new(ErrorKind::File, format!("cannot start {threads} threads: {error}"))

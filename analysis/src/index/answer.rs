@@ -3,24 +3,17 @@
 //! With short captures, most of a later summary is work for each rank's superkernels, which no index
 //! saves. So the command keeps what it printed, for as long as none of the files changes.
 
-use std::collections::BTreeSet;
-use std::fs;
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
-
-use walkdir::WalkDir;
+use std::path::PathBuf;
 
 use super::cache::{Cache, hash_of, note_use};
 use super::file::HEAD;
-use super::origin::Stamp;
 use crate::{Input, OpenOptions, Run};
 
 /// A run has so many places for answers, and a question's hash picks one.
 const PLACES: u64 = 4;
 /// An answer is kept only if its captures are together so many times as large.
 const LEAST_FACTOR: u64 = 500;
-/// Beside a capture: the folders of the compiler, and of the profiler's clocks.
-const FOLDERS_THAT_ARE_READ: [&str; 3] = ["model_", "device_", "host"];
 
 /// The place in the cache for the answer to one question.
 #[doc(hidden)]
@@ -81,16 +74,5 @@ impl<'a> AnswerPlace<'a> {
 
 /// Covers what was found when the run was opened, and every file that a question may read.
 fn key(run: &Run, question: u64) -> u64 {
-    let stamp = |path: &Path| (path.to_owned(), fs::metadata(path).ok().as_ref().map(Stamp::of));
-    let mut stamps: Vec<_> = run.files().map(stamp).collect();
-    let is_read = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().as_encoded_bytes();
-        entry.depth() != 1 || FOLDERS_THAT_ARE_READ.iter().any(|it| name.starts_with(it.as_bytes()))
-    };
-    for folder in BTreeSet::from_iter(run.inputs().iter().filter_map(Input::folder)) {
-        let walk = WalkDir::new(folder).min_depth(1).max_depth(2).follow_links(true);
-        let entries = walk.sort_by_file_name().into_iter().filter_entry(is_read).flatten();
-        stamps.extend(entries.map(|entry| stamp(entry.path())));
-    }
-    hash_of((HEAD, question, format!("{run:?}"), stamps))
+    hash_of((HEAD, question, format!("{run:?}"), run.state_of_files()))
 }

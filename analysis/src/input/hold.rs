@@ -1,18 +1,14 @@
 //! Inputs that stay open from one question to the next, with their indexes.
 
 use std::collections::HashSet;
-use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::{fmt, fs};
 
 use rustix::process::{Resource, getrlimit};
-use skprof_formats::data::{
-    Batch, DeviceTime, Extent, FileError, HostBatch, HostTime, Record, Recording, RecordingHeader,
-    RecordingKind, Source,
-};
+use skprof_formats::data::{FileError, Record, Recording, RecordingHeader, RecordingKind};
 
-use super::{Input, TaskList};
-use crate::index::{CaptureFile, Shared, Stamp, hash_of};
+use super::{Input, TaskList, state};
+use crate::index::{CaptureFile, Shared, hash_of};
 use crate::memo::Memos;
 
 /// An open input has its own file and its index's. Half of all files are left for other uses.
@@ -61,18 +57,19 @@ impl fmt::Debug for Held {
 
 impl Input {
     /// From now on it stays open in `hold`, unless it has a hold already.
-    pub(crate) fn hold_in(&mut self, hold: &Arc<Hold>) {
+    ///
+    /// `other_files` is the state of those that it is read with, and that are not its own.
+    pub(crate) fn hold_in(&mut self, hold: &Arc<Hold>, other_files: u64) {
         if self.held.is_some() {
             return;
         }
         if let Some(companion) = &mut self.companion {
-            companion.hold_in(hold);
+            companion.hold_in(hold, other_files);
         }
-        let stamp = |path| (path, fs::metadata(path).ok().as_ref().map(Stamp::of));
-        let stamps = Vec::from_iter(self.files().map(stamp));
+        let own_files = state::of_files(self.files());
         let companion = self.companion.as_ref().map(|it| it.held_state());
         let identity = (self.rank, self.process_rank, self.device, self.file.process.rank);
-        let state = hash_of((stamps, self.bytes, identity, companion));
+        let state = hash_of((own_files, other_files, self.bytes, identity, companion));
         self.held = Some(Held { hold: hold.clone(), state });
     }
 
@@ -95,15 +92,10 @@ impl Held {
         open: impl FnOnce() -> Result<(Option<CaptureFile>, Recording), FileError>,
     ) -> Result<Arc<OpenRecording>, FileError> {
         let open = || {
-            let (capture_file, Recording { header, source }) = open()?;
-            Ok(OpenRecording {
-                header,
-                source: source.into(),
-                capture_file,
-                shared: Shared::default(),
-            })
+            let (capture_file, recording) = open()?;
+            Ok(OpenRecording { recording, capture_file, shared: Shared::default() })
         };
-        self.hold.open.get_owned(self.state, (), open, |it| bytes_in_memory(&it.header))
+        self.hold.open.get_owned(self.state, (), open, |it| bytes_in_memory(&it.recording))
     }
 
     /// Likewise. The copy shares the rows.
@@ -118,17 +110,10 @@ impl Held {
 
 /// A recording that any number of questions use at once.
 pub struct OpenRecording {
-    header: RecordingHeader,
-    source: Arc<dyn Source>,
+    /// A clone shares its names and its records.
+    pub recording: Recording,
     pub capture_file: Option<CaptureFile>,
     pub shared: Shared,
-}
-
-impl OpenRecording {
-    /// One that shares its names and its records.
-    pub fn lend(&self) -> Recording {
-        Recording { header: self.header.clone(), source: Box::new(Lent(self.source.clone())) }
-    }
 }
 
 fn bytes_in_memory(header: &RecordingHeader) -> u64 {
@@ -139,32 +124,4 @@ fn bytes_in_memory(header: &RecordingHeader) -> u64 {
         _ => header.records * size_of::<Record>() as u64,
     };
     nodes as u64 * NODE_BYTES + record_bytes
-}
-
-struct Lent(Arc<dyn Source>);
-
-impl Source for Lent {
-    fn scan(
-        &self,
-        range: RangeInclusive<DeviceTime>,
-        visit: &mut dyn FnMut(Batch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        self.0.scan(range, visit)
-    }
-
-    fn extents(&self) -> Vec<Extent> {
-        self.0.extents()
-    }
-
-    fn is_intact(&self) -> bool {
-        self.0.is_intact()
-    }
-
-    fn scan_host_near(
-        &self,
-        range: RangeInclusive<HostTime>,
-        visit: &mut dyn FnMut(HostBatch<'_>) -> ControlFlow<()>,
-    ) -> Result<(), FileError> {
-        self.0.scan_host_near(range, visit)
-    }
 }

@@ -21,6 +21,7 @@ mod search;
 mod sidecar;
 mod snapshots;
 mod sniff;
+pub mod state;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -254,7 +255,7 @@ impl Input {
             return Ok(watched(self.open()?, capture_file));
         };
         let open = held.recording(|| Ok((capture_file(), self.open()?)))?;
-        Ok(watched(open.lend(), open.capture_file.clone()).sharing(&open.shared))
+        Ok(watched(open.recording.clone(), open.capture_file.clone()).sharing(&open.shared))
     }
 
     /// Opens a table of the profiler.
@@ -401,5 +402,5 @@ pub(crate) fn in_memory(
         records,
         span: source.span(),
     };
-    Recording { header, source: Box::new(source) }
+    Recording { header, source: Arc::new(source) }
 }

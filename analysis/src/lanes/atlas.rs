@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
 use skprof_formats::data::{Rank, Span};
 
 use super::axis::{Axis, Way};
 use super::survey::{KnownStep, Survey};
 use crate::explain::{Bridge, Bridges};
-use crate::summary::Clocks;
-use crate::{Error, ErrorKind, Input, SlowStep, Summary};
+use crate::summary::{Clocks, StepName};
+use crate::{Control, Error, ErrorKind, Input, SlowStep, Summary};
 
 /// What a summary's pass leaves for an [`Atlas`].
 pub struct Finds {
@@ -38,20 +37,6 @@ pub(super) struct RankMap {
     pub is_complete: bool,
 }
 
-/// A step as users know it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StepName {
-    pub rank: Rank,
-    pub model: String,
-    pub step: u32,
-}
-
-impl StepName {
-    pub fn of(slow: &SlowStep) -> Self {
-        Self { rank: slow.rank, model: slow.model.clone(), step: slow.step }
-    }
-}
-
 impl Atlas {
     pub fn new(inputs: &[Input], summary: &Summary, finds: Finds) -> Self {
         let Finds { surveys, clocks, slow_steps } = finds;
@@ -61,7 +46,8 @@ impl Atlas {
         let Axis { ways, alignment } =
             Axis::new(&starts, &clocks, inputs.iter().all(Input::has_tasks));
         let map = |(at, (survey, way)): (usize, _)| RankMap {
-            input: inputs[at].clone(),
+            // It outlasts the question that it was read for, which may yet be cancelled.
+            input: inputs[at].under(&Control::default()),
             survey,
             way,
             bridge: clocks.bridges.ranks.get(at).cloned().flatten(),
@@ -148,7 +134,7 @@ impl RankMap {
 /// A step is also slow if the time before it is, and the summary could tell that from idle time.
 fn mark_slow_steps(ranks: &mut [RankMap], slow_steps: &[SlowStep]) {
     let stalls = slow_steps.iter().filter(|it| it.stands_out && !it.cause.may_be_idle);
-    for (rank, model, number) in
+    for StepName { rank, model, step: number } in
         stalls.flat_map(|it| it.joined_steps.iter().cloned().chain([it.name()]))
     {
         if let Ok(at) = ranks.binary_search_by_key(&rank, |it| it.input.rank)

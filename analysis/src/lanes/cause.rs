@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use skprof_formats::data::FileError;
 
 use super::atlas::{Atlas, RankMap};
-use super::survey::{KnownStep, log_steps};
+use super::survey::{KnownStep, MOST_RANKS_WITH_PROFILES, log_steps};
 use crate::explain::{Beats, Bridges, Explainer, RankSteps, incidents, stands_out};
 use crate::measure::Profile;
 use crate::{Filter, SlowStep};
@@ -24,7 +24,7 @@ pub fn explain(
     map: &RankMap,
     known: &KnownStep,
 ) -> Result<Option<Explanation>, FileError> {
-    let name = (map.input.rank, map.model(known).into(), known.step.number);
+    let name = map.name(known);
     let is_it = |slow: &SlowStep| slow.includes(&name);
     if let Some(slow) = atlas.slow_steps.iter().find(|it| is_it(it)) {
         return Ok(Some(Explanation { slow: slow.clone(), is_of_one_rank: false }));
@@ -38,11 +38,13 @@ pub fn explain(
     }
 
     let mut group: Vec<_> = atlas.group_of(map).collect();
-    let is_of_one_rank = group.len() > 1 && group.iter().any(|it| it.survey.profile.is_none());
+    let keeps_profiles = atlas.ranks.len() <= MOST_RANKS_WITH_PROFILES;
+    let is_of_one_rank = group.len() > 1 && !keeps_profiles;
     if is_of_one_rank {
         group = vec![map];
     }
-    let suspects = |peer: &&RankMap| suspects(peer, &peer.steps_beside(map, known.period()));
+    let suspects =
+        |peer: &&RankMap| suspects(peer, &peer.steps_beside(map, known.period()), keeps_profiles);
     let mut ranks = group.par_iter().map(suspects).collect::<Result<Vec<_>, _>>()?;
     let bridges =
         Bridges { ranks: group.iter().map(|it| it.bridge.clone()).collect(), ..atlas.bridges };
@@ -51,13 +53,20 @@ pub fn explain(
     Ok(steps.into_iter().find(is_it).map(|slow| Explanation { slow, is_of_one_rank }))
 }
 
-fn suspects(map: &RankMap, steps: &[KnownStep]) -> Result<RankSteps, FileError> {
+fn suspects(
+    map: &RankMap,
+    steps: &[KnownStep],
+    keeps_profile: bool,
+) -> Result<RankSteps, FileError> {
     let survey = &map.survey;
     let contents = map.input.contents()?;
-    let profile = match &survey.profile {
+    let profile = match survey.profile.get() {
         Some(profile) => profile.clone(),
         None => Arc::new(Profile::of(&contents, &Filter::default(), 0)?),
     };
+    if keeps_profile {
+        survey.profile.get_or_init(|| profile.clone());
+    }
     let whole: Vec<_> = steps.iter().copied().filter(|it| it.is_whole).collect();
     let logs = log_steps(&contents, &whole, None, |_| {})?;
     let judged =

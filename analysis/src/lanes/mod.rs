@@ -30,7 +30,7 @@ mod survey;
 mod tests;
 mod view;
 
-pub use self::atlas::{Atlas, Finds, StepName};
+pub use self::atlas::{Atlas, Finds};
 pub use self::outline::{Outline, outline};
 pub use self::path::path;
 pub use self::selection::{Selection, selected};

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use skprof_formats::data::Rank;
 
-use super::atlas::{Atlas, RankMap, StepName};
+use super::atlas::{Atlas, RankMap};
 use super::survey::KnownStep;
 use super::view::ViewQuestion;
 use crate::Summary;
+use crate::summary::StepName;
 
 /// A report file has the whole run of so many ranks, at this width.
 const FILED_RANKS: usize = 16;
@@ -47,14 +48,13 @@ pub struct Place {
 
 /// `first` is the step that the page opens on. It and `summary` are of the atlas's own reading.
 pub fn outline(atlas: &Atlas, summary: &Summary, first: Option<StepName>) -> Outline {
-    let why =
-        |name: &StepName| match summary.slowest_steps.iter().find(|it| StepName::of(it) == *name) {
-            Some(slow) if slow.stands_out => "slow",
-            _ if summary.snapshot.is_some() && first.as_ref() == Some(name) => "of the snapshot",
-            Some(_) => "among the slowest",
-            None => "a sample",
-        };
-    let slowest = summary.slowest_steps.iter().map(StepName::of);
+    let why = |name: &StepName| match summary.slowest_steps.iter().find(|it| it.name() == *name) {
+        Some(slow) if slow.stands_out => "slow",
+        _ if summary.snapshot.is_some() && first.as_ref() == Some(name) => "of the snapshot",
+        Some(_) => "among the slowest",
+        None => "a sample",
+    };
+    let slowest = summary.slowest_steps.iter().map(crate::SlowStep::name);
     let mut places: Vec<Place> = Vec::new();
     let typical = typical_step(atlas).map(|name| (name, "typical"));
     let with_why = |name: StepName| (name.clone(), why(&name));

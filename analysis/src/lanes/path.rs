@@ -8,13 +8,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 use skprof_formats::data::{FileError, Rank, Span};
 
-use super::atlas::{Atlas, RankMap, StepName};
+use super::atlas::{Atlas, RankMap};
 use super::bars::Band;
 use super::lane::{Lane, Sketch, finish};
 use super::survey::{KnownStep, log_steps};
 use crate::error::Failure;
 use crate::path::{Fetched, PlacedLeg, of_one_step};
 use crate::steps::Wholeness;
+use crate::summary::StepName;
 
 #[derive(Default, Serialize)]
 pub struct PathAnswer {

@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 use skprof_formats::data::{FileError, Rank, Span};
 
-use super::atlas::{Atlas, RankMap, StepName};
+use super::atlas::{Atlas, RankMap};
 use super::survey::{overlap, visit_launches};
 use crate::error::Failure;
 use crate::index::Need;
+use crate::summary::StepName;
 use crate::{Error, ErrorKind, Filter};
 
 /// A stretch of the axis or, without one, a step.

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skprof_formats::data::{Rank, Span};
 
-use super::atlas::{Atlas, RankMap, StepName};
+use super::atlas::{Atlas, RankMap};
 use super::cause::{Explanation, explain};
 use super::outline::neighbours;
 use super::survey::KnownStep;
 use super::view::{MOST_PIXELS, ViewQuestion};
 use crate::error::Failure;
+use crate::summary::StepName;
 use crate::{Error, ErrorKind, SlowStep, StepCauseKind};
 
 /// A report file has a step of so many ranks, at this width.
@@ -96,7 +97,7 @@ fn resolve(atlas: &Atlas, question: &StepQuestion) -> Result<StepName, Error> {
     let fits = |name: &StepName| {
         rank.is_none_or(|it| it == name.rank) && model.as_ref().is_none_or(|it| *it == name.model)
     };
-    let blamed = atlas.slow_steps.iter().filter(|it| it.step == *step).map(StepName::of);
+    let blamed = atlas.slow_steps.iter().filter(|it| it.step == *step).map(crate::SlowStep::name);
     let others =
         atlas.ranks.iter().filter(|it| rank.is_none_or(|rank| rank == it.input.rank)).flat_map(
             |map| {
@@ -115,14 +116,7 @@ fn place_cause(atlas: &Atlas, explanation: Explanation) -> Result<Cause, Error> 
     let map = atlas.rank(slow.rank)?;
     let (from, to) = map.place(grown_span(map, &slow));
     let text = slow.describe();
-    Ok(Cause {
-        name: StepName::of(&slow),
-        text,
-        stands_out: slow.stands_out,
-        is_of_one_rank,
-        from,
-        to,
-    })
+    Ok(Cause { name: slow.name(), text, stands_out: slow.stands_out, is_of_one_rank, from, to })
 }
 
 fn grown_span(map: &RankMap, slow: &SlowStep) -> Span {

@@ -1,7 +1,7 @@
 //! What the timeline keeps of one rank from the summary's pass, and the way back to its launches.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use skprof_formats::data::{FileError, Span};
@@ -16,7 +16,7 @@ use crate::measure::{Launch, LaunchSource, Profile, until_needless};
 use crate::steps::Step;
 
 /// A profile takes megabytes. With more ranks, making one again is a small part of the first read.
-const MOST_RANKS_WITH_PROFILES: usize = 16;
+pub const MOST_RANKS_WITH_PROFILES: usize = 16;
 
 pub struct Survey {
     /// From its first record to its last; `None` if it has none.
@@ -29,7 +29,7 @@ pub struct Survey {
     pub threads: Threads,
     pub unfused: Option<Unfused>,
     /// Of all its launches, if that has been kept.
-    pub profile: Option<Arc<Profile>>,
+    pub profile: OnceLock<Arc<Profile>>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,13 +86,16 @@ impl Survey {
             holes: Holes::of(contents, &evidence.profile.damage)?,
             threads: contents.recording().map(Threads::of).transpose()?.unwrap_or_default(),
             unfused: None,
-            profile: None,
+            profile: OnceLock::new(),
         })
     }
 
     /// The same without what is too large to keep of so many ranks.
-    pub fn into_one_of(self, ranks: usize) -> Self {
-        Self { profile: self.profile.filter(|_| ranks <= MOST_RANKS_WITH_PROFILES), ..self }
+    pub fn into_one_of(mut self, ranks: usize) -> Self {
+        if ranks > MOST_RANKS_WITH_PROFILES {
+            self.profile.take();
+        }
+        self
     }
 
     /// The steps whose periods reach into a span.

@@ -42,6 +42,7 @@ use self::ranks::RankCosts;
 pub use self::reading::{RankReading, Request};
 pub use self::request::SummaryOptions;
 pub(crate) use self::request::{of_run, with_atlas};
+pub(crate) use self::rows::StepName;
 use self::rows::{
     CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, SlowStep, Summary,
     leading_steps,

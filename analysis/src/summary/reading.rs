@@ -147,8 +147,10 @@ impl RankReading {
         if request.surveys {
             let typicals = std::mem::take(&mut explained.typicals);
             let made = Survey::of(&evidence, labels.clone(), all_steps, typicals)?;
-            let profile = filter.keeps_all_launches().then(|| profile.clone());
-            survey = Some(Survey { unfused, profile, ..made });
+            if filter.keeps_all_launches() {
+                made.profile.get_or_init(|| profile.clone());
+            }
+            survey = Some(Survey { unfused, ..made });
         }
         let ending =
             Ending::of(&contents, &labels, &profile, &trail, slow_step, request.several_ranks)?;

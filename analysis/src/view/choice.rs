@@ -1,7 +1,7 @@
 //! What the page has chosen to look at. Whatever it leaves unsaid is as on the command line.
 //!
 //! ```text
-//! run=1 & snapshot=ID & base=0 & f.rank=0,4-7 & f.name= & q={"launch":"..."}
+//! edition=7 & run=1 & snapshot=ID & base=0 & f.rank=0,4-7 & f.name= & q={"launch":"..."}
 //! ```
 //!
 //! Runs go by their place among those that were given, so that no request can name a file.
@@ -17,6 +17,8 @@ const MOST_ITEMS: usize = 512;
 
 #[derive(Clone)]
 pub struct Choice {
+    /// The edition that the page has drawn, so that all its answers fit together.
+    pub edition: Option<u64>,
     pub run: usize,
     pub snapshot: Option<String>,
     pub base: Option<usize>,
@@ -26,7 +28,13 @@ pub struct Choice {
 impl Choice {
     /// That of the command line.
     pub fn first(options: &ViewOptions) -> Self {
-        Self { run: 0, snapshot: None, base: options.base, filter: options.filter.clone() }
+        Self {
+            edition: None,
+            run: 0,
+            snapshot: None,
+            base: options.base,
+            filter: options.filter.clone(),
+        }
     }
 }
 
@@ -43,6 +51,10 @@ pub fn parse(
     };
     for (key, text) in query {
         match (&**key, key.strip_prefix("f.")) {
+            ("edition", _) => {
+                let unreadable = |_| bad_question("the edition is no number");
+                choice.edition = Some(text.parse().map_err(unreadable)?);
+            }
             ("run", _) => choice.run = run(text)?,
             ("base", _) => choice.base = (!text.is_empty()).then(|| run(text)).transpose()?,
             ("snapshot", _) => choice.snapshot = Some(text.clone()).filter(|it| !it.is_empty()),

@@ -1,21 +1,23 @@
 //! All the given runs as they were found at one time, and the subjects that have been chosen of them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::choice::Choice;
 use super::progress::Read;
-use super::source::{Opened, Source, snapshot_of};
+use super::source::{Opened, Source, snapshot_of, words_of};
 use super::{Subject, ViewOptions};
 use crate::error::Failure;
 use crate::input::Hold;
 use crate::memo::Memos;
-use crate::{Error, Filter, Observer, OpenOptions, Run, Sweep, SweepOptions};
+use crate::{Error, ErrorKind, Filter, Observer, OpenOptions, Run, Sweep, SweepOptions};
 use crate::{Warning, WarningKind, arguments, report};
 
 /// The choices whose results are kept, so that going back to one reads nothing.
 const CHOICES: usize = 6;
 /// Each has a row for every superkernel of every rank.
 const COMPARISONS: usize = 3;
+const MOST_WARNINGS: usize = 50;
 
 #[derive(Clone)]
 pub struct Edition {
@@ -28,6 +30,15 @@ pub struct Edition {
     /// By choice, and read.
     ready: Arc<Memos>,
     comparisons: Arc<Memos>,
+    /// By filter.
+    sweeps: Arc<Memos>,
+}
+
+/// A subject that has been read, and what reading its run under its filter had to say.
+#[derive(Clone)]
+pub struct Ready {
+    pub subject: Arc<Subject>,
+    warnings: Vec<Warning>,
 }
 
 impl Edition {
@@ -63,6 +74,7 @@ impl Edition {
                 without_base: Arc::new(Memos::of_count(CHOICES)),
                 ready: Arc::new(Memos::of_count(CHOICES)),
                 comparisons: Arc::new(Memos::of_count(COMPARISONS)),
+                sweeps: Arc::new(Memos::of_count(CHOICES)),
             },
         })
     }
@@ -82,23 +94,24 @@ impl Edition {
         self.sources[choice.run].run(choice.snapshot.as_deref())
     }
 
-    /// What has been said of the chosen run, and of its base.
-    pub fn warnings(&self, choice: &Choice) -> Vec<String> {
+    /// What has been said of the chosen run under its filter, and of its base.
+    pub fn warnings(&self, choice: &Choice, ready: &Ready) -> Vec<String> {
         let base = choice.base.map(|base| self.sources[base].run(None));
         let runs = [self.chosen_run(choice)].into_iter().chain(base).flatten();
-        let mut warnings = Vec::from_iter(runs.flat_map(|run| run.warnings().clone()));
-        warnings.sort_unstable();
-        warnings.dedup();
-        warnings
+        let mut warnings = BTreeSet::from_iter(ready.warnings.iter().map(words_of));
+        warnings.extend(runs.flat_map(|run| run.warnings().clone()));
+        let more = warnings.len().saturating_sub(MOST_WARNINGS);
+        let remark = (more > 0).then(|| format!("and {more} more, which `skprof summary` prints"));
+        warnings.into_iter().take(MOST_WARNINGS).chain(remark).collect()
     }
 
     /// The subject of a choice, which is read now if this is the first question about it.
-    pub fn subject(
+    pub fn read(
         &self,
         choice: &Choice,
         options: &ViewOptions,
         read: &Read<'_>,
-    ) -> Result<Arc<Subject>, Failure> {
+    ) -> Result<Arc<Ready>, Failure> {
         let opened = self.chosen_run(choice)?;
         let snapshot = snapshot_of(&opened.run);
         let key = (choice.run, &snapshot, format!("{:?}", choice.filter));
@@ -110,42 +123,52 @@ impl Edition {
             let filter = choice.filter.clone();
             let mut subject = Subject::new(opened.run.clone(), filter, None, arguments);
             subject.inputs()?;
-            subject.sweep = self.sweep(&choice.filter, options, read).map(Arc::new);
-            Ok::<_, Failure>(subject)
+            subject.sweep = self.sweep(&choice.filter, options, read)?;
+            subject.summary(read)?;
+            Ok::<_, Failure>(Ready { subject: Arc::new(subject), warnings: read.warnings.take() })
         };
-        let ready = self.ready.get((&key, choice.base), || {
-            let mut subject = self.without_base.get(&key, without_base)?;
+        self.ready.get((&key, choice.base), || {
+            let mut ready = Ready::clone(&*self.without_base.get(&key, without_base)?);
             if let Some(base) = choice.base {
-                let base = self.sources[base].run(None)?.run.clone();
-                subject = Arc::new(subject.against(base, self.comparisons.clone()));
+                let base = self.sources[base].run(None)?;
+                let comparisons = self.comparisons.clone();
+                ready.subject = Arc::new(ready.subject.against(base.run.clone(), comparisons));
+                ready.subject.comparison(read)?;
+                // Other filters share the comparison, and do not hear these again.
+                base.note(&read.warnings.take());
             }
-            report::warm(&subject, read)?;
-            opened.note(read.warnings.take());
-            Ok::<_, Failure>(subject)
-        });
-        Ok(Arc::clone(&*ready?))
+            report::warm(&ready.subject, read)?;
+            Ok(ready)
+        })
     }
 
-    /// The ranking of the labelled runs. If it fails, each can still be looked at.
+    /// The ranking of the labelled runs. If there can be none, each can still be looked at.
     fn sweep(
         &self,
         filter: &Filter,
         options: &ViewOptions,
         observer: &dyn Observer,
-    ) -> Option<Sweep> {
+    ) -> Result<Option<Arc<Sweep>>, Error> {
         let labelled = options.runs.iter().zip(&self.sources);
-        let labelled = labelled.filter_map(|(run, source)| Some((run.label.as_deref()?, source)));
+        let labelled: Vec<_> =
+            labelled.filter_map(|(run, source)| Some((run.label.as_deref()?, source))).collect();
+        if labelled.is_empty() {
+            return Ok(None);
+        }
         let rank = || {
-            let opened = labelled.map(|(label, source)| Ok((label, source.run(None)?)));
+            let opened = labelled.iter().map(|(label, source)| Ok((*label, source.run(None)?)));
             let opened: Vec<_> = opened.collect::<Result<_, Failure>>()?;
             let runs: Vec<_> = opened.iter().map(|(label, it)| (*label, &it.run)).collect();
-            let asked = SweepOptions { filter: filter.clone() };
-            (!runs.is_empty()).then(|| Run::sweep(&runs, &asked, observer)).transpose()
+            Run::sweep(&runs, &SweepOptions { filter: filter.clone() }, observer)
         };
-        rank().unwrap_or_else(|error| {
-            let message = format!("the variants are not ranked: {error}");
-            observer.warning(Warning::new(WarningKind::Input, message));
-            None
-        })
+        match self.sweeps.get(format!("{filter:?}"), rank) {
+            Ok(sweep) => Ok(Some(sweep)),
+            Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
+            Err(error) => {
+                let message = format!("the variants are not ranked: {error}");
+                observer.warning(Warning::new(WarningKind::Input, message));
+                Ok(None)
+            }
+        }
     }
 }

@@ -15,6 +15,8 @@ mod progress;
 mod save;
 mod source;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -31,11 +33,13 @@ use self::progress::Reads;
 pub use self::subject::Subject;
 use crate::error::Failure;
 use crate::input::Hold;
-use crate::{Control, Error, ErrorKind, Filter, Observer, OpenOptions, report};
+use crate::{Control, Error, ErrorKind, Filter, Observer, OpenOptions, report, threads};
 
 /// What stays open. Any other input is opened again for each question about it.
 const HELD_BYTES: u64 = 2 << 30;
 const HELD_INPUTS: usize = 1024;
+/// For each question of the timeline.
+const TIMELINE_THREADS: usize = 16;
 /// A page that has not asked for the status for this long is closed or hidden.
 const WATCHED_FOR: Duration = Duration::from_secs(5);
 
@@ -81,6 +85,8 @@ pub struct View {
 struct State {
     /// The edition that answers.
     edition: Option<Arc<Edition>>,
+    /// The one that the page named last. A reader who is busy stays on it for a while.
+    drawn: Option<Arc<Edition>>,
     /// The latest, which may still be read, or lack its run.
     found: Option<Arc<Edition>>,
     /// Why that has not taken over.
@@ -95,8 +101,14 @@ impl View {
     pub fn new(options: ViewOptions) -> Self {
         let hold = Hold::new(HELD_BYTES, HELD_INPUTS);
         let choice = Choice::first(&options);
-        let state =
-            Mutex::new(State { edition: None, found: None, trouble: None, choice, watched: None });
+        let state = Mutex::new(State {
+            edition: None,
+            drawn: None,
+            found: None,
+            trouble: None,
+            choice,
+            watched: None,
+        });
         Self { options, reads: Reads::default(), hold, state }
     }
 
@@ -117,17 +129,16 @@ impl View {
 
     /// Reads whatever is new. Only one thread may call this, while any number get answers.
     pub fn refresh(&self, observer: &dyn Observer) -> Result<(), Error> {
-        let (old, choice) = {
+        let (old, choice, has_trouble) = {
             let state = self.state();
-            (state.found.clone(), state.choice.clone())
+            (state.found.clone(), state.choice.clone(), state.trouble.is_some())
         };
         let read = self.reads.begin(observer);
-        let Some(new) = Edition::after(old.as_deref(), &self.options, &self.hold, &read) else {
-            return Ok(());
-        };
-        let new = Arc::new(new);
+        let new = Edition::after(old.as_deref(), &self.options, &self.hold, &read).map(Arc::new);
+        // The trouble may have passed, or the page may have chosen a way round it.
+        let Some(new) = new.or(old.filter(|_| has_trouble)) else { return Ok(()) };
         self.state().found = Some(new.clone());
-        let warmed = new.first_run().map(|_| new.subject(&choice, &self.options, &read));
+        let warmed = new.first_run().map(|_| new.read(&choice, &self.options, &read));
         let warmed = warmed.map(|subject| subject.map(drop).map_err(Error::from));
         let mut state = self.state();
         state.trouble = match &warmed {
@@ -140,8 +151,10 @@ impl View {
         };
         if state.trouble.is_none() {
             state.edition = Some(new.clone());
+            let editions = [Some(new), state.drawn.clone()];
             drop(state);
-            self.hold.keep_only(new.runs(&choice).iter().flat_map(|it| it.run.inputs()));
+            let runs = Vec::from_iter(editions.iter().flatten().flat_map(|it| it.runs(&choice)));
+            self.hold.keep_only(runs.iter().flat_map(|it| it.run.inputs()));
         }
         warmed?
     }
@@ -175,7 +188,7 @@ impl View {
 
     /// Answers the page. `query` has its choice, and in `q` the question's parameters as JSON.
     ///
-    /// `control` can stop an export. Whatever else is read is kept for later questions.
+    /// `control` stops a read that nobody waits for any more. What is read whole is kept.
     pub fn answer(
         &self,
         kind: &str,
@@ -183,22 +196,35 @@ impl View {
         control: &Control,
     ) -> Result<ViewReply, Error> {
         let (choice, parameters) = choice::parse(query, &self.options)?;
-        let Some(edition) = self.state().edition.clone() else { return Ok(ViewReply::NotYet) };
-        let read = self.reads.begin(&());
-        let subject = edition.subject(&choice, &self.options, &read)?;
+        let Some(edition) = self.edition_for(&choice) else { return Ok(ViewReply::NotYet) };
+        let read = self.reads.begin(control);
+        let ready = edition.read(&choice, &self.options, &read)?;
+        let subject = &ready.subject;
         let json = |value: Value| ViewReply::Json(value.to_string().into_bytes());
+        let answer = |parameters| Ok(report::answer(subject, kind, parameters)?);
         let reply = match kind {
-            "warnings" => json(edition.warnings(&choice).into()),
-            "perfetto" => ViewReply::File(save::for_perfetto(
-                &subject,
-                parameters,
-                &self.reads.begin(control),
-            )?),
-            "report" => ViewReply::File(save::as_report(&subject, parameters, &read)?),
-            _ => json(report::answer(&subject, kind, parameters)?),
+            "warnings" => json(edition.warnings(&choice, &ready).into()),
+            "perfetto" => ViewReply::File(save::for_perfetto(subject, parameters, &read)?),
+            "report" => ViewReply::File(save::as_report(subject, parameters, &read)?),
+            // A read may fill the common pool for a long time.
+            _ if kind.starts_with("lanes-") => {
+                json(threads::with_pool_of_at_most(TIMELINE_THREADS, || answer(parameters))?)
+            }
+            _ => json(answer(parameters)?),
         };
         self.state().choice = choice;
         Ok(reply)
+    }
+
+    /// The edition that a choice names, if that is still there, or else the latest.
+    fn edition_for(&self, choice: &Choice) -> Option<Arc<Edition>> {
+        let mut state = self.state();
+        let is_named = |edition: &&Arc<Edition>| Some(edition.number) == choice.edition;
+        let named = state.edition.iter().chain(&state.drawn).find(is_named).cloned();
+        if named.is_some() {
+            state.drawn.clone_from(&named);
+        }
+        named.or(state.edition.clone())
     }
 }
 

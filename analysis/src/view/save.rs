@@ -75,7 +75,7 @@ pub fn as_report(
         Selection::Launch(id) => of_part(Filter {
             ranks: vec![id.rank()..=id.rank()],
             superkernels: vec![id.sk_id()..=id.sk_id()],
-            ..subject.filter.clone()
+            ..Filter::default()
         })?,
         Selection::Part(filter) => of_part(filter)?,
     };

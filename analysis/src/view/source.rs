@@ -17,7 +17,6 @@ use crate::{Error, Filter, Observer, OpenOptions, Run, Warning, Warnings};
 
 /// The snapshots that stay open, beside the newest.
 const OPEN_SNAPSHOTS: usize = 8;
-const MOST_WARNINGS: usize = 50;
 
 /// A run, and what finding and reading it had to say.
 pub struct Opened {
@@ -30,11 +29,13 @@ impl Opened {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn note(&self, warnings: Vec<Warning>) {
-        let mut kept = self.warnings();
-        let room = MOST_WARNINGS.saturating_sub(kept.len());
-        kept.extend(warnings.iter().take(room).map(|it| printable(&it.to_string()).into_owned()));
+    pub fn note(&self, warnings: &[Warning]) {
+        self.warnings().extend(warnings.iter().map(words_of));
     }
+}
+
+pub fn words_of(warning: &Warning) -> String {
+    printable(&warning.to_string()).into_owned()
 }
 
 pub struct Source {
@@ -45,6 +46,8 @@ pub struct Source {
     listing: Option<Listing>,
     /// What a command would read: with snapshots, the one that was asked for or that leads.
     found: Result<Arc<Opened>, Error>,
+    /// Of the files that it reads, which need not lie under `paths`.
+    files_state: Option<u64>,
     /// The newest first.
     snapshots: Vec<String>,
     other_snapshots: Memos,
@@ -73,6 +76,7 @@ impl Source {
             }
         }
         Self {
+            files_state: found.as_ref().ok().map(|(run, _)| run.state_of_files()),
             found: found.map(|(run, warnings)| Arc::new(opened(run, warnings, observer))),
             paths: paths.into(),
             options,
@@ -86,9 +90,14 @@ impl Source {
     /// Whether opening it again might find something else.
     pub fn may_have_changed(&self) -> bool {
         let Some(listing) = &self.listing else { return false };
-        let run = self.found.as_ref().ok().map(|it| &it.run);
-        let whole_run = run.filter(|run| run.unread(&Filter::default()).next().is_none());
-        let read: Option<HashSet<&Path>> = whole_run.map(|run| run.files().collect());
+        // What kept it from being opened may have passed.
+        let Ok(found) = &self.found else { return true };
+        let run = &found.run;
+        if self.files_state != Some(run.state_of_files()) {
+            return true;
+        }
+        let is_whole = run.unread(&Filter::default()).next().is_none();
+        let read: Option<HashSet<&Path>> = is_whole.then(|| run.files().collect());
         let is_read = |path: &Path| read.as_ref().is_none_or(|read| read.contains(path));
         Listing::of(&self.paths).differs_from(listing, is_read)
     }
@@ -140,7 +149,7 @@ fn opened(run: Run, warnings: Vec<Warning>, observer: &dyn Observer) -> Opened {
         observer.warning(warning.clone());
     }
     let opened = Opened { run, warnings: Mutex::default() };
-    opened.note(warnings);
+    opened.note(&warnings);
     opened
 }
 

@@ -9,8 +9,8 @@ use crate::lanes::Atlas;
 use crate::memo::Memos;
 use crate::summary;
 use crate::{
-    CompareOptions, Comparison, Error, ErrorKind, Filter, Input, Observer, Rank, Run, Summary,
-    SummaryOptions, Sweep,
+    CompareOptions, Comparison, Control, Error, ErrorKind, Filter, Input, Observer, Rank, Run,
+    Summary, SummaryOptions, Sweep,
 };
 
 /// What a subject holds open, if nobody else holds its inputs.
@@ -104,7 +104,8 @@ impl Subject {
             let inputs = self.run.wanted(&self.filter, observer)?;
             let filter = self.filter.clone();
             let asked = SummaryOptions { filter, ranges: true, ..Default::default() };
-            let (summary, atlas) = summary::with_atlas(&self.run, &inputs, &asked, observer)?;
+            let read = || summary::with_atlas(&self.run, &inputs, &asked, observer);
+            let (summary, atlas) = Control::of(observer).guard(read)?;
             Ok((Arc::new(summary), Arc::new(atlas)))
         })
     }
@@ -117,7 +118,8 @@ impl Subject {
         asked.filter.devices.clone_from(&self.filter.devices);
         let key =
             (self.run.held_state(), base.held_state(), &self.filter.ranks, &self.filter.devices);
-        self.compared.get(key, || self.run.compare_inputs(base, &asked, observer)).map(Some)
+        let compare = || self.run.compare_inputs(base, &asked, observer);
+        Ok(Some(self.compared.get(key, || Control::of(observer).guard(compare))?))
     }
 
     /// Any other result, by its type and a key. Those that are used least are made again.

@@ -67,8 +67,7 @@ pub fn without_tables(folders: &[ProfileFolder]) -> Vec<Unread> {
 }
 
 fn parse(maker: Maker, folder: &Path) -> String {
-    let folder = folder.to_string_lossy();
-    let folder = shlex::try_quote(&folder).unwrap_or_default();
+    let folder = crate::arguments::shell_word(folder);
     if maker == Maker::Msprof {
         format!("parse it with `msprof --export=on --output={folder}`")
     } else {

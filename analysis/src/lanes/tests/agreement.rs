@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::lanes::view::MOST_PIXELS;
-use crate::lanes::{Selection, StepName, path, selected};
+use crate::lanes::{Selection, path, selected};
 use crate::{PartKind, StepDetail};
 
 fn detail_of(summary: &Summary, model: &str) -> StepDetail {
@@ -78,11 +78,7 @@ fn the_cause_is_the_summarys_on_every_rank_and_marks_the_stall() {
         let mut opened = Opened::of(&truth, files);
         let expected = opened.summary_of_step(number).slowest_steps.remove(0);
         assert!(
-            opened
-                .outline()
-                .places
-                .iter()
-                .any(|it| it.why == "slow" && it.name == StepName::of(&expected))
+            opened.outline().places.iter().any(|it| it.why == "slow" && it.name == expected.name())
         );
         // The second time it is a step that the first read did not explain, as when hundreds are slow.
         for _ in 0..2 {
@@ -104,6 +100,17 @@ fn the_cause_is_the_summarys_on_every_rank_and_marks_the_stall() {
         let typical = opened.outline().places.into_iter().find(|it| it.why == "typical").unwrap();
         assert!(opened.step(Some(typical.name.rank), typical.name.step).cause.is_none());
     }
+}
+
+#[test]
+fn a_slow_step_outside_the_filter_is_still_laid_on_the_rank_that_caused_it() {
+    let (truth, number) = stalled();
+    let mut opened = Opened::of(&truth, Files::Captures);
+    let filter = Filter { steps: vec![1..=number - 1], ..Filter::default() };
+    let asked = SummaryOptions { filter, ..SummaryOptions::default() };
+    let run = &opened.run;
+    (_, opened.atlas) = summary::with_atlas(run, run.inputs(), &asked, &()).unwrap();
+    assert_eq!(opened.step(Some(Rank(0)), number).cause.unwrap().name.rank, STALLED_RANK);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! A filter as the command's flags.
 
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use crate::Filter;
+use crate::arguments::shell_word;
 
 /// As in `--rank 0,4-7 --name matmul`. It is empty if everything is wanted.
 pub fn flags(filter: &Filter) -> String {
@@ -11,7 +11,7 @@ pub fn flags(filter: &Filter) -> String {
     for (flag, values) in flag_values(filter) {
         // Lists of numbers and times need no quotes, and texts may be repeated.
         let is_text = ["model", "family", "name"].contains(&flag);
-        let spell = |it: String| if is_text { quoted(&it).to_string() } else { it };
+        let spell = |it: String| if is_text { shell_word(it) } else { it };
         flags.extend(values.into_iter().map(|value| format!("--{flag} {}", spell(value))));
     }
     flags.join(" ")
@@ -33,11 +33,6 @@ pub fn flag_values(filter: &Filter) -> [(&'static str, Vec<String>); 9] {
         ("family", families.clone()),
         ("name", names.clone()),
     ]
-}
-
-/// One word for a shell.
-pub fn quoted(text: &str) -> impl Display {
-    shlex::try_quote(text).unwrap_or(text.into())
 }
 
 fn list<T: Copy>(ranges: &[RangeInclusive<T>], number: fn(T) -> u32) -> String {

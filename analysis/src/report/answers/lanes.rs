@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::targets::first_step;
 use crate::error::Failure;
-use crate::lanes::{self, Outline, StepName};
+use crate::lanes::{self, Outline};
 use crate::view::Subject;
 use crate::{Input, InputKind};
 
@@ -16,7 +16,6 @@ const MOST_PARSED_BYTES: u64 = 256 << 20;
 pub fn outline(subject: &Subject) -> Result<Outline, Failure> {
     let summary = subject.summary(&())?;
     let first = first_step(&summary);
-    let first = first.map(|it| StepName { rank: it.rank, model: it.model.into(), step: it.step });
     Ok(lanes::outline(&*subject.atlas(&())?, &summary, first))
 }
 

@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use skprof_formats::units::runs;
 
-use super::filter::{flags, quoted};
-use super::targets::{self, StepName};
+use super::filter::flags;
+use super::targets;
 use super::{fit, joined, rows, verdict};
+use crate::arguments::shell_word;
 use crate::error::Failure;
 use crate::report::catalog::{Catalog, Target};
 use crate::view::Subject;
@@ -73,7 +74,7 @@ fn folder(subject: &Subject) -> Option<String> {
     let is_needed =
         subject.run.path().is_relative() || subject.run.files().any(|it| it.is_relative());
     let folder = std::env::current_dir().ok().filter(|_| is_needed)?;
-    Some(quoted(folder.to_str()?).to_string()).filter(|it| it.len() <= MOST_ARGUMENT_BYTES)
+    Some(shell_word(folder.to_str()?)).filter(|it| it.len() <= MOST_ARGUMENT_BYTES)
 }
 
 /// Graphs lead, and then what took longest.
@@ -179,7 +180,7 @@ fn slowest_steps(catalog: &Catalog) -> Vec<Value> {
             "words": step.describe(),
             "inside": targets::of_slow_step(catalog, step),
         });
-        joined(StepName::of(step), more)
+        joined(step.name(), more)
     };
     catalog.summary.slowest_steps.iter().map(row).collect()
 }

@@ -1,46 +1,31 @@
 //! Where the evidence for what the summary says is to be seen.
 
-use serde::Serialize;
-
 use crate::report::catalog::{Catalog, Target, address};
+use crate::summary::StepName;
 use crate::{
-    CoreId, CoreKind, Finding, FindingFacts, LaunchFate, NodeRow, Rank, SlowRow, SlowStep,
+    CoreId, CoreKind, Finding, FindingFacts, LaunchFate, NodeRow, SlowRow, SlowStep,
     SnapshotReason, StepCauseKind, Summary, SuperkernelRow,
 };
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-pub struct StepName<'a> {
-    pub rank: Rank,
-    pub model: &'a str,
-    pub step: u32,
-}
-
-impl<'a> StepName<'a> {
-    pub fn of(step: &'a SlowStep) -> Self {
-        Self { rank: step.rank, model: &step.model, step: step.step }
-    }
-}
-
 /// The step that the page opens on, if one is of more interest than the typical one.
-pub fn first_step(summary: &Summary) -> Option<StepName<'_>> {
+pub fn first_step(summary: &Summary) -> Option<StepName> {
     let first_model = super::overview::leading_models(summary).first().copied();
     let is_telling =
         |step: &&SlowStep| step.stands_out || first_model.is_some_and(|it| it.model == step.model);
     let mut candidates = summary.leading_steps(1).into_iter().chain(&summary.slowest_steps);
-    let slowest = candidates.find(is_telling).map(StepName::of);
+    let slowest = candidates.find(is_telling).map(SlowStep::name);
     step_of_opening(summary).or(slowest)
 }
 
 /// The step that saved a snapshot, or in which the device stopped.
-pub fn step_of_opening(summary: &Summary) -> Option<StepName<'_>> {
+pub fn step_of_opening(summary: &Summary) -> Option<StepName> {
     if let Some(step) = saving_step(summary) {
-        return Some(StepName::of(step));
+        return Some(step.name());
     }
     let unfinished = summary.unfinished.iter().find(|it| it.fate != LaunchFate::CutOff);
-    let unfinished = unfinished
-        .and_then(|it| Some(StepName { rank: it.rank, model: &it.model, step: it.step? }));
+    let unfinished = unfinished.and_then(|it| Some(StepName::new(it.rank, &it.model, it.step?)));
     let stop = summary.stops.first();
-    unfinished.or(stop.map(|it| StepName { rank: it.rank, model: &it.model, step: it.step }))
+    unfinished.or(stop.map(|it| StepName::new(it.rank, &it.model, it.step)))
 }
 
 /// The launch that grew in that step, or that did not end.
@@ -83,9 +68,9 @@ pub fn of_slow_launch(catalog: &Catalog, row: &SlowRow) -> Target {
     }
 }
 
-pub fn step_of_finding(finding: &Finding) -> Option<StepName<'_>> {
+pub fn step_of_finding(finding: &Finding) -> Option<StepName> {
     match &finding.facts {
-        FindingFacts::Stall { worst, .. } => Some(StepName::of(worst)),
+        FindingFacts::Stall { worst, .. } => Some(worst.name()),
         _ => None,
     }
 }

@@ -42,8 +42,8 @@ pub use self::rank::{RankFamily, RankRow};
 pub use self::scope_break::ScopeBreak;
 pub use self::slow::{CauseKind, CauseRow, OutlierTotal, SlowRow};
 pub use self::snapshot::{SnapshotReason, SnapshotRow};
-pub(crate) use self::step::leading_steps;
 pub use self::step::{HostCover, SlowStep, StepCause, StepCauseKind, StepDetail, StepPart};
+pub(crate) use self::step::{StepName, leading_steps};
 pub use self::times::Times;
 pub(crate) use self::times::tidy;
 pub use self::unfinished::{

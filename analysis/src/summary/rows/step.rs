@@ -1,6 +1,6 @@
 //! Single steps: the slowest, and one that was asked for.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skprof_formats::units::{runs, time};
 
 use crate::{CauseRow, LaunchId, Part, PartKind, Rank, ScopeId, Summary};
@@ -41,8 +41,19 @@ pub struct SlowStep {
     pub(crate) joined_steps: Vec<StepName>,
 }
 
-/// A step's rank, model and number.
-pub(crate) type StepName = (Rank, String, u32);
+/// A step as users know it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct StepName {
+    pub rank: Rank,
+    pub model: String,
+    pub step: u32,
+}
+
+impl StepName {
+    pub fn new(rank: Rank, model: &str, step: u32) -> Self {
+        Self { rank, model: model.into(), step }
+    }
+}
 
 /// So many of some slow `steps`, which like the result have the worst first.
 ///
@@ -183,7 +194,7 @@ impl StepCause {
 
 impl SlowStep {
     pub(crate) fn name(&self) -> StepName {
-        (self.rank, self.model.clone(), self.step)
+        StepName::new(self.rank, &self.model, self.step)
     }
 
     /// Whether it is that step, or stands for it.

@@ -56,6 +56,8 @@ class Timeline {
   #asked = null;
   /** The questions about a step that are out. */
   #pending = 0;
+  /** A path reads every rank, so it comes after the lanes, and only one is asked for at a time. */
+  #lastPath = Promise.resolve();
   #timer = 0;
 
   /**
@@ -96,15 +98,22 @@ class Timeline {
       panel.showPath(null);
       this.mark(null);
       this.#showPlace();
-      // The path reads every rank, so it comes after the lanes. A view that fails says why.
-      const path = step && await ask("lanes-path", nameOf(step)).catch(() => null);
-      if (!isStale()) {
-        board.showPath(path);
-        panel.showPath(path);
-      }
+      if (step) await (this.#lastPath = this.#lastPath.then(() => this.#showPath(step, isStale)));
     }
     this.#pending -= 1;
     board.redraw();
+  }
+
+  /**
+   * @param {Step} step
+   * @param {() => boolean} isStale
+   */
+  async #showPath(step, isStale) {
+    if (isStale()) return;
+    const [path, error] = await ask("lanes-path", nameOf(step)).then((it) => [it, null], (it) => [null, it]);
+    if (isStale()) return;
+    this.board.showPath(path);
+    this.panel.showPath(path, error);
   }
 
   /** @returns {Promise<Step | null>} */

@@ -1,6 +1,6 @@
 // The words and the controls around the lanes.
 
-import { canAsk, failure } from "skprof/base/ask.js";
+import { LeftOut, canAsk, failure } from "skprof/base/ask.js";
 import { button, el, link, replace, withCode } from "skprof/base/dom.js";
 import { capital, clip, percent, prose, time } from "skprof/base/format.js";
 import { KEYS } from "skprof/lanes/keys.js";
@@ -105,8 +105,14 @@ export class Panel {
     return [el("strong", { class: cause.stands_out ? "warn" : null }, `${where}: `), withCode(`${cause.text}.`), alone, " ", link("Zoom to it", this.actions.showCause)];
   }
 
-  /** @param {PathAnswer | null} path */
-  showPath(path) {
+  /**
+   * @param {PathAnswer | null} path
+   * @param {unknown} [error] why there is none
+   */
+  showPath(path, error) {
+    if (error instanceof Error && !(error instanceof LeftOut)) {
+      return void replace(this.#path, `The critical path is not shown: ${error.message}.`);
+    }
     const total = path?.ranks.reduce((sum, [, ns]) => sum + ns, 0) ?? 0;
     if (!path || !this.hasRanks || total === 0) return void replace(this.#path);
     const [rank, ns] = path.ranks[0];

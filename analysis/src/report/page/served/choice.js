@@ -39,6 +39,7 @@ export function choiceOf(status) {
     if (text !== null) filter[name] = text;
   }
   return {
+    edition: status.edition,
     run,
     snapshot: placeOf("snapshot") ?? status.runs[run].opened,
     base: base === null ? status.base : givenRun(status, base),

@@ -19,7 +19,7 @@ const IDLE_POLL_MS = 1000;
 let status = null;
 /** What is drawn, and so what all questions are about. @type {Choice | null} */
 let shown = null;
-/** The edition and the choice of the last draw that was begun. */
+/** The choice of the last draw that was begun. */
 let wanted = "";
 /** That draw, until it is done. @type {AbortController | null} */
 let drawing = null;
@@ -35,7 +35,7 @@ async function drawIfChanged() {
   if (!status) return;
   const choice = choiceOf(status);
   showChoice(status, choice);
-  const state = JSON.stringify([status.edition, choice]);
+  const state = JSON.stringify(choice);
   if (status.edition === null || state === wanted) return;
   wanted = state;
   drawing?.abort();

@@ -24,8 +24,9 @@ export async function request(kind, choice, parameters = {}, signal) {
  * @param {Choice} choice
  * @param {object} parameters
  */
-function queryOf({ run, snapshot, base, filter }, parameters) {
+function queryOf({ edition, run, snapshot, base, filter }, parameters) {
   return new URLSearchParams([
+    ["edition", String(edition ?? 0)],
     ["run", String(run)],
     ["snapshot", snapshot ?? ""],
     ["base", String(base ?? "")],

@@ -22,6 +22,7 @@ export interface Status {
 
 /** What the page is about. Runs go by their place in `Status.runs`. */
 export interface Choice {
+  edition: number | null;
   run: number;
   snapshot: string | null;
   base: number | null;
