@@ -8,8 +8,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from skprof._servers.points import Attributes, Function, Method, Sglang, TorchNpu, Vllm
@@ -24,7 +26,23 @@ PINNED = {
 WHEEL = "--only-binary :all: --python-version 3.11"
 PLATFORMS = "--platform manylinux_2_28_x86_64 --platform manylinux_2_34_x86_64"
 
+
+class Word(NamedTuple):
+    """A text that we give to a server, or compare with one of its own."""
+
+    module: str
+    text: str
+
+
+ROOT = Path(__file__).parent.parent
+GROUPS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+VLLM_GROUP, SGLANG_GROUP = GROUPS
+
 POINTS = {
+    "Vllm.group": Word("vllm.plugins.__init__", VLLM_GROUP),
+    "Vllm.launcher": Word("vllm.config.parallel", Vllm.EXTERNAL_LAUNCHER),
+    "Sglang.group": Word("sglang.srt.plugins.__init__", SGLANG_GROUP),
+} | {
     f"{server.__name__}.{label}": point
     for server in (Vllm, Sglang, TorchNpu)
     for label, point in vars(server).items()
@@ -72,8 +90,21 @@ def attributes_of(owner):
     return names
 
 
+def methods_of(owner):
+    """By name, those that are called on an object."""
+    others = {"property", "cached_property", "staticmethod", "classmethod", "setter"}
+
+    def is_method(it):
+        return not others & {ast.unparse(mark).split(".")[-1] for mark in it.decorator_list}
+
+    return {it.name: it for it in owner.body if isinstance(it, ast.FunctionDef) and is_method(it)}
+
+
 def missing(point, source):
     """The names of a point that the source lacks."""
+    if isinstance(point, Word):
+        constants = (it.value for it in ast.walk(ast.parse(source)) if isinstance(it, ast.Constant))
+        return [] if point.text in constants else [point.text]
     module = ast.parse(source).body
     if isinstance(point, Function):
         function = named(module, ast.FunctionDef, point.name)
@@ -82,9 +113,12 @@ def missing(point, source):
     owner = named(module, ast.ClassDef, point.owner)
     if owner is None:
         return [point.owner]
+    methods = methods_of(owner)
     if isinstance(point, Attributes):
-        return sorted(set(point.names) - attributes_of(owner))
-    method = named(owner.body, ast.FunctionDef, point.name)
+        values = attributes_of(owner) - set(methods)
+        read = set(point.names) - set(point.called)
+        return sorted((read - values) | (set(point.called) - set(methods)))
+    method = methods.get(point.name)
     if method is None:
         return [point.name]
     parameters = method.args.posonlyargs + method.args.args + method.args.kwonlyargs
@@ -113,12 +147,18 @@ class Worker:
     def run(self, batch, *, flag):
         self.state = other.foreign = self.only_read
     async def serve(self): ...
+    @property
+    def size(self): return "a word"
 """
     points = [
         (Method("", "Worker", "run", ("self", "batch", "flag", "gone")), ["gone"]),
         (Method("", "Worker", "serve", ()), ["serve"]),
         (Method("", "Gone", "run", ()), ["Gone"]),
-        (Attributes("", "Worker", ("field", "run", "state")), []),
+        (Attributes("", "Worker", ("field", "run", "size", "state"), called=("run",)), []),
+        (Attributes("", "Worker", ("run", "size"), called=("size",)), ["run", "size"]),
+        (Method("", "Worker", "size", ()), ["size"]),
+        (Word("", "a word"), []),
+        (Word("", "word"), ["word"]),
         (Attributes("", "Worker", ("foreign", "only_read")), ["foreign", "only_read"]),
         (Function("", "plain"), []),
         (Function("", "needy"), ["needy"]),
@@ -127,6 +167,6 @@ class Worker:
 
 
 def test_the_manual_names_the_versions():
-    manual = (Path(__file__).parent.parent / "docs/servers.md").read_text()
+    manual = (ROOT / "docs/servers.md").read_text()
     for package, versions in PINNED.items():
         assert f"| `{package.replace('_', '-')}` | {' and '.join(versions)}" in manual

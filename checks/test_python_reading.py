@@ -57,6 +57,7 @@ def slower(skprof, tmp_path_factory):
         ("--superkernel 0,2,4", {"superkernel": range(0, 5, 2)}),
         ("--name attention --name swiglu", {"name": ["attention", "swiglu"]}),
         ("--step 2", {"step": pandas.Series([2.0])}),
+        ("--step 1,3", {"step": pyarrow.table({"step": [1, 3]})["step"]}),
         ("--step 1,3-", {"step": "1,3-"}),
         ("--window 2", {"window": 2}),
         ("--time 1ms..2ms", {"time": "1ms..2ms"}),
@@ -347,6 +348,12 @@ def test_a_summary_shows_what_it_was_asked_for(decode):
     assert "+0.0%" in repr(package.diff(run, run))
 
 
+def test_pyarrow_takes_a_tables_memory_and_copies_none(decode):
+    before = pyarrow.total_allocated_bytes()
+    records = pyarrow.table(package.open(decode.folder).table("records"))
+    assert pyarrow.total_allocated_bytes() - before < records.nbytes / 100
+
+
 def test_a_snapshot_is_shown_by_its_reason(skprof):
     hang = ROOT / "checks/snapshots/hang"
     assert repr(package.open(hang).summary())[:40] == skprof("summary", hang).stdout[:40]
@@ -364,8 +371,9 @@ def test_the_report_works_inside_a_notebooks_page(tab, decode, tmp_path):
     assert "MatMulV3" in frame.locator("main").inner_text()
 
 
-def test_the_stub_describes_the_native_module(tmp_path):
-    words = [sys.executable, "-m", "mypy.stubtest", "skprof._reading"]
+def test_the_installed_stubs_describe_the_native_modules(tmp_path):
+    assert Path(package.__file__).with_name("py.typed").exists()
+    words = [sys.executable, "-m", "mypy.stubtest", "skprof._reading", "skprof._recording"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
 

@@ -362,7 +362,7 @@ def test_wrong_arguments_never_raise(skprof):
 class Unprintable:
     def __str__(self):
         raise ValueError
-for name in (7, "nul\0", "half\ud800", "层", Unprintable()):
+for name in (7, "nul\0", "half\ud800", "层", Unprintable(), Unprintable, Unprintable().__str__):
     with skprof.range(name):
         skprof.mark(name)
     skprof.counter(name, "many")

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import skprof as package
 from hosts import SERVERS, HostEvents, enter_standins
 
 both_servers = pytest.mark.parametrize("server", ["vllm", "sglang"])
@@ -104,6 +105,22 @@ def test_the_summary_splits_steps_by_phase_and_batch_size(
 def test_a_step_that_verifies_drafts_is_a_decode(skprof, server, tokens):
     record(skprof, command(server, [decode(2, drafts=3), prefill(4, 4)]))
     assert phases(skprof) == {("decode", 2): (1, tokens, 1), ("prefill", 2): (1, 8, 0)}
+
+
+def test_a_decode_that_is_run_as_an_extend_is_a_decode(skprof):
+    record(skprof, command("sglang", [["decode_as_extend", 3], decode(1)]))
+    assert phases(skprof) == {("decode", 3): (1, 3, 0), ("decode", 1): (1, 1, 1)}
+
+
+def test_sampling_is_a_phase_and_a_notebook_shows_phases_without_a_graph(skprof):
+    record(skprof, command("vllm", [prefill(100), decode(2), decode(2), ["idle"]]))
+    samples = [it for it in summary(skprof)["phases"] if it["phase"] == "sample"]
+    assert [(it["batch_size"], it["host"]["count"]) for it in samples] == [(1, 1), (2, 2)]
+
+    shown = repr(package.open("run").summary(by="phase"))
+    rows = [line.split() for line in shown.splitlines()]
+    assert ["prefill", "1", "1", "100"] in [row[:4] for row in rows]
+    assert ["idle", "0", "1"] in [row[:3] for row in rows]
 
 
 def test_requests_that_another_server_has_prefilled_are_no_step(skprof):
@@ -222,6 +239,8 @@ def test_a_hook_that_is_missing_or_raises_is_said_once_and_the_server_runs(
     assert complaint in line
     assert done.stdout.startswith("3 replays")
     assert summary(skprof)["models"][0]["whole_steps"] == 3
+    if "execute_model" not in line and "run_batch" not in line:
+        assert phases(skprof)["decode", 1][0] == 4, "the other hooks go on"
 
 
 @both_servers

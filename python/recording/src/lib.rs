@@ -104,6 +104,8 @@ mod _recording {
         search::library(py, Effort::IfDue)?.take_compiled_graph()
     }
 
+    /// It keeps the interpreter, since getting that back could delay every step by milliseconds.
+    /// The price is that other threads wait with it, the one time that it opens a window.
     #[pyfunction]
     fn before_replay(py: Python<'_>, graph: u64) {
         if let Some(library) = search::library(py, Effort::IfDue) {

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyString, PyType};
 
 use crate::library::Library;
 use crate::search;
@@ -60,13 +60,20 @@ impl Range {
         if let Ok(name) = name.cast_exact::<PyString>() {
             return Self::make(name.clone());
         }
-        match name.getattr(intern!(py, "__qualname__")) {
-            Ok(function_name) if name.is_callable() => of_text(&function_name)?.call1((name,)),
+        // Nobody decorates a class or a bound method, but a layer may be named by either.
+        let is_function = name.is_callable()
+            && !name.is_instance_of::<PyType>()
+            && !name.hasattr(intern!(py, "__self__")).unwrap_or(false);
+        match is_function.then(|| name.getattr(intern!(py, "__qualname__"))) {
+            Some(Ok(function_name)) => of_text(&function_name)?.call1((name,)),
             _ => of_text(name),
         }
     }
 
     fn make(name: Bound<'_, PyString>) -> PyResult<Bound<'_, PyAny>> {
+        if let Some(known) = Self::known(&name) {
+            return Ok(known);
+        }
         let py = name.py();
         let range = Self {
             name: name.clone().unbind(),

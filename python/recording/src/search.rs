@@ -15,7 +15,7 @@ use pyo3::Python;
 
 use crate::library::Library;
 
-/// With neither of these set, a linked recorder stays off.
+/// With each of these unset or 0, a linked recorder stays off.
 const SWITCHES: [&str; 2] = ["SKPROF_SLOT_KIB", "ASCEND_PROF_SK_ON"];
 
 /// How often a range may look for the library.
@@ -52,7 +52,8 @@ pub fn library(py: Python<'_>, effort: Effort) -> Option<&'static Library> {
 
 #[cold]
 fn look_again(py: Python<'_>, now_ms: u64) -> Option<&'static Library> {
-    let is_switched_on = SWITCHES.iter().any(|name| std::env::var_os(name).is_some());
+    let is_on = |value: String| !matches!(value.trim(), "" | "0");
+    let is_switched_on = SWITCHES.iter().any(|name| std::env::var(name).is_ok_and(is_on));
     let found = match (is_switched_on, SEARCH_DUE_MS.load(Relaxed)) {
         (true, _) => py.detach(search_if_changed),
         // A process may have cleared the environment that it was started with.

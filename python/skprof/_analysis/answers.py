@@ -83,13 +83,9 @@ class Summary(_Answer):
         )
         yield Grid(
             "Steps by phase",
-            "phase|>batch size|model|>steps|>p50|>period p50|>period p99",
-            [
-                [phase["phase"] or "", phase["batch_size"] or "", it["model"], it["whole_steps"]]
-                + [*_times(it, "p50"), *_times(it["period"], "p50", "p99")]
-                for phase in self.get("phases", [])
-                for it in phase["models"]
-            ],
+            "phase|>batch size|>batches|>tokens|>host p50|"
+            "model|>steps|>p50|>period p50|>period p99",
+            [row for phase in self.get("phases", []) for row in _phase_rows(phase)],
         )
         for path in self.get("critical_paths", []):
             yield _path_parts(path)
@@ -206,6 +202,18 @@ def _findings(findings: list[dict[str, Any]]) -> Iterator[Block]:
         yield Paragraph(f"{len(findings) - len(shown)} more under 'findings'")
     if any(finding["advice"] for finding in shown):
         yield Paragraph("No advice has been tried on an NPU", "Judge each change with skprof.diff.")
+
+
+def _phase_rows(phase: dict[str, Any]) -> list[list[object]]:
+    """One for each model, or one alone for a phase that replays no graph."""
+    host = phase["host"]
+    facts = [phase["phase"], phase["batch_size"], host and host["count"], phase["tokens"]]
+    on_host = ["" if it is None else it for it in facts] + _times(host, "p50")
+    on_device = [
+        [it["model"], it["whole_steps"], *_times(it, "p50"), *_times(it["period"], "p50", "p99")]
+        for it in phase["models"]
+    ]
+    return [on_host + steps for steps in on_device or [[""] * 5]]
 
 
 def _step_parts(step: dict[str, Any]) -> Grid:

@@ -42,6 +42,9 @@ def flags(filters: Mapping[str, object], **options: object) -> list[tuple[str, s
 def _texts(name: str, value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif hasattr(value, "as_py"):
+        # An item of one of pyarrow's arrays.
+        yield from _texts(name, value.as_py())
     elif name == "time":
         raise TypeError('time takes a text, such as "20ms..1.5s"')
     elif isinstance(value, numbers.Real) and not isinstance(value, bool):

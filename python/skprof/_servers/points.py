@@ -26,11 +26,12 @@ class Function(NamedTuple):
 
 
 class Attributes(NamedTuple):
-    """Attributes of a class's objects that are read."""
+    """Attributes of a class's objects that are read. Those in `called` are methods."""
 
     module: str
     owner: str
     names: tuple[str, ...]
+    called: tuple[str, ...] = ()
 
     def of(self, value: object) -> list[Any]:
         return [getattr(value, name) for name in self.names]
@@ -56,6 +57,7 @@ class Vllm:
         "ParallelConfig",
         ("data_parallel_index", "world_size", "distributed_executor_backend"),
     )
+    EXTERNAL_LAUNCHER = "external_launcher"
     SCHEDULED = Attributes(
         "vllm.v1.core.sched.output",
         "SchedulerOutput",
@@ -87,6 +89,7 @@ class Sglang:
         "sglang.srt.managers.schedule_batch",
         "ScheduleBatch",
         ("forward_mode", "batch_size", "extend_num_tokens", "decoding_reqs"),
+        called=("batch_size",),
     )
     # Members of an enumeration, which are told by their names.
     MODES = Attributes(

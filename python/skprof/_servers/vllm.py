@@ -33,7 +33,7 @@ def _set_rank(config: object, rank: int) -> Hooking:
     [parallel] = Vllm.CONFIG.of(config)
     # `data_parallel_rank` would not do: it is 0 in every replica of a dense model.
     replica, replica_size, executor = Vllm.PARALLEL.of(parallel)
-    is_global = executor == "external_launcher"
+    is_global = executor == Vllm.EXTERNAL_LAUNCHER
     _recording.set_rank(rank if is_global else replica * replica_size + rank)
     yield
 

@@ -76,6 +76,18 @@ class Engine:
         )
         return self.scheduler.run_batch(batch)
 
+    def decode_as_extend(self, size: int) -> str:
+        """As beside another replica's prefill."""
+        batch = SimpleNamespace(
+            forward_mode=ForwardMode.EXTEND,
+            batch_size=lambda: size,
+            extend_num_tokens=size,
+            decoding_reqs=[object()] * size,
+            has_graph=False,
+            error="",
+        )
+        return self.scheduler.run_batch(batch)
+
     def idle(self) -> None:
         self.step([], 0)
 
