@@ -42,12 +42,29 @@ impl Validator {
     /// The record, if it is whole and sound.
     #[inline]
     pub fn check(&self, raw: &RawRecord) -> Option<Record> {
-        let sound = (tag(raw) ^ RECORD_TAG) & self.tag_mask == 0
+        self.is_sound(raw).then(|| self.record(raw))
+    }
+
+    /// Appends the records at the front of `raws` that are whole and sound, and counts them.
+    pub fn append_sound(&self, raws: &[RawRecord], records: &mut Vec<Record>) -> usize {
+        // Two passes are quicker than one, since the second knows its length and has no branch.
+        let sound = raws.iter().take_while(|raw| self.is_sound(raw)).count();
+        records.extend(raws[..sound].iter().map(|raw| self.record(raw)));
+        sound
+    }
+
+    #[inline]
+    fn is_sound(&self, raw: &RawRecord) -> bool {
+        (tag(raw) ^ RECORD_TAG) & self.tag_mask == 0
             && raw.blocks != 0
             && raw.start_ticks != 0
             && raw.start_ticks <= raw.end_ticks
-            && raw.end_ticks <= self.max_ticks;
-        sound.then(|| Record {
+            && raw.end_ticks <= self.max_ticks
+    }
+
+    #[inline]
+    fn record(&self, raw: &RawRecord) -> Record {
+        Record {
             start: DeviceTime::from_ns(raw.start_ticks * self.ns_per_tick),
             end: DeviceTime::from_ns(raw.end_ticks * self.ns_per_tick),
             sk_id: ScopeId(raw.sk_id),
@@ -57,7 +74,7 @@ impl Validator {
             block: raw.block,
             blocks: raw.blocks,
             kind: self.kind,
-        })
+        }
     }
 }
 

@@ -231,10 +231,7 @@ impl Filling {
         copied: &mut &'c [RawRecord],
         records: &mut Vec<Record>,
     ) -> Option<&'c RawRecord> {
-        let validator = self.validator;
-        let before = records.len();
-        records.extend(copied.iter().map_while(|raw| validator.check(raw)));
-        let valid = records.len() - before;
+        let valid = self.validator.append_sound(copied, records);
         self.consumed += valid as u32;
         *copied = &copied[valid..];
         copied.split_off_first()
