@@ -7,6 +7,7 @@ use skprof_formats::units::{counted, runs, time};
 
 use super::pool::{Member, Pool};
 use super::rows::{Caution, CautionKind, JoinRow, ModelRow};
+use super::starts::Starts;
 use crate::explain::STEPS_TO_JUDGE;
 
 /// `ranks_with_holes` show nothing while the others ran steps.
@@ -15,8 +16,10 @@ pub fn of(
     models: &[ModelRow],
     ranks_with_holes: &BTreeSet<Rank>,
     joins: &[JoinRow],
+    starts: &Starts,
 ) -> Vec<Caution> {
     [
+        starts.caution(),
         overlap_may_be_waiting(pool),
         steps_missing(ranks_with_holes),
         too_few_steps(models),

@@ -16,6 +16,7 @@ mod ranks;
 mod reading;
 mod request;
 pub mod rows;
+mod starts;
 mod steps;
 mod tabulator;
 #[cfg(test)]
@@ -47,6 +48,7 @@ use self::rows::{
     CauseRow, JoinRow, LaunchDetail, Level, Loss, RankRow, SlowRow, SlowStep, Summary,
     leading_steps,
 };
+use self::starts::Starts;
 pub(crate) use self::steps::StepTally;
 use self::tabulator::Tabulator;
 use crate::clock::ClockBasis;
@@ -67,6 +69,7 @@ pub struct Summarizer {
     exemplars: Exemplars,
     advisor: Advisor,
     joins: Vec<JoinRow>,
+    starts: Starts,
     /// Whether any input says anything about cores.
     has_cores: bool,
     models: BTreeMap<String, StepTally>,
@@ -165,6 +168,7 @@ impl Summarizer {
         self.losses.extend(losses);
         self.joins.extend(join);
         self.ranks.push(row);
+        self.starts.add(rank, &header);
         for sample in std::mem::take(&mut explained.samples).values() {
             self.exemplars.offer(&labels, sample);
         }
@@ -245,6 +249,7 @@ impl Summarizer {
                 unfiltered_models,
                 &incidents.ranks_with_holes,
                 &self.joins,
+                &self.starts,
             ),
             earlier_runs: 0,
             findings: Vec::new(),

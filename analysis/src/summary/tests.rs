@@ -191,6 +191,11 @@ fn a_stall_between_steps_is_blamed_only_on_a_range_or_call_that_fits_it() {
     };
     let serve = ("serve", 100 * STALL_NS);
 
+    let advice = |spans: &[(&str, u64)]| summarize_during(spans).findings.remove(0).advice.unwrap();
+    let step = ("decode", 2 * STALL_NS);
+    assert!(advice(&[step]).starts_with("Shorten `decode`"));
+    assert!(!advice(&[step, ("aclrtSynchronizeStream", STALL_NS)]).contains("Shorten"));
+
     let summary = summarize_during(&[serve]);
     assert!(summary.slowest_steps[0].cause.may_be_idle && summary.findings.is_empty());
 
@@ -410,4 +415,26 @@ proptest::proptest! {
             proptest::prop_assert!(stats.share <= 1.0 && stats.times.min_ns <= stats.times.max_ns);
         }
     }
+}
+
+#[test]
+fn recordings_of_one_device_at_different_times_are_cautioned_about() {
+    const SECOND_NS: u64 = 1_000_000_000;
+    let workload = Workload::default();
+    let has_caution = |second_begins_s: u64| {
+        let process = |(rank, begins_s): (u32, u64)| {
+            let mut recording = simulated::of(&workload, 1);
+            recording.header.process.host = Some("one".into());
+            recording.header.process.rank = Some(Rank(rank));
+            let at = |second: u64| Anchor {
+                wall: WallTime::from_ns((begins_s + second) * SECOND_NS),
+                ..anchor(workload.start_ns + second * SECOND_NS, second * SECOND_NS, 0)
+            };
+            recording.header.anchors = vec![at(0), at(10)];
+            recording
+        };
+        let summary = summarize(Vec::from([(0, 100), (1, second_begins_s)].map(process)));
+        summary.cautions.iter().any(|it| it.kind == crate::CautionKind::SeveralStarts)
+    };
+    assert_eq!([105, 111].map(has_caution), [false, true]);
 }

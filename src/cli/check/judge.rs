@@ -133,7 +133,10 @@ pub fn recycling(recorded: &[Recording], findings: &mut Findings) {
     let gaps = recorded.iter().flat_map(|it| &it.gaps);
     let recycled: Vec<_> = gaps.filter(|gap| gap.cause == GapCause::Recycled).collect();
     match (recycled.len(), recycled.iter().filter(|gap| gap.to.is_some()).count()) {
-        (0, _) => findings.note("no slot filled, so none was emptied; raise --for"),
+        (0, _) => findings.note(
+            "no slot filled, so recycling, which --keep relies on, was not tried; \
+             run a busier model, or give --for 60s",
+        ),
         (all, resumed) => findings.judge(
             // The others may have filled just before the snapshot.
             resumed * 2 > all,

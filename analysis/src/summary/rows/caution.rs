@@ -29,4 +29,6 @@ pub enum CautionKind {
     JoinDisagrees,
     /// A model has too few steps for a typical one, and one of them is suspiciously long.
     TooFewSteps,
+    /// Two recordings are of one device at different times, as after a restart.
+    SeveralStarts,
 }

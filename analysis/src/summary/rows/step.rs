@@ -159,13 +159,20 @@ impl StepCause {
     pub fn describe(&self) -> String {
         let launch = self.kernel.clone().unwrap_or(format!("superkernel {}", self.superkernel));
         let took = time(self.duration_ns as f64);
+        // Otherwise a part that is always long would seem to be all delay.
+        const TELLING_SHARE: f64 = 0.1;
+        let usual_ns = self.duration_ns as f64 - self.excess_ns;
+        let usually = match usual_ns > self.duration_ns as f64 * TELLING_SHARE {
+            true => format!(" (usually {})", time(usual_ns)),
+            false => String::new(),
+        };
         let mut text = match (self.kind, &self.node) {
             (StepCauseKind::Launch, Some(node)) => {
                 format!("{} grew by {} in {launch}", node.describe(), time(node.excess_ns))
             }
             (StepCauseKind::Launch, None) => format!("{launch} grew by {}", time(self.excess_ns)),
-            (StepCauseKind::Gap, _) => format!("a gap of {took} before {launch}"),
-            (StepCauseKind::BetweenSteps, _) => format!("{took} between steps"),
+            (StepCauseKind::Gap, _) => format!("a gap of {took}{usually} before {launch}"),
+            (StepCauseKind::BetweenSteps, _) => format!("{took} between steps{usually}"),
         };
         match (&self.profiled, &self.in_graph) {
             (Some(part), _) if part.kind == PartKind::Idle => {
