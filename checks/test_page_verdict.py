@@ -91,7 +91,7 @@ def test_a_sweep_gets_its_table(tab, skprof, runs, tmp_path):
     page, sweep = open_file(tab, tmp_path / "sweep.html"), json.loads(done.stdout)
     expect(page.locator("section").first).to_have_id("sweep")
     expect(page.locator("#sweep h2")).to_have_text(
-        re.compile(r"<b>tuned is [\d.]+% faster than base")
+        re.compile(r"<b>tuned has a step time [\d.]+% shorter than base")
     )
     for row, variant in zip(rows(page, "Variants"), sweep["variants"], strict=True):
         assert row[0] == variant["label"]

@@ -71,6 +71,27 @@ def test_filters_change_in_the_page_and_stay_in_its_address(view, skprof, skewed
     expect_launches(page, skprof, skewed.folder, "--rank", 1)
 
 
+def test_a_filter_on_another_rank_keeps_the_step(view, skewed):
+    page = view(skewed.folder)
+    page.goto(f"{page.url.partition('#')[0]}#rank=0&step=2")
+    set_filters(drawn(page), rank="1")
+    expect(page.locator("#filter")).to_contain_text("--rank 1")
+    expect(page.locator("#lanes")).to_contain_text("Step 2")
+    expect(page.get_by_role("alert").filter(has_text="there is no")).to_have_count(0)
+
+
+def test_the_timeline_keeps_the_focus_when_a_rank_appears(view, skewed, tmp_path):
+    first, second = sorted(skewed.folder.rglob("*.skcap"))
+    (tmp_path / "live").mkdir()
+    (tmp_path / "live/first").write_bytes(first.read_bytes())
+    page = view(tmp_path / "live")
+    page.get_by_label("Timeline", exact=True).focus()
+    (tmp_path / "second").write_bytes(second.read_bytes())
+    (tmp_path / "second").rename(tmp_path / "live/second")
+    expect(page.locator("h1")).to_contain_text("2 ranks")
+    expect(page.get_by_label("Timeline", exact=True)).to_be_focused()
+
+
 def test_a_bad_filter_is_explained_and_can_be_mended_by_keyboard(serve, lax_tab, skprof, decode):
     page = lax_tab
     page.goto(serve(decode.folder))

@@ -11,7 +11,7 @@ use super::survey::KnownStep;
 use super::view::{MOST_PIXELS, ViewQuestion};
 use crate::error::Failure;
 use crate::summary::StepName;
-use crate::{Error, ErrorKind, SlowStep, StepCauseKind};
+use crate::{Error, ErrorKind, LaunchId, SlowStep, StepCauseKind};
 
 /// A report file has a step of so many ranks, at this width.
 const FILED_RANKS: usize = 8;
@@ -54,6 +54,8 @@ pub struct Cause {
     pub text: String,
     pub stands_out: bool,
     pub is_of_one_rank: bool,
+    /// The launch that grew, if one did.
+    pub launch: Option<LaunchId>,
     /// The part that grew.
     pub from: i64,
     pub to: i64,
@@ -116,7 +118,9 @@ fn place_cause(atlas: &Atlas, explanation: Explanation) -> Result<Cause, Error> 
     let map = atlas.rank(slow.rank)?;
     let (from, to) = map.place(grown_span(map, &slow));
     let text = slow.describe();
-    Ok(Cause { name: slow.name(), text, stands_out: slow.stands_out, is_of_one_rank, from, to })
+    let launch = (slow.cause.kind == StepCauseKind::Launch).then_some(slow.cause.launch);
+    let stands_out = slow.stands_out;
+    Ok(Cause { name: slow.name(), text, stands_out, is_of_one_rank, launch, from, to })
 }
 
 fn grown_span(map: &RankMap, slow: &SlowStep) -> Span {

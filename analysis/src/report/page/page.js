@@ -55,7 +55,20 @@ function listSections() {
   replace(byId("links"), sections.map((it) => placeLink(it.dataset.listedAs, { at: it.id })));
 }
 
-/** Asks for everything anew and draws it. The place stays, and so does the scroll. */
+/** Returns what gives the focus to the same control of a new drawing, or at least to its section. */
+function rememberFocus() {
+  const focused = document.activeElement;
+  const id = focused?.closest("main section")?.id;
+  const label = focused?.getAttribute("aria-label");
+  return () => {
+    const section = id && document.getElementById(id);
+    if (!section || document.activeElement !== document.body) return;
+    const control = label ? section.querySelector(`[aria-label="${CSS.escape(label)}"]`) : null;
+    /** @type {HTMLElement} */ (control ?? section).focus({ preventScroll: true });
+  };
+}
+
+/** Asks for everything anew and draws it. The place stays, and so do the scroll and the focus. */
 export async function drawPage() {
   const drawing = ++drawings;
   forgetAnswers();
@@ -72,6 +85,7 @@ export async function drawPage() {
 
   // The parts come one by one, and a page that shrank meanwhile would lose its scroll.
   const top = scrollY;
+  const refocus = rememberFocus();
   main.style.minHeight = `${main.offsetHeight}px`;
   main.style.overflowAnchor = "none";
   replace(main,
@@ -89,6 +103,7 @@ export async function drawPage() {
 
   await (isFirst ? resume() : settled());
   if (drawing !== drawings) return;
+  refocus();
   main.removeAttribute("style");
   main.dataset.drawn = String(drawing);
 }

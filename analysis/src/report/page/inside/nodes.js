@@ -8,6 +8,9 @@ import { el, note, subheading } from "skprof/base/dom.js";
 import { KINDS, count, signed, time } from "skprof/base/format.js";
 import { Table } from "skprof/base/table.js";
 
+/** Some core must end last. One that does so in fewer launches than this is not named. */
+const TELLING_SHARE = 0.25;
+
 /**
  * What a node, and the wait before it, took beyond those of the typical launch.
  * @param {Launch} launch
@@ -28,7 +31,9 @@ const blocks = ({ cube, vector }) => [cube, vector].flatMap((side, kind) => (sid
 /** @param {NodeRow} node */
 function straggler(node) {
   const side = worseSide(node);
-  return side && side.blocks > 1 && [`core ${side.straggler} `, el("span", { class: "soft" }, `${Math.round(100 * side.straggler_share)}%`)];
+  if (!side || side.blocks < 2) return null;
+  if (side.straggler_share < TELLING_SHARE) return el("span", { class: "soft" }, "varies");
+  return [`core ${side.straggler}`, secondLine(`in ${Math.round(100 * side.straggler_share)}% of launches`)];
 }
 
 /** @param {NodeRow} node */
@@ -53,7 +58,7 @@ function growthColumn(typical, other) {
     show(node) {
       const growth = growthOf(other, typical, node.id);
       if (!growth) return "–";
-      return [signed(time(growth.nodeNs)), growth.waitNs !== 0 && el("div", { class: "small" }, `wait ${signed(time(growth.waitNs))}`)];
+      return [signed(time(growth.nodeNs)), growth.waitNs !== 0 && el("div", { class: "small" }, `wait before ${signed(time(growth.waitNs))}`)];
     },
   };
 }
@@ -66,6 +71,7 @@ function growthColumn(typical, other) {
  */
 export function nodeTable({ nodes, all_nodes: all, total_ns: totalNs }, typical, other, marked) {
   if (nodes.length === 0) return null;
+  const growth = typical && other && typical.id !== other.id && growthColumn(typical, other);
   const table = new Table("Nodes", nodes, [
     numberColumn("Node", (node) => node.id),
     wideColumn("Operator", (node) => node.operator, name),
@@ -73,18 +79,19 @@ export function nodeTable({ nodes, all_nodes: all, total_ns: totalNs }, typical,
     timeColumn("p50", (node) => node.p50_ns),
     timeColumn("max", (node) => node.max_ns),
     timeColumn("Wait", (node) => node.wait.p50_ns, "Median time before it in which no node runs"),
-    typical && other && typical.id !== other.id && growthColumn(typical, other),
+    growth,
     nodes.some((node) => node.inner_wait_ns > 0)
       && timeColumn("Inner wait", (node) => node.inner_wait_ns / node.launches, "Mean time at its start in which it only waits for another node"),
     timeColumn("Overlap", (node) => node.overlap_ns / node.launches, "Mean time in which Cube and Vector run different nodes"),
     textColumn("Blocks", blocks),
     numberColumn("Imbalance", (node) => worseSide(node)?.imbalance, (ratio) => `${ratio.toFixed(2)}×`, "Longest block over mean block, on the worse kind of core"),
-    { title: "Straggler", help: "The core that most often ends last, and how often", value: (node) => worseSide(node)?.straggler_share, show: straggler },
+    { title: "Ends last", help: "The core that most often does", value: (node) => worseSide(node)?.straggler_share, show: straggler },
   ]);
   table.mark((node) => node.id === marked);
   return [
     subheading("Nodes, over all launches and ranks"),
     table.box,
+    growth && note("Growth is of the right launch above, against the typical one on its left. The other columns cover all launches."),
     nodes.length < all && note(`These are the ${nodes.length} costliest of its ${count(all)} nodes.`),
   ];
 }

@@ -3,6 +3,7 @@
 import { LeftOut, canAsk, failure } from "skprof/base/ask.js";
 import { button, el, link, replace, withCode } from "skprof/base/dom.js";
 import { capital, clip, percent, prose, time } from "skprof/base/format.js";
+import { insidePlace, placeLink } from "skprof/base/links.js";
 import { KEYS } from "skprof/lanes/keys.js";
 import { legend } from "skprof/lanes/looks.js";
 import { nameOf } from "skprof/lanes/supply.js";
@@ -102,7 +103,11 @@ export class Panel {
     const what = cause.stands_out ? "Cause" : "Grew most";
     const where = cause.rank === rank ? what : `${what}, in step ${cause.step} of rank ${cause.rank}`;
     const alone = cause.is_of_one_rank && " Other ranks were not asked; the critical path shows whom it waited for.";
-    return [el("strong", { class: cause.stands_out ? "warn" : null }, `${where}: `), withCode(`${cause.text}.`), alone, " ", link("Zoom to it", this.actions.showCause)];
+    return [
+      el("strong", { class: cause.stands_out ? "warn" : null }, `${where}: `), withCode(`${cause.text}.`), alone,
+      " ", link("Zoom to it", this.actions.showCause),
+      cause.launch && [" · ", placeLink("Show the launch", insidePlace({ launch: cause.launch }))],
+    ];
   }
 
   /**

@@ -23,7 +23,7 @@ export interface Outline {
   filed: ViewQuestion;
 }
 
-export interface Cause extends StepName, Stretch { text: string; stands_out: boolean; is_of_one_rank: boolean }
+export interface Cause extends StepName, Stretch { text: string; stands_out: boolean; is_of_one_rank: boolean; launch: string | null }
 
 export interface Step extends StepName, Stretch {
   is_whole: boolean;

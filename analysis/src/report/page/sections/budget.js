@@ -17,7 +17,7 @@ import { UNTRIED } from "skprof/sections/findings.js";
  */
 export function budgetBar({ level }, { budget, account, whole_steps: steps, total_ns: totalNs }) {
   if (steps === 0) return null;
-  const rest = level === "kernel" ? ["idle", "No task runs"] : ["unseen", "Idle, or in kernels that were not fused"];
+  const rest = level === "kernel" ? ["idle", "No task runs"] : ["unseen (unfused kernels, or idle)", "The ordinary profiler's table of the same run tells them apart"];
   const parts = [
     { name: "compute", help: "Anything but a collective runs", colour: "var(--accent)", ns: budget.compute_ns },
     { name: "communication", help: "Only collectives run", colour: "var(--good)", ns: budget.communication_ns },

@@ -56,20 +56,28 @@ function slowStep(overview, step) {
 
 /**
  * The period, which is the time between tokens, or the step time if no step has one.
+ * @param {Overview} overview
  * @param {AccountedModel} model
  */
-function figures(model) {
+function figures({ ranks }, model) {
   const hasPeriod = model.period.p50_ns !== null;
   const times = hasPeriod ? model.period : model;
   /** @type {(label: string, value: string) => HTMLElement} */
   const figure = (label, value) => el("div", {}, el("dt", {}, label), el("dd", {}, value));
-  if (model.steps === 1) return el("dl", { class: "figures" }, figure("Step time", time(model.p50_ns)), figure("Steps", "1"));
+  const isPooled = ranks.length > 1;
+  const steps = figure(isPooled ? `Steps, ${count(ranks.length)} ranks pooled` : "Steps", count(model.steps));
+  if (model.steps === 1) {
+    return el("dl", { class: "figures" },
+      figure(isPooled ? "Step time, median rank" : "Step time", time(model.p50_ns)),
+      isPooled && figure("Slowest rank", time(model.max_ns)),
+      steps);
+  }
   return el("dl", { class: "figures" },
     figure(hasPeriod ? "Period p50" : "Step time p50", time(times.p50_ns)),
     figure("p90", time(times.p90_ns)),
     figure("p99", time(times.p99_ns)),
     figure("max", time(times.max_ns)),
-    figure("Steps", count(model.steps)));
+    steps);
 }
 
 /**
@@ -81,7 +89,7 @@ async function modelOverRun(overview, model, signal) {
   const columns = await ask("periods", { model: overview.models.indexOf(model) });
   const longest = model.longest_left_out;
   return [
-    model.whole_steps > 0 && figures(model),
+    model.whole_steps > 0 && figures(overview, model),
     model.steps > 1 && periodChart(overview, model, columns, signal),
     longest && note(`${capital(counted(model.left_out_steps, "step is", "steps are"))} not whole, and in no number here;`,
       ` the longest took at least ${time(longest.duration_ns)}.`),
@@ -116,7 +124,8 @@ export function lateTokens(overview, signal) {
   ];
   const worst = worstStep(overview);
   return section({ id: "late", title: headline(overview, worst), listedAs: "Late tokens", controls: models.length > 1 && select },
-    worst && el("p", { id: "cause" }, el("strong", {}, "Why: "), withCode(`${worst.words}.`)),
+    worst && el("p", { id: "cause" }, el("strong", {}, "Why: "), withCode(`${worst.words}.`),
+      worst.inside && [" ", placeLink("Look inside", insidePlace(worst.inside), { class: "whole" })]),
     box,
     list);
 }

@@ -17,7 +17,8 @@ function headline({ base, variants }) {
   const best = variants.find((variant) => variant.verdict === "beneficial");
   if (!best) return el("span", { class: "headline" }, `No variant is shown to be faster than ${clip(base, 40)}`);
   const gain = percent(-Number(best.change_ns) / Number(baseNsOf(best)));
-  return el("span", { class: "headline beneficial" }, `${clip(best.label, 40)} is ${gain} faster than ${clip(base, 40)}`);
+  const text = `${clip(best.label, 40)} has a ${MEASURES[best.judged]} ${gain} shorter than ${clip(base, 40)}`;
+  return el("span", { class: "headline beneficial" }, text);
 }
 
 /**
@@ -53,5 +54,7 @@ export function sweep(sweep) {
       numberColumn("Runs", (it) => it.runs),
       textColumn("Judged", (it) => (it.runs > 0 ? MEASURES[it.judged] : "")),
     ]),
+    variants.some((it) => it.runs > 0 && it.judged === "step_time")
+      && note("A shorter step brings tokens sooner only if the host keeps up. Set a variant against the base to see its period."),
     notes.map((text) => note(withCode(text))));
 }

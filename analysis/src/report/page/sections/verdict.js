@@ -51,7 +51,7 @@ function alikeChanges(title, name) {
   const draw = (page) => table(title, page, [
     textColumn("Part", (row) => row.part, (row) => (row.inside ? placeLink(clip(row.part, 60), insidePlace(row.inside)) : clip(row.part, 60))),
     { title: "Change in each", value: (row) => row.change_ns, show: (row) => changeText(row.change_ns, row.base_ns) },
-    numberColumn("Rows", (row) => row.rows, count, "The superkernels, on all ranks, of which this is said"),
+    numberColumn("Places", (row) => row.rows, count, "The superkernels, on all ranks, of which this is said"),
     wideColumn("Family", (row) => row.operators.join(), (row) => operatorsOf(row.operators)),
   ]);
   return [subheading(title), fillLater(el("div", { class: "short" }), firstPage(name).then(draw))];

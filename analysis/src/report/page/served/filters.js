@@ -5,6 +5,9 @@ import { go } from "skprof/base/place.js";
 import { FILTERS } from "skprof/served/choice.js";
 import { popup } from "skprof/served/popup.js";
 
+/** The rank that is open may be filtered out. The step and the superkernel are then shown on another. */
+const OF_NO_RANK = { rank: null, on: null, launch: null, "t.open": null };
+
 /** As on the command line. @type {Record<string, string>} */
 let given = {};
 /** As in the address. @type {Record<string, string>} */
@@ -41,5 +44,7 @@ function form() {
 /** @param {(name: string) => string} textOf */
 function apply(textOf) {
   close();
-  go(Object.fromEntries(FILTERS.map(([name]) => [`f.${name}`, textOf(name) === given[name] ? null : textOf(name)])));
+  const filters = FILTERS.map(([name]) => [`f.${name}`, textOf(name) === given[name] ? null : textOf(name)]);
+  const changesRanks = ["rank", "device"].some((name) => textOf(name) !== current[name]);
+  go({ ...Object.fromEntries(filters), ...(changesRanks ? OF_NO_RANK : {}) });
 }

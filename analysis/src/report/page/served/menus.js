@@ -1,18 +1,22 @@
 // The toolbar's menus of runs, snapshots and bases.
 
 import { button, el } from "skprof/base/dom.js";
+import { clipStart } from "skprof/base/format.js";
 import { go, placeOf } from "skprof/base/place.js";
 import { NO_BASE, placeKeys } from "skprof/served/choice.js";
 
 /** @typedef {import("./types.js").Choice} Choice */
 /** @typedef {import("./types.js").Status} Status */
 
+/** What a menu has room for. Paths differ at their ends. */
+const RUN_CHARS = 32;
+
 /**
  * @param {Status} status
  * @param {Choice} choice
  */
 export function menus(status, choice) {
-  const runs = status.runs.map(({ name }, at) => [String(at), name]);
+  const runs = status.runs.map(({ name }, at) => [String(at), clipStart(name, RUN_CHARS)]);
   const { snapshots } = status.runs[choice.run];
   const newest = snapshots[0];
   /** @param {string} run */

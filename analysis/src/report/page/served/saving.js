@@ -11,6 +11,12 @@ import { timelineSelection } from "skprof/lanes/selection.js";
 /** The browser has begun its download by then. */
 const FILE_KEPT_MS = 60_000;
 
+/** Whether the reader is at the timeline, and not at the launch below it. */
+function isAtTimeline() {
+  const bottom = document.getElementById("step")?.getBoundingClientRect().bottom ?? 0;
+  return bottom > innerHeight / 2;
+}
+
 /** What can be saved, the narrowest first. */
 function selections() {
   const launch = placeOf("launch");
@@ -51,7 +57,8 @@ export function savePopup(shownChoice) {
 
   const { box, label } = popup("save", () => {
     const offered = selections();
-    const radios = offered.map((_, at) => el("input", { type: "radio", name: "selection", checked: at === 0 ? "" : null }));
+    const inView = isAtTimeline() ? Math.max(0, offered.findIndex(({ parameters }) => "timeline" in parameters)) : 0;
+    const radios = offered.map((_, at) => el("input", { type: "radio", name: "selection", checked: at === inView ? "" : null }));
     const chosen = () => offered[radios.findIndex((radio) => radio.checked)].parameters;
     return el("div", { class: "panel" },
       el("div", { role: "radiogroup", "aria-label": "What to save" }, offered.map(({ words }, at) => el("label", {}, radios[at], words))),
