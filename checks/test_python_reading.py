@@ -348,6 +348,20 @@ def test_a_summary_shows_what_it_was_asked_for(decode):
     assert "+0.0%" in repr(package.diff(run, run))
 
 
+def test_a_notebook_gives_the_shares_of_the_period_that_the_command_does(skprof, decode):
+    def share_between_steps(text):
+        return re.search(r"([\d.]+%).*between.steps", text)[1]
+
+    shown = repr(package.open(decode.folder).summary())
+    assert share_between_steps(shown) == share_between_steps(
+        skprof("summary", decode.folder).stdout
+    )
+
+
+def test_the_version_is_the_commands(skprof):
+    assert skprof("--version").stdout.split() == ["skprof", package.__version__]
+
+
 def test_pyarrow_takes_a_tables_memory_and_copies_none(decode):
     before = pyarrow.total_allocated_bytes()
     records = pyarrow.table(package.open(decode.folder).table("records"))

@@ -40,12 +40,18 @@ _ANALYSIS: "tuple[str, ...]" = (
 
 if TYPE_CHECKING:
     from ._analysis import *  # noqa: F403
+
+    __version__: str
 else:
     # Without `range` and `open`, so that `import *` hides no builtin.
     __all__ = ["counter", "flush", "mark", "set_rank", "snapshot", "window"]
     __all__ += [name for name in _ANALYSIS if name != "open"]
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            from importlib.metadata import version
+
+            return version(__name__)
         if name not in _ANALYSIS:
             raise AttributeError(f"module 'skprof' has no attribute {name!r}")
         from . import _analysis

@@ -57,6 +57,7 @@ class Summary(_Answer):
             f"{counted(len(self['ranks']), 'rank')}: {counted(self['records'], 'record')}, "
             f"{counted(self['launches'], 'launch')}; {_whole(self)}",
             None if self["launches"] else "No complete launch passes the filters.",
+            _setup(self.get("setup")),
             *_first([f"Rank {it['rank']}: {it['message']}" for it in self["losses"]]),
             *_first([f"Caution: {it['message']}" for it in self["cautions"]]),
         )
@@ -69,6 +70,7 @@ class Summary(_Answer):
                 for it in self["models"]
             ],
         )
+        yield from map(_account, [it for it in self["models"][:MOST_SENTENCES] if it["account"]])
         yield self._groups()
         yield from map(_step_parts, self.get("step", []))
         if launch := self.get("launch"):
@@ -115,7 +117,7 @@ class Summary(_Answer):
             + [*_times(it, "p50", "p99", "max"), it.get("id", ""), it.get("short_name", it["name"])]
             for it in sorted(self[key], key=lambda it: it["share"], reverse=True)
         ]
-        return Grid(key.capitalize(), ">share|>launches|>p50|>p99|>max|id|name", rows)
+        return Grid(key.capitalize(), ">of launch time|>launches|>p50|>p99|>max|id|name", rows)
 
 
 class Comparison(_Answer):
@@ -204,10 +206,31 @@ def _findings(findings: list[dict[str, Any]]) -> Iterator[Block]:
         yield Paragraph("No advice has been tried on an NPU", "Judge each change with skprof.diff.")
 
 
+def _setup(setup: dict[str, Any] | None) -> str | None:
+    if not setup:
+        return None
+    launches = counted(setup["launches"], "launch")
+    return f"Set-up, in no step and no share: {launches}, {time(setup['total_ns'])}"
+
+
+def _account(model: dict[str, Any]) -> Grid:
+    account = model["account"]
+    rows = [
+        [f"{it['total_ns'] / (account['total_ns'] or 1):.1%}"]
+        + [time(it["total_ns"] / account["steps"]), it["kind"], it["name"]]
+        for it in sorted(account["parts"], key=lambda it: it["total_ns"], reverse=True)
+    ]
+    whole = "period" if account["is_of_periods"] else "step"
+    caption = f"Where the mean {whole} of model {model['model']} goes"
+    return Grid(caption, ">share|>time|kind|name", rows)
+
+
 def _phase_rows(phase: dict[str, Any]) -> list[list[object]]:
     """One for each model, or one alone for a phase that replays no graph."""
     host = phase["host"]
-    facts = [phase["phase"], phase["batch_size"], host and host["count"], phase["tokens"]]
+    batches = host and host["count"]
+    mean_tokens = round(phase["tokens"] / batches) if phase["tokens"] and batches else None
+    facts = [phase["phase"], phase["batch_size"], batches, mean_tokens]
     on_host = ["" if it is None else it for it in facts] + _times(host, "p50")
     on_device = [
         [it["model"], it["whole_steps"], *_times(it, "p50"), *_times(it["period"], "p50", "p99")]
@@ -290,7 +313,7 @@ def _place(cause: dict[str, Any] | None) -> str:
 
 
 def _cause(cause: dict[str, Any]) -> str:
-    launch = cause["launch"]
+    launch = cause["kernel"] or cause["launch"]
     if cause["kind"] == "launch":
         return " in ".join(filter(None, [_place(cause.get("node")), launch]))
     return f"the gap before {launch}" if cause["kind"] == "gap" else "the time between steps"
