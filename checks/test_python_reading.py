@@ -349,13 +349,12 @@ def test_a_summary_shows_what_it_was_asked_for(decode):
 
 
 def test_a_notebook_gives_the_shares_of_the_period_that_the_command_does(skprof, decode):
-    def share_between_steps(text):
-        return re.search(r"([\d.]+%).*between.steps", text)[1]
+    def shares(text):
+        table = text.partition("Where the mean period")[2].partition("\n\n")[0]
+        return re.findall(r"[\d.]+%", table)
 
-    shown = repr(package.open(decode.folder).summary())
-    assert share_between_steps(shown) == share_between_steps(
-        skprof("summary", decode.folder).stdout
-    )
+    shown = shares(repr(package.open(decode.folder).summary()))
+    assert shares(skprof("summary", decode.folder).stdout)[0] in shown
 
 
 def test_the_version_is_the_commands(skprof):

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from typing import Protocol, SupportsFloat, SupportsIndex, TypeVar, overload
 
+__all__ = ["counter", "flush", "mark", "range", "set_rank", "snapshot"]
+__all__ += ["after_replay", "before_replay", "init", "is_preloaded", "is_recording"]
+__all__ += ["say_once", "start", "stop", "take_compiled_graph"]
+
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 class _Range(Protocol):
