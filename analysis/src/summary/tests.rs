@@ -192,9 +192,9 @@ fn a_stall_between_steps_is_blamed_only_on_a_range_or_call_that_fits_it() {
     let serve = ("serve", 100 * STALL_NS);
 
     let advice = |spans: &[(&str, u64)]| summarize_during(spans).findings.remove(0).advice.unwrap();
-    let step = ("decode", 2 * STALL_NS);
+    let step = ("decode", STALL_NS);
     assert!(advice(&[step]).starts_with("Shorten `decode`"));
-    assert!(!advice(&[step, ("aclrtSynchronizeStream", STALL_NS)]).contains("Shorten"));
+    assert!(!advice(&[step, ("aclrtSynchronizeStream", STALL_NS * 9 / 10)]).contains("Shorten"));
 
     let summary = summarize_during(&[serve]);
     assert!(summary.slowest_steps[0].cause.may_be_idle && summary.findings.is_empty());

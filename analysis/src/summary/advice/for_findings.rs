@@ -158,9 +158,9 @@ fn stall(step: &SlowStep, summary: &Summary) -> Option<String> {
     if cause.profiled.as_ref().is_some_and(|part| part.kind != PartKind::Idle) {
         return None;
     }
-    // A synchronise only waits for the device, and so does a range for as long as it is in one.
+    // A synchronise only waits for the device, and so does a range that is mostly in one.
     let wait = cause.host_call.as_ref().filter(|it| it.fits() && it.name.contains("Synchronize"));
-    let least_fit = wait.map_or(0.0, |it| it.fit);
+    let least_fit = wait.map_or(0.0, |it| 2.0 * it.fit);
     let covers = [&cause.host_range, &cause.host_call].into_iter().flatten();
     let causes = covers.filter(|cover| cover.fits() && cover.fit > least_fit);
     if let Some(cover) = causes.max_by(|a, b| a.fit.total_cmp(&b.fit)) {
