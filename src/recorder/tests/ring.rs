@@ -114,12 +114,11 @@ fn a_kernel_that_laps_the_host_between_header_and_copy_alters_no_record() {
 #[test]
 fn a_kernel_that_laps_the_host_during_its_copies_alters_no_record() {
     let mut case = case("SKPROF_BUFFER=ring");
-    let slow = skprof_sim::Faults {
+    let slow = |delay_ms| skprof_sim::Faults {
         delay_per_mille: 1000,
-        delay: Duration::from_millis(2),
+        delay: Duration::from_millis(delay_ms),
         ..Default::default()
     };
-    case.host.machine.set_faults(slow);
     let recorder = case.host.recorder.clone();
     let has_lapped = || {
         let tally = recorder.devices().remove(0).recorded.unwrap();
@@ -132,13 +131,15 @@ fn a_kernel_that_laps_the_host_during_its_copies_alters_no_record() {
                 recorder.flush().unwrap();
             }
         });
-        // How fast the kernel is beside the host is up to the machine, so it runs until it wins.
-        for _ in 0..50 {
-            case.store_on_busy_core(40 * CAPACITY);
+        // How fast the kernel is beside the host is up to the machine, so the host slows until it loses.
+        for delay_ms in [2, 8, 32, 128, 512, 1024] {
+            case.host.machine.set_faults(slow(delay_ms));
+            case.store_on_busy_core(20 * CAPACITY);
             if has_lapped() {
                 break;
             }
         }
+        case.host.machine.set_faults(Default::default());
         done.store(true, Relaxed);
     });
     case.finish_after_a_lap();
