@@ -167,8 +167,11 @@ impl Summarizer {
         self.launch = self.launch.take().or(launch);
         self.losses.extend(losses);
         self.joins.extend(join);
+        // Files that state ranks of their own are of one job.
+        if row.origin.is_some() {
+            self.starts.add(rank, &header);
+        }
         self.ranks.push(row);
-        self.starts.add(rank, &header);
         for sample in std::mem::take(&mut explained.samples).values() {
             self.exemplars.offer(&labels, sample);
         }

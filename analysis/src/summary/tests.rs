@@ -421,7 +421,7 @@ proptest::proptest! {
 fn recordings_of_one_device_at_different_times_are_cautioned_about() {
     const SECOND_NS: u64 = 1_000_000_000;
     let workload = Workload::default();
-    let has_caution = |second_begins_s: u64| {
+    let has_caution = |(second_begins_s, origin): (u64, Option<&str>)| {
         let process = |(rank, begins_s): (u32, u64)| {
             let mut recording = simulated::of(&workload, 1);
             recording.header.process.host = Some("one".into());
@@ -433,8 +433,16 @@ fn recordings_of_one_device_at_different_times_are_cautioned_about() {
             recording.header.anchors = vec![at(0), at(10)];
             recording
         };
-        let summary = summarize(Vec::from([(0, 100), (1, second_begins_s)].map(process)));
+        let request = Request { several_ranks: true, ..Request::default() };
+        let mut summarizer = Summarizer::default();
+        for (rank, begins_s) in [(0, 100), (1, second_begins_s)] {
+            let contents = Contents::Records(process((rank, begins_s)).into());
+            let label = RankLabel { rank: Rank(rank), origin: origin.map(Into::into) };
+            summarizer.add(RankReading::of(contents, label, &request).unwrap());
+        }
+        let (summary, ..) = summarizer.finish(&request).unwrap();
         summary.cautions.iter().any(|it| it.kind == crate::CautionKind::SeveralStarts)
     };
-    assert_eq!([105, 111].map(has_caution), [false, true]);
+    let cases = [(105, Some("a pid")), (111, Some("a pid")), (111, None)];
+    assert_eq!(cases.map(has_caution), [false, true, false]);
 }

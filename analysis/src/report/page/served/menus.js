@@ -8,15 +8,20 @@ import { NO_BASE, placeKeys } from "skprof/served/choice.js";
 /** @typedef {import("./types.js").Choice} Choice */
 /** @typedef {import("./types.js").Status} Status */
 
-/** What a menu has room for. Paths differ at their ends. */
-const RUN_CHARS = 32;
+const PATH_CHARS = 28;
+
+/** Paths differ at their ends, and a variant's label comes before its path. @param {string} name */
+function shortName(name) {
+  const label = /^[^/=]*=/.exec(name)?.[0] ?? "";
+  return label + clipStart(name.slice(label.length), PATH_CHARS);
+}
 
 /**
  * @param {Status} status
  * @param {Choice} choice
  */
 export function menus(status, choice) {
-  const runs = status.runs.map(({ name }, at) => [String(at), clipStart(name, RUN_CHARS)]);
+  const runs = status.runs.map(({ name }, at) => [String(at), shortName(name)]);
   const { snapshots } = status.runs[choice.run];
   const newest = snapshots[0];
   /** @param {string} run */
