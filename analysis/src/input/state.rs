@@ -19,9 +19,27 @@ pub fn of_files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
 pub fn beside(folder: &Path) -> u64 {
     let is_read = |entry: &DirEntry| {
         let name = entry.file_name().as_encoded_bytes();
-        entry.depth() != 1 || FOLDERS_THAT_ARE_READ.iter().any(|it| name.starts_with(it.as_bytes()))
+        let has_prefix = FOLDERS_THAT_ARE_READ.iter().any(|it| name.starts_with(it.as_bytes()));
+        entry.depth() != 1 || has_prefix && entry.file_type().is_dir()
     };
     let walk = WalkDir::new(folder).min_depth(1).max_depth(2).follow_links(true);
     let entries = walk.sort_by_file_name().into_iter().filter_entry(is_read).flatten();
     of_files(entries.map(DirEntry::into_path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_compilers_files_count_and_a_log_with_such_a_name_does_not() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("model_48")).unwrap();
+        let is_noticed = |name: &str| {
+            let before = beside(folder.path());
+            fs::write(folder.path().join(name), "text").unwrap();
+            beside(folder.path()) != before
+        };
+        assert_eq!(["model_48/scopes.log", "model_server.log"].map(is_noticed), [true, false]);
+    }
 }

@@ -135,7 +135,10 @@ impl Edition {
                 ready.subject = Arc::new(ready.subject.against(base.run.clone(), comparisons));
                 ready.subject.comparison(read)?;
                 // Other filters share the comparison, and do not hear these again.
-                base.note(&read.warnings.take());
+                let is_the_runs =
+                    |it| ready.warnings.iter().any(|own| words_of(own) == words_of(it));
+                let of_both = read.warnings.take();
+                base.note(of_both.iter().filter(|it| !is_the_runs(it)));
             }
             report::warm(&ready.subject, read)?;
             Ok(ready)

@@ -85,7 +85,7 @@ pub struct View {
 struct State {
     /// The edition that answers.
     edition: Option<Arc<Edition>>,
-    /// The one that the page named last. A reader who is busy stays on it for a while.
+    /// The one that last answered a page which named it. A reader who is busy stays on it for a while.
     drawn: Option<Arc<Edition>>,
     /// The latest, which may still be read, or lack its run.
     found: Option<Arc<Edition>>,
@@ -212,19 +212,20 @@ impl View {
             }
             _ => json(answer(parameters)?),
         };
-        self.state().choice = choice;
+        let mut state = self.state();
+        if choice.edition == Some(edition.number) {
+            state.drawn = Some(edition);
+        }
+        state.choice = choice;
         Ok(reply)
     }
 
     /// The edition that a choice names, if that is still there, or else the latest.
     fn edition_for(&self, choice: &Choice) -> Option<Arc<Edition>> {
-        let mut state = self.state();
+        let state = self.state();
         let is_named = |edition: &&Arc<Edition>| Some(edition.number) == choice.edition;
-        let named = state.edition.iter().chain(&state.drawn).find(is_named).cloned();
-        if named.is_some() {
-            state.drawn.clone_from(&named);
-        }
-        named.or(state.edition.clone())
+        let named = state.edition.iter().chain(&state.drawn).find(is_named);
+        named.or(state.edition.as_ref()).cloned()
     }
 }
 

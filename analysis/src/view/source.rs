@@ -29,8 +29,8 @@ impl Opened {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn note(&self, warnings: &[Warning]) {
-        self.warnings().extend(warnings.iter().map(words_of));
+    pub fn note<'a>(&self, warnings: impl IntoIterator<Item = &'a Warning>) {
+        self.warnings().extend(warnings.into_iter().map(words_of));
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{Compiled, experiment, setting};
 use crate::{
-    AwaitedKind, CoreId, CoreKind, Finding, FindingFacts, Level, NodeId, Part, PartKind, Rank,
-    SlowStep, StepCauseKind, Summary, SuperkernelKey, SuperkernelRow,
+    AwaitedKind, CoreId, CoreKind, Finding, FindingFacts, HostCover, Level, NodeId, Part, PartKind,
+    Rank, SlowStep, StepCauseKind, Summary, SuperkernelKey, SuperkernelRow,
 };
 
 const EXCLUDE: &str =
@@ -160,9 +160,11 @@ fn stall(step: &SlowStep, summary: &Summary) -> Option<String> {
     }
     // A synchronise only waits for the device, and so does a range that is mostly in one.
     let wait = cause.host_call.as_ref().filter(|it| it.fits() && it.name.contains("Synchronize"));
-    let least_fit = wait.map_or(0.0, |it| 2.0 * it.fit);
+    let only_waits = |cover: &HostCover| {
+        wait.is_some_and(|wait| wait.thread == cover.thread && 2.0 * wait.fit >= cover.fit)
+    };
     let covers = [&cause.host_range, &cause.host_call].into_iter().flatten();
-    let causes = covers.filter(|cover| cover.fits() && cover.fit > least_fit);
+    let causes = covers.filter(|cover| cover.fits() && !only_waits(cover));
     if let Some(cover) = causes.max_by(|a, b| a.fit.total_cmp(&b.fit)) {
         let action =
             format!("Shorten `{}`, or take it out of the way of the next launch", cover.name);

@@ -65,7 +65,9 @@ function figures({ ranks }, model) {
   /** @type {(label: string, value: string) => HTMLElement} */
   const figure = (label, value) => el("div", {}, el("dt", {}, label), el("dd", {}, value));
   const isPooled = ranks.length > 1;
-  const steps = figure(isPooled ? `Steps, ${count(ranks.length)} ranks pooled` : "Steps", count(model.steps));
+  const steps = isPooled
+    ? figure("Steps × ranks, pooled", `${count(model.steps)} × ${count(ranks.length)}`)
+    : figure("Steps", count(model.steps));
   if (model.steps === 1) {
     return el("dl", { class: "figures" },
       figure(isPooled ? "Step time, median rank" : "Step time", time(model.p50_ns)),
