@@ -148,7 +148,9 @@ def test_the_first_read_shows_its_progress(serve, tab, skprof, decode, tmp_path)
     tab.goto("about:blank")
 
 
-def test_a_capture_appears_and_grows_and_the_place_stays(serve, tab, skprof, tmp_path):
+def test_a_capture_appears_and_grows_and_the_place_stays(serve, lax_tab, skprof, tmp_path):
+    # Where the cut falls is chance, and it may leave the open superkernel no launch to chart.
+    tab = lax_tab
     # It is long enough to have several chunks. A hidden folder is not searched.
     recorded = tmp_path / ".recorded"
     skprof("demo", "--record-only", "--superkernels", 16, "--steps", 60, "-o", recorded)

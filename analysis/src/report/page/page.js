@@ -55,6 +55,21 @@ function listSections() {
   replace(byId("links"), sections.map((it) => placeLink(it.dataset.listedAs, { at: it.id })));
 }
 
+/** Returns what scrolls a new drawing to the section that is being read. Those above it may grow. */
+function rememberScroll() {
+  const top = scrollY;
+  const inView = [...main.querySelectorAll("section")].filter((it) => {
+    const box = it.getBoundingClientRect();
+    return box.bottom > 0 && box.top < innerHeight;
+  });
+  const read = inView.find((it) => it.contains(document.activeElement)) ?? (top > 0 ? inView.at(0) : undefined);
+  const offset = read?.getBoundingClientRect().top ?? 0;
+  return () => {
+    const again = read && document.getElementById(read.id);
+    scrollTo(0, again ? scrollY + again.getBoundingClientRect().top - offset : top);
+  };
+}
+
 /** Returns what gives the focus to the same control of a new drawing, or at least to its section. */
 function rememberFocus() {
   const focused = document.activeElement;
@@ -84,7 +99,7 @@ export async function drawPage() {
   chooseColours(overview.colours.operators, overview.colours.families);
 
   // The parts come one by one, and a page that shrank meanwhile would lose its scroll.
-  const top = scrollY;
+  const scrollBack = rememberScroll();
   const refocus = rememberFocus();
   main.style.minHeight = `${main.offsetHeight}px`;
   main.style.overflowAnchor = "none";
@@ -99,12 +114,15 @@ export async function drawPage() {
   listSections();
   const lanes = document.getElementById("lanes");
   if (lanes) mountLanes(lanes, overview, signal);
-  if (!isFirst) scrollTo(0, top);
+  if (!isFirst) scrollBack();
+  const scrolledTo = scrollY;
 
   await (isFirst ? resume() : settled());
   if (drawing !== drawings) return;
   refocus();
+  const hasStayed = !isFirst && scrollY === scrolledTo;
   main.removeAttribute("style");
+  if (hasStayed) scrollBack();
   main.dataset.drawn = String(drawing);
 }
 
