@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -181,6 +182,19 @@ def test_a_table_is_its_parquet_export(skprof, request, tmp_path, source, table)
     rows = pyarrow.table(package.open(folder).table(table))
     rows.validate(full=True)
     assert rows.num_rows and rows.equals(pyarrow.parquet.read_table(out))
+
+
+def test_a_slow_reader_gets_the_same_table(skprof, tmp_path):
+    """The library's own thread converts the batches that such a reader is not ready for."""
+    folder = Run(skprof, tmp_path, "--steps 130 --ranks 2").folder
+    out = tmp_path / "out.parquet"
+    skprof("export", folder, "--format", "parquet", "--table", "records", "-o", out)
+    batches = []
+    for batch in pyarrow.RecordBatchReader.from_stream(package.open(folder).table("records")):
+        batches.append(batch)
+        time.sleep(0.3)
+    assert len(batches) > 6
+    assert pyarrow.Table.from_batches(batches).equals(pyarrow.parquet.read_table(out))
 
 
 def test_a_table_may_be_chosen_from_or_empty(decode, profile):

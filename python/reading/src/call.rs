@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// How long a cancelled call is waited for. After that it ends by itself, and writes nothing.
 const CANCEL_WAIT: Duration = Duration::from_millis(500);
 /// The results that a call may have ready before it waits for them to be taken.
-const RESULTS_AHEAD: usize = 2;
+pub const RESULTS_AHEAD: usize = 2;
 
 /// Where a call puts its results. It breaks once nobody wants them.
 pub type Outlet<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;

@@ -8,6 +8,7 @@ mod call;
 mod exception;
 mod listener;
 mod options;
+mod relay;
 mod run;
 mod stream;
 

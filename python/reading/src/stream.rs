@@ -15,12 +15,13 @@ use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, SchemaRef};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use skprof_analysis::{ExportOptions, Run, TableBatch};
+use skprof_analysis::{ExportOptions, Run};
 use skprof_formats::data::printable;
 
-use crate::arrow::{self, Converter};
+use crate::arrow;
 use crate::call::{Call, Waited};
 use crate::exception::Failure;
+use crate::relay::{self, Opener, Parcel};
 
 /// A table that is read anew for each stream.
 #[pyclass(frozen, module = "skprof._reading")]
@@ -59,12 +60,14 @@ impl Table {
     fn stream<'py>(&self, audience: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyCapsule>> {
         let run = self.run.clone();
         let options = self.options.clone();
-        let mut call =
-            Call::start(move |observer, give| run.stream_table(&options, observer, give))?;
+        let (mut packer, opener) = relay::ends(options.table);
+        let mut call = Call::start(move |observer, give| {
+            run.stream_table(&options, observer, &mut |batch| give(packer.pack(batch)))
+        })?;
         let stream = Stream {
             first: call.next(&audience)?,
             call: Ok(call),
-            converter: Converter::new(self.options.table),
+            opener,
             audience: Some(audience.clone().unbind()),
             home: thread::current().id(),
         };
@@ -74,10 +77,10 @@ impl Table {
 }
 
 struct Stream {
-    first: Option<TableBatch>,
+    first: Option<Parcel>,
     /// Or why it failed. That is said again and again, or a cut table would pass for a whole one.
-    call: Result<Call<TableBatch>, String>,
-    converter: Converter,
+    call: Result<Call<Parcel>, String>,
+    opener: Opener,
     /// `None` after the last batch. Dropping it takes its progress off the screen.
     audience: Option<Py<PyAny>>,
     /// The thread that asked for it.
@@ -85,7 +88,7 @@ struct Stream {
 }
 
 impl Stream {
-    fn next_batch(&mut self) -> Result<Option<TableBatch>, String> {
+    fn next_batch(&mut self) -> Result<Option<Parcel>, String> {
         let call = self.call.as_mut().map_err(|message| message.clone())?;
         let Some(audience) = &self.audience else { return Ok(None) };
         if self.first.is_some() {
@@ -124,7 +127,7 @@ impl Iterator for Stream {
 
     fn next(&mut self) -> Option<Self::Item> {
         let next = catch_unwind(AssertUnwindSafe(|| {
-            let converted = self.next_batch()?.map(|batch| self.converter.convert(batch));
+            let converted = self.next_batch()?.map(|parcel| self.opener.open(parcel));
             converted.transpose().map_err(|error| error.to_string())
         }));
         let next = next.unwrap_or_else(|panic| Err(Failure::of_panic(panic).message()));
@@ -141,7 +144,7 @@ impl Iterator for Stream {
 
 impl RecordBatchReader for Stream {
     fn schema(&self) -> SchemaRef {
-        self.converter.schema.clone()
+        self.opener.converter.schema.clone()
     }
 }
 
