@@ -49,21 +49,18 @@ struct Ids {
 }
 
 /// What the next record is coded against.
-#[derive(Default)]
 struct Previous {
     ids: Ids,
     end: u64,
     is_node: bool,
-    /// If it is: the start of the first node since the last superkernel record.
+    /// The start of the first node since the last superkernel record, or `end` if there is none.
     first_start: u64,
 }
 
-// Whether a record is a node's is chance, so a branch on it would often be mispredicted.
 impl Previous {
-    /// What the next record's `a` counts from.
-    #[inline(always)]
-    fn base_of_start(&self, is_node: bool) -> u64 {
-        select_unpredictable(self.is_node & !is_node, self.first_start, self.end)
+    /// What a run's first record is coded against.
+    fn of_run(base_ticks: u64) -> Self {
+        Self { ids: Ids::default(), end: base_ticks, is_node: false, first_start: base_ticks }
     }
 
     /// The `first_start` after a node with this start.
@@ -86,7 +83,7 @@ pub fn encode_run<const NS_PER_TICK: u64>(
     mut at: usize,
 ) -> usize {
     let Some(first) = records.first() else { return at };
-    let mut previous = Previous { end: first.start.ns() / NS_PER_TICK, ..Previous::default() };
+    let mut previous = Previous::of_run(first.start.ns() / NS_PER_TICK);
     let header = [
         &first.core.0.to_le_bytes()[..],
         &(records.len() as u32).to_le_bytes(),
@@ -100,7 +97,7 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         let start = record.start.ns() / NS_PER_TICK;
         let end = record.end.ns() / NS_PER_TICK;
         let is_node = !record.is_superkernel();
-        let a = zigzag(start, previous.base_of_start(is_node));
+        let a = zigzag(start, select_unpredictable(is_node, previous.end, previous.first_start));
         let b = select_unpredictable(is_node, end.wrapping_sub(start), zigzag(end, previous.end));
 
         let item = &mut out[at..at + MAX_ITEM_BYTES];
@@ -110,7 +107,8 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         };
         let Record { block, blocks, .. } = *record;
         let ids = Ids { model: record.model.0, sk_id: record.sk_id.0, block, blocks };
-        previous = Previous { ids, end, is_node, first_start: previous.first_start_with(start) };
+        let first_start = select_unpredictable(is_node, previous.first_start_with(start), end);
+        previous = Previous { ids, end, is_node, first_start };
     }
     at
 }
@@ -231,7 +229,7 @@ pub fn decode_run(
     let kind = chip.core_kind(core)?;
     let ns_per_tick = chip.ns_per_tick();
     let max_ticks = i64::MAX as u64 / ns_per_tick;
-    let mut previous = Previous { end: word(header, 6), ..Previous::default() };
+    let mut previous = Previous::of_run(word(header, 6));
     at += 14;
     for _ in 0..count {
         let item = padded.get(at..)?.first_chunk()?;
@@ -265,8 +263,14 @@ pub fn decode_run(
         let a = take(lengths & 15);
         let b = take(lengths >> 4);
         let is_node = NodeId(node_id) != NodeId::SUPERKERNEL;
-        let start = unzigzag(a, previous.base_of_start(is_node));
-        let end = select_unpredictable(is_node, start.wrapping_add(b), unzigzag(b, previous.end));
+        // Here a branch is a tenth faster than working out both cases.
+        let (start, end, first_start) = if is_node {
+            let start = unzigzag(a, previous.end);
+            (start, start.wrapping_add(b), previous.first_start_with(start))
+        } else {
+            let end = unzigzag(b, previous.end);
+            (unzigzag(a, previous.first_start), end, end)
+        };
         if start > end || end > max_ticks || blocks == 0 {
             return None;
         }
@@ -282,7 +286,6 @@ pub fn decode_run(
             kind,
         });
         at += len;
-        let first_start = previous.first_start_with(start);
         previous = Previous { ids: Ids { model, sk_id, block, blocks }, end, is_node, first_start };
     }
     (at + MAX_ITEM_BYTES <= padded.len()).then_some(at)
