@@ -184,6 +184,15 @@ def test_a_table_is_its_parquet_export(skprof, request, tmp_path, source, table)
     assert rows.num_rows and rows.equals(pyarrow.parquet.read_table(out))
 
 
+def wait_until_idle():
+    """Returns once no thread of this process is working, or after ten seconds."""
+    for _ in range(50):
+        before_s = time.process_time()
+        time.sleep(0.2)
+        if time.process_time() - before_s < 0.005:
+            return
+
+
 def test_a_slow_reader_gets_the_same_table(skprof, tmp_path):
     """The library's own thread converts the batches that such a reader is not ready for."""
     folder = Run(skprof, tmp_path, "--steps 130 --ranks 2").folder
@@ -192,7 +201,7 @@ def test_a_slow_reader_gets_the_same_table(skprof, tmp_path):
     batches = []
     for batch in pyarrow.RecordBatchReader.from_stream(package.open(folder).table("records")):
         batches.append(batch)
-        time.sleep(0.3)
+        wait_until_idle()
     assert len(batches) > 6
     assert pyarrow.Table.from_batches(batches).equals(pyarrow.parquet.read_table(out))
 

@@ -53,7 +53,7 @@ struct Previous {
     ids: Ids,
     end: u64,
     is_node: bool,
-    /// The start of the first node since the last superkernel record, or `end` if there is none.
+    /// The start of the first node since the last superkernel record. With no such node, `end`.
     first_start: u64,
 }
 
@@ -97,6 +97,7 @@ pub fn encode_run<const NS_PER_TICK: u64>(
         let start = record.start.ns() / NS_PER_TICK;
         let end = record.end.ns() / NS_PER_TICK;
         let is_node = !record.is_superkernel();
+        // Both cases are worked out, since a branch on the kind of record is often mispredicted.
         let a = zigzag(start, select_unpredictable(is_node, previous.end, previous.first_start));
         let b = select_unpredictable(is_node, end.wrapping_sub(start), zigzag(end, previous.end));
 
@@ -263,7 +264,7 @@ pub fn decode_run(
         let a = take(lengths & 15);
         let b = take(lengths >> 4);
         let is_node = NodeId(node_id) != NodeId::SUPERKERNEL;
-        // Here a branch is a tenth faster than working out both cases.
+        // Unlike in encoding, a branch measures a tenth faster than working out both cases.
         let (start, end, first_start) = if is_node {
             let start = unzigzag(a, previous.end);
             (start, start.wrapping_add(b), previous.first_start_with(start))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::RecordBatch;
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, SchemaRef};
 use skprof_analysis::{Table, TableBatch};
 
 use crate::arrow::Converter;
@@ -28,17 +28,19 @@ pub struct Packer {
 
 /// The consumer's end.
 pub struct Opener {
-    pub converter: Converter,
+    converter: Converter,
     on_their_way: Arc<AtomicUsize>,
 }
 
-pub fn ends(table: Table) -> (Packer, Opener) {
+/// The two ends of one stream of a table.
+pub fn between_threads(table: Table) -> (Packer, Opener) {
     let on_their_way = Arc::new(AtomicUsize::new(0));
     let packer = Packer { converter: Converter::new(table), on_their_way: on_their_way.clone() };
     (packer, Opener { converter: Converter::new(table), on_their_way })
 }
 
 impl Packer {
+    /// Converts the batch if sending it would have to wait.
     pub fn pack(&mut self, batch: TableBatch) -> Parcel {
         let ahead = self.on_their_way.fetch_add(1, Ordering::Relaxed);
         if ahead < RESULTS_AHEAD {
@@ -50,6 +52,11 @@ impl Packer {
 }
 
 impl Opener {
+    pub fn schema(&self) -> SchemaRef {
+        self.converter.schema.clone()
+    }
+
+    /// Converts the batch unless that has been done.
     pub fn open(&mut self, parcel: Parcel) -> Result<RecordBatch, ArrowError> {
         self.on_their_way.fetch_sub(1, Ordering::Relaxed);
         match parcel {

@@ -60,7 +60,7 @@ impl Table {
     fn stream<'py>(&self, audience: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyCapsule>> {
         let run = self.run.clone();
         let options = self.options.clone();
-        let (mut packer, opener) = relay::ends(options.table);
+        let (mut packer, opener) = relay::between_threads(options.table);
         let mut call = Call::start(move |observer, give| {
             run.stream_table(&options, observer, &mut |batch| give(packer.pack(batch)))
         })?;
@@ -88,7 +88,7 @@ struct Stream {
 }
 
 impl Stream {
-    fn next_batch(&mut self) -> Result<Option<Parcel>, String> {
+    fn next_parcel(&mut self) -> Result<Option<Parcel>, String> {
         let call = self.call.as_mut().map_err(|message| message.clone())?;
         let Some(audience) = &self.audience else { return Ok(None) };
         if self.first.is_some() {
@@ -101,7 +101,7 @@ impl Stream {
         call.check_process().map_err(|failure| failure.message())?;
         let outcome = loop {
             match call.wait() {
-                Waited::Result(batch) => return Ok(Some(batch)),
+                Waited::Result(parcel) => return Ok(Some(parcel)),
                 Waited::NotYet => {}
                 Waited::Over(outcome) => break outcome,
             }
@@ -127,7 +127,7 @@ impl Iterator for Stream {
 
     fn next(&mut self) -> Option<Self::Item> {
         let next = catch_unwind(AssertUnwindSafe(|| {
-            let converted = self.next_batch()?.map(|parcel| self.opener.open(parcel));
+            let converted = self.next_parcel()?.map(|parcel| self.opener.open(parcel));
             converted.transpose().map_err(|error| error.to_string())
         }));
         let next = next.unwrap_or_else(|panic| Err(Failure::of_panic(panic).message()));
@@ -144,7 +144,7 @@ impl Iterator for Stream {
 
 impl RecordBatchReader for Stream {
     fn schema(&self) -> SchemaRef {
-        self.opener.converter.schema.clone()
+        self.opener.schema()
     }
 }
 

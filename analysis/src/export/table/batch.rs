@@ -1,7 +1,7 @@
 //! A table as batches in memory, for a reader on another thread.
 //!
 //! A batch keeps cells as they came, repeats and all. Spelling them out is as much work as reading
-//! the records, and so is left to that reader.
+//! the records, and so is left to the caller, who may do it on either thread.
 
 use std::io;
 use std::ops::{ControlFlow, Range};
