@@ -10,7 +10,8 @@
 //! ```
 //!
 //! Each launch that comes of it is set against its outline. If one differs, as may happen in a
-//! damaged file, a whole scan takes over from there.
+//! damaged file, a whole scan takes over from there. An outline does not hold the order of its records.
+//! Where a core's time runs backwards, a launch's cores may come in another order than in a scan.
 
 use std::ops::ControlFlow;
 

@@ -104,7 +104,7 @@ proptest! {
         one_in in 1..60u64,
     ) {
         let bytes = damaged(story.capture(), &places);
-        check_fetch(|| open(&bytes), in_pieces(piece_records), one_in);
+        check_fetch(|| open(&bytes), in_pieces(piece_records), one_in, Order::Same);
     }
 }
 
@@ -117,16 +117,30 @@ proptest! {
         let recording = || of_records(records.clone());
         let pace = in_pieces(piece_records);
         assert_same_outlines(&indexed(recording(), None, pace), &Paced(recording(), pace));
-        check_fetch(recording, pace, 3);
+        check_fetch(recording, pace, 3, Order::SameOnEachCore);
     }
 }
 
+/// What is asked of the order of a launch's records.
+#[derive(PartialEq)]
+enum Order {
+    Same,
+    /// Where a core's time runs backwards, the order of cores depends on what else is read.
+    SameOnEachCore,
+}
+
 /// Fetches about one launch in so many.
-fn check_fetch(recording: impl Fn() -> Recording, pace: Pace, one_in: u64) {
+fn check_fetch(recording: impl Fn() -> Recording, pace: Pace, one_in: u64, order: Order) {
     let is_wanted = |launch: &Launch<'_>| Rng::with_seed(launch.start.ns()).u64(..one_in) == 0;
-    let describe = |launch: &Launch<'_>| match is_wanted(launch) {
-        true => format!("{} {:?} {:?}", outline(launch), launch.records, launch.nodes),
-        false => outline(launch),
+    let describe = |launch: &Launch<'_>| {
+        if !is_wanted(launch) {
+            return outline(launch);
+        }
+        let mut records = launch.records.to_vec();
+        if order == Order::SameOnEachCore {
+            records.sort_by_key(|record| record.core);
+        }
+        format!("{} {records:?} {:?}", outline(launch), launch.nodes)
     };
     let (mut fetched, mut scanned) = (Vec::new(), Vec::new());
     let ours = indexed(recording(), None, pace);
