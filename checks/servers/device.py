@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from ctypes import c_uint64
 
 import serve
 from torch_npu.npu.graphs import NPUGraph
@@ -15,10 +14,7 @@ class Device:
         self.cann = serve.Cann(handle_only=os.environ.get("STANDIN_TORCH_NPU") == "26.0")
         self.cann.call("aclInit", None)
         self.cann.call("aclrtSetDevice", 0)
-        kernels = {
-            name: self.cann.make("standin_make_kernel", name.encode(), kind, c_uint64(us * 1000))
-            for name, (kind, us) in serve.KERNELS.items()
-        }
+        kernels = serve.make_kernels(self.cann)
         self.graphs = {}
         for size in PADDED_SIZES:
             # A larger batch takes longer.

@@ -274,6 +274,13 @@ class Model:
         self.cann.call("aclskScopeEnd", name, self.main)
 
 
+def make_kernels(cann: Cann) -> dict[str, c_void_p]:
+    return {
+        name: cann.make("standin_make_kernel", name.encode(), kind, c_uint64(duration_us * 1000))
+        for name, (kind, duration_us) in KERNELS.items()
+    }
+
+
 def compile_all(cann: Cann, models: list[Model]) -> None:
     if len(models) == 1:
         models[0].compile()
@@ -309,10 +316,7 @@ def serve(options: argparse.Namespace, device: int, results: Connection) -> None
     cann = Cann(options.handle_only)
     cann.call("aclInit", None)
     cann.call("aclrtSetDevice", device)
-    kernels = {
-        name: cann.make("standin_make_kernel", name.encode(), kind, c_uint64(duration_us * 1000))
-        for name, (kind, duration_us) in KERNELS.items()
-    }
+    kernels = make_kernels(cann)
     models = [Model(cann, kernels, options) for _ in range(options.threads)]
     compile_all(cann, models)
 

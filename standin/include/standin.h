@@ -200,6 +200,15 @@ int standin_get_superkernel(void *model, size_t index, uint64_t *identity, char 
                             size_t room);
 /* The records that replays on a device have tried to log, dropped ones included. */
 uint64_t standin_attempted_records(int32_t device);
+/* While it is on, the times of superkernels are kept, as a profiler would have them. They are taken
+ * oldest first, which fails when none is left. */
+struct standin_timed_launch {
+    uint64_t identity;
+    uint64_t start_ns;
+    uint64_t end_ns;
+};
+int standin_time_launches(int is_on);
+int standin_take_timed_launch(struct standin_timed_launch *launch);
 /* Exits now if a rule has been broken. For a process that will end without its exit handlers. */
 void standin_check_rules(void);
 

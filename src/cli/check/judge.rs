@@ -18,6 +18,7 @@ const MOST_DRIFT: f64 = 0.01;
 /// How far a record may lie outside the readings of the counter at the edges of its window.
 const MOST_OUTSIDE_NS: u64 = 1_000_000_000;
 const LEAST_COMPLETE_SHARE: f64 = 0.95;
+const LEAST_AGREEING_SHARE: f64 = 0.95;
 
 /// The preload has understood the compiler, and the teardown hooks have run.
 pub fn processes(processes: &[Meta], findings: &mut Findings) {
@@ -155,8 +156,8 @@ pub fn launches(summary: &Summary, findings: &mut Findings) {
 
 /// Launches are where, and as long as, CANN's profiler has them.
 pub fn joins(summary: &Summary, findings: &mut Findings) {
-    if summary.joins.is_empty() {
-        findings.problem("the profiler's folder lacks either its parsed table or our capture");
+    if summary.joins.len() < summary.ranks.len() {
+        findings.problem("a folder of the profiler lacks either its parsed table or our capture");
     }
     for join in &summary.joins {
         let all = join.agreeing_launches + join.disagreeing_launches;
@@ -167,7 +168,8 @@ pub fn joins(summary: &Summary, findings: &mut Findings) {
             count(join.agreeing_launches),
             count(all)
         );
-        findings.judge(join.is_joined, agreement);
+        let share = ratio(join.agreeing_launches as f64, all as f64);
+        findings.judge(join.is_joined && share >= LEAST_AGREEING_SHARE, agreement);
     }
 }
 
@@ -233,7 +235,7 @@ mod tests {
             if let Some(seed) = profiled_seed {
                 job(seed).write_profiler_folder(0, folder.path()).unwrap();
             }
-            let summary = crate::cli::check::summary(folder.path()).unwrap();
+            let summary = crate::cli::check::summary(&[folder.path().into()]).unwrap();
             let mut findings = Findings::default();
             joins(&summary, &mut findings);
             findings.problems

@@ -1,6 +1,7 @@
 //! `skprof check`: tries on a real NPU what skprof has only inferred of CANN and the device.
 
 mod judge;
+mod profiled;
 mod server;
 
 use std::ffi::OsString;
@@ -16,6 +17,7 @@ use skprof_formats::data::{FileError, IoContext, Recording};
 use skprof_formats::meta::{self, Meta};
 use walkdir::WalkDir;
 
+use self::profiled::Profiled;
 use self::server::Server;
 use super::doctor::{self, Findings};
 use super::trigger::duration;
@@ -27,9 +29,9 @@ const WINDOWS: usize = 3;
 
 /// Check on an NPU, in about ten minutes, that skprof records it rightly
 ///
-/// COMMAND must run a model with superkernel fusion until it gets Ctrl-C. It is started twice. The
-/// result names no kernel, and is also written to DIR/check.txt: please send it to us. The exit
-/// status is 3 if it has a problem.
+/// COMMAND must run a model with superkernel fusion until it gets Ctrl-C. It is started twice, and
+/// once more with --profiled. The result names no kernel, and is also written to DIR/check.txt:
+/// please send it to us. The exit status is 3 if it has a problem.
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A new folder for the recordings, the command's output and the result
@@ -38,10 +40,10 @@ pub(super) struct Args {
     /// How long to record without a break; a window is a tenth of it
     #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = duration)]
     duration: Duration,
-    /// How long the command may take to run its first superkernels
+    /// How long the command may take to run its first superkernels, and to parse a profile
     #[arg(long, value_name = "TIME", default_value = "15min", value_parser = duration)]
     timeout: Duration,
-    /// If the command also runs CANN's profiler: its parsed output, to compare times with
+    /// If the command also runs CANN's profiler: the folder that it writes into, to compare times with
     #[arg(long, value_name = "DIR")]
     profiled: Option<PathBuf>,
     /// The program to run, and its arguments
@@ -99,7 +101,7 @@ fn try_windows(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
     let mut answered = 0;
     let mut last_failure = None;
     let windows = || captures(&folder).unwrap_or_default().iter().map(|it| it.windows.len()).min();
-    let waited = wait_for(&mut server, args.timeout, |server| {
+    let waited = wait_for_records(&mut server, args.timeout, |server| {
         // It fails until the server has fused a graph.
         last_failure = server.trigger(&window).err();
         answered += u32::from(last_failure.is_none());
@@ -126,7 +128,7 @@ fn try_flight_recorder(args: &Args, findings: &mut Findings) -> anyhow::Result<(
     let keep = format!("--keep={}ms", args.duration.as_millis());
     let flags = [&keep, "--start=launch", "--buffer=recycle", "--save-on=hang,exception"];
     let mut server = Server::start(&folder, &flags, &args.command)?;
-    wait_for(&mut server, args.timeout, |_| has_records(&folder))?;
+    wait_for_records(&mut server, args.timeout, |_| has_records(&folder))?;
     std::thread::sleep(args.duration);
     server.trigger("--last")?;
     server.stop()?;
@@ -136,35 +138,63 @@ fn try_flight_recorder(args: &Args, findings: &mut Findings) -> anyhow::Result<(
     judge::snapshots(&recorded, findings);
     judge::loss(&recorded, findings);
     judge::recycling(&recorded, findings);
-    judge::launches(&summary(&folder)?, findings);
+    judge::launches(&summary(&[folder])?, findings);
     Ok(())
 }
 
 fn compare_with_profiler(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
-    match &args.profiled {
-        Some(folder) => judge::joins(&summary(folder)?, findings),
-        None => findings.note("not tried; run the profiler in the command, and give --profiled"),
-    }
+    let Some(folder) = &args.profiled else {
+        findings.note("not tried; run the profiler in the command, and give --profiled");
+        return Ok(());
+    };
+    let profiled = Profiled::from_now(folder);
+    let flags = ["--start=profiler", "--buffer=once", "--slot-kib=5120"];
+    let mut server = Server::start(&args.output.join("profiler"), &flags, &args.command)?;
+    let folder = folder.display();
+    terminal::note(format_args!(
+        "waiting for a new, parsed profile in {folder}; unless the command does so itself, \
+         profile a few steps and parse them now"
+    ));
+    anyhow::ensure!(
+        wait_for(&mut server, args.timeout, |_| profiled.is_parsed())?,
+        "no new, parsed profile came into {folder} in {:?}; give --profiled the profiler's folder, \
+         parse it with `torch_npu.profiler.profiler.analyse`, or raise --timeout",
+        args.timeout
+    );
+    server.stop()?;
+    judge::joins(&profiled.summary()?, findings);
     Ok(())
 }
 
+fn wait_for_records(
+    server: &mut Server,
+    timeout: Duration,
+    are_enough: impl FnMut(&Server) -> bool,
+) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        wait_for(server, timeout, are_enough)?,
+        "too few records came in {timeout:?}; keep the model busy, or raise --timeout. {} has the \
+         command's output",
+        server.log.display()
+    );
+    Ok(())
+}
+
+/// Whether it became ready in time. It is an error if the command ends first.
 fn wait_for(
     server: &mut Server,
     timeout: Duration,
     mut is_ready: impl FnMut(&Server) -> bool,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<bool> {
     let deadline = Instant::now() + timeout;
     while !is_ready(server) {
         server.check_is_running()?;
-        anyhow::ensure!(
-            Instant::now() < deadline,
-            "too few records came in {timeout:?}; keep the model busy, or raise --timeout. {} has \
-             the command's output",
-            server.log.display()
-        );
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
         std::thread::sleep(Duration::from_millis(200));
     }
-    Ok(())
+    Ok(true)
 }
 
 fn files_under(folder: &Path, most_depth: usize) -> impl Iterator<Item = PathBuf> {
@@ -189,7 +219,7 @@ fn captures(folder: &Path) -> Result<Vec<Recording>, FileError> {
     paths.map(|path| capture::open(&path, fs::File::open(&path).cannot("open", &path)?)).collect()
 }
 
-fn summary(folder: &Path) -> anyhow::Result<Summary> {
-    let run = Run::open([folder], &OpenOptions::default(), &());
+fn summary(folders: &[PathBuf]) -> anyhow::Result<Summary> {
+    let run = Run::open(folders, &OpenOptions::default(), &());
     run.and_then(|run| run.summary(&SummaryOptions::default(), &())).context("there is no summary")
 }

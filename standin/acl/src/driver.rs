@@ -16,6 +16,7 @@ use crate::models::Model;
 use crate::streams::Stream;
 use crate::table::Table;
 use crate::tasks::Task;
+use crate::timing::Timing;
 
 /// Refused because the stream is being captured.
 pub const STREAM_CAPTURING: i32 = 107_027;
@@ -33,6 +34,7 @@ pub struct Driver {
     pub default_streams: BTreeMap<i32, u64>,
     /// By device.
     pub cores: BTreeMap<i32, Cores>,
+    pub timing: Timing,
 }
 
 /// Runs `call` under the lock. It must not call back into the application.

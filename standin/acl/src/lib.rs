@@ -24,6 +24,7 @@ mod streams;
 mod superkernel;
 mod table;
 mod tasks;
+mod timing;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::slice;

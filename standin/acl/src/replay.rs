@@ -1,8 +1,9 @@
 //! One run of a model. Each stream runs until it has to wait, and then the next gets its turn.
 
 use std::collections::HashMap;
+use std::mem::offset_of;
 
-use skprof_kernel_abi::Chip;
+use skprof_kernel_abi::{ArgsHeader, Chip};
 use skprof_sim::{AclResult, Cores, Kernel, Visibility, code};
 use zerocopy::IntoBytes;
 
@@ -11,6 +12,7 @@ use crate::functions::{Body, Functions};
 use crate::models::Phase;
 use crate::superkernel::Superkernel;
 use crate::tasks::{Launch, Task, Work};
+use crate::timing::{TimedLaunch, Timing};
 use crate::{kernel, machine};
 
 /// What the device needs to get from one task of a stream to the next.
@@ -75,6 +77,7 @@ struct Cursor<'a> {
 struct Replay<'a> {
     functions: &'a Functions,
     cores: &'a mut Cores,
+    timing: &'a mut Timing,
     chip: Chip,
     flags: Flags,
     /// When each event was recorded.
@@ -152,6 +155,8 @@ impl Replay<'_> {
         if records {
             self.cores.run(running.args.as_mut_bytes(), &events, |_| {});
         }
+        let identity = running.args[offset_of!(ArgsHeader, identity) / size_of::<u64>()];
+        self.timing.note(TimedLaunch { identity, start_ns: cursor.clock_ns, end_ns });
         cursor.clock_ns = end_ns;
         Ok(Progress::Done)
     }
@@ -174,6 +179,7 @@ impl Driver {
         let mut replay = Replay {
             functions: &self.functions,
             cores: self.cores.entry(model.device).or_insert_with(new_cores),
+            timing: &mut self.timing,
             chip: Chip::from_soc(machine().soc()).ok_or(code::UNSUPPORTED)?,
             flags: Flags::default(),
             recorded_ns: HashMap::new(),
