@@ -1,6 +1,7 @@
 //! Which of the profiler's tables goes with which recording.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::discover::Finds;
 use super::profiler::runs;
@@ -15,8 +16,14 @@ pub fn attach(recordings: &mut [Input], mut tables: Finds, options: &OpenOptions
     let mut are_taken = vec![false; tables.len()];
     let is_only_one = recordings.len() == 1;
     let is_one_each = recordings.len() == tables.len();
+    let recorded_folders = BTreeSet::from_iter(recordings.iter().filter_map(profile_folder));
     for (place, recording) in recordings.iter_mut().enumerate() {
-        let candidates = candidates(recording, &tables);
+        let mut candidates = candidates(recording, &tables);
+        // A table that lies beside a recording is not for one in another folder of the profiler.
+        if let Some(own) = profile_folder(recording) {
+            let is_anothers = |folder| folder != own && recorded_folders.contains(&folder);
+            candidates.retain(|&at| !profile_folder(&tables[at]).is_some_and(is_anothers));
+        }
         let chosen = match candidates[..] {
             [only] if is_only_one || tables.len() > 1 || is_told(recording, &tables[only]) => {
                 Some(only)
@@ -32,6 +39,10 @@ pub fn attach(recordings: &mut [Input], mut tables: Finds, options: &OpenOptions
     let cause = "no recording has its rank or device";
     warnings.extend(left_over.map(|(table, _)| not_joined(&table.path, cause)));
     warnings
+}
+
+fn profile_folder(input: &Input) -> Option<PathBuf> {
+    Some(input.file.profile.as_ref()?.path.clone())
 }
 
 /// The positions of the tables that may be a recording's, by all that both sides state.

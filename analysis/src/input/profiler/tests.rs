@@ -212,6 +212,19 @@ fn recordings_in_the_profiler_s_folders_have_their_ranks_and_runs() {
 }
 
 #[test]
+fn a_table_goes_with_the_recording_in_its_own_folder() {
+    let trace = file("PROF_000001_X/sk_prof_device_0.json", TRACE);
+    let group = |name: &str, files: &[File]| {
+        let files = worker(0, 0, files).into_iter();
+        files.map(|(path, bytes)| file(format!("{name}_{path}"), bytes)).collect::<Vec<_>>()
+    };
+    let unparsed = group("dp0", std::slice::from_ref(&trace));
+    let parsed = group("dp1", &[trace, details(csv(0, 1, 2))]);
+    let (summary, _) = summary(&[unparsed, parsed].concat());
+    assert_eq!(Vec::from_iter(summary.joins.iter().map(|it| it.rank.0)), [1]);
+}
+
+#[test]
 fn what_is_not_read_comes_with_what_to_do() {
     let remedy = |files: &[File], given: &str| {
         let root = folder(files);
