@@ -79,6 +79,18 @@ def test_the_keyboard_goes_from_the_slow_step_down_to_a_core(show, skprof, three
     expect(page.locator("#inside")).to_contain_text(cause["launch"])
 
 
+def test_a_bar_of_the_critical_path_opens_its_launch(show, skprof, demo):
+    cause = summary_of(skprof, demo)["slowest_steps"][0]["cause"]
+    page = show(demo)
+    press(page, "ArrowDown", "z")
+    chosen = down_to(page, "On the critical path")
+    assert chosen.startswith(cause["node"]["operator"])
+    assert f"in superkernel {cause['superkernel']}," in chosen
+    press(page, "Enter")
+    place = address(page)
+    assert (place["launch"], int(place["node"])) == (cause["launch"], cause["node"]["node"])
+
+
 def test_the_address_holds_the_zoom_the_step_and_the_open_lane(show, three_ranks):
     page = show(three_ranks)
     picture = "canvas => canvas.toDataURL()"

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import traces
 from browser import MOST_BYTES, assert_shows, drawn, in_both_browsers, rows
 from page_inputs import Superkernel, summary_of, write_steps
 from playwright.sync_api import expect
@@ -168,3 +169,15 @@ def test_core_numbers_stand_apart_and_the_slow_ranks_cell_can_be_read(show, thre
     for theme in ["Dark", "Light"]:
         page.get_by_role("button", name=theme).click()
         assert min(cell.evaluate(CONTRAST)) >= 4.5
+
+
+def test_a_superkernel_without_a_complete_launch_says_so(show, tmp_path):
+    superkernels = [Superkernel(1, [("Add", 20_000)]), Superkernel(2, [("Cast", 9_000)])]
+    path = write_steps(tmp_path / "trace.json", superkernels, steps=4, cores=2)
+    traces.write(path, [it for it in traces.read(path) if (it.sk, it.block) != (2, 1)])
+    page = show(path)
+    # The first launch of the second superkernel.
+    page.goto(f"{page.url.partition('#')[0]}#launch=r0.sk2@30000")
+    inside = drawn(page).locator("#inside")
+    expect(inside).to_contain_text("None of its launches is complete")
+    expect(inside).not_to_contain_text("Its chart")

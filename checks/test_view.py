@@ -47,11 +47,12 @@ def set_filters(page, **texts):
     page.keyboard.press("Enter")
 
 
-def save(page, what, how, path):
+def save(page, what, how, folder):
     page.locator("#save summary").click()
     page.locator("#save").get_by_label(what).check()
     with page.expect_download() as download:
         page.locator("#save").get_by_role("button", name=how).click()
+    path = folder / download.value.suggested_filename
     download.value.save_as(path)
     page.locator("#save summary").click()
     return path
@@ -117,6 +118,17 @@ def test_the_run_and_the_base_are_chosen_among_the_variants(view, skprof, decode
     expect_launches(page, skprof, skewed.folder)
 
 
+def test_a_row_of_the_sweep_leads_to_its_verdict(view, decode, overflow, skewed):
+    page = view(f"one={decode.folder}", f"two={overflow.folder}", f"three={skewed.folder}")
+    expect(page.locator("#sweep").get_by_role("button", name="Compare")).to_have_count(2)
+    page.locator("#sweep tr", has_text="three").get_by_role("button", name="Compare").click()
+    expect(page.locator("#verdict")).to_contain_text(str(decode.folder))
+    expect(page.locator("h1")).to_contain_text("2 ranks")
+    expect(drawn(page).locator("#verdict")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator("#verdict")).to_have_count(0)
+
+
 def test_the_selection_is_saved_for_perfetto_and_as_a_report(view, skprof, skewed, tmp_path):
     def exported(*flags):
         skprof("export", skewed.folder, *flags, "--format", "perfetto", "-o", tmp_path / "own")
@@ -126,13 +138,15 @@ def test_the_selection_is_saved_for_perfetto_and_as_a_report(view, skprof, skewe
     page = view(skewed.folder)
     home = page.url.partition("#")[0]
     page.goto(f"{home}#launch={launch}")
-    saved = save(drawn(page), f"Launch {launch}", "For Perfetto", tmp_path / "saved")
+    saved = save(drawn(page), f"Launch {launch}", "For Perfetto", tmp_path)
+    assert saved.name == f"skprof-{launch}.pftrace"
     assert saved.read_bytes() == exported("--launch", launch)
 
     page.goto(f"{home}#rank=1&step=2")
-    saved = save(drawn(page), "step 2 of rank 1", "For Perfetto", tmp_path / "saved")
+    saved = save(drawn(page), "step 2 of rank 1", "For Perfetto", tmp_path)
     assert saved.read_bytes() == exported("--rank", 1, "--step", 2)
-    report = save(page, "step 2 of rank 1", "As a report", tmp_path / "report.html")
+    report = save(page, "step 2 of rank 1", "As a report", tmp_path)
+    assert report.name == "skprof-step-2-of-rank-1.html"
     assert home.split("/")[-2] not in report.read_text()
     expect_launches(open_file(page, report), skprof, skewed.folder, "--rank", 1, "--step", 2)
 
@@ -148,9 +162,7 @@ def test_the_first_read_shows_its_progress(serve, tab, skprof, decode, tmp_path)
     tab.goto("about:blank")
 
 
-def test_a_capture_appears_and_grows_and_the_place_stays(serve, lax_tab, skprof, tmp_path):
-    # Where the cut falls is chance, and it may leave the open superkernel no launch to chart.
-    tab = lax_tab
+def test_a_capture_appears_and_grows_and_the_place_stays(serve, tab, skprof, tmp_path):
     # It is long enough to have several chunks. A hidden folder is not searched.
     recorded = tmp_path / ".recorded"
     skprof("demo", "--record-only", "--superkernels", 16, "--steps", 60, "-o", recorded)

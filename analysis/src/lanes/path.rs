@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -12,6 +13,7 @@ use super::atlas::{Atlas, RankMap};
 use super::bars::Band;
 use super::lane::{Lane, Sketch, finish};
 use super::survey::{KnownStep, log_steps};
+use crate::LaunchId;
 use crate::error::Failure;
 use crate::path::{Fetched, PlacedLeg, of_one_step};
 use crate::steps::Wholeness;
@@ -46,13 +48,22 @@ pub fn path(atlas: &Atlas, name: StepName) -> Result<PathAnswer, Failure> {
     };
 
     let mut sketches = BTreeMap::new();
+    let mut recordings = BTreeMap::new();
     let mut totals_ns = BTreeMap::<Rank, u64>::new();
     let (from, to) = map.place(known.period());
-    for PlacedLeg { rank, span, label } in legs {
-        let way = &atlas.rank(rank)?.way;
+    for PlacedLeg { rank, span, label, inside } in legs {
+        let RankMap { way, input, .. } = atlas.rank(rank)?;
         let sketch = sketches.entry(rank).or_insert_with(|| Sketch::new(rank, way, from, to));
         let label = sketch.part(&label);
-        let bar = sketch.bar(label, span);
+        let mut bar = sketch.bar(label, span);
+        if let Some(inside) = inside {
+            let contents = match recordings.entry(rank) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(input.contents()?),
+            };
+            bar.launch = Some(LaunchId::at(contents, inside.sk_id, inside.start));
+            bar.number = inside.node.map(|node| node.0);
+        }
         // Another rank's part in the step may begin sooner, or end later.
         sketch.from_ns = sketch.from_ns.min(bar.start_ns);
         sketch.to_ns = sketch.to_ns.max(bar.end_ns());

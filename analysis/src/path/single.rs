@@ -1,12 +1,13 @@
 //! The path of one step, with the time of each leg.
 
-use skprof_formats::data::{Rank, Span};
+use skprof_formats::data::{DeviceTime, NodeId, Rank, ScopeId, Span};
 
+use super::activity::Role;
 use super::inside::Overlap;
-use super::joint::{Leg, LegKind};
+use super::joint::{Leg, LegKind, RankStep};
 use super::reading::{Fetched, Joiner};
 use super::tables::Namer;
-use crate::explain::{Bridge, PartLabel};
+use crate::explain::{Bridge, PartLabel, UNFUSED};
 
 /// A stretch of the path.
 pub struct PlacedLeg {
@@ -14,6 +15,30 @@ pub struct PlacedLeg {
     /// On that rank's counter.
     pub span: Span,
     pub label: PartLabel,
+    /// `None` outside superkernels.
+    pub inside: Option<Inside>,
+}
+
+/// The launch that a leg lies in, and the node that runs or waits there.
+pub struct Inside {
+    pub sk_id: ScopeId,
+    pub start: DeviceTime,
+    pub node: Option<NodeId>,
+}
+
+impl Inside {
+    fn of(rank: &RankStep, leg: Leg) -> Option<Self> {
+        let activity = &rank.graph.activities[leg.activity];
+        let is_inside = match leg.kind {
+            LegKind::Work => true,
+            LegKind::DelayAfter(_) => !matches!(activity.role, Role::Entry | Role::Whole),
+            LegKind::Unexplained | LegKind::BetweenSteps => false,
+        };
+        let piece = &rank.logged.log.pieces[activity.piece];
+        let inside =
+            Self { sk_id: piece.key.sk_id, start: piece.span.start, node: activity.node() };
+        (is_inside && piece.key.model != UNFUSED).then_some(inside)
+    }
 }
 
 /// The path of the first step of `base` in order of time, and the ranks that it could cross to.
@@ -35,7 +60,8 @@ pub fn of_one_step(
             LegKind::BetweenSteps => activity.start.min(rank.logged.step.span.start),
         };
         let span = Span { start: end.saturating_sub(leg.ns), end };
-        PlacedLeg { rank: rank.logged.step.rank, span, label: namer.label(rank, leg) }
+        let label = namer.label(rank, leg);
+        PlacedLeg { rank: rank.logged.step.rank, span, label, inside: Inside::of(rank, leg) }
     };
     let legs = joint.path().into_iter().filter(|leg| leg.ns > 0).map(place).collect();
     (legs, joint.0.iter().map(|it| it.logged.step.rank).collect())

@@ -170,6 +170,7 @@ impl View {
             let source = edition.as_ref().map(|edition| &edition.sources[at]);
             json!({
                 "name": printable(&run.name()),
+                "label": run.label,
                 "snapshots": source.map_or(&[][..], |source| source.snapshots()),
                 "opened": source.and_then(|source| source.opened_snapshot()),
             })

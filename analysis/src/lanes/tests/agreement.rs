@@ -150,6 +150,36 @@ fn the_path_is_the_summarys_from_whichever_rank_it_is_asked() {
 }
 
 #[test]
+fn a_leg_inside_a_superkernel_leads_to_the_launch_that_is_drawn_there() {
+    let (truth, number) = stalled();
+    for files in [Files::Captures, Files::Joined] {
+        let opened = Opened::of(&truth, files);
+        let name = opened.step(Some(STALLED_RANK), number).name;
+        let mut leading = 0;
+        for lane in path(&opened.atlas, name).unwrap().lanes {
+            let legs = bars(&lane, &[Band::Path]);
+            let stretch = (legs[0].0.start_ns, legs[legs.len() - 1].0.end_ns());
+            let launches = bars(&opened.lane(lane.rank, stretch, MOST_PIXELS), &[Band::Device]);
+            for (leg, kind, _) in legs {
+                let holds_it = |launch: &Bar| {
+                    launch.start_ns <= leg.start_ns + 1 && leg.end_ns() <= launch.end_ns() + 1
+                };
+                match (kind, leg.launch) {
+                    (BarKind::Gap | BarKind::BetweenSteps, launch) => assert_eq!(launch, None),
+                    (BarKind::Node, launch) => {
+                        assert!(launch.is_some() && leg.number.is_some(), "{files:?}");
+                        assert!(launches.iter().any(|it| it.0.launch == launch && holds_it(&it.0)));
+                        leading += 1;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        assert!(leading > 10, "{files:?}: {leading}");
+    }
+}
+
+#[test]
 fn the_path_crosses_to_no_rank_that_went_on_without_the_stalled_one() {
     let (truth, number) = stalled();
     let healthy = small_job().run();

@@ -76,9 +76,9 @@ async function chosen(overview) {
 
 /** @param {Superkernel} row */
 function heading(row) {
-  const spread = row.count > 1 ? `p50 ${time(row.p50_ns)}, p99 ${time(row.p99_ns)}, max ${time(row.max_ns)}` : time(row.max_ns);
+  const spread = row.count > 1 ? `p50 ${time(row.p50_ns)}, p99 ${time(row.p99_ns)}, max ${time(row.max_ns)}` : row.count > 0 && time(row.max_ns);
   const facts = [`Model ${clip(row.model, 60)}`, launches(row.count), spread, row.setup ? "set-up" : `a share of ${percent(row.share)}`, `family ${row.family}`];
-  return el("div", { id: "chosen" }, el("h3", { title: row.full_name }, clip(row.name, 200)), note(facts.join(" · ")));
+  return el("div", { id: "chosen" }, el("h3", { title: row.full_name }, clip(row.name, 200)), note(facts.filter(Boolean).join(" · ")));
 }
 
 /**
@@ -90,7 +90,9 @@ function heading(row) {
  */
 async function launchesOf(overview, superkernel, rank, named) {
   /** @type {Attempt<Chart>} */
-  const { answer: chart, instead } = await attempt(`Its chart on rank ${rank}`, "chart", { sk: superkernel.sk, rank });
+  const { answer: chart, instead } = superkernel.count > 0
+    ? await attempt(`Its chart on rank ${rank}`, "chart", { sk: superkernel.sk, rank })
+    : { instead: note("None of its launches is complete, so it has no typical launch and no map of cores.") };
   /** @type {Attempt<Launch>[]} */
   const [typical, slowest] = await Promise.all([
     chart ? attempt("Its typical launch", "launch", { id: chart.typical }) : {},

@@ -40,7 +40,7 @@ function sort({ band, name }, { label, launch, number }) {
     case "ranges": return name ? `Host range on ${name}` : "Host range";
     case "calls": return `Runtime call on ${name}`;
     case "typical": return "In the typical step";
-    case "path": return "On the critical path";
+    case "path": return superkernel ? `On the critical path, in ${superkernel}` : "On the critical path";
     case "cube": return `Node ${number} of ${superkernel}, on Cube cores`;
     case "vector": return `Node ${number} of ${superkernel}, on Vector cores`;
     case "cores": return `Node ${number} of ${superkernel}, on ${name}`;

@@ -2,12 +2,25 @@
 
 /** @import { Sweep, Variant } from "skprof/answers.js" */
 import { numberColumn, textColumn, timeColumn, wideColumn } from "skprof/base/columns.js";
-import { el, note, section, svg, withCode } from "skprof/base/dom.js";
+import { el, link, note, section, svg, withCode } from "skprof/base/dom.js";
 import { clip, largest, percent } from "skprof/base/format.js";
 import { table } from "skprof/base/table.js";
 import { MEASURES, changeText, intervalText, verdictTag } from "skprof/sections/changes.js";
 
 const PLOT_WIDTH = 200;
+
+/** @typedef {(label: string, base: string) => void} Compare */
+
+/** None in a file, which has only one comparison. @type {Compare | null} */
+let compare = null;
+
+/**
+ * Says how to set a variant against the base.
+ * @param {Compare} action
+ */
+export function compareVariantsWith(action) {
+  compare = action;
+}
 
 /** @param {Variant} variant */
 const baseNsOf = ({ p50_ns: p50Ns, change_ns: changeNs }) => (p50Ns === null || changeNs === null ? null : p50Ns - changeNs);
@@ -53,6 +66,7 @@ export function sweep(sweep) {
       timeColumn("p90", (it) => it.p90_ns),
       numberColumn("Runs", (it) => it.runs),
       textColumn("Judged", (it) => (it.runs > 0 ? MEASURES[it.judged] : "")),
+      compare && { title: "", show: (it) => it.label !== base && link("Compare", () => compare?.(it.label, base)) },
     ]),
     variants.some((it) => it.runs > 0 && it.judged === "step_time")
       && note("A shorter step brings tokens sooner only if the host keeps up. Set a variant against the base to see its period."),

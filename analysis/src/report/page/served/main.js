@@ -3,7 +3,9 @@
 import { answerWith } from "skprof/base/ask.js";
 import { adjust, follow } from "skprof/base/place.js";
 import { drawPage } from "skprof/page.js";
+import { compareVariantsWith } from "skprof/sections/sweep.js";
 import { KEYS, choiceOf, placeKeys } from "skprof/served/choice.js";
+import { compareVariants } from "skprof/served/menus.js";
 import { isReaderBusy } from "skprof/served/reader.js";
 import { request } from "skprof/served/server.js";
 import { mountToolbar, showActivity, showChoice, showFirstRead, showTrouble, showWarnings } from "skprof/served/toolbar.js";
@@ -98,6 +100,7 @@ async function keepLooking() {
 }
 
 answerWith(async (kind, parameters) => (await request(kind, shown, parameters)).json());
+compareVariantsWith((label, base) => status && compareVariants(status, label, base));
 mountToolbar(() => shown);
 follow(KEYS, drawIfChanged);
 void keepLooking();

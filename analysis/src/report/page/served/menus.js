@@ -39,11 +39,25 @@ export function menus(status, choice) {
 }
 
 /**
+ * Sets the first run of a variant against that of another, and goes to the verdict.
+ * @param {Status} status
+ * @param {string} label
+ * @param {string} baseLabel
+ */
+export function compareVariants(status, label, baseLabel) {
+  const [run, base] = [label, baseLabel].map((wanted) => String(status.runs.findIndex((it) => it.label === wanted)));
+  go({ ...nowhere(), run, base, snapshot: null, at: "verdict" });
+}
+
+/** What takes the reader's place in a run out of the address. */
+const nowhere = () => Object.fromEntries(placeKeys().map((key) => [key, null]));
+
+/**
  * Another recording has other launches and steps, so it opens at its top.
  * @param {Record<string, string | null>} changes
  */
 function leaveFor(changes) {
-  go({ ...Object.fromEntries(placeKeys().map((key) => [key, null])), ...changes });
+  go({ ...nowhere(), ...changes });
   scrollTo(0, 0);
 }
 

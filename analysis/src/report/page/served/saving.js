@@ -7,6 +7,7 @@ import { request } from "skprof/served/server.js";
 import { timelineSelection } from "skprof/lanes/selection.js";
 
 /** @typedef {import("./types.js").Choice} Choice */
+/** @typedef {{ words: string, stem: string, parameters: object }} Offer `stem` goes into the file's name. */
 
 /** The browser has begun its download by then. */
 const FILE_KEPT_MS = 60_000;
@@ -17,16 +18,24 @@ function isAtTimeline() {
   return bottom > innerHeight / 2;
 }
 
-/** What can be saved, the narrowest first. */
+/** Words as part of a file's name. @param {string} words */
+const slug = (words) => words.replaceAll("µ", "u").replace(/[^\w.@]+/g, "-");
+
+/**
+ * What can be saved, the narrowest first.
+ * @returns {Offer[]}
+ */
 function selections() {
   const launch = placeOf("launch");
   const { words, ...timeline } = timelineSelection();
   const alone = timeline.rank === undefined ? null : words?.replace("all ranks", `rank ${timeline.rank}`);
+  /** @type {(words: string, timeline: object) => Offer} */
+  const ofTimeline = (words, timeline) => ({ words: `The timeline: ${words}`, stem: slug(words), parameters: { timeline } });
   return [
-    ...(launch ? [{ words: `Launch ${launch}`, parameters: { launch } }] : []),
-    ...(words ? [{ words: `The timeline: ${words}`, parameters: { timeline } }] : []),
-    ...(alone && alone !== words ? [{ words: `The timeline: ${alone}`, parameters: { timeline: { ...timeline, ranks: [timeline.rank] } } }] : []),
-    { words: "All that the filters leave", parameters: {} },
+    ...(launch ? [{ words: `Launch ${launch}`, stem: slug(launch), parameters: { launch } }] : []),
+    ...(words ? [ofTimeline(words, timeline)] : []),
+    ...(alone && alone !== words ? [ofTimeline(alone, { ...timeline, ranks: [timeline.rank] })] : []),
+    { words: "All that the filters leave", stem: "all", parameters: {} },
   ];
 }
 
@@ -38,10 +47,11 @@ export function savePopup(shownChoice) {
 
   /**
    * @param {string} kind
-   * @param {string} name
-   * @param {object} parameters
+   * @param {string} extension
+   * @param {Offer} offer
    */
-  async function save(kind, name, parameters) {
+  async function save(kind, extension, { stem, parameters }) {
+    const name = `skprof-${stem}.${extension}`;
     saving.abort();
     const own = (saving = new AbortController());
     replace(state, `Writing ${name}… `, button("Cancel", () => own.abort(), { class: "link" }));
@@ -59,12 +69,12 @@ export function savePopup(shownChoice) {
     const offered = selections();
     const inView = isAtTimeline() ? Math.max(0, offered.findIndex(({ parameters }) => "timeline" in parameters)) : 0;
     const radios = offered.map((_, at) => el("input", { type: "radio", name: "selection", checked: at === inView ? "" : null }));
-    const chosen = () => offered[radios.findIndex((radio) => radio.checked)].parameters;
+    const chosen = () => offered[radios.findIndex((radio) => radio.checked)];
     return el("div", { class: "panel" },
       el("div", { role: "radiogroup", "aria-label": "What to save" }, offered.map(({ words }, at) => el("label", {}, radios[at], words))),
       el("div", { class: "buttons" },
-        button("For Perfetto", () => save("perfetto", "skprof.pftrace", chosen())),
-        button("As a report", () => save("report", "skprof-report.html", chosen()))),
+        button("For Perfetto", () => save("perfetto", "pftrace", chosen())),
+        button("As a report", () => save("report", "html", chosen()))),
       note("A report is one file that opens offline. It names your kernels, paths and hosts."),
       state);
   });

@@ -2,6 +2,8 @@
 
 export interface GivenRun {
   name: string;
+  /** Its variant, if it is in the sweep. */
+  label: string | null;
   /** The newest first. */
   snapshots: string[];
   /** The one that a command would read. */
