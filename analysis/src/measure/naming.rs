@@ -13,6 +13,9 @@ const HASH_DIGITS: usize = 16;
 const LONGEST_MANGLED: usize = 2048;
 /// Operators whose own name ends in a number that is no version.
 const TYPES_WITH_A_NUMBER: [&str; 6] = ["Atan2", "Exp2", "Expm1", "Log10", "Log2", "Relu6"];
+/// A collective's name has one of these, in any case and with any underscores.
+const COLLECTIVE_WORDS: [&str; 7] =
+    ["allreduce", "allgather", "reducescatter", "alltoall", "moedistribute", "hcom", "hccl"];
 
 /// The operator that a kernel runs: its name without decoration, hash or process id.
 pub fn operator(kernel: &str) -> Cow<'_, str> {
@@ -20,8 +23,9 @@ pub fn operator(kernel: &str) -> Cow<'_, str> {
         return plain.into();
     }
     let mut name = kernel.strip_prefix("static_kernel_").unwrap_or(kernel);
-    if let Some((head, number)) = name.rsplit_once("__kernel")
-        && is_number(number)
+    let unnumbered = name.trim_end_matches(|last: char| last.is_ascii_digit());
+    if let Some(head) = unnumbered.strip_suffix("__kernel")
+        && unnumbered.len() < name.len()
     {
         name = head;
     }
@@ -77,10 +81,16 @@ pub fn scope_id(superkernel: &str) -> Option<ScopeId> {
 
 /// Whether an operator's name says that it waits for other ranks.
 pub fn is_collective(operator: &str) -> bool {
-    let plain = operator.to_ascii_lowercase().replace('_', "");
-    ["allreduce", "allgather", "reducescatter", "alltoall", "moedistribute", "hcom", "hccl"]
-        .iter()
-        .any(|word| plain.contains(word))
+    // It is asked of every node of every rank, so it makes no copy.
+    let bytes = operator.as_bytes();
+    let has_word_at = |at: usize, word: &str| {
+        let mut letters = bytes[at..].iter().filter(|&&byte| byte != b'_');
+        word.bytes().all(|wanted| letters.next().map(u8::to_ascii_lowercase) == Some(wanted))
+    };
+    bytes.iter().enumerate().any(|(at, first)| {
+        let begins_so = |word: &&str| word.as_bytes()[0] == first.to_ascii_lowercase();
+        COLLECTIVE_WORDS.into_iter().filter(begins_so).any(|word| has_word_at(at, word))
+    })
 }
 
 fn is_number(text: &str) -> bool {
@@ -184,6 +194,8 @@ mod tests {
             (format!("static_kernel_GroupedMatmul_{hash}_2482379_d0"), "GroupedMatmul"),
             (format!("static_kernel_Mat_Mul_{hash}_1_d0__kernel0"), "Mat_Mul"),
             ("aclnnGroupedMatmulV5_GroupedMatmul_GroupedMatmul".into(), "GroupedMatmul"),
+            ("Add__kernel12".into(), "Add"),
+            ("Add__kernel".into(), "Add__kernel"),
             ("_triton_rope_siso".into(), "_triton_rope_siso"),
             ("_ZN3ops8rms_normILi128EEEvPhS1_".into(), "ops::rms_norm<128>"),
             ("_Znot mangled 层".into(), "_Znot mangled 层"),
@@ -191,6 +203,18 @@ mod tests {
             (String::new(), ""),
         ] {
             assert_eq!(operator(&kernel), expected);
+        }
+    }
+
+    #[test]
+    fn collectives_are_known_in_any_case_and_with_any_underscores() {
+        for name in
+            ["aiv_all_reduce_float", "MatmulAllReduce", "hcom_send", "层All_To__AllV", "HCCL"]
+        {
+            assert!(is_collective(name), "{name}");
+        }
+        for name in ["ReduceSum", "all_reduc", "ScatterUpdate", "all.gather", "_", ""] {
+            assert!(!is_collective(name), "{name}");
         }
     }
 
