@@ -25,7 +25,7 @@ def check(skprof, standins, monkeypatch, tmp_path):
 
 
 def test_a_profile_that_takes_long_to_parse_is_awaited(check):
-    said = check("--parsing", 4, status=0)
+    said = check("--parsing", 5, status=0)
     assert said.startswith(f"ok       rank 0: 40 of 40 {AGREEMENT} 2.0")
 
 

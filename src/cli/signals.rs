@@ -128,11 +128,12 @@ impl Interrupts {
     }
 }
 
-/// Has `command` get SIGTERM if this process dies first.
+/// Has `command` get SIGTERM if this process dies first. It holds no signal, though this process may.
 pub fn end_with_us(command: &mut Command) {
     let prepare = || {
         // A shell has its background jobs ignore Ctrl-C, which is how we stop this one.
         set_ignored(libc::SIGINT, false);
+        change_mask(libc::SIG_SETMASK, &set_of([]));
         Ok(process::set_parent_process_death_signal(Some(Signal::TERM))?)
     };
     // SAFETY: between fork and exec, `prepare` makes only system calls and allocates nothing.

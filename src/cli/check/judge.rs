@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
-use skprof_analysis::Summary;
+use skprof_analysis::{RankRow, Summary};
 use skprof_formats::data::{
     CoreId, DeviceTime, FileError, GapCause, Loss, Recording, SaveReason, Window,
 };
@@ -38,7 +38,7 @@ pub fn processes(processes: &[Meta], findings: &mut Findings) {
     match runs().filter(|run| !run.finished).count() {
         0 => findings.ok("every process closed its files when it ended"),
         open => findings.note(format!(
-            "{open} of {} processes ended without closing their files, as one does that a signal kills",
+            "{open} of {} processes left their files open, as one does that a signal kills or that still runs",
             processes.len()
         )),
     }
@@ -156,8 +156,12 @@ pub fn launches(summary: &Summary, findings: &mut Findings) {
 
 /// Launches are where, and as long as, CANN's profiler has them.
 pub fn joins(summary: &Summary, findings: &mut Findings) {
-    if summary.joins.len() < summary.ranks.len() {
-        findings.problem("a folder of the profiler lacks either its parsed table or our capture");
+    for RankRow { rank, .. } in &summary.ranks {
+        if summary.joins.iter().all(|join| join.rank != *rank) {
+            findings.problem(format!(
+                "rank {rank}: the profiler's folder lacks either our capture or its parsed table"
+            ));
+        }
     }
     for join in &summary.joins {
         let all = join.agreeing_launches + join.disagreeing_launches;
@@ -169,7 +173,12 @@ pub fn joins(summary: &Summary, findings: &mut Findings) {
             count(all)
         );
         let share = ratio(join.agreeing_launches as f64, all as f64);
-        findings.judge(join.is_joined && share >= LEAST_AGREEING_SHARE, agreement);
+        if join.is_joined && share >= LEAST_AGREEING_SHARE {
+            findings.ok(agreement);
+        } else {
+            let rule = "a row should be at its launch's time, and a few microseconds longer";
+            findings.problem(format!("{agreement}; {rule}"));
+        }
     }
 }
 
@@ -235,7 +244,7 @@ mod tests {
             if let Some(seed) = profiled_seed {
                 job(seed).write_profiler_folder(0, folder.path()).unwrap();
             }
-            let summary = crate::cli::check::summary(&[folder.path().into()]).unwrap();
+            let summary = crate::cli::check::summary(folder.path()).unwrap();
             let mut findings = Findings::default();
             joins(&summary, &mut findings);
             findings.problems

@@ -1,8 +1,10 @@
 //! `skprof check`: tries on a real NPU what skprof has only inferred of CANN and the device.
 
+mod group;
 mod judge;
 mod profiled;
 mod server;
+mod waiting;
 
 use std::ffi::OsString;
 use std::fs;
@@ -19,9 +21,10 @@ use walkdir::WalkDir;
 
 use self::profiled::Profiled;
 use self::server::Server;
+use self::waiting::Waiter;
 use super::doctor::{self, Findings};
 use super::trigger::duration;
-use super::{Outcome, terminal};
+use super::{Outcome, signals, terminal};
 
 const RESULT_FILE: &str = "check.txt";
 /// The first may fall into the server's warm-up. The other two are compared.
@@ -52,7 +55,7 @@ pub(super) struct Args {
     command: Vec<OsString>,
 }
 
-type Trial = fn(&Args, &mut Findings) -> anyhow::Result<()>;
+type Trial = fn(&Args, &mut Waiter, &mut Findings) -> anyhow::Result<()>;
 
 const TRIALS: [(&str, Trial); 3] = [
     ("Windows", try_windows),
@@ -62,26 +65,38 @@ const TRIALS: [(&str, Trial); 3] = [
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     create_empty(&args.output)?;
+    let mut waiter = Waiter::new();
     let (mut findings, _) = doctor::examine();
     findings.ok(format!("the host is {}", std::env::consts::ARCH));
     let can_record = findings.problems == 0;
+    let mut failure = None;
     for (title, trial) in TRIALS.into_iter().filter(|_| can_record) {
         findings.heading(title);
-        if let Err(error) = trial(&args, &mut findings) {
-            findings.problem(format!("{error:#}"));
-            // The next would only wait as long for the same failure.
+        failure = trial(&args, &mut waiter, &mut findings).err();
+        // The next would only wait as long for the same failure.
+        if failure.is_some() {
             break;
         }
     }
 
-    let verdict = match findings.problems {
-        0 => "No problem was found. A note marks what could not be tried.",
+    let verdict = match (findings.problems, &failure) {
+        (0, None) => "No problem was found. A note marks what could not be tried.",
+        (0, Some(_)) => "The check did not finish. The rest was not tried.",
         _ => "Do not rely on skprof here until the problems are explained.",
     };
+    match failure {
+        Some(_) if waiter.interruption().is_some() => findings.note("interrupted"),
+        Some(error) => findings.problem(format!("{error:#}")),
+        None => {}
+    }
     let result = format!("{}\n\n{verdict}\n", findings.lines.join("\n"));
     let path = args.output.join(RESULT_FILE);
     fs::write(&path, &result).cannot("write", &path)?;
     io::stdout().write_all(result.as_bytes())?;
+    if let Some(signal) = waiter.interruption() {
+        signals::die_by(signal);
+        anyhow::bail!("interrupted");
+    }
     terminal::note(format_args!("please send us {}", path.display()));
     Ok(if findings.problems == 0 { Outcome::Done } else { Outcome::GateTripped })
 }
@@ -94,25 +109,35 @@ fn create_empty(folder: &Path) -> Result<(), FileError> {
     }
 }
 
-fn try_windows(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
+fn try_windows(args: &Args, waiter: &mut Waiter, findings: &mut Findings) -> anyhow::Result<()> {
     let folder = args.output.join("windows");
     let mut server = Server::start(&folder, &["--start=manual", "--buffer=once"], &args.command)?;
     let window = format!("--for={}ms", (args.duration / 10).as_millis().max(1));
     let mut answered = 0;
     let mut last_failure = None;
     let windows = || captures(&folder).unwrap_or_default().iter().map(|it| it.windows.len()).min();
-    let waited = wait_for_records(&mut server, args.timeout, |server| {
+    let has_windows = waiter.until(&mut server, args.timeout, |server| {
         // It fails until the server has fused a graph.
         last_failure = server.trigger(&window).err();
         answered += u32::from(last_failure.is_none());
         windows() >= Some(WINDOWS)
-    });
-    // Answered triggers without records mean an idle model, or cores that miss the host's write.
-    waited.with_context(|| {
-        let with_records = windows().unwrap_or(0);
-        let failure = last_failure.map(|error| format!(", and then {error}")).unwrap_or_default();
-        format!("{with_records} of {answered} windows had records on every device{failure}")
     })?;
+    if !has_windows {
+        let with_records = windows().unwrap_or(0);
+        let cause = match last_failure {
+            _ if processes(&folder)?.is_empty() => {
+                "no graph was fused; turn superkernel fusion on".into()
+            }
+            Some(error) => {
+                format!("{with_records} of {answered} windows had records, and then {error}")
+            }
+            // Else the cores miss the host's write.
+            None => format!(
+                "{with_records} of {answered} windows had records on every device; keep the model busy"
+            ),
+        };
+        return Err(timed_out(args, &server, &cause));
+    }
     server.stop()?;
 
     judge::processes(&processes(&folder)?, findings);
@@ -123,13 +148,19 @@ fn try_windows(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn try_flight_recorder(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
+fn try_flight_recorder(
+    args: &Args,
+    waiter: &mut Waiter,
+    findings: &mut Findings,
+) -> anyhow::Result<()> {
     let folder = args.output.join("flight");
     let keep = format!("--keep={}ms", args.duration.as_millis());
     let flags = [&keep, "--start=launch", "--buffer=recycle", "--save-on=hang,exception"];
     let mut server = Server::start(&folder, &flags, &args.command)?;
-    wait_for_records(&mut server, args.timeout, |_| has_records(&folder))?;
-    std::thread::sleep(args.duration);
+    if !waiter.until(&mut server, args.timeout, |_| has_records(&folder))? {
+        return Err(timed_out(args, &server, "no record came; keep the model busy"));
+    }
+    waiter.until(&mut server, args.duration, |_| false)?;
     server.trigger("--last")?;
     server.stop()?;
 
@@ -138,63 +169,47 @@ fn try_flight_recorder(args: &Args, findings: &mut Findings) -> anyhow::Result<(
     judge::snapshots(&recorded, findings);
     judge::loss(&recorded, findings);
     judge::recycling(&recorded, findings);
-    judge::launches(&summary(&[folder])?, findings);
+    judge::launches(&summary(&folder)?, findings);
     Ok(())
 }
 
-fn compare_with_profiler(args: &Args, findings: &mut Findings) -> anyhow::Result<()> {
+fn compare_with_profiler(
+    args: &Args,
+    waiter: &mut Waiter,
+    findings: &mut Findings,
+) -> anyhow::Result<()> {
     let Some(folder) = &args.profiled else {
         findings.note("not tried; run the profiler in the command, and give --profiled");
         return Ok(());
     };
-    let profiled = Profiled::from_now(folder);
+    let mut profiled = Profiled::from_now(folder);
     let flags = ["--start=profiler", "--buffer=once", "--slot-kib=5120"];
     let mut server = Server::start(&args.output.join("profiler"), &flags, &args.command)?;
-    let folder = folder.display();
     terminal::note(format_args!(
-        "waiting for a new, parsed profile in {folder}; unless the command does so itself, \
-         profile a few steps and parse them now"
+        "waiting for a new, parsed profile in {}; unless the command does so itself, profile a few \
+         steps and parse them now",
+        folder.display()
     ));
-    anyhow::ensure!(
-        wait_for(&mut server, args.timeout, |_| profiled.is_parsed())?,
-        "no new, parsed profile came into {folder} in {:?}; give --profiled the profiler's folder, \
-         parse it with `torch_npu.profiler.profiler.analyse`, or raise --timeout",
-        args.timeout
-    );
-    server.stop()?;
-    judge::joins(&profiled.summary()?, findings);
-    Ok(())
-}
-
-fn wait_for_records(
-    server: &mut Server,
-    timeout: Duration,
-    are_enough: impl FnMut(&Server) -> bool,
-) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        wait_for(server, timeout, are_enough)?,
-        "too few records came in {timeout:?}; keep the model busy, or raise --timeout. {} has the \
-         command's output",
-        server.log.display()
-    );
-    Ok(())
-}
-
-/// Whether it became ready in time. It is an error if the command ends first.
-fn wait_for(
-    server: &mut Server,
-    timeout: Duration,
-    mut is_ready: impl FnMut(&Server) -> bool,
-) -> anyhow::Result<bool> {
-    let deadline = Instant::now() + timeout;
-    while !is_ready(server) {
-        server.check_is_running()?;
-        if Instant::now() >= deadline {
-            return Ok(false);
-        }
-        std::thread::sleep(Duration::from_millis(200));
+    waiter.until(&mut server, args.timeout, |_| {
+        profiled.look(Instant::now());
+        profiled.lack().is_none()
+    })?;
+    if let Some(lack) = profiled.lack() {
+        return Err(timed_out(args, &server, &lack));
     }
-    Ok(true)
+    server.stop()?;
+    for summary in profiled.parsed() {
+        judge::joins(summary, findings);
+    }
+    Ok(())
+}
+
+/// `cause` may end in a remedy.
+fn timed_out(args: &Args, server: &Server, cause: &str) -> anyhow::Error {
+    let (timeout, log) = (args.timeout, server.log.display());
+    anyhow::anyhow!(
+        "after {timeout:?}, {cause}; or raise --timeout. {log} has the command's output"
+    )
 }
 
 fn files_under(folder: &Path, most_depth: usize) -> impl Iterator<Item = PathBuf> {
@@ -219,7 +234,7 @@ fn captures(folder: &Path) -> Result<Vec<Recording>, FileError> {
     paths.map(|path| capture::open(&path, fs::File::open(&path).cannot("open", &path)?)).collect()
 }
 
-fn summary(folders: &[PathBuf]) -> anyhow::Result<Summary> {
-    let run = Run::open(folders, &OpenOptions::default(), &());
+fn summary(folder: &Path) -> anyhow::Result<Summary> {
+    let run = Run::open([folder], &OpenOptions::default(), &());
     run.and_then(|run| run.summary(&SummaryOptions::default(), &())).context("there is no summary")
 }
