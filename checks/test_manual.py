@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from manual import examples
+from manual import DOCS, examples
 
 DEMO = "skprof demo --record-only"
 # Each page, with what its text says that the reader has.
@@ -21,8 +21,31 @@ PAGES = {
     "sweep.md": "",
     "tuning.md": "",
 }
-# These need a server, the profiler's files or Java.
-NEEDS_MORE = ["serve.py", "off.csv", "profile/", "pyspark"]
+# Their examples need a live server, or build and test the project.
+OTHER_PAGES = {
+    "flight-recorder.md",
+    "install.md",
+    "integration.md",
+    "performance.md",
+    "post-mortem.md",
+    "preload.md",
+    "recording.md",
+    "servers.md",
+    "verification.md",
+    "view.md",
+}
+# The one example of a page that needs a server, the profiler's files or Java, by a word in it.
+NEEDS_MORE = {
+    "commands.md": "serve.py",
+    "diff.md": "off.csv",
+    "exports.md": "pyspark",
+    "steps.md": "profile/",
+}
+
+
+def test_no_page_with_examples_is_forgotten():
+    pages = {path.name for path in DOCS.glob("*.md") if any(examples(path.name))}
+    assert pages == {*PAGES, *OTHER_PAGES}
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -39,8 +62,10 @@ def test_the_examples_of_a_page(page, skprof, tmp_path, monkeypatch):
         return (done.stdout + done.stderr).splitlines()
 
     printed(PAGES[page])
-    runnable = [it for it in examples(page) if not any(word in it.script for word in NEEDS_MORE)]
-    assert runnable
+    runnable = list(examples(page))
+    if word := NEEDS_MORE.get(page):
+        [excused] = (it for it in runnable if word in it.script)
+        runnable.remove(excused)
     for script, shown in runnable:
         lines = printed(script)
         assert [line for line in shown if line not in lines] == [], "\n".join([script, *lines])
