@@ -153,6 +153,7 @@ def test_the_profilers_tasks_lie_on_their_streams(show, profile):
     page = show(profile.folder)
     assert "unfused kernel" in legend(page) and "idle" in legend(page)
     assert re.search(r", stream \d+, rank ", press(page, "ArrowDown"))
+    assert "superkernel" not in down_to(page, "On the critical path")
 
 
 def test_names_stay_text_and_both_themes_are_drawn(show, tmp_path):

@@ -118,15 +118,30 @@ def test_the_run_and_the_base_are_chosen_among_the_variants(view, skprof, decode
     expect_launches(page, skprof, skewed.folder)
 
 
-def test_a_row_of_the_sweep_leads_to_its_verdict(view, decode, overflow, skewed):
-    page = view(f"one={decode.folder}", f"two={overflow.folder}", f"three={skewed.folder}")
-    expect(page.locator("#sweep").get_by_role("button", name="Compare")).to_have_count(2)
-    page.locator("#sweep tr", has_text="three").get_by_role("button", name="Compare").click()
+def test_a_row_of_the_sweep_leads_to_its_verdict(view, decode, skewed):
+    # So many push the verdict off the screen.
+    others = [f"v{number}={decode.folder}" for number in range(14)]
+    page = view(f"one={decode.folder}", f"one={decode.folder}", *others, f"last={skewed.folder}")
+    expect(page.locator("#sweep").get_by_role("button", name="Compare").first).to_be_visible()
+    page.locator("#sweep tr", has_text="last").get_by_role("button", name="Compare").click()
     expect(page.locator("#verdict")).to_contain_text(str(decode.folder))
+    expect(page.locator("#verdict")).to_contain_text("The sweep above has repeats")
     expect(page.locator("h1")).to_contain_text("2 ranks")
-    expect(drawn(page).locator("#verdict")).to_be_in_viewport()
+    expect(page.locator("#verdict")).to_be_focused()
+    expect(page.locator("#verdict")).to_be_in_viewport(ratio=0.5)
     page.go_back()
     expect(page.locator("#verdict")).to_have_count(0)
+
+
+def test_a_launchs_report_opens_on_that_launch(view, skprof, skewed, tmp_path):
+    launch = json.loads(skprof("summary", skewed.folder, "--json").stdout)["slowest"][-1]["launch"]
+    page = view(skewed.folder)
+    page.goto(f"{page.url.partition('#')[0]}#launch={launch}")
+    report = save(drawn(page), f"Launch {launch}", "As a report", tmp_path)
+    inside = open_file(page, report).locator("#inside")
+    expect(inside).to_contain_text(f"--launch {launch}")
+    expect(inside).to_be_in_viewport()
+    assert f"launch={launch}" in page.url
 
 
 def test_the_selection_is_saved_for_perfetto_and_as_a_report(view, skprof, skewed, tmp_path):
@@ -146,7 +161,7 @@ def test_the_selection_is_saved_for_perfetto_and_as_a_report(view, skprof, skewe
     saved = save(drawn(page), "step 2 of rank 1", "For Perfetto", tmp_path)
     assert saved.read_bytes() == exported("--rank", 1, "--step", 2)
     report = save(page, "step 2 of rank 1", "As a report", tmp_path)
-    assert report.name == "skprof-step-2-of-rank-1.html"
+    assert report.name == "skprof-step-2-rank-1.html"
     assert home.split("/")[-2] not in report.read_text()
     expect_launches(open_file(page, report), skprof, skewed.folder, "--rank", 1, "--step", 2)
 

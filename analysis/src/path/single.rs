@@ -15,7 +15,7 @@ pub struct PlacedLeg {
     /// On that rank's counter.
     pub span: Span,
     pub label: PartLabel,
-    /// `None` outside superkernels.
+    /// `None` between launches, and in a joined table's kernels.
     pub inside: Option<Inside>,
 }
 

@@ -63,21 +63,24 @@ pub fn for_perfetto(
     Ok(file)
 }
 
-/// What `skprof report` writes. For a launch, it is of that superkernel on that rank.
+/// What `skprof report` writes. For a launch, it is of that superkernel on that rank, and opens on it.
 pub fn as_report(
     subject: &Subject,
     parameters: Value,
     observer: &dyn Observer,
 ) -> Result<File, Failure> {
-    let of_part = |filter| report::file_html(&subject.narrowed(filter), observer);
     let html = match Selection::of(subject, parameters)? {
         Selection::All => report::file_html(subject, observer)?,
-        Selection::Launch(id) => of_part(Filter {
-            ranks: vec![id.rank()..=id.rank()],
-            superkernels: vec![id.sk_id()..=id.sk_id()],
-            ..Filter::default()
-        })?,
-        Selection::Part(filter) => of_part(filter)?,
+        Selection::Launch(id) => {
+            let mut part = subject.narrowed(Filter {
+                ranks: vec![id.rank()..=id.rank()],
+                superkernels: vec![id.sk_id()..=id.sk_id()],
+                ..Filter::default()
+            });
+            part.launch = Some(id);
+            report::file_html(&part, observer)?
+        }
+        Selection::Part(filter) => report::file_html(&subject.narrowed(filter), observer)?,
     };
     let mut file = nameless_file()?;
     let written = file.write_all(html.as_bytes()).and_then(|()| file.rewind());

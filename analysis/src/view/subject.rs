@@ -9,8 +9,8 @@ use crate::lanes::Atlas;
 use crate::memo::Memos;
 use crate::summary;
 use crate::{
-    CompareOptions, Comparison, Control, Error, ErrorKind, Filter, Input, Observer, Rank, Run,
-    Summary, SummaryOptions, Sweep,
+    CompareOptions, Comparison, Control, Error, ErrorKind, Filter, Input, LaunchId, Observer, Rank,
+    Run, Summary, SummaryOptions, Sweep,
 };
 
 /// What a subject holds open, if nobody else holds its inputs.
@@ -29,6 +29,8 @@ pub struct Subject {
     pub input_arguments: String,
     /// The ranking of all the variants that the run is one of.
     pub sweep: Option<Arc<Sweep>>,
+    /// The launch that a report of it opens on.
+    pub launch: Option<LaunchId>,
     inputs: Result<Vec<Input>, Error>,
     /// Shared with the same run and filter under other bases.
     summarised: Arc<Memos>,
@@ -51,6 +53,7 @@ impl Subject {
             base: base.map(|base| base.held_in(&hold)),
             input_arguments,
             sweep: None,
+            launch: None,
             summarised: Arc::new(Memos::of_count(MEMOS)),
             compared: Arc::new(Memos::of_count(MEMOS)),
             memos: Memos::of_count(MEMOS),

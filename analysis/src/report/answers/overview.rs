@@ -57,6 +57,7 @@ pub fn overview(subject: &Subject) -> Result<Value, Failure> {
         "findings_left_out": summary.findings_left_out,
         "slowest": Vec::from_iter(summary.slowest.iter().map(|it| slow_launch(catalog, it))),
         "first_inside": pointed_at(subject, catalog)?.into_iter().find(|it| it.sk.is_some()),
+        "saved_launch": subject.launch,
         "colours": colours(catalog),
         "rank_families": Vec::from_iter(rank_families),
         "collectives": collectives(summary),
@@ -91,7 +92,8 @@ pub fn pointed_at(subject: &Subject, catalog: &Catalog) -> Result<Vec<Target>, F
         summary.slowest_steps.iter().partition(|step| step.stands_out);
     let of_step = |step| targets::of_slow_step(catalog, step);
     let leaders = summary.families.iter().filter_map(|family| catalog.leader(&family.id));
-    let mut all = Vec::from_iter(targets::of_opening(catalog));
+    let mut all = Vec::from_iter(subject.launch.map(Target::of_launch));
+    all.extend(targets::of_opening(catalog));
     all.extend(verdict::explaining_targets(subject)?);
     all.extend(late.into_iter().filter_map(of_step));
     all.extend(summary.findings.iter().filter_map(|it| targets::of_finding(catalog, it)));

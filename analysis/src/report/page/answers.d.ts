@@ -58,6 +58,8 @@ export interface Overview {
   findings_left_out: number;
   slowest: SlowLaunch[];
   first_inside: Target | null;
+  /** The launch that the file was saved for. */
+  saved_launch: string | null;
   colours: { operators: string[]; families: number[][] };
   rank_families: Operators[];
   collectives: { clock: string; ranks: number; rows: number; sampled: boolean; unmatched: number } | null;

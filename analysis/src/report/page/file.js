@@ -3,6 +3,8 @@
 /** @import { Overview } from "skprof/answers.js" */
 import { LeftOut, answerWith, keyOf } from "skprof/base/ask.js";
 import { byId, el, note, replace } from "skprof/base/dom.js";
+import { insidePlace } from "skprof/base/links.js";
+import { adjust } from "skprof/base/place.js";
 import { drawPage } from "skprof/page.js";
 
 /** @type {{ overview: Overview, left_out: string[], answers: [string, Record<string, unknown>, string][] }} */
@@ -26,4 +28,5 @@ replace(byId("footer"),
   leftOut.length > 0 && note(el("strong", {}, "Left out, to keep this file small: "), `${leftOut.join("; ")}. `,
     el("code", {}, `skprof view ${overview.inputs}`), " shows everything."),
   note(`Made by skprof ${overview.version}.`));
+if (overview.saved_launch && !location.hash) adjust(insidePlace({ launch: overview.saved_launch }));
 await drawPage();

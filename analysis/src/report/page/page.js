@@ -6,7 +6,7 @@ import { ask, forgetAnswers, nameInputs, settled } from "skprof/base/ask.js";
 import { chooseColours } from "skprof/base/colours.js";
 import { byId, el, empty, replace, section } from "skprof/base/dom.js";
 import { placeLink } from "skprof/base/links.js";
-import { resume } from "skprof/base/place.js";
+import { placeOf, resume } from "skprof/base/place.js";
 import { inside } from "skprof/inside/section.js";
 import { mountLanes } from "skprof/lanes/main.js";
 import { budget } from "skprof/sections/budget.js";
@@ -92,6 +92,9 @@ export async function drawPage() {
   if (drawing !== drawings) return;
 
   const isFirst = !shown;
+  // A link may lead to a section that only this drawing has.
+  const wantedId = placeOf("at");
+  const wasMissing = wantedId !== null && !document.getElementById(wantedId);
   shown?.abort();
   shown = new AbortController();
   const { signal } = shown;
@@ -114,13 +117,14 @@ export async function drawPage() {
   listSections();
   const lanes = document.getElementById("lanes");
   if (lanes) mountLanes(lanes, overview, signal);
-  if (!isFirst) scrollBack();
+  const goesToPlace = isFirst || (wasMissing && document.getElementById(wantedId) !== null);
+  if (!goesToPlace) scrollBack();
   const scrolledTo = scrollY;
 
-  await (isFirst ? resume() : settled());
+  await (goesToPlace ? resume() : settled());
   if (drawing !== drawings) return;
   refocus();
-  const hasStayed = !isFirst && scrollY === scrolledTo;
+  const hasStayed = !goesToPlace && scrollY === scrolledTo;
   main.removeAttribute("style");
   if (hasStayed) scrollBack();
   main.dataset.drawn = String(drawing);

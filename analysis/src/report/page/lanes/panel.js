@@ -121,8 +121,10 @@ export class Panel {
     const total = path?.ranks.reduce((sum, [, ns]) => sum + ns, 0) ?? 0;
     if (!path || !this.hasRanks || total === 0) return void replace(this.#path);
     const [rank, ns] = path.ranks[0];
+    const all = this.board.outline.ranks.length;
+    const others = path.joined_ranks < all ? " The others are not seen to leave this step's collectives with them." : "";
     const text = path.joined_ranks > 1
-      ? `The critical path can cross between ${path.joined_ranks} ranks, and ${percent(ns / total)} of it runs on rank ${rank}.`
+      ? `The critical path can cross between ${path.joined_ranks} of ${all} ranks, and ${percent(ns / total)} of it runs on rank ${rank}.${others}`
       : `The critical path is that of rank ${rank} alone, which is not seen to meet another.`;
     replace(this.#path, text);
   }

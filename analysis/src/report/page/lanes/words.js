@@ -40,7 +40,11 @@ function sort({ band, name }, { label, launch, number }) {
     case "ranges": return name ? `Host range on ${name}` : "Host range";
     case "calls": return `Runtime call on ${name}`;
     case "typical": return "In the typical step";
-    case "path": return superkernel ? `On the critical path, in ${superkernel}` : "On the critical path";
+    case "path": {
+      // The profiler's plain tasks have launch ids too, and no nodes.
+      const isInside = superkernel && (number !== null || label.kind === "superkernel");
+      return isInside ? `On the critical path, in ${superkernel}` : "On the critical path";
+    }
     case "cube": return `Node ${number} of ${superkernel}, on Cube cores`;
     case "vector": return `Node ${number} of ${superkernel}, on Vector cores`;
     case "cores": return `Node ${number} of ${superkernel}, on ${name}`;

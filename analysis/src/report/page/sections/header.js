@@ -29,7 +29,8 @@ function incompleteness({ totals, complete, losses, ranks }) {
   const banner = el("div", { id: "completeness", class: "banner" });
   if (complete) {
     banner.append(el("strong", { class: "warn" }, "No events."),
-      " Either no superkernel ran while recording was on, or ASCEND_PROF_SK_ON was not set when the graph was compiled.");
+      ...withCode(" With `--start manual`, open a window: `skprof trigger DIR --for 2s`. Otherwise no superkernel ran while recording was on"
+        + " or, for CANN's own recorder, ASCEND_PROF_SK_ON was not set when the graph was compiled."));
     return banner;
   }
   const items = losses.map((loss) => {

@@ -34,7 +34,7 @@ function worstStep({ slowest_steps: steps }) {
  * @param {SlowStep | undefined} worst
  */
 function headline(overview, worst) {
-  if (worst?.may_be_idle) return `${nameOf(overview, worst)} came after a pause of ${time(worst.excess_ns)}`;
+  if (worst?.may_be_idle) return `${nameOf(overview, worst)} came after a pause, ${time(worst.excess_ns)} later than usual`;
   if (worst) return el("span", { class: "warn" }, `${nameOf(overview, worst)} was ${time(worst.excess_ns)} late`);
   const isTooFew = overview.cautions.some(({ kind }) => kind === "too_few_steps")
     || overview.models.every((model) => model.whole_steps < 3);

@@ -66,7 +66,7 @@ export function sweep(sweep) {
       timeColumn("p90", (it) => it.p90_ns),
       numberColumn("Runs", (it) => it.runs),
       textColumn("Judged", (it) => (it.runs > 0 ? MEASURES[it.judged] : "")),
-      compare && { title: "", show: (it) => it.label !== base && link("Compare", () => compare?.(it.label, base)) },
+      compare && { title: "", show: (it) => it.label !== base && it.runs > 0 && link("Compare", () => compare?.(it.label, base)) },
     ]),
     variants.some((it) => it.runs > 0 && it.judged === "step_time")
       && note("A shorter step brings tokens sooner only if the host keeps up. Set a variant against the base to see its period."),

@@ -61,7 +61,7 @@ function alikeChanges(title, name) {
  * @param {Overview} overview
  * @param {Verdicts} verdicts
  */
-export function verdict({ level, filter, inputs, ranks }, { headline, base_path: basePath, base, new: after, steps, reasons, cautions, counts, totals }) {
+export function verdict({ level, filter, inputs, ranks, sweep }, { headline, base_path: basePath, base, new: after, steps, reasons, cautions, counts, totals }) {
   const tone = headline.hides_longer_period ? "warn" : headline.verdict;
   const regressed = counts.find(([it]) => it === "regressed")?.[1] ?? 0;
   const parts = ranks.length > 1 ? `some ${level}s` : counted(regressed, level);
@@ -77,6 +77,8 @@ export function verdict({ level, filter, inputs, ranks }, { headline, base_path:
     steps.length > 0 && stepTable(steps),
     reasons.map((text) => note(withCode(text))),
     [...cautions, ...incomplete.map((side) => `The ${side} run is not complete.`)].map((text) => el("p", { class: "note warn" }, withCode(text))),
+    sweep?.variants.some((it) => it.runs > 1)
+      && el("p", { class: "note warn" }, "This sets one run against one. The sweep above has repeats, so it can tell smaller changes."),
     filter && note("Of the filters, only ranks and devices apply to the comparison."),
     totals.causes > 0 && alikeChanges("What explains the changes", "causes"),
     totals.changed_nodes > 0 && alikeChanges("Nodes that changed where the whole launch did not", "changed_nodes"));

@@ -18,8 +18,15 @@ function isAtTimeline() {
   return bottom > innerHeight / 2;
 }
 
-/** Words as part of a file's name. @param {string} words */
-const slug = (words) => words.replaceAll("µ", "u").replace(/[^\w.@]+/g, "-");
+/**
+ * A file's name says which of several runs or snapshots it is of.
+ * @param {Choice | null} choice
+ * @param {string} stem
+ */
+function fileName(choice, stem) {
+  const parts = ["skprof", choice && choice.run > 0 && `run ${choice.run + 1}`, choice?.snapshot, stem];
+  return parts.filter(Boolean).join("-").replace(/[^\w.@]+/g, "-");
+}
 
 /**
  * What can be saved, the narrowest first.
@@ -29,12 +36,14 @@ function selections() {
   const launch = placeOf("launch");
   const { words, ...timeline } = timelineSelection();
   const alone = timeline.rank === undefined ? null : words?.replace("all ranks", `rank ${timeline.rank}`);
-  /** @type {(words: string, timeline: object) => Offer} */
-  const ofTimeline = (words, timeline) => ({ words: `The timeline: ${words}`, stem: slug(words), parameters: { timeline } });
+  const { from, to, step } = timeline;
+  const when = from === undefined || to === undefined ? `step ${step}` : `${Math.floor(from / 1000)} to ${Math.ceil(to / 1000)} us`;
+  /** @type {(words: string, stem: string, timeline: object) => Offer} */
+  const ofTimeline = (words, stem, timeline) => ({ words: `The timeline: ${words}`, stem, parameters: { timeline } });
   return [
-    ...(launch ? [{ words: `Launch ${launch}`, stem: slug(launch), parameters: { launch } }] : []),
-    ...(words ? [ofTimeline(words, timeline)] : []),
-    ...(alone && alone !== words ? [ofTimeline(alone, { ...timeline, ranks: [timeline.rank] })] : []),
+    ...(launch ? [{ words: `Launch ${launch}`, stem: launch, parameters: { launch } }] : []),
+    ...(words ? [ofTimeline(words, when, timeline)] : []),
+    ...(alone && alone !== words ? [ofTimeline(alone, `${when} rank ${timeline.rank}`, { ...timeline, ranks: [timeline.rank] })] : []),
     { words: "All that the filters leave", stem: "all", parameters: {} },
   ];
 }
@@ -51,7 +60,7 @@ export function savePopup(shownChoice) {
    * @param {Offer} offer
    */
   async function save(kind, extension, { stem, parameters }) {
-    const name = `skprof-${stem}.${extension}`;
+    const name = `${fileName(shownChoice(), stem)}.${extension}`;
     saving.abort();
     const own = (saving = new AbortController());
     replace(state, `Writing ${name}… `, button("Cancel", () => own.abort(), { class: "link" }));
