@@ -117,14 +117,17 @@ impl Interrupts {
 
     /// Sleeps for less than a second, unless one comes. Any further one then ends the process.
     pub fn sleep(&self, time: Duration) -> Option<c_int> {
+        let signal = self.take(time)?;
+        change_mask(libc::SIG_UNBLOCK, &self.0);
+        Some(signal)
+    }
+
+    /// The same, but further ones are held too.
+    pub fn take(&self, time: Duration) -> Option<c_int> {
         let timeout = libc::timespec { tv_sec: 0, tv_nsec: time.subsec_nanos().into() };
         // SAFETY: the set and the timeout are initialised, and the info may be null.
         let signal = unsafe { libc::sigtimedwait(&self.0, ptr::null_mut(), &timeout) };
-        if signal <= 0 {
-            return None;
-        }
-        change_mask(libc::SIG_UNBLOCK, &self.0);
-        Some(signal)
+        (signal > 0).then_some(signal)
     }
 }
 

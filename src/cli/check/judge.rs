@@ -38,7 +38,7 @@ pub fn processes(processes: &[Meta], findings: &mut Findings) {
     match runs().filter(|run| !run.finished).count() {
         0 => findings.ok("every process closed its files when it ended"),
         open => findings.note(format!(
-            "{open} of {} processes left their files open, as one does that a signal kills or that still runs",
+            "{open} of {} processes ended without closing their files, as one does that a signal kills",
             processes.len()
         )),
     }
@@ -178,6 +178,17 @@ pub fn joins(summary: &Summary, findings: &mut Findings) {
         } else {
             let rule = "a row should be at its launch's time, and a few microseconds longer";
             findings.problem(format!("{agreement}; {rule}"));
+        }
+        // Both are of the same steps, but for a launch or two at the edges.
+        let own = summary.ranks.iter().find(|it| it.rank == join.rank);
+        let recorded = own.map_or(0, |it| it.launches);
+        if join.is_joined && 2 * all < recorded {
+            findings.problem(format!(
+                "rank {}: the table covers only {} of {} recorded launches; was it written whole?",
+                join.rank,
+                count(all),
+                count(recorded)
+            ));
         }
     }
 }

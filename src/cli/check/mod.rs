@@ -1,10 +1,10 @@
 //! `skprof check`: tries on a real NPU what skprof has only inferred of CANN and the device.
 
 mod group;
+mod interruption;
 mod judge;
 mod profiled;
 mod server;
-mod waiting;
 
 use std::ffi::OsString;
 use std::fs;
@@ -19,9 +19,9 @@ use skprof_formats::data::{FileError, IoContext, Recording};
 use skprof_formats::meta::{self, Meta};
 use walkdir::WalkDir;
 
+use self::interruption::Interruption;
 use self::profiled::Profiled;
 use self::server::Server;
-use self::waiting::Waiter;
 use super::doctor::{self, Findings};
 use super::trigger::duration;
 use super::{Outcome, signals, terminal};
@@ -55,7 +55,7 @@ pub(super) struct Args {
     command: Vec<OsString>,
 }
 
-type Trial = fn(&Args, &mut Waiter, &mut Findings) -> anyhow::Result<()>;
+type Trial = fn(&Args, &Interruption, &mut Findings) -> anyhow::Result<()>;
 
 const TRIALS: [(&str, Trial); 3] = [
     ("Windows", try_windows),
@@ -65,14 +65,14 @@ const TRIALS: [(&str, Trial); 3] = [
 
 pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     create_empty(&args.output)?;
-    let mut waiter = Waiter::new();
+    let interruption = Interruption::watch();
     let (mut findings, _) = doctor::examine();
     findings.ok(format!("the host is {}", std::env::consts::ARCH));
     let can_record = findings.problems == 0;
     let mut failure = None;
     for (title, trial) in TRIALS.into_iter().filter(|_| can_record) {
         findings.heading(title);
-        failure = trial(&args, &mut waiter, &mut findings).err();
+        failure = trial(&args, &interruption, &mut findings).err();
         // The next would only wait as long for the same failure.
         if failure.is_some() {
             break;
@@ -85,7 +85,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
         _ => "Do not rely on skprof here until the problems are explained.",
     };
     match failure {
-        Some(_) if waiter.interruption().is_some() => findings.note("interrupted"),
+        Some(_) if interruption.signal().is_some() => findings.note("interrupted"),
         Some(error) => findings.problem(format!("{error:#}")),
         None => {}
     }
@@ -93,7 +93,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Outcome> {
     let path = args.output.join(RESULT_FILE);
     fs::write(&path, &result).cannot("write", &path)?;
     io::stdout().write_all(result.as_bytes())?;
-    if let Some(signal) = waiter.interruption() {
+    if let Some(signal) = interruption.signal() {
         signals::die_by(signal);
         anyhow::bail!("interrupted");
     }
@@ -109,14 +109,19 @@ fn create_empty(folder: &Path) -> Result<(), FileError> {
     }
 }
 
-fn try_windows(args: &Args, waiter: &mut Waiter, findings: &mut Findings) -> anyhow::Result<()> {
+fn try_windows(
+    args: &Args,
+    interruption: &Interruption,
+    findings: &mut Findings,
+) -> anyhow::Result<()> {
     let folder = args.output.join("windows");
-    let mut server = Server::start(&folder, &["--start=manual", "--buffer=once"], &args.command)?;
+    let mut server =
+        Server::start(&folder, &["--start=manual", "--buffer=once"], &args.command, interruption)?;
     let window = format!("--for={}ms", (args.duration / 10).as_millis().max(1));
     let mut answered = 0;
     let mut last_failure = None;
     let windows = || captures(&folder).unwrap_or_default().iter().map(|it| it.windows.len()).min();
-    let has_windows = waiter.until(&mut server, args.timeout, |server| {
+    let has_windows = server.wait_until(args.timeout, |server| {
         // It fails until the server has fused a graph.
         last_failure = server.trigger(&window).err();
         answered += u32::from(last_failure.is_none());
@@ -150,17 +155,17 @@ fn try_windows(args: &Args, waiter: &mut Waiter, findings: &mut Findings) -> any
 
 fn try_flight_recorder(
     args: &Args,
-    waiter: &mut Waiter,
+    interruption: &Interruption,
     findings: &mut Findings,
 ) -> anyhow::Result<()> {
     let folder = args.output.join("flight");
     let keep = format!("--keep={}ms", args.duration.as_millis());
     let flags = [&keep, "--start=launch", "--buffer=recycle", "--save-on=hang,exception"];
-    let mut server = Server::start(&folder, &flags, &args.command)?;
-    if !waiter.until(&mut server, args.timeout, |_| has_records(&folder))? {
+    let mut server = Server::start(&folder, &flags, &args.command, interruption)?;
+    if !server.wait_until(args.timeout, |_| has_records(&folder))? {
         return Err(timed_out(args, &server, "no record came; keep the model busy"));
     }
-    waiter.until(&mut server, args.duration, |_| false)?;
+    server.wait_until(args.duration, |_| false)?;
     server.trigger("--last")?;
     server.stop()?;
 
@@ -175,7 +180,7 @@ fn try_flight_recorder(
 
 fn compare_with_profiler(
     args: &Args,
-    waiter: &mut Waiter,
+    interruption: &Interruption,
     findings: &mut Findings,
 ) -> anyhow::Result<()> {
     let Some(folder) = &args.profiled else {
@@ -184,13 +189,14 @@ fn compare_with_profiler(
     };
     let mut profiled = Profiled::from_now(folder);
     let flags = ["--start=profiler", "--buffer=once", "--slot-kib=5120"];
-    let mut server = Server::start(&args.output.join("profiler"), &flags, &args.command)?;
+    let mut server =
+        Server::start(&args.output.join("profiler"), &flags, &args.command, interruption)?;
     terminal::note(format_args!(
         "waiting for a new, parsed profile in {}; unless the command does so itself, profile a few \
          steps and parse them now",
         folder.display()
     ));
-    waiter.until(&mut server, args.timeout, |_| {
+    server.wait_until(args.timeout, |_| {
         profiled.look(Instant::now());
         profiled.lack().is_none()
     })?;
@@ -205,7 +211,7 @@ fn compare_with_profiler(
 }
 
 /// `cause` may end in a remedy.
-fn timed_out(args: &Args, server: &Server, cause: &str) -> anyhow::Error {
+fn timed_out(args: &Args, server: &Server<'_>, cause: &str) -> anyhow::Error {
     let (timeout, log) = (args.timeout, server.log.display());
     anyhow::anyhow!(
         "after {timeout:?}, {cause}; or raise --timeout. {log} has the command's output"

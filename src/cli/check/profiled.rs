@@ -143,6 +143,10 @@ mod tests {
         RankRecording::all(&truth, Detail::Queues).enumerate().map(write).collect()
     }
 
+    fn table_beside(raw: &Path) -> PathBuf {
+        raw.with_file_name("ASCEND_PROFILER_OUTPUT").join("kernel_details.csv")
+    }
+
     /// What it lacks if nothing more is written.
     fn lack_when_quiet(profiled: &mut Profiled<'_>) -> Option<String> {
         profiled.look(Instant::now());
@@ -155,7 +159,7 @@ mod tests {
         for summary in profiled.parsed() {
             judge::joins(summary, &mut findings);
         }
-        assert_eq!(findings.lines.len(), 2);
+        assert_eq!(profiled.parsed().count(), 2);
         findings.lines.into_iter().filter(|line| line.starts_with("problem")).collect()
     }
 
@@ -171,7 +175,7 @@ mod tests {
         let elsewhere = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink(elsewhere.path(), folder.path().join("linked")).unwrap();
         let raw = profile(elsewhere.path());
-        let table = raw[1].with_file_name("ASCEND_PROFILER_OUTPUT").join("kernel_details.csv");
+        let table = table_beside(&raw[1]);
         let rows = fs::read(&table).unwrap();
         fs::remove_file(&table).unwrap();
         assert!(lack_when_quiet(&mut profiled).unwrap().contains("has no readable table"));
@@ -183,6 +187,19 @@ mod tests {
         fs::create_dir_all(folder.path().join("PROF_later/device_0")).unwrap();
         assert_eq!(lack_when_quiet(&mut profiled), None);
         assert_eq!(problems(&profiled), [""; 0]);
+    }
+
+    #[test]
+    fn a_table_of_only_the_first_launches_is_a_problem() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut profiled = Profiled::from_now(folder.path());
+        let table = table_beside(&profile(folder.path())[1]);
+        let text = fs::read_to_string(&table).unwrap();
+        let rows = Vec::from_iter(text.split_inclusive('\n'));
+        fs::write(&table, rows[..rows.len() / 3].concat()).unwrap();
+        assert_eq!(lack_when_quiet(&mut profiled), None);
+        let found = problems(&profiled);
+        assert!(found.len() == 1 && found[0].contains("rank 1: the table covers"), "{found:?}");
     }
 
     #[test]

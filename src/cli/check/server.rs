@@ -10,17 +10,22 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use rustix::process::Pid;
 use skprof_formats::data::IoContext;
+use skprof_formats::meta::Meta;
 
-use super::group;
-use crate::cli::{signals, terminal};
+use super::interruption::Interruption;
+use super::{group, processes};
+use crate::cli::{record, signals, terminal};
+use crate::os;
 
+const POLL: Duration = Duration::from_millis(200);
 /// How long the command gets to end after each signal.
 const LONGEST_EXIT: Duration = Duration::from_secs(60);
 const ENDING_SIGNALS: &[(c_int, &str)] =
     &[(libc::SIGINT, "SIGINT"), (libc::SIGTERM, "SIGTERM"), (libc::SIGKILL, "SIGKILL")];
 
 /// A running command. It is stopped, with all that it started, when this is dropped.
-pub struct Server {
+pub struct Server<'a> {
+    interruption: &'a Interruption,
     launcher: Child,
     folder: PathBuf,
     signals_left: std::slice::Iter<'static, (c_int, &'static str)>,
@@ -34,9 +39,15 @@ fn skprof() -> anyhow::Result<Command> {
     Ok(command)
 }
 
-impl Server {
+impl<'a> Server<'a> {
     /// Starts the command, to record into `folder` with these flags of `record`.
-    pub fn start(folder: &Path, flags: &[&str], words: &[OsString]) -> anyhow::Result<Self> {
+    pub fn start(
+        folder: &Path,
+        flags: &[&str],
+        words: &[OsString],
+        interruption: &'a Interruption,
+    ) -> anyhow::Result<Self> {
+        interruption.check_none()?;
         let log = folder.with_extension("log");
         let output = File::create(&log).cannot("create", &log)?;
         let mut command = skprof()?;
@@ -44,9 +55,18 @@ impl Server {
         command.stderr(output.try_clone().cannot("open", &log)?).stdout(output);
         command.process_group(0);
         signals::end_with_us(&mut command);
-        terminal::note(format_args!("starting the command; its output goes to {}", log.display()));
+        terminal::note(format_args!(
+            "starting the command, and waiting for its superkernels; its output goes to {}",
+            log.display()
+        ));
         let launcher = command.spawn().context("cannot start `skprof record`")?;
-        Ok(Self { launcher, folder: folder.into(), signals_left: ENDING_SIGNALS.iter(), log })
+        Ok(Self {
+            interruption,
+            launcher,
+            folder: folder.into(),
+            signals_left: ENDING_SIGNALS.iter(),
+            log,
+        })
     }
 
     /// Runs `skprof trigger` with this flag.
@@ -60,25 +80,61 @@ impl Server {
         Ok(())
     }
 
-    pub fn check_is_running(&mut self) -> anyhow::Result<()> {
-        match self.launcher.try_wait()? {
-            None => Ok(()),
-            Some(status) => bail!(
-                "the command ended early ({status}); {} has its output. Give one that runs until \
-                 Ctrl-C",
-                self.log.display()
-            ),
+    /// Whether it became ready in time. It is an error if the command ends or a signal comes first.
+    pub fn wait_until(
+        &mut self,
+        timeout: Duration,
+        mut is_ready: impl FnMut(&Self) -> bool,
+    ) -> anyhow::Result<bool> {
+        let began = Instant::now();
+        while !is_ready(self) {
+            self.interruption.sleep(POLL);
+            self.interruption.check_none()?;
+            self.check_is_running()?;
+            if began.elapsed() >= timeout {
+                return Ok(false);
+            }
         }
+        Ok(true)
+    }
+
+    fn check_is_running(&mut self) -> anyhow::Result<()> {
+        let Some(status) = self.launcher.try_wait()? else { return Ok(()) };
+        let remedy = match status.code() {
+            Some(0) => "give one that runs until Ctrl-C",
+            Some(126 | 127) => "it could not be started, so check its name",
+            _ => "see why it failed",
+        };
+        bail!("the command ended early ({status}); {remedy}. {} has its output", self.log.display())
     }
 
     /// Ends it as Ctrl-C would. One that has ended by itself may have crashed, which is an error.
     pub fn stop(mut self) -> anyhow::Result<()> {
         self.check_is_running()?;
         self.end();
-        ensure!(self.has_ended(), "some of the command's processes outlived SIGKILL");
-        Ok(())
+        // A second server could not have the device.
+        match self.survivor()? {
+            None => Ok(()),
+            Some(pid) => bail!(
+                "process {pid} of the command still runs; end it, and start the server without \
+                 `setsid`, `timeout` or whatever else takes it out of the process group"
+            ),
+        }
     }
 
+    fn survivor(&self) -> anyhow::Result<Option<u32>> {
+        if let Some(pid) = group::followers(Pid::from_child(&self.launcher)).first() {
+            return Ok(Some(pid.as_raw_pid().unsigned_abs()));
+        }
+        let may_run_here = |meta: &Meta| {
+            let is_open = meta.run.as_ref().is_some_and(|run| !run.finished);
+            is_open && meta.process.host.as_ref().is_none_or(|host| *host == os::host_name())
+        };
+        let recorders = processes(&self.folder)?.into_iter().filter(may_run_here);
+        Ok(recorders.filter_map(|meta| meta.process.pid).find(|&pid| record::is_running(pid)))
+    }
+
+    /// Ctrl-C meanwhile goes on to the next signal at once.
     fn end(&mut self) {
         while !self.has_ended()
             && let Some(&(signal, name)) = self.signals_left.next()
@@ -88,7 +144,9 @@ impl Server {
             self.send(signal);
             let deadline = Instant::now() + LONGEST_EXIT;
             while !self.has_ended() && Instant::now() < deadline {
-                std::thread::sleep(Duration::from_millis(50));
+                if self.interruption.sleep(POLL) {
+                    break;
+                }
             }
         }
     }
@@ -115,7 +173,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for Server<'_> {
     fn drop(&mut self) {
         self.end();
     }

@@ -147,7 +147,7 @@ fn add_loss(total: &mut Loss, more: &Loss) {
     }
 }
 
-fn is_running(pid: u32) -> bool {
+pub fn is_running(pid: u32) -> bool {
     let Some(id) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return false };
     // An orphan that has died stays a zombie until PID 1 reaps it, which in a container may be never.
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
