@@ -123,7 +123,13 @@ def test_a_row_of_the_sweep_leads_to_its_verdict(view, decode, skewed):
     others = [f"v{number}={decode.folder}" for number in range(14)]
     page = view(f"one={decode.folder}", f"one={decode.folder}", *others, f"last={skewed.folder}")
     expect(page.locator("#sweep").get_by_role("button", name="Compare").first).to_be_visible()
+    page.evaluate("scrollTo(0, 100)")
+    held = []
+    page.route("**/api/warnings*", lambda route: held.append(route))
     page.locator("#sweep tr", has_text="last").get_by_role("button", name="Compare").click()
+    # A real comparison takes longer than the page waits before it notes a scroll.
+    page.wait_for_timeout(600)
+    page.unroute_all()
     expect(page.locator("#verdict")).to_contain_text(str(decode.folder))
     expect(page.locator("#verdict")).to_contain_text("The sweep above has repeats")
     expect(page.locator("h1")).to_contain_text("2 ranks")
@@ -133,14 +139,14 @@ def test_a_row_of_the_sweep_leads_to_its_verdict(view, decode, skewed):
     expect(page.locator("#verdict")).to_have_count(0)
 
 
-def test_a_launchs_report_opens_on_that_launch(view, skprof, skewed, tmp_path):
-    launch = json.loads(skprof("summary", skewed.folder, "--json").stdout)["slowest"][-1]["launch"]
+def test_a_launchs_report_opens_on_that_launch(view, skewed, tmp_path):
     page = view(skewed.folder)
-    page.goto(f"{page.url.partition('#')[0]}#launch={launch}")
-    report = save(drawn(page), f"Launch {launch}", "As a report", tmp_path)
+    launch = page.locator("#inside [data-launch]").first.get_attribute("data-launch")
+    report = save(page, f"Launch {launch}", "As a report", tmp_path)
     inside = open_file(page, report).locator("#inside")
     expect(inside).to_contain_text(f"--launch {launch}")
     expect(inside).to_be_in_viewport()
+    expect(inside).to_contain_text("of what the filters leave")
     assert f"launch={launch}" in page.url
 
 

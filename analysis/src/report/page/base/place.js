@@ -75,8 +75,11 @@ export function follow(keys, listener, signal) {
 }
 
 function showSection() {
-  const target = document.getElementById(placeOf("at") ?? "");
-  if (!target) return scrollTo(0, 0);
+  const id = placeOf("at");
+  if (id === null) return scrollTo(0, 0);
+  // It may come with the next drawing. To scroll now would be noted as the reader's place.
+  const target = document.getElementById(id);
+  if (!target) return;
   target.scrollIntoView();
   if (!target.contains(document.activeElement)) target.focus({ preventScroll: true });
 }

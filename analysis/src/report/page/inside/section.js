@@ -74,10 +74,14 @@ async function chosen(overview) {
   return { named, superkernel, rank };
 }
 
-/** @param {Superkernel} row */
-function heading(row) {
+/**
+ * @param {Overview} overview
+ * @param {Superkernel} row
+ */
+function heading({ filter }, row) {
+  const share = `a share of ${percent(row.share)}${filter ? " of what the filters leave" : ""}`;
   const spread = row.count > 1 ? `p50 ${time(row.p50_ns)}, p99 ${time(row.p99_ns)}, max ${time(row.max_ns)}` : row.count > 0 && time(row.max_ns);
-  const facts = [`Model ${clip(row.model, 60)}`, launches(row.count), spread, row.setup ? "set-up" : `a share of ${percent(row.share)}`, `family ${row.family}`];
+  const facts = [`Model ${clip(row.model, 60)}`, launches(row.count), spread, row.setup ? "set-up" : share, `family ${row.family}`];
   return el("div", { id: "chosen" }, el("h3", { title: row.full_name }, clip(row.name, 200)), note(facts.filter(Boolean).join(" · ")));
 }
 
@@ -164,8 +168,8 @@ export function inside(overview, signal) {
     const rankOption = (it) => [it, `Rank ${it}${canAsk("chart", { sk: superkernel?.sk, rank: it }) ? "" : " (left out)"}`];
     offer(where, ranks.map(rankOption), rankOption(rank));
     if (!superkernel) return [named.instead, hasCores && launchPair(overview, { other: named.answer, title: "Chosen launch", isChosen: true }, {})];
-    if (!hasCores) return [heading(superkernel), named.instead, kernelFacts(superkernel, named.answer)];
-    return [heading(superkernel), await launchesOf(overview, superkernel, rank, named)];
+    if (!hasCores) return [heading(overview, superkernel), named.instead, kernelFacts(superkernel, named.answer)];
+    return [heading(overview, superkernel), await launchesOf(overview, superkernel, rank, named)];
   };
 
   const box = el("div", { class: "stack" });

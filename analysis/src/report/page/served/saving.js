@@ -33,7 +33,8 @@ function fileName(choice, stem) {
  * @returns {Offer[]}
  */
 function selections() {
-  const launch = placeOf("launch");
+  const drawn = [...document.querySelectorAll("#inside [data-launch]")].map((it) => it.getAttribute("data-launch"));
+  const launches = new Set([placeOf("launch"), ...drawn.reverse()].filter((it) => it !== null));
   const { words, ...timeline } = timelineSelection();
   const alone = timeline.rank === undefined ? null : words?.replace("all ranks", `rank ${timeline.rank}`);
   const { from, to, step } = timeline;
@@ -41,7 +42,7 @@ function selections() {
   /** @type {(words: string, stem: string, timeline: object) => Offer} */
   const ofTimeline = (words, stem, timeline) => ({ words: `The timeline: ${words}`, stem, parameters: { timeline } });
   return [
-    ...(launch ? [{ words: `Launch ${launch}`, stem: launch, parameters: { launch } }] : []),
+    ...[...launches].map((launch) => ({ words: `Launch ${launch}`, stem: launch, parameters: { launch } })),
     ...(words ? [ofTimeline(words, when, timeline)] : []),
     ...(alone && alone !== words ? [ofTimeline(alone, `${when} rank ${timeline.rank}`, { ...timeline, ranks: [timeline.rank] })] : []),
     { words: "All that the filters leave", stem: "all", parameters: {} },
