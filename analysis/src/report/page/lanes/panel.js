@@ -122,9 +122,11 @@ export class Panel {
     if (!path || !this.hasRanks || total === 0) return void replace(this.#path);
     const [rank, ns] = path.ranks[0];
     const all = this.board.outline.ranks.length;
-    const others = path.joined_ranks < all ? " The others are not seen to leave this step's collectives with them." : "";
+    const [joined, others] = path.joined_ranks < all
+      ? [`${path.joined_ranks} of ${all}`, " The others are not seen to leave this step's collectives with them."]
+      : [all, ""];
     const text = path.joined_ranks > 1
-      ? `The critical path can cross between ${path.joined_ranks} of ${all} ranks, and ${percent(ns / total)} of it runs on rank ${rank}.${others}`
+      ? `The critical path can cross between ${joined} ranks, and ${percent(ns / total)} of it runs on rank ${rank}.${others}`
       : `The critical path is that of rank ${rank} alone, which is not seen to meet another.`;
     replace(this.#path, text);
   }
