@@ -14,8 +14,8 @@ use skprof_formats::meta::Meta;
 
 use super::interruption::Interruption;
 use super::{group, processes};
-use crate::cli::{record, signals, terminal};
-use crate::os;
+use crate::cli::record::Fate;
+use crate::cli::{signals, terminal};
 
 const POLL: Duration = Duration::from_millis(200);
 /// How long the command gets to end after each signal.
@@ -126,12 +126,11 @@ impl<'a> Server<'a> {
         if let Some(pid) = group::followers(Pid::from_child(&self.launcher)).first() {
             return Ok(Some(pid.as_raw_pid().unsigned_abs()));
         }
-        let may_run_here = |meta: &Meta| {
+        let still_runs = |meta: &Meta| {
             let is_open = meta.run.as_ref().is_some_and(|run| !run.finished);
-            is_open && meta.process.host.as_ref().is_none_or(|host| *host == os::host_name())
+            is_open && Fate::of_unfinished(&meta.process) == Fate::Running
         };
-        let recorders = processes(&self.folder)?.into_iter().filter(may_run_here);
-        Ok(recorders.filter_map(|meta| meta.process.pid).find(|&pid| record::is_running(pid)))
+        Ok(processes(&self.folder)?.into_iter().find(still_runs).and_then(|meta| meta.process.pid))
     }
 
     /// Ctrl-C meanwhile goes on to the next signal at once.

@@ -24,7 +24,7 @@ use recordings::Earlier;
 pub(super) use cache::install_preload;
 pub(super) use flags::Flags;
 pub(super) use folder::check_writable;
-pub(super) use recordings::is_running;
+pub(super) use recordings::Fate;
 
 /// The switch of CANN's own recorder, which must stay off for ours to work.
 pub(super) const STOCK_SWITCH: &str = skprof_formats::data::STOCK_SLOT_VARIABLE;

@@ -125,15 +125,17 @@ impl Process {
         }
         Ok(process)
     }
+}
 
-    /// Its fate now, supposing that it has not closed its files.
-    fn look_up(&self) -> Fate {
-        if self.info.host.as_ref().is_some_and(|host| *host != os::host_name()) {
-            Fate::Elsewhere
-        } else if self.info.pid.is_some_and(is_running) {
-            Fate::Running
+impl Fate {
+    /// That of a process which has not closed its files.
+    pub fn of_unfinished(process: &ProcessInfo) -> Self {
+        if process.host.as_ref().is_some_and(|host| *host != os::host_name()) {
+            Self::Elsewhere
+        } else if process.pid.is_some_and(is_running) {
+            Self::Running
         } else {
-            Fate::Died
+            Self::Died
         }
     }
 }
@@ -147,7 +149,7 @@ fn add_loss(total: &mut Loss, more: &Loss) {
     }
 }
 
-pub fn is_running(pid: u32) -> bool {
+fn is_running(pid: u32) -> bool {
     let Some(id) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return false };
     // An orphan that has died stays a zombie until PID 1 reaps it, which in a container may be never.
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
@@ -191,13 +193,14 @@ pub fn gather(pattern: &Pattern, earlier: &Earlier) -> Recordings {
         }
     }
 
-    let any_runs = || unfinished.iter().any(|process| process.look_up() == Fate::Running);
+    let any_runs =
+        || unfinished.iter().any(|process| Fate::of_unfinished(&process.info) == Fate::Running);
     while any_runs() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
     }
     for process in unfinished {
         // In this order, one that finishes and exits meanwhile is not taken to have died.
-        let fate = process.look_up();
+        let fate = Fate::of_unfinished(&process.info);
         found.add(Process::read(&process.path, fate).map(Process::with_counts_of_captures));
     }
     found.processes.sort_by_key(|process| (process.info.rank, process.info.pid));
